@@ -1,0 +1,133 @@
+//! Skills, versions, accounts and the log. Times are epoch milliseconds, and JSON is kept as text.
+
+use sea_orm_migration::prelude::*;
+use sea_orm_migration::schema::{big_integer, big_integer_null, big_pk_auto, boolean, text, text_null, text_uniq};
+use sea_orm_migration::sea_orm::DbBackend;
+
+#[derive(DeriveMigrationName)]
+pub(crate) struct Migration;
+
+pub(crate) fn table(name: &'static str, columns: impl IntoIterator<Item = ColumnDef>, key: &[&'static str]) -> TableCreateStatement {
+    let mut table = Table::create().table(name).take();
+    for column in columns {
+        table.col(column);
+    }
+    if !key.is_empty() {
+        table.primary_key(&mut columns_of(key));
+    }
+    table
+}
+
+fn columns_of(columns: &[&'static str]) -> IndexCreateStatement {
+    columns.iter().fold(Index::create(), |mut index, column| index.col(*column).take())
+}
+
+pub(crate) fn index(table: &'static str, columns: &[&'static str]) -> IndexCreateStatement {
+    columns_of(columns).name(format!("{table}_by_{}", columns.join("_"))).table(table).take()
+}
+
+pub(crate) fn refers(column: &'static str, table: &'static str, key: &'static str) -> ForeignKeyCreateStatement {
+    ForeignKey::create().from_col(column).to(table, key).take()
+}
+
+fn account_tables() -> Vec<TableCreateStatement> {
+    let account = |column| refers(column, "accounts", "handle");
+    vec![
+        table(
+            "accounts",
+            [text("handle"), boolean("is_team"), text("role"), boolean("disabled"), big_integer("created_at")],
+            &["handle"],
+        ),
+        table("memberships", [text("member"), text("team"), boolean("is_owner")], &["member", "team"])
+            .foreign_key(&mut account("member"))
+            .foreign_key(&mut account("team"))
+            .take(),
+        table(
+            "tokens",
+            [
+                text("id"),
+                text_uniq("hash"),
+                text("account"),
+                text("label"),
+                text("scopes"),
+                big_integer("created_at"),
+                big_integer_null("expires_at"),
+            ],
+            &["id"],
+        )
+        .foreign_key(&mut account("account"))
+        .take(),
+    ]
+}
+
+fn skill_tables() -> Vec<TableCreateStatement> {
+    let skill = || refers("skill", "skills", "name");
+    let skills = [
+        big_pk_auto("id"),
+        text_uniq("name"),
+        text("owner"),
+        boolean("private"),
+        boolean("listed"),
+        text_null("latest"),
+        text("display_name"),
+        text_null("description"),
+        text_null("category"),
+        text("tags"),
+        big_integer("downloads"),
+        big_integer("updated_at"),
+    ];
+    let versions = [
+        big_pk_auto("id"),
+        text("skill"),
+        text("version"),
+        text("state"),
+        text("integrity"),
+        text("content_digest"),
+        big_integer("size"),
+        text("publisher"),
+        text_null("wanted_tag"),
+        big_integer_null("leaf_index"),
+        text_null("review"),
+        big_integer("created_at"),
+    ];
+    let contents = [big_integer("id"), text("manifest"), text("report"), text("files"), text("words"), text_null("release")];
+    vec![
+        table("skills", skills, &[]).foreign_key(&mut refers("owner", "accounts", "handle")).take(),
+        table("versions", versions, &[]).foreign_key(&mut skill()).take(),
+        table("contents", contents, &["id"]).foreign_key(&mut refers("id", "versions", "id")).take(),
+        table("dist_tags", [text("skill"), text("tag"), text("version")], &["skill", "tag"]).foreign_key(&mut skill()).take(),
+        table("labels", [text("skill"), text("kind"), text("value")], &["skill", "kind", "value"]).foreign_key(&mut skill()).take(),
+        table("downloads", [text("skill"), big_integer("day"), big_integer("count")], &["skill", "day"]).foreign_key(&mut skill()).take(),
+    ]
+}
+
+#[async_trait::async_trait]
+impl MigrationTrait for Migration {
+    async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
+        let log = [
+            table("identity", [big_integer("id"), text("key"), big_integer("log_size")], &["id"]),
+            table("leaves", [big_integer("position"), text("skill"), text("hash"), text("body")], &["position"]),
+        ];
+        for table in account_tables().into_iter().chain(skill_tables()).chain(log) {
+            manager.create_table(table).await?;
+        }
+        for index in [
+            index("versions", &["skill", "version"]).unique().take(),
+            index("skills", &["owner"]),
+            index("skills", &["category"]),
+            index("labels", &["kind", "value"]),
+            index("tokens", &["account"]),
+        ] {
+            manager.create_index(index).await?;
+        }
+        // The server splits text into words itself, so that both engines find the same skills.
+        let search = match manager.get_database_backend() {
+            DbBackend::Sqlite => "CREATE VIRTUAL TABLE search USING fts5(title, labels, summary, body, tokenize = 'ascii')",
+            _ => {
+                "CREATE TABLE search (rowid bigint PRIMARY KEY REFERENCES skills (id), words tsvector NOT NULL);
+                 CREATE INDEX search_by_words ON search USING gin (words)"
+            }
+        };
+        manager.get_connection().execute_unprepared(search).await.map(drop)
+    }
+}

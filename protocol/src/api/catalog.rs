@@ -1,0 +1,117 @@
+//! Browsing and resolving.
+
+use std::collections::BTreeMap;
+
+use super::{Problem, bodies, queries};
+use crate::{
+    ContentDigest, Envelope, FileEntry, Handle, Integrity, Limits, Manifest, RegistryKey, Report, Review, Selector,
+    Severity, SkillName, Tag, Version,
+};
+
+word_enum!(
+    #[non_exhaustive]
+    VersionState, "state" {
+        /// Waits for review, unsigned.
+        Held = "held",
+        Published = "published",
+        /// A reviewer turned it down.
+        Rejected = "rejected",
+    }
+);
+
+queries! {
+    pub struct SearchQuery {
+        /// Words to find in names, descriptions, tags and instructions. Without any, skills are listed by name.
+        pub q: Option<String>,
+        pub category: Option<String>,
+        pub tag: Option<String>,
+        pub owner: Option<String>,
+        /// The tools that an agent has, separated by commas. Skills that need any other are left out.
+        pub tools: Option<String>,
+        /// 1 to 200; 25 by default.
+        pub limit: Option<u32>,
+        pub cursor: Option<String>,
+    }
+}
+
+bodies! {
+    /// A registry's identity, and the part of its policy that an author can check before uploading.
+    pub struct RegistryInfo {
+        pub key: RegistryKey,
+        pub limits: Limits,
+        pub overrides: BTreeMap<String, Severity>,
+    }
+
+    pub struct SkillSummary {
+        pub name: SkillName,
+        pub display_name: String,
+        pub description: Option<String>,
+        pub owner: Handle,
+        pub private: bool,
+        /// The version that `latest` points at.
+        #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+        pub version: Option<Version>,
+        pub category: Option<String>,
+        pub tags: Vec<String>,
+        pub downloads: u64,
+        pub updated_at: i64,
+    }
+
+    pub struct SkillDetail {
+        #[serde(flatten)]
+        pub skill: SkillSummary,
+        #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, String>))]
+        pub dist_tags: BTreeMap<Tag, Version>,
+        /// Highest first.
+        pub versions: Vec<VersionSummary>,
+    }
+
+    pub struct VersionSummary {
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
+        pub version: Version,
+        pub state: VersionState,
+        pub integrity: Integrity,
+        pub content_digest: ContentDigest,
+        pub size: u64,
+        pub created_at: i64,
+        /// Shown to the skill's owners and to reviewers.
+        pub review: Option<Review>,
+    }
+
+    pub struct VersionDetail {
+        pub name: SkillName,
+        #[serde(flatten)]
+        pub summary: VersionSummary,
+        pub manifest: Manifest,
+        pub report: Report,
+        pub files: Vec<FileEntry>,
+        /// Absent until the version is published.
+        pub release: Option<Envelope>,
+    }
+
+    pub struct Category {
+        pub name: String,
+        pub skills: u64,
+    }
+
+    pub struct Wanted {
+        pub name: SkillName,
+        pub selector: Selector,
+    }
+
+    pub struct ResolveRequest {
+        /// At most 500.
+        pub wanted: Vec<Wanted>,
+    }
+
+    pub struct ResolveReply {
+        /// One for each wanted skill, in the same order.
+        pub results: Vec<Resolution>,
+    }
+
+    /// A release, or why there is none.
+    pub struct Resolution {
+        pub release: Option<Envelope>,
+        pub problem: Option<Problem>,
+    }
+}

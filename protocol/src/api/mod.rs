@@ -1,0 +1,66 @@
+//! The bodies and queries of the native API under `/v1`. Times are epoch milliseconds.
+//!
+//! Replies gain fields over time. Read them by name, and leave building them to the server.
+
+mod accounts;
+mod catalog;
+mod publish;
+
+pub use accounts::*;
+pub use catalog::*;
+pub use publish::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Finding;
+
+/// Declares the structs that travel as JSON.
+macro_rules! bodies {
+    ($($item:item)+) => {$(
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )+};
+}
+
+/// Declares the structs that travel in a query string.
+macro_rules! queries {
+    ($($item:item)+) => {$(
+        #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+        #[serde(default, rename_all = "camelCase")]
+        #[non_exhaustive]
+        $item
+    )+};
+}
+
+use {bodies, queries};
+
+/// An RFC 9457 error.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Problem {
+    /// `urn:skill-registry:problem:` and a stable word, such as `not-found` or `rejected`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: String,
+    pub status: u16,
+    /// The cause.
+    pub detail: String,
+    /// The next step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// Why the scanner rejected an upload.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+}
+
+/// Part of a longer list.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass this as `cursor` for the next part.
+    pub next_cursor: Option<String>,
+}

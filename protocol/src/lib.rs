@@ -1,0 +1,47 @@
+//! The vocabulary that a skill registry and its clients share. Nothing here does I/O.
+//!
+//! Values such as [`SkillName`], [`SkillPath`] and [`Integrity`] can only be made by parsing, so they never hold a
+//! bad value. A [`VerifiedArchive`] can only be made by checking a signature and a digest.
+//!
+//! ```
+//! use registry_protocol::ToolPattern;
+//!
+//! let approved: ToolPattern = "Bash(git:*)".parse()?;
+//! assert!(approved.covers(&"Bash(git status:*)".parse()?));
+//! assert!(!approved.covers(&"Bash(gitleaks:*)".parse()?));
+//! # Ok::<(), registry_protocol::InvalidValue>(())
+//! ```
+
+#[macro_use]
+mod text;
+
+pub mod api;
+mod digest;
+mod envelope;
+mod grant;
+mod key;
+mod limits;
+mod log;
+mod manifest;
+mod name;
+mod path;
+mod permissions;
+mod release;
+mod report;
+mod version;
+
+pub use digest::{ContentDigest, FileEntry, Hash, Integrity};
+pub use envelope::Envelope;
+pub use grant::{Escalation, Grant};
+pub use key::{RegistryKey, Signer};
+pub use limits::Limits;
+pub use log::{Event, Leaf};
+pub use manifest::Manifest;
+pub use name::{Handle, SkillName, Tag};
+pub use path::SkillPath;
+pub use permissions::{Amount, Permissions, ToolPattern, WalletActions};
+pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError};
+pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
+pub use semver::Version;
+pub use text::{InvalidValue, is_hidden, visible};
+pub use version::{Selector, SkillSpec, complete_version};

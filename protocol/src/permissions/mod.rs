@@ -1,0 +1,41 @@
+//! What a skill declares that it may do.
+
+mod tool;
+mod wallet;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+pub use tool::ToolPattern;
+pub use wallet::{Amount, WalletActions};
+
+/// The union of what a skill's manifests declare, in every dialect.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Permissions {
+    pub tool_access: BTreeSet<ToolPattern>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wallet_actions: Option<WalletActions>,
+    /// Environment variables and named secrets.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub secrets: BTreeSet<String>,
+    /// Keys of the agent's configuration.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub config: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub programs: BTreeSet<String>,
+    /// Each step's kind, package, source and command, without its label.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub install_steps: BTreeSet<String>,
+    /// What runs without being asked for: hooks, inline commands, MCP servers and `always`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub autorun: BTreeSet<String>,
+    /// The names that agents will know the skill by.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub names: BTreeSet<String>,
+    /// The entries of the user's configuration that it selects, and so whose secrets it is given.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skill_keys: BTreeSet<String>,
+}

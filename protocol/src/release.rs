@@ -1,0 +1,173 @@
+//! The statement that a registry signs for each version, and its verification.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ContentDigest, Envelope, Handle, Hash, Integrity, RegistryKey, Report, Selector, Severity, Signer, SkillName,
+    Version,
+};
+
+const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+const PREDICATE_TYPE: &str = "urn:skill-registry:release:v1";
+
+/// Everything that a registry vouches for when it publishes a version.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Release {
+    /// The registry's log name.
+    pub registry: String,
+    pub name: SkillName,
+    pub version: Version,
+    pub integrity: Integrity,
+    pub content_digest: ContentDigest,
+    /// The archive's length in bytes.
+    pub size: u64,
+    pub owner: Handle,
+    /// Epoch milliseconds.
+    pub published_at: i64,
+    pub report: Report,
+    /// The severities that the operator's policy changed, by rule id.
+    pub overrides: BTreeMap<String, Severity>,
+    /// The fingerprints of the findings that a reviewer accepted.
+    pub waivers: BTreeSet<Hash>,
+    /// Present when the version was held, then approved.
+    pub review: Option<Review>,
+}
+
+/// A reviewer's decision.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Review {
+    pub reviewer: Handle,
+    pub reason: String,
+    pub decided_at: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Statement<P> {
+    #[serde(rename = "_type")]
+    kind: String,
+    subject: Vec<Subject>,
+    predicate_type: String,
+    predicate: P,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Subject {
+    name: String,
+    digest: BTreeMap<String, Hash>,
+}
+
+impl Release {
+    pub fn sign(&self, signer: &Signer) -> Envelope {
+        let statement = Statement {
+            kind: STATEMENT_TYPE.to_owned(),
+            subject: vec![self.subject()],
+            predicate_type: PREDICATE_TYPE.to_owned(),
+            predicate: self,
+        };
+        Envelope::seal(&serde_json::to_vec(&statement).expect("a release has only string keys"), signer)
+    }
+
+    fn subject(&self) -> Subject {
+        Subject { name: self.label(), digest: [("sha256".to_owned(), self.integrity.hash())].into() }
+    }
+
+    /// `name@version`.
+    pub fn label(&self) -> String {
+        format!("{}@{}", self.name, self.version)
+    }
+}
+
+/// Why a release or its archive can't be believed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum VerifyError {
+    #[error("the release has no valid signature by the pinned key")]
+    Signature,
+    #[error("the signed statement is not a release that this version can read: {0}")]
+    Statement(String),
+    #[error("the release was signed for the registry `{}`", crate::visible(.0))]
+    OtherRegistry(String),
+    #[error("asked for {asked}, but the signed release is {signed}")]
+    OtherRelease { asked: String, signed: String },
+    #[error("the archive's digest is {actual}, but {expected} was expected")]
+    Integrity { expected: Integrity, actual: Integrity },
+    #[error("the archive's files are not the ones that the release names")]
+    Content,
+}
+
+/// A release that the pinned key signed, and that is the one that was asked for.
+#[derive(Debug, Clone)]
+pub struct VerifiedRelease {
+    release: Release,
+    envelope: Envelope,
+}
+
+impl VerifiedRelease {
+    pub fn verify(
+        envelope: Envelope,
+        key: &RegistryKey,
+        name: &SkillName,
+        selector: &Selector,
+    ) -> Result<Self, VerifyError> {
+        let statement: Statement<Release> =
+            serde_json::from_slice(&envelope.open(key)?).map_err(|error| VerifyError::Statement(error.to_string()))?;
+        let release = statement.predicate;
+        if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
+            return Err(VerifyError::Statement(format!("its type is {}", statement.predicate_type)));
+        }
+        if statement.subject != [release.subject()] {
+            return Err(VerifyError::Statement("its subject and its predicate disagree".to_owned()));
+        }
+        if release.registry != key.name() {
+            return Err(VerifyError::OtherRegistry(release.registry));
+        }
+        if release.name != *name || !selector.allows(&release.version) {
+            return Err(VerifyError::OtherRelease { asked: format!("{name}@{selector}"), signed: release.label() });
+        }
+        Ok(Self { release, envelope })
+    }
+
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
+    /// Checks that `bytes` are the archive that this release names.
+    pub fn verify_archive(&self, bytes: Vec<u8>) -> Result<VerifiedArchive, VerifyError> {
+        let actual = Integrity::of(&bytes);
+        if actual != self.integrity {
+            return Err(VerifyError::Integrity { expected: self.integrity, actual });
+        }
+        Ok(VerifiedArchive { release: self.clone(), bytes })
+    }
+}
+
+impl std::ops::Deref for VerifiedRelease {
+    type Target = Release;
+
+    fn deref(&self) -> &Release {
+        &self.release
+    }
+}
+
+/// An archive whose digest a verified release names. Only this is ever unpacked.
+#[derive(Debug)]
+pub struct VerifiedArchive {
+    release: VerifiedRelease,
+    bytes: Vec<u8>,
+}
+
+impl VerifiedArchive {
+    pub fn release(&self) -> &VerifiedRelease {
+        &self.release
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}

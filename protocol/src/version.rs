@@ -1,0 +1,184 @@
+//! Versions as authors write them, and the ways to ask for one.
+
+use std::fmt;
+use std::str::FromStr;
+
+use semver::{BuildMetadata, Version, VersionReq};
+
+use crate::{Handle, InvalidValue, SkillName, Tag};
+
+/// Completes `1.10` to 1.10.0 and `v2` to 2.0.0. Build metadata is dropped, since SemVer gives it no order.
+pub fn complete_version(text: &str) -> Result<Version, InvalidValue> {
+    let invalid = || InvalidValue::new("version", text, "write it as MAJOR.MINOR.PATCH, such as 1.2.0");
+    let bare = text.trim().trim_start_matches(['v', 'V']);
+    let (core, suffix) = bare.split_at(bare.find(['-', '+']).unwrap_or(bare.len()));
+    let mut numbers = core.split('.').map(u64::from_str).collect::<Result<Vec<_>, _>>().map_err(|_| invalid())?;
+    // `2026-01-31` is a date, not a pre-release of 2026.0.0.
+    let is_date = numbers.len() == 1 && suffix.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
+    if numbers.len() > 3 || is_date || text.len() > 64 {
+        return Err(invalid());
+    }
+    numbers.resize(3, 0);
+    let version = Version::parse(&format!("{}.{}.{}{suffix}", numbers[0], numbers[1], numbers[2]));
+    Ok(Version { build: BuildMetadata::EMPTY, ..version.map_err(|_| invalid())? })
+}
+
+/// Which version to take: a tag, one exact version, or a range as npm writes them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selector {
+    text: String,
+    choice: Choice,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Choice {
+    Tag(Tag),
+    Exact(Version),
+    AnyOf(Vec<VersionReq>),
+}
+
+impl Selector {
+    pub fn tag(&self) -> Option<&Tag> {
+        if let Choice::Tag(tag) = &self.choice { Some(tag) } else { None }
+    }
+
+    pub fn exact(&self) -> Option<&Version> {
+        if let Choice::Exact(version) = &self.choice { Some(version) } else { None }
+    }
+
+    /// Whether `version` could be the answer. A tag can point at any version.
+    pub fn allows(&self, version: &Version) -> bool {
+        match &self.choice {
+            Choice::Tag(_) => true,
+            Choice::Exact(exact) => exact == version,
+            Choice::AnyOf(ranges) => ranges.iter().any(|range| range.matches(version)),
+        }
+    }
+}
+
+impl Default for Selector {
+    fn default() -> Self {
+        Self { text: Tag::latest().to_string(), choice: Choice::Tag(Tag::latest()) }
+    }
+}
+
+impl From<Version> for Selector {
+    fn from(version: Version) -> Self {
+        Self { text: version.to_string(), choice: Choice::Exact(version) }
+    }
+}
+
+/// Reads one npm range. Cargo's grammar differs in wanting commas, and in reading a bare `1.2` as `^1.2`.
+fn parse_range(text: &str) -> Option<VersionReq> {
+    let mut comparators = Vec::new();
+    let mut operator = String::new();
+    for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
+        let number = word.trim_start_matches(['<', '>', '=', '^', '~']);
+        operator.push_str(&word[..word.len() - number.len()]);
+        if !number.is_empty() {
+            let number = number.trim_start_matches('v');
+            let implied =
+                if operator.is_empty() && number.starts_with(|c: char| c.is_ascii_digit()) { "=" } else { "" };
+            comparators.push(format!("{implied}{}{number}", std::mem::take(&mut operator)));
+        }
+    }
+    VersionReq::parse(&comparators.join(", ")).ok().filter(|_| operator.is_empty())
+}
+
+impl FromStr for Selector {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let text = text.trim();
+        if let Ok(version) = Version::parse(text.trim_start_matches(['=', 'v'])) {
+            return Ok(version.into());
+        }
+        let choice = match text.parse() {
+            Ok(tag) => Choice::Tag(tag),
+            Err(_) => Choice::AnyOf(text.split("||").map(parse_range).collect::<Option<_>>().ok_or_else(|| {
+                InvalidValue::new(
+                    "version range",
+                    text,
+                    "use a version (1.2.0), a range (^1.2, >=1 <3) or a tag (beta)",
+                )
+            })?),
+        };
+        Ok(Self { text: text.to_owned(), choice })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+travels_as_text!(Selector);
+
+/// `[@owner/]name[@selector]`, as typed on a command line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SkillSpec {
+    pub owner: Option<Handle>,
+    pub name: SkillName,
+    pub selector: Option<Selector>,
+}
+
+impl FromStr for SkillSpec {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (owner, rest) = match text.strip_prefix('@').and_then(|scoped| scoped.split_once('/')) {
+            Some((owner, rest)) => (Some(owner.parse()?), rest),
+            None => (None, text),
+        };
+        let (name, selector) = match rest.split_once('@').filter(|(name, _)| !name.is_empty()) {
+            Some((name, selector)) => (name, Some(selector.parse()?)),
+            None => (rest, None),
+        };
+        Ok(Self { owner, name: name.parse()?, selector })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_versions_are_completed_and_others_refused() {
+        for (text, full) in
+            [("1.10", "1.10.0"), ("v2", "2.0.0"), ("1.0-rc.1", "1.0.0-rc.1"), ("2026.01.5+x", "2026.1.5")]
+        {
+            assert_eq!(complete_version(text).unwrap().to_string(), full);
+        }
+        for text in ["", "latest", "1.2.3.4", "1..2", "2026-01-31", "1.x"] {
+            assert!(complete_version(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn ranges_mean_what_they_mean_in_npm() {
+        for (range, inside, outside) in [
+            ("1.2.3", "1.2.3", "1.2.4"),
+            ("1.2", "1.2.9", "1.3.0"),
+            ("1.x", "1.9.0", "2.0.0"),
+            ("^1.2", "1.9.0", "1.9.1-rc.1"),
+            ("~1.2.0", "1.2.5", "1.3.0"),
+            (">= 1 <3", "2.5.0", "3.0.0"),
+            ("^1 || ^3", "3.1.0", "2.0.0"),
+            ("*", "9.0.0", "9.0.0-rc.1"),
+        ] {
+            let selector: Selector = range.parse().unwrap();
+            assert!(selector.allows(&inside.parse().unwrap()), "{range}");
+            assert!(!selector.allows(&outside.parse().unwrap()), "{range}");
+        }
+        assert!(["", ">=", "1 ||", "Beta"].iter().all(|text| text.parse::<Selector>().is_err()));
+    }
+
+    #[test]
+    fn a_spec_may_name_the_owner_and_a_tag() {
+        let spec: SkillSpec = "@acme/pdf@beta".parse().unwrap();
+        assert_eq!((spec.owner.unwrap().as_str(), spec.name.as_str()), ("acme", "pdf"));
+        assert_eq!(spec.selector.unwrap().tag().unwrap().as_str(), "beta");
+    }
+}

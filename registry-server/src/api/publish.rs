@@ -1,0 +1,61 @@
+//! Publishing and tagging.
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::ContentLength;
+use actix_web::web::{Data, Json, Path, Payload, Query};
+use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use registry_protocol::api::{PublishQuery, Published, Scope, TagTarget};
+use registry_protocol::{SkillName, Tag};
+
+use crate::error::{Error, Result};
+use crate::ops;
+use crate::ops::access::Viewer;
+use crate::registry::Registry;
+
+/// Publish a zip or a tar.gz
+///
+/// The upload is scanned, repacked, stored and signed, or held for review. Sending the same content again succeeds
+/// and changes nothing, so a publish is always safe to retry. A rejection is a 422 that lists every finding.
+#[utoipa::path(post, path = "/v1/skills", params(PublishQuery), request_body(content_type = "application/octet-stream"), responses(
+    (status = CREATED, body = Published, description = "A new version"),
+    (status = OK, body = Published, description = "The content was already there, or this was a dry run"),
+))]
+pub(super) async fn publish(
+    request: HttpRequest,
+    registry: Data<Registry>,
+    viewer: Viewer,
+    query: Query<PublishQuery>,
+    body: Payload,
+) -> Result<HttpResponse> {
+    // Checked before the body is read, so that a stranger can't make the server hold one.
+    let actor = viewer.actor()?;
+    actor.require(Scope::Publish)?;
+    let most = registry.policy.limits().archive_bytes() as usize;
+    let too_large = || {
+        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", format!("the upload is larger than {most} bytes"))
+            .hint("remove large files, or ask the operator to raise `total-bytes`")
+    };
+    if request.get_header::<ContentLength>().is_some_and(|length| *length > most) {
+        return Err(too_large());
+    }
+    let archive = body.to_bytes_limited(most).await.map_err(|_| too_large())?.map_err(Error::invalid)?;
+    let published = ops::publish::publish(&registry, actor, &query, archive).await?;
+    let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
+    Ok(HttpResponse::build(status).json(published))
+}
+
+/// Point a tag at a published version
+#[utoipa::path(put, path = "/v1/skills/{name}/tags/{tag}", request_body = TagTarget, responses((status = NO_CONTENT)))]
+pub(super) async fn set_tag(registry: Data<Registry>, viewer: Viewer, path: Path<(SkillName, Tag)>, body: Json<TagTarget>) -> Result<HttpResponse> {
+    ops::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await?;
+    Ok(HttpResponse::NoContent().finish())
+}
+
+/// Remove a tag
+///
+/// Removing `latest` returns it to the highest stable version.
+#[utoipa::path(delete, path = "/v1/skills/{name}/tags/{tag}", responses((status = NO_CONTENT)))]
+pub(super) async fn remove_tag(registry: Data<Registry>, viewer: Viewer, path: Path<(SkillName, Tag)>) -> Result<HttpResponse> {
+    ops::tags::set(&registry, &viewer, &path.0, &path.1, None).await?;
+    Ok(HttpResponse::NoContent().finish())
+}

@@ -1,0 +1,25 @@
+//! The registry's identity and health.
+
+use actix_web::web::{Data, Json};
+use registry_protocol::api::RegistryInfo;
+
+use crate::error::{Error, Result};
+use crate::registry::Registry;
+
+/// Show the registry's key, limits and severity overrides
+///
+/// Compare the key with one that the operator gave you before you pin it: whoever answers this request chooses it.
+#[utoipa::path(get, path = "/v1/registry", responses((status = OK, body = RegistryInfo)))]
+pub(super) async fn registry(registry: Data<Registry>) -> Json<RegistryInfo> {
+    let policy = &registry.policy;
+    Json(RegistryInfo { key: registry.signer.key().clone(), limits: *policy.limits(), overrides: policy.overrides().clone() })
+}
+
+pub(super) async fn health() -> &'static str {
+    "ok\n"
+}
+
+pub(super) async fn ready(registry: Data<Registry>) -> Result<&'static str> {
+    registry.db.read().ping().await.map_err(|error| Error::unavailable("database", error))?;
+    Ok("ok\n")
+}

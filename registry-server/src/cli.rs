@@ -1,0 +1,88 @@
+//! The `registry-server` command.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::StartError;
+use crate::registry::Registry;
+use crate::settings::Settings;
+use crate::{api, http, ops};
+
+/// Serves a registry of AI-agent skills. With no flags, it keeps everything in ./registry-data.
+#[derive(Parser)]
+#[command(name = "registry-server", version)]
+struct Cli {
+    #[command(flatten)]
+    settings: Settings,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the public key that clients pin
+    Key,
+    /// Print the API's OpenAPI document
+    Openapi,
+}
+
+/// Runs `registry-server` with the process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::WARN).init();
+    match actix_web::rt::System::new().block_on(run(cli)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
+    // In one write, so that a reader who stops at the first line doesn't break the pipe for the rest.
+    std::io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(StartError::about("can't print"))
+}
+
+async fn run(Cli { settings, command }: Cli) -> Result<(), StartError> {
+    match command {
+        None => serve(settings).await,
+        Some(Command::Key) => print(Registry::open(settings).await?.signer.key()),
+        Some(Command::Openapi) => print(api::openapi::document()),
+    }
+}
+
+async fn serve(mut settings: Settings) -> Result<(), StartError> {
+    // Bound first, or a busy port would use up the first start, whose token is shown only once.
+    let (listener, address) = TcpListener::bind(&settings.listen)
+        .and_then(|listener| listener.local_addr().map(|address| (listener, address)))
+        .map_err(|error| StartError::new(format!("can't listen on {}: {error}", settings.listen), "choose another --listen HOST:PORT"))?;
+    settings.default_public_url(&address.to_string())?;
+    let registry = Registry::open(settings).await?;
+    let first_token = ops::tokens::bootstrap(&registry, registry.settings.admin_token()?).await?;
+
+    let (url, key) = (registry.settings.base_url(), registry.signer.key());
+    let mut banner = format!("Listening on http://{address}\n");
+    if let Some(token) = first_token {
+        banner += &format!("\nSign in as the administrator. The token is shown only this once:\n\n  registry login {url} --token {token} --key {key}\n");
+    } else {
+        banner += &format!("\nSign in with:\n\n  registry login {url} --key {key}\n");
+    }
+    print(banner + &where_the_client_is())?;
+    http::serve(registry, listener).await.map_err(StartError::about("the server stopped"))
+}
+
+fn where_the_client_is() -> String {
+    let program = format!("registry{}", std::env::consts::EXE_SUFFIX);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if std::env::split_paths(&path).any(|folder| folder.join(&program).is_file()) {
+        return String::new();
+    }
+    match std::env::current_exe().map(|server| server.with_file_name(&program)) {
+        Ok(client) if client.is_file() => format!("\n`registry` is not on your PATH. It is at {}\n", client.display()),
+        _ => "\n`registry` is not on your PATH. Get it with `cargo install --locked --path .` in the checkout.\n".to_owned(),
+    }
+}

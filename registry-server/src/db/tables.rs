@@ -1,0 +1,151 @@
+//! A sea-orm entity for each table. Times are epoch milliseconds.
+
+// The derives make public items, in this private module.
+#![allow(unreachable_pub)]
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* $module:ident = $table:literal { $($fields:tt)+ })+) => {$(
+        $(#[$doc])*
+        pub(crate) mod $module {
+            #[allow(unused_imports)]
+            use registry_protocol::{api::*, *};
+            use sea_orm::entity::prelude::*;
+
+            #[allow(unused_imports)]
+            use crate::db::{Json, Text};
+
+            #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+            #[sea_orm(table_name = $table)]
+            pub struct Model { $($fields)+ }
+
+            #[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+            pub enum Relation {}
+
+            impl ActiveModelBehavior for ActiveModel {}
+        }
+    )+};
+}
+
+tables! {
+    /// One row.
+    identity = "identity" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub key: Text<RegistryKey>,
+        pub log_size: i64,
+    }
+
+    leaf = "leaves" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub position: i64,
+        /// Decides who may read the body.
+        pub skill: Text<SkillName>,
+        pub hash: Text<Hash>,
+        /// The exact bytes that were hashed.
+        pub body: String,
+    }
+
+    /// Users and teams share their names, as either can own a skill.
+    account = "accounts" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub handle: Text<Handle>,
+        pub is_team: bool,
+        pub role: Text<Role>,
+        pub disabled: bool,
+        pub created_at: i64,
+    }
+
+    membership = "memberships" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub member: Text<Handle>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub team: Text<Handle>,
+        pub is_owner: bool,
+    }
+
+    token = "tokens" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: String,
+        pub hash: Text<Hash>,
+        pub account: Text<Handle>,
+        pub label: String,
+        pub scopes: Json<Vec<Scope>>,
+        pub created_at: i64,
+        pub expires_at: Option<i64>,
+    }
+
+    /// From `listed` on, a copy of what the catalog shows of the leading version.
+    skill = "skills" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub name: Text<SkillName>,
+        pub owner: Text<Handle>,
+        pub private: bool,
+        /// Whether any version is published.
+        pub listed: bool,
+        pub latest: Option<Text<Version>>,
+        pub display_name: String,
+        pub description: Option<String>,
+        pub category: Option<String>,
+        pub tags: Json<Vec<String>>,
+        pub downloads: i64,
+        pub updated_at: i64,
+    }
+
+    version = "versions" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub skill: Text<SkillName>,
+        pub version: Text<Version>,
+        pub state: Text<VersionState>,
+        pub integrity: Text<Integrity>,
+        pub content_digest: Text<ContentDigest>,
+        pub size: i64,
+        pub publisher: Text<Handle>,
+        /// The tag to set when it is published.
+        pub wanted_tag: Option<Text<Tag>>,
+        pub leaf_index: Option<i64>,
+        pub review: Option<Json<Review>>,
+        pub created_at: i64,
+    }
+
+    /// The large part of a version, under the same id.
+    content = "contents" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub manifest: Json<Manifest>,
+        pub report: Json<Report>,
+        pub files: Json<Vec<FileEntry>>,
+        /// The instructions, as search words.
+        pub words: String,
+        pub release: Option<Json<Envelope>>,
+    }
+
+    /// `latest` has a row only while it is moved from its natural place.
+    dist_tag = "dist_tags" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub tag: Text<Tag>,
+        pub version: Text<Version>,
+    }
+
+    /// The catalog tags and needed tools that search filters by.
+    label = "labels" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub kind: String,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub value: String,
+    }
+
+    download = "downloads" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        /// Days since the epoch, in UTC.
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub day: i64,
+        pub count: i64,
+    }
+}

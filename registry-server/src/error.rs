@@ -1,0 +1,131 @@
+//! Why a request, or the server's start, failed.
+
+use std::fmt::Display;
+
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, ResponseError};
+use registry_protocol::api::Problem;
+use registry_protocol::{Finding, InvalidValue};
+use sea_orm::DbErr;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refused or failed request, in the words that its sender will see.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", .0.detail)]
+pub(crate) struct Error(pub(crate) Box<Problem>);
+
+impl Error {
+    pub(crate) fn new(status: StatusCode, kind: &str, detail: impl Display) -> Self {
+        Self(Box::new(Problem {
+            kind: format!("urn:skill-registry:problem:{kind}"),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            status: status.as_u16(),
+            detail: detail.to_string(),
+            hint: None,
+            findings: Vec::new(),
+        }))
+    }
+
+    pub(crate) fn invalid(detail: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid", detail)
+    }
+
+    pub(crate) fn unauthenticated(detail: impl Display) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).hint("sign in with `registry login URL`")
+    }
+
+    pub(crate) fn forbidden(detail: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
+    }
+
+    pub(crate) fn not_found(detail: impl Display) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not-found", detail)
+    }
+
+    pub(crate) fn conflict(detail: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, "conflict", detail)
+    }
+
+    pub(crate) fn rejected(findings: Vec<Finding>) -> Self {
+        let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "rejected", "the scanner rejected the skill");
+        error.0.findings = findings;
+        error
+    }
+
+    /// The cause goes to the log alone, as it may name hosts and paths.
+    pub(crate) fn internal(cause: impl Display) -> Self {
+        tracing::error!("{cause}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the registry failed")
+            .hint("try again; the operator will find the cause in the server's log")
+    }
+
+    pub(crate) fn unavailable(part: &str, cause: impl Display) -> Self {
+        tracing::error!("{part}: {cause}");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", format!("the registry can't use its {part}"))
+            .hint("try again shortly")
+    }
+
+    pub(crate) fn hint(mut self, hint: impl Display) -> Self {
+        self.0.hint = Some(hint.to_string());
+        self
+    }
+}
+
+impl From<InvalidValue> for Error {
+    fn from(error: InvalidValue) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<DbErr> for Error {
+    fn from(error: DbErr) -> Self {
+        match error {
+            DbErr::ConnectionAcquire(_) | DbErr::Conn(_) => Self::unavailable("database", error),
+            _ => Self::internal(error),
+        }
+    }
+}
+
+impl ResponseError for Error {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut reply = HttpResponse::build(self.status_code());
+        match self.status_code() {
+            StatusCode::UNAUTHORIZED => reply.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => reply.insert_header((header::RETRY_AFTER, "2")),
+            _ => &mut reply,
+        };
+        reply.content_type("application/problem+json").json(&self.0)
+    }
+}
+
+/// What the operator is told when the server can't start.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct StartError(String);
+
+impl StartError {
+    pub(crate) fn new(cause: impl Display, hint: &str) -> Self {
+        Self(format!("{cause}\n\nhint: {hint}"))
+    }
+
+    pub(crate) fn about<E: Display>(what: impl Display) -> impl FnOnce(E) -> Self {
+        move |cause| Self(format!("{what}: {cause}"))
+    }
+}
+
+impl From<DbErr> for StartError {
+    fn from(error: DbErr) -> Self {
+        Self::about("can't use the database")(error)
+    }
+}
+
+impl From<Error> for StartError {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,96 @@
+//! Reads one skill, its versions and their contents.
+
+use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::{SkillName, Tag, Version};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+
+use super::access::Viewer;
+use crate::db::tables::{content, dist_tag, skill, version};
+use crate::error::{Error, Result};
+use crate::registry::Registry;
+
+/// In every state, highest first.
+pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<version::Model>> {
+    let mut versions = version::Entity::find().filter(version::Column::Skill.eq(name.as_str())).all(db).await?;
+    versions.sort_by(|a, b| b.version.cmp(&a.version));
+    Ok(versions)
+}
+
+pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
+    let published = versions.iter().filter(|row| *row.state == VersionState::Published);
+    published.map(|row| &*row.version).filter(|number| number.pre.is_empty()).max()
+}
+
+pub(super) async fn content(db: &impl ConnectionTrait, version: &version::Model) -> Result<content::Model> {
+    let content = content::Entity::find_by_id(version.id).one(db).await?;
+    content.ok_or_else(|| Error::internal(format!("version {} has no contents", version.id)))
+}
+
+pub(super) async fn version_of(db: &impl ConnectionTrait, viewer: &Viewer, skill: &skill::Model, number: &Version) -> Result<version::Model> {
+    let query = version::Entity::find().filter(version::Column::Skill.eq(skill.name.clone()));
+    let version = query.filter(version::Column::Version.eq(number.to_string())).one(db).await?;
+    version.filter(|version| viewer.sees(skill, version)).ok_or_else(|| {
+        let name = &*skill.name;
+        Error::not_found(format!("`{name}` has no version {number}")).hint(format!("`registry info {name}` lists its versions"))
+    })
+}
+
+/// A version that the viewer may read, with its skill.
+pub(crate) async fn find(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<(skill::Model, version::Model)> {
+    let skill = viewer.skill(registry.db.read(), name).await?;
+    let version = version_of(registry.db.read(), viewer, &skill, number).await?;
+    Ok((skill, version))
+}
+
+pub(super) fn summary(skill: skill::Model) -> SkillSummary {
+    SkillSummary {
+        name: skill.name.0,
+        display_name: skill.display_name,
+        description: skill.description,
+        owner: skill.owner.0,
+        private: skill.private,
+        version: skill.latest.map(|latest| latest.0),
+        category: skill.category,
+        tags: skill.tags.0,
+        downloads: skill.downloads as u64,
+        updated_at: skill.updated_at,
+    }
+}
+
+fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary {
+    VersionSummary {
+        version: version.version.0,
+        state: version.state.0,
+        integrity: version.integrity.0,
+        content_digest: version.content_digest.0,
+        size: version.size as u64,
+        created_at: version.created_at,
+        review: version.review.map(|review| review.0).filter(|_| is_insider),
+    }
+}
+
+pub(crate) async fn skill_detail(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<SkillDetail> {
+    let db = registry.db.read();
+    let skill = viewer.skill(db, name).await?;
+    let tags = dist_tag::Entity::find().filter(dist_tag::Column::Skill.eq(name.as_str())).all(db).await?;
+    let latest = skill.latest.clone().map(|latest| (Tag::latest(), latest.0));
+    let versions = versions(db, name).await?.into_iter().filter(|version| viewer.sees(&skill, version));
+    Ok(SkillDetail {
+        dist_tags: tags.into_iter().map(|row| (row.tag.0, row.version.0)).chain(latest).collect(),
+        versions: versions.map(|version| version_summary(version, viewer.is_insider(&skill))).collect(),
+        skill: summary(skill),
+    })
+}
+
+pub(crate) async fn version_detail(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<VersionDetail> {
+    let (skill, version) = find(registry, viewer, name, number).await?;
+    let content = content(registry.db.read(), &version).await?;
+    Ok(VersionDetail {
+        name: name.clone(),
+        summary: version_summary(version, viewer.is_insider(&skill)),
+        manifest: content.manifest.0,
+        report: content.report.0,
+        files: content.files.0,
+        release: content.release.map(|release| release.0),
+    })
+}

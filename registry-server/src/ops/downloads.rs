@@ -1,0 +1,50 @@
+//! Counts downloads in memory and saves them in batches, so that a download never waits for the write lock.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use registry_protocol::SkillName;
+use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+
+use crate::db::Text;
+use crate::db::tables::{download, skill};
+use crate::error::Result;
+use crate::registry::{Registry, now};
+
+pub(crate) const DAY: i64 = 86_400_000;
+
+#[derive(Default)]
+pub(crate) struct Tally(Mutex<HashMap<SkillName, i64>>);
+
+impl Tally {
+    fn counts(&self) -> MutexGuard<'_, HashMap<SkillName, i64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn add(&self, name: SkillName, count: i64) {
+        *self.counts().entry(name).or_default() += count;
+    }
+}
+
+/// Counts that can't be saved are kept for the next time.
+pub(crate) async fn flush(registry: &Registry) {
+    let counts = std::mem::take(&mut *registry.downloads.counts());
+    if !counts.is_empty() && save(registry, &counts).await.is_err() {
+        counts.into_iter().for_each(|(name, count)| registry.downloads.add(name, count));
+    }
+}
+
+async fn save(registry: &Registry, counts: &HashMap<SkillName, i64>) -> Result<()> {
+    let write = registry.db.write().await?;
+    for (name, &count) in counts {
+        let total = skill::Entity::update_many().col_expr(skill::Column::Downloads, Expr::col(skill::Column::Downloads).add(count));
+        total.filter(skill::Column::Name.eq(name.as_str())).exec(&*write).await?;
+        let row = download::Model { skill: Text(name.clone()), day: now() / DAY, count };
+        let add = OnConflict::columns([download::Column::Skill, download::Column::Day])
+            .value(download::Column::Count, Expr::col((download::Entity, download::Column::Count)).add(count))
+            .to_owned();
+        download::Entity::insert(row.into_active_model()).on_conflict(add).exec_without_returning(&*write).await?;
+    }
+    Ok(write.commit().await?)
+}

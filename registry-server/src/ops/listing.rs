@@ -1,0 +1,56 @@
+//! Keeps the catalog's copy of a skill, its labels and its search words in step with its leading version.
+
+use std::collections::BTreeSet;
+
+use registry_protocol::Tag;
+use registry_protocol::api::VersionState;
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
+
+use super::search::{TAG, TOOL};
+use super::{catalog, words};
+use crate::db::tables::{dist_tag, label, skill};
+use crate::db::{Json, Text, Write};
+use crate::error::Result;
+
+/// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
+pub(super) fn one_line(text: &str, chars: usize) -> String {
+    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    words.join(" ").chars().take(chars).collect()
+}
+
+/// The form in which categories, tags and tools are stored and compared.
+pub(super) fn label_of(text: &str) -> String {
+    one_line(text, 100).to_lowercase()
+}
+
+pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()> {
+    let db = &**write;
+    let versions = catalog::versions(db, &skill.name).await?;
+    let moved = dist_tag::Entity::find_by_id((skill.name.clone(), Text(Tag::latest()))).one(db).await?;
+    let latest = moved.map(|row| row.version.0).or_else(|| catalog::highest_stable(&versions).cloned());
+    let published = || versions.iter().filter(|row| *row.state == VersionState::Published);
+    // With nothing published, the skill is unlisted, and only its owners see the held version's words.
+    let leading = published().find(|row| Some(&*row.version) == latest.as_ref()).or(published().next()).or(versions.first());
+    let Some(leading) = leading else { return Ok(()) };
+    let content = catalog::content(db, leading).await?;
+    let manifest = &content.manifest;
+
+    let tags: BTreeSet<_> = manifest.tags.iter().map(|tag| label_of(tag)).collect();
+    let tools: BTreeSet<_> = content.report.permissions.tool_access.iter().map(|tool| label_of(tool.tool())).collect();
+    let labels = tags.iter().map(|tag| (TAG, tag)).chain(tools.iter().map(|tool| (TOOL, tool)));
+    let labels = labels.map(|(kind, value)| label::Model { skill: skill.name.clone(), kind: kind.to_owned(), value: value.clone() });
+    label::Entity::delete_many().filter(label::Column::Skill.eq(skill.name.clone())).exec(db).await?;
+    label::Entity::insert_many(labels.map(IntoActiveModel::into_active_model)).exec_without_returning(db).await?;
+
+    let row = skill::ActiveModel {
+        listed: Set(published().next().is_some()),
+        latest: Set(latest.map(Text)),
+        display_name: Set(one_line(manifest.name.as_deref().unwrap_or(skill.name.as_str()), 100)),
+        description: Set(manifest.description.as_deref().map(|text| one_line(text, 2000))),
+        category: Set(manifest.category.as_deref().map(label_of).filter(|category| !category.is_empty())),
+        tags: Set(Json(tags.into_iter().collect())),
+        updated_at: Set(published().map(|row| row.created_at).max().unwrap_or(leading.created_at)),
+        ..skill.into()
+    };
+    words::index(write, &row.update(db).await?, &content.words).await
+}

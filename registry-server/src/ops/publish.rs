@@ -1,0 +1,211 @@
+//! The one way in: scan, store, then record.
+
+use actix_web::web::Bytes;
+use registry_protocol::api::{PublishQuery, Published, Scope, VersionState};
+use registry_protocol::{ContentDigest, Event, Handle, Integrity, SkillName, SkillPath, Version, complete_version};
+use registry_scanner::{CheckedSkill, Scan, SkillFile, instructions};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, NotSet, QueryFilter, Set};
+
+use super::access::Actor;
+use super::{catalog, listing, log, release, tags, words};
+use crate::db::tables::{account, content, skill, version};
+use crate::db::{Json, Text, Write};
+use crate::error::{Error, Result};
+use crate::registry::{Registry, now};
+
+/// An upload that passed the scan, and what its sender asked for.
+struct Upload<'a> {
+    actor: &'a Actor,
+    query: &'a PublishQuery,
+    name: SkillName,
+    checked: CheckedSkill,
+    integrity: Integrity,
+    size: usize,
+}
+
+struct Plan {
+    skill: Option<skill::Model>,
+    target: Target,
+}
+
+enum Target {
+    Existing(Box<version::Model>),
+    New(Version),
+}
+
+pub(crate) async fn publish(registry: &Registry, actor: &Actor, query: &PublishQuery, archive: Bytes) -> Result<Published> {
+    actor.require(Scope::Publish)?;
+    let policy = registry.policy.clone();
+    let scan = move || Scan::archive(&archive, &policy).accept().map(|checked| (checked.pack(), checked));
+    let (canonical, checked) = registry.compute(scan).await?.map_err(|report| Error::rejected(report.findings))?;
+    let name = query.name.clone().or_else(|| checked.name());
+    let name = name.ok_or_else(|| Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name"))?;
+    let upload = Upload { actor, query, name, checked, integrity: Integrity::of(&canonical), size: canonical.len() };
+    let held = registry.settings.hold.applies_to(upload.checked.report().worst());
+
+    // Planned twice: now, to refuse before anything is stored, and under the write lock, to settle races.
+    let plan = upload.plan(registry.db.read()).await?;
+    if query.dry_run {
+        return Ok(upload.reply(&plan.target, held));
+    }
+    if let Target::New(_) = plan.target {
+        registry.storage.put(&upload.integrity, canonical).await?;
+    }
+    let write = registry.db.write().await?;
+    let Plan { skill, target } = match (plan.target, upload.plan(&*write).await?) {
+        // The archive was not stored, so a version that arrived meanwhile must not make this one new.
+        (existing @ Target::Existing(_), settled) => Plan { target: existing, ..settled },
+        (_, settled) => settled,
+    };
+    let skill = upload.settle_skill(&write, skill).await?;
+    match &target {
+        Target::New(number) => {
+            let version = upload.insert_version(&write, number).await?;
+            if !held {
+                release::sign(registry, &write, &skill, version, None).await?;
+            }
+        }
+        Target::Existing(version) => {
+            if let Some(tag) = query.tag.as_ref().filter(|_| *version.state == VersionState::Published) {
+                tags::point(&write, &skill.name, tag, Some(&version.version)).await?;
+            }
+        }
+    }
+    listing::refresh(&write, skill).await?;
+    write.commit().await?;
+    Ok(upload.reply(&target, held))
+}
+
+impl Upload<'_> {
+    async fn plan(&self, db: &impl ConnectionTrait) -> Result<Plan> {
+        let skill = skill::Entity::find().filter(skill::Column::Name.eq(self.name.as_str())).one(db).await?;
+        match &skill {
+            Some(skill) => {
+                self.actor.require_publisher(&self.name, &skill.owner)?;
+                if self.query.owner.as_ref().is_some_and(|owner| *owner != *skill.owner) {
+                    return Err(Error::conflict(format!("`{}` already belongs to {}", self.name, *skill.owner)).hint("leave --owner out"));
+                }
+            }
+            None => self.check_new_owner(db).await?,
+        }
+        let explicit = self.query.version.as_deref().map(complete_version).transpose()?;
+        let stated = self.checked.manifest().version.as_deref().filter(|_| explicit.is_none()).map(complete_version).transpose();
+        let stated = stated.map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
+        let versions = catalog::versions(db, &self.name).await?;
+        Ok(Plan { skill, target: choose_version(&versions, self.checked.content_digest(), explicit, stated)? })
+    }
+
+    fn new_owner(&self) -> &Handle {
+        self.query.owner.as_ref().unwrap_or(&self.actor.handle)
+    }
+
+    async fn check_new_owner(&self, db: &impl ConnectionTrait) -> Result<()> {
+        let owner = self.new_owner();
+        let exists = account::Entity::find_by_id(Text(owner.clone())).one(db).await?.is_some();
+        if !exists || self.actor.require_publisher(&self.name, owner).is_err() {
+            return Err(Error::forbidden(format!("you are in no team named `{owner}`")).hint("`registry whoami` lists your teams"));
+        }
+        Ok(())
+    }
+
+    /// Creates the skill, or makes it private if that was asked for. A publish never makes one public.
+    async fn settle_skill(&self, write: &Write<'_>, skill: Option<skill::Model>) -> Result<skill::Model> {
+        let Some(skill) = skill else {
+            let row = skill::ActiveModel {
+                id: NotSet,
+                name: Set(Text(self.name.clone())),
+                owner: Set(Text(self.new_owner().clone())),
+                private: Set(self.query.private),
+                listed: Set(false),
+                latest: Set(None),
+                display_name: Set(self.name.to_string()),
+                description: Set(None),
+                category: Set(None),
+                tags: Set(Json(Vec::new())),
+                downloads: Set(0),
+                updated_at: Set(now()),
+            };
+            return Ok(row.insert(&**write).await?);
+        };
+        if !self.query.private || skill.private {
+            return Ok(skill);
+        }
+        log::append(write, &self.name, Event::Visibility { name: self.name.clone(), private: true }).await?;
+        Ok(skill::ActiveModel { private: Set(true), ..skill.into() }.update(&**write).await?)
+    }
+
+    async fn insert_version(&self, write: &Write<'_>, number: &Version) -> Result<version::Model> {
+        let row = version::ActiveModel {
+            id: NotSet,
+            skill: Set(Text(self.name.clone())),
+            version: Set(Text(number.clone())),
+            state: Set(Text(VersionState::Held)),
+            integrity: Set(Text(self.integrity)),
+            content_digest: Set(Text(self.checked.content_digest())),
+            size: Set(self.size as i64),
+            publisher: Set(Text(self.actor.handle.clone())),
+            wanted_tag: Set(self.query.tag.clone().map(Text)),
+            leaf_index: Set(None),
+            review: Set(None),
+            created_at: Set(now()),
+        };
+        let version = row.insert(&**write).await?;
+        let mut manifest = self.checked.manifest().clone();
+        manifest.category = manifest.category.or_else(|| self.query.category.clone());
+        let text = self.checked.tree().get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
+        let content = content::Model {
+            id: version.id,
+            manifest: Json(manifest),
+            report: Json(self.checked.report().clone()),
+            files: Json(self.checked.files().to_vec()),
+            words: words::for_index(&instructions(text)),
+            release: None,
+        };
+        content::Entity::insert(content.into_active_model()).exec_without_returning(&**write).await?;
+        Ok(version)
+    }
+
+    fn reply(&self, target: &Target, held: bool) -> Published {
+        let (version, state, integrity) = match target {
+            Target::Existing(row) => (&*row.version, *row.state, *row.integrity),
+            Target::New(number) => (number, if held { VersionState::Held } else { VersionState::Published }, self.integrity),
+        };
+        Published {
+            name: self.name.clone(),
+            version: version.clone(),
+            state,
+            unchanged: matches!(target, Target::Existing(_)),
+            integrity,
+            content_digest: self.checked.content_digest(),
+            findings: self.checked.report().findings.clone(),
+        }
+    }
+}
+
+/// `versions` are the skill's, highest first. `explicit` is from the command line, and `stated` from the manifest.
+fn choose_version(versions: &[version::Model], digest: ContentDigest, explicit: Option<Version>, stated: Option<Version>) -> Result<Target> {
+    let wanted = explicit.as_ref().or(stated.as_ref());
+    let taken = versions.iter().find(|row| Some(&*row.version) == wanted);
+    let newest = [versions.iter().max_by_key(|row| row.id), versions.first()];
+    let same = [taken].into_iter().chain(newest).flatten().find(|row| *row.content_digest == digest);
+    if let Some(row) = same.filter(|row| *row.state == VersionState::Rejected) {
+        let reason = row.review.as_ref().map_or("", |review| &review.reason);
+        let detail = format!("a reviewer rejected this content as {}@{}: {reason}", *row.skill, *row.version);
+        return Err(Error::conflict(detail).hint("mend what the reason names, then publish a new version"));
+    }
+    // Asking for another number by hand promotes the same content, as from 2.0.0-rc.1 to 2.0.0.
+    if let Some(row) = same.filter(|row| explicit.as_ref().is_none_or(|number| *number == *row.version)) {
+        return Ok(Target::Existing(Box::new(row.clone())));
+    }
+    let next = versions.first().map_or(Some(Version::new(1, 0, 0)), |row| {
+        let patch = row.version.patch.checked_add(row.version.pre.is_empty().into())?;
+        Some(Version::new(row.version.major, row.version.minor, patch))
+    });
+    if let Some(row) = taken {
+        let example = next.map_or_else(|| "VERSION".to_owned(), |next| next.to_string());
+        let detail = format!("{}@{} exists with other content, and a version never changes", *row.skill, *row.version);
+        return Err(Error::conflict(detail).hint(format!("raise `version` in SKILL.md, or publish with --version {example}")));
+    }
+    let number = wanted.cloned().or(next);
+    number.map(Target::New).ok_or_else(|| Error::conflict("no patch number is left").hint("publish with --version"))
+}

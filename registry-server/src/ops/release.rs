@@ -1,0 +1,56 @@
+//! Turns a stored version into a signed release.
+
+use registry_protocol::api::VersionState;
+use registry_protocol::{Event, Release, Review, Tag};
+use sea_orm::{ActiveModelTrait, Set};
+
+use super::{catalog, log, tags};
+use crate::db::tables::{content, skill, version};
+use crate::db::{Json, Text, Write};
+use crate::error::Result;
+use crate::registry::{Registry, now};
+
+pub(super) async fn sign(
+    registry: &Registry,
+    write: &Write<'_>,
+    skill: &skill::Model,
+    version: version::Model,
+    review: Option<Review>,
+) -> Result<()> {
+    let content = catalog::content(&**write, &version).await?;
+    let (name, number) = (skill.name.0.clone(), version.version.0.clone());
+    let release = Release {
+        registry: registry.signer.key().name().to_owned(),
+        name: name.clone(),
+        version: number.clone(),
+        integrity: *version.integrity,
+        content_digest: *version.content_digest,
+        size: version.size as u64,
+        owner: skill.owner.0.clone(),
+        published_at: now(),
+        report: content.report.0.clone(),
+        overrides: registry.policy.overrides().clone(),
+        waivers: Default::default(),
+        review: review.clone(),
+    };
+    let envelope = release.sign(&registry.signer);
+    let event = Event::Release { name: name.clone(), version: number.clone(), statement: envelope.statement_hash() };
+    let leaf_index = log::append(write, &name, event).await?;
+    content::ActiveModel { release: Set(Some(Json(envelope))), ..content.into() }.update(&**write).await?;
+    let version = version::ActiveModel {
+        state: Set(Text(VersionState::Published)),
+        leaf_index: Set(Some(leaf_index)),
+        review: Set(review.map(Json)),
+        ..version.into()
+    };
+    let version = version.update(&**write).await?;
+
+    if let Some(tag) = &version.wanted_tag {
+        return tags::point(write, &name, tag, Some(&number)).await;
+    }
+    // After `latest` was moved back from a bad version, the fix that follows must reach users.
+    if catalog::highest_stable(&catalog::versions(&**write, &name).await?) == Some(&number) {
+        tags::point(write, &name, &Tag::latest(), None).await?;
+    }
+    Ok(())
+}

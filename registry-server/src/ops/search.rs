@@ -1,0 +1,77 @@
+//! Lists and searches the catalog.
+
+use registry_protocol::api::{Category, Page, SearchQuery, SkillSummary};
+use sea_orm::sea_query::{Expr, ExprTrait, JoinType, SelectStatement};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+
+use super::access::Viewer;
+use super::listing::label_of;
+use super::{catalog, words};
+use crate::db::tables::{label, skill};
+use crate::error::{Error, Result};
+use crate::registry::Registry;
+
+pub(super) const TAG: &str = "tag";
+pub(super) const TOOL: &str = "tool";
+
+fn labelled(kind: &str, value: Expr) -> SelectStatement {
+    let labels = label::Entity::find().select_only().column(label::Column::Skill);
+    labels.filter(label::Column::Kind.eq(kind)).filter(value).into_query()
+}
+
+fn listed(viewer: &Viewer) -> Select<skill::Entity> {
+    skill::Entity::find().filter(skill::Column::Listed.eq(true)).filter(viewer.readable())
+}
+
+fn filtered(viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
+    let given = |filter: &Option<String>| filter.as_deref().map(label_of).filter(|text| !text.is_empty());
+    listed(viewer)
+        .apply_if(given(&query.category), |skills, category| skills.filter(skill::Column::Category.eq(category)))
+        .apply_if(given(&query.owner), |skills, owner| skills.filter(skill::Column::Owner.eq(owner.trim_start_matches('@'))))
+        .apply_if(given(&query.tag), |skills, tag| {
+            skills.filter(skill::Column::Name.in_subquery(labelled(TAG, label::Column::Value.eq(tag))))
+        })
+        .apply_if(query.tools.as_deref(), |skills, tools| {
+            let needs_another = label::Column::Value.is_not_in(tools.split([',', ' ']).take(500).map(label_of));
+            skills.filter(skill::Column::Name.not_in_subquery(labelled(TOOL, needs_another)))
+        })
+}
+
+/// Without words, skills come by name and the cursor is the last name. With words, it counts the results so far.
+pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Page<SkillSummary>> {
+    let db = registry.db.read();
+    let limit = query.limit.unwrap_or(25) as usize;
+    if !(1..=200).contains(&limit) {
+        return Err(Error::invalid("`limit` must be from 1 to 200"));
+    }
+    let text = query.q.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    let mut skills = filtered(viewer, query).limit(limit as u64 + 1);
+    let mut skipped = None;
+    if let Some(text) = text {
+        let Some((matches, rank)) = words::query(db.get_database_backend(), text) else {
+            return Ok(Page { items: Vec::new(), next_cursor: None });
+        };
+        let offset = query.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
+        let offset = *skipped.insert(offset.map_err(|_| Error::invalid("`cursor` is not from this search"))?);
+        QueryTrait::query(&mut skills).join(JoinType::InnerJoin, "search", Expr::col(("search", "rowid")).equals(("skills", "id")));
+        let is_exact = skill::Column::Name.eq(label_of(text).replace(' ', "-"));
+        skills = skills.filter(matches).order_by_desc(is_exact).order_by_asc(rank).offset(u64::from(offset));
+    } else if let Some(last) = &query.cursor {
+        skills = skills.filter(skill::Column::Name.gt(label_of(last)));
+    }
+    let mut rows = skills.order_by_asc(skill::Column::Name).all(db).await?;
+    let next_cursor = (rows.len() > limit).then(|| match skipped {
+        Some(offset) => (offset as usize + limit).to_string(),
+        None => rows[limit - 1].name.to_string(),
+    });
+    rows.truncate(limit);
+    Ok(Page { items: rows.into_iter().map(catalog::summary).collect(), next_cursor })
+}
+
+pub(crate) async fn categories(registry: &Registry, viewer: &Viewer) -> Result<Vec<Category>> {
+    let category = skill::Column::Category;
+    let counts = listed(viewer).select_only().column(category).column_as(skill::Column::Id.count(), "skills");
+    let counts = counts.filter(category.is_not_null()).group_by(category).order_by_asc(category);
+    let counts: Vec<(String, i64)> = counts.into_tuple().all(registry.db.read()).await?;
+    Ok(counts.into_iter().map(|(name, skills)| Category { name, skills: skills as u64 }).collect())
+}

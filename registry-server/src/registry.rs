@@ -1,0 +1,59 @@
+//! Everything that an operation needs.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use registry_protocol::Signer;
+use registry_scanner::Policy;
+use tokio::sync::Semaphore;
+
+use crate::db::Db;
+use crate::error::{Error, Result, StartError};
+use crate::identity;
+use crate::ops::downloads::Tally;
+use crate::settings::Settings;
+use crate::storage::Storage;
+
+pub(crate) struct Registry {
+    pub(crate) settings: Settings,
+    pub(crate) db: Db,
+    pub(crate) storage: Storage,
+    pub(crate) signer: Signer,
+    pub(crate) policy: Policy,
+    pub(crate) downloads: Tally,
+    cores: Semaphore,
+}
+
+/// Epoch milliseconds.
+pub(crate) fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as i64)
+}
+
+fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+impl Registry {
+    pub(crate) async fn open(settings: Settings) -> Result<Self, StartError> {
+        let policy = settings.policy.as_deref().map(Policy::load).transpose();
+        let policy = policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
+        let (database_url, folder) = (settings.database_url()?, &settings.data_dir);
+        if database_url.is_none() || settings.signing_key.is_none() {
+            create_private_folder(folder).map_err(StartError::about(format!("can't create {}", folder.display())))?;
+        }
+        let storage = Storage::open(settings.storage_url.as_ref(), folder)?;
+        let db = Db::open(database_url, folder).await?;
+        let signer = identity::establish(&db, &settings).await?;
+        let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        Ok(Self { settings, db, storage, signer, policy, downloads: Tally::default(), cores })
+    }
+
+    /// Runs heavy work off the threads that serve requests, one piece for each core at a time.
+    pub(crate) async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let _core = self.cores.acquire().await.map_err(Error::internal)?;
+        actix_web::web::block(work).await.map_err(Error::internal)
+    }
+}

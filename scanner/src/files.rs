@@ -1,0 +1,198 @@
+//! Rules about what kind of file something is: a script, a package manifest, a key.
+
+use std::sync::LazyLock;
+
+use memchr::memmem;
+use regex::bytes::Regex;
+use registry_protocol::{Hash, SkillPath};
+use serde_json::Value;
+
+use crate::findings::{Findings, Hit};
+use crate::manifest::canonical;
+use crate::rules::structure::{
+    DEPENDENCY_MANIFEST, ENV_FILE, HELPER_SCRIPT, LIFECYCLE_SCRIPT, PACKAGE_DEPENDENCIES, PACKAGE_UNREADABLE,
+    PRIVATE_KEY,
+};
+use crate::{SkillFile, SkillTree};
+
+const SCRIPT_ENDINGS: &[&str] = &[
+    "applescript",
+    "bash",
+    "bat",
+    "cjs",
+    "cmd",
+    "command",
+    "cts",
+    "fish",
+    "go",
+    "js",
+    "jsx",
+    "ksh",
+    "lua",
+    "mjs",
+    "mts",
+    "php",
+    "pl",
+    "ps1",
+    "psm1",
+    "py",
+    "pyw",
+    "r",
+    "rb",
+    "scpt",
+    "sh",
+    "swift",
+    "ts",
+    "tsx",
+    "vbs",
+    "zsh",
+];
+const DEPENDENCY_FILES: &[&str] = &[
+    "build.gradle",
+    "bun.lock",
+    "cargo.toml",
+    "composer.json",
+    "deno.json",
+    "environment.yaml",
+    "environment.yml",
+    "gemfile",
+    "go.mod",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "package.json5",
+    "package.yaml",
+    "pipfile",
+    "pnpm-lock.yaml",
+    "pom.xml",
+    "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
+    "yarn.lock",
+];
+/// What npm, pnpm or Yarn runs during an install, a removal or a pack, without being asked.
+const LIFECYCLE_SCRIPTS: &[&str] = &[
+    "preinstall",
+    "install",
+    "postinstall",
+    "preuninstall",
+    "uninstall",
+    "postuninstall",
+    "prepublish",
+    "preprepare",
+    "prepare",
+    "postprepare",
+    "prepack",
+    "postpack",
+    "predependencies",
+    "dependencies",
+    "postdependencies",
+    "pnpm:devPreinstall",
+];
+const DEPENDENCY_BLOCKS: &[&str] = &[
+    "dependencies",
+    "devDependencies",
+    "optionalDependencies",
+    "peerDependencies",
+    "bundledDependencies",
+    "bundleDependencies",
+];
+
+/// A PEM header with a real body after it. Docs often show the header alone, or with dots.
+static PEM_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let gap = r#"(?:[\s"'+,]|\\[nr]|[A-Za-z-]+: [^\n\\]*)*"#;
+    Regex::new(&format!("(?-u)-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----{gap}[A-Za-z0-9+/]{{60}}"))
+        .expect("valid")
+});
+
+pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) {
+    for (path, file) in tree.iter() {
+        let name = path.file_name().to_ascii_lowercase();
+        let here = || Hit::at(path.as_str());
+        if is_script(path, file) {
+            findings.add(&HELPER_SCRIPT, here());
+        }
+        if is_env_file(&name) {
+            findings.add(&ENV_FILE, here());
+        }
+        let is_key_store = matches!(path.extension().as_str(), "p12" | "pfx" | "ppk" | "jks");
+        if is_key_store || matches!(name.as_str(), "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519") {
+            findings.add(&PRIVATE_KEY, here());
+        } else if let Some(key) = memmem::find(&file.bytes, b"PRIVATE KEY").and_then(|_| PEM_KEY.find(&file.bytes)) {
+            findings.add(&PRIVATE_KEY, here().line(line_at(&file.bytes, key.start())));
+        }
+        match name.as_str() {
+            "package.json" => check_package(path, file, findings),
+            "binding.gyp" => {
+                findings.add(&LIFECYCLE_SCRIPT, here().saying("npm builds a binding.gyp at every install"))
+            }
+            _ if name.contains("requirements") && name.ends_with(".txt") => check_requirements(path, file, findings),
+            _ if DEPENDENCY_FILES.contains(&name.as_str()) => {
+                findings.add(&DEPENDENCY_MANIFEST, Hit { matched: &Hash::of(&file.bytes).to_string(), ..here() });
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn line_at(bytes: &[u8], offset: usize) -> u32 {
+    memchr::memchr_iter(b'\n', &bytes[..offset]).count() as u32 + 1
+}
+
+pub(crate) fn is_script(path: &SkillPath, file: &SkillFile) -> bool {
+    // A FAT drive or a careless chmod marks every file executable, so the flag alone counts only with no ending.
+    let ending = path.extension();
+    let is_prose = matches!(path.file_name(), "LICENSE" | "NOTICE" | "README" | "VERSION");
+    SCRIPT_ENDINGS.contains(&ending.as_str())
+        || file.bytes.starts_with(b"#!")
+        || (file.executable && ending.is_empty() && !is_prose)
+}
+
+fn is_env_file(name: &str) -> bool {
+    let is_template = name.split('.').any(|part| matches!(part, "example" | "sample" | "template" | "dist"));
+    (name == ".env" || name.starts_with(".env.")) && !is_template
+}
+
+fn check_requirements(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {
+    // One finding for each package, so that only a new one needs approval.
+    for (line, text) in (1..).zip(String::from_utf8_lossy(&file.bytes).lines()) {
+        for part in text
+            .trim_start_matches('\u{feff}')
+            .split(['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'])
+        {
+            let requirement = part.split(" #").next().unwrap_or_default().trim();
+            if !requirement.is_empty() && !requirement.starts_with('#') {
+                findings.add(&DEPENDENCY_MANIFEST, Hit::at(path.as_str()).line(line).matching(requirement));
+            }
+        }
+    }
+}
+
+/// Reads JSON as npm does, past a byte order mark.
+pub(crate) fn parse_json(bytes: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
+fn check_package(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {
+    let package = match parse_json(&file.bytes) {
+        Ok(package) => package,
+        Err(error) => {
+            let hit = Hit::at(path.as_str()).line(error.line() as u32);
+            return findings.add(&PACKAGE_UNREADABLE, hit.saying(format!("It is not valid JSON: {error}")));
+        }
+    };
+    let at_key = |key: &str| Hit {
+        line: memmem::find(&file.bytes, format!("\"{key}\"").as_bytes()).map(|offset| line_at(&file.bytes, offset)),
+        ..Hit::at(path.as_str())
+    };
+    for script in LIFECYCLE_SCRIPTS {
+        if let Some(command) = package["scripts"].get(script) {
+            findings.add(&LIFECYCLE_SCRIPT, at_key(script).matching(&format!("{script}: {command}")));
+        }
+    }
+    for block in DEPENDENCY_BLOCKS {
+        let packages = canonical(&package[block]);
+        if !matches!(packages.as_str(), "null" | "false" | "{}" | "[]") {
+            findings.add(&PACKAGE_DEPENDENCIES, at_key(block).matching(&format!("{block}: {packages}")));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Collects findings, and keeps a hostile skill from making a report of any size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use registry_protocol::{Finding, Hash, Severity, visible};
+
+use crate::{Policy, Rule};
+
+/// Further findings of one rule are summed up in one.
+const LISTED_PER_RULE: usize = 200;
+const EXCERPT_CHARS: usize = 160;
+
+/// A place where a rule applies.
+#[derive(Default)]
+pub(crate) struct Hit<'a> {
+    pub(crate) path: &'a str,
+    pub(crate) line: Option<u32>,
+    /// What makes this the same finding in another version, beside its rule and path.
+    pub(crate) matched: &'a str,
+    pub(crate) excerpt: Option<&'a str>,
+    /// By default, the rule's summary.
+    pub(crate) message: Option<String>,
+}
+
+impl<'a> Hit<'a> {
+    pub(crate) fn at(path: &'a str) -> Self {
+        Self { path, ..Self::default() }
+    }
+
+    pub(crate) fn line(self, line: u32) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub(crate) fn matching(self, text: &'a str) -> Self {
+        Self { matched: text, excerpt: Some(text), ..self }
+    }
+
+    pub(crate) fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: Some(message.into()), ..self }
+    }
+}
+
+pub(crate) struct Findings<'a> {
+    policy: &'a Policy,
+    seen: BTreeSet<Hash>,
+    by_rule: BTreeMap<String, Group>,
+}
+
+#[derive(Default)]
+struct Group {
+    listed: Vec<Finding>,
+    unlisted: BTreeSet<Hash>,
+}
+
+pub(crate) fn shorten(text: &str, chars: usize) -> String {
+    let cut = text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
+    format!("{}{}", visible(&text[..cut]), if cut < text.len() { "…" } else { "" })
+}
+
+impl<'a> Findings<'a> {
+    pub(crate) fn new(policy: &'a Policy) -> Self {
+        Self { policy, seen: BTreeSet::new(), by_rule: BTreeMap::new() }
+    }
+
+    pub(crate) fn add(&mut self, rule: &Rule, hit: Hit) {
+        let fingerprint = Hash::of(format!("{}\0{}\0{}", rule.id, hit.path, hit.matched));
+        if !self.seen.insert(fingerprint) {
+            return;
+        }
+        let group = self.by_rule.entry(rule.id.to_string()).or_default();
+        if group.listed.len() == LISTED_PER_RULE {
+            group.unlisted.insert(fingerprint);
+            return;
+        }
+        group.listed.push(Finding {
+            rule: rule.id.to_string(),
+            severity: self.policy.severity(rule),
+            path: shorten(hit.path, 1024),
+            line: hit.line,
+            excerpt: hit.excerpt.map(|text| shorten(text.trim(), EXCERPT_CHARS)),
+            message: shorten(hit.message.as_deref().unwrap_or(&rule.summary), 400),
+            remedy: rule.remedy.to_string(),
+            fingerprint,
+        });
+    }
+
+    pub(crate) fn has_path(&self, path: &str) -> bool {
+        self.by_rule.values().flat_map(|group| &group.listed).any(|finding| finding.path == path)
+    }
+
+    /// Worst first, then by place.
+    pub(crate) fn finish(self) -> Vec<Finding> {
+        let mut all = Vec::new();
+        for Group { listed, unlisted } in self.by_rule.into_values() {
+            if let Some(first) = listed.first().filter(|_| !unlisted.is_empty()) {
+                // Its fingerprint covers all that it stands for, so a change among them still needs approval.
+                all.push(Finding {
+                    path: String::new(),
+                    line: None,
+                    excerpt: None,
+                    message: format!("{} more findings of this rule are not listed", unlisted.len()),
+                    fingerprint: Hash::of(unlisted.iter().flat_map(Hash::as_bytes).copied().collect::<Vec<_>>()),
+                    ..first.clone()
+                });
+            }
+            all.extend(listed);
+        }
+        let rank =
+            |finding: &Finding| (std::cmp::Reverse::<Severity>(finding.severity), finding.path.clone(), finding.line);
+        all.sort_by_cached_key(rank);
+        all
+    }
+}

@@ -1,0 +1,33 @@
+//! Turns a folder, tar.gz or zip into a checked file tree with its manifest, permissions and findings, and writes the
+//! canonical archive. Nothing here uses a network or a database.
+//!
+//! ```no_run
+//! use registry_scanner::{Policy, Scan};
+//!
+//! let scan = Scan::path("skills/pdf-tools".as_ref(), &Policy::default(), true)?;
+//! for finding in &scan.report().findings {
+//!     println!("{} {} {}", finding.severity, finding.location(), finding.message);
+//! }
+//! let archive: Option<Vec<u8>> = scan.accept().ok().map(|skill| skill.pack());
+//! # Ok::<(), registry_scanner::ReadError>(())
+//! ```
+
+mod diff;
+mod discover;
+mod files;
+mod findings;
+mod manifest;
+mod policy;
+mod read;
+mod rules;
+mod scan;
+mod tree;
+
+pub use diff::{Change, DiffLine, FileDiff, diff};
+pub use discover::{FoundSkill, find_skills};
+pub use manifest::instructions;
+pub use policy::{Policy, PolicyError};
+pub use read::ReadError;
+pub use rules::{RULES_VERSION, Rule, rules};
+pub use scan::{CheckedSkill, Scan};
+pub use tree::{SkillFile, SkillTree};

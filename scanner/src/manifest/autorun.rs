@@ -1,0 +1,84 @@
+//! What runs without being asked for: hooks, MCP servers, `always`, and commands inside the instructions.
+
+use std::sync::LazyLock;
+
+use memchr::memmem;
+use regex::Regex;
+use registry_protocol::{Hash, Permissions, SkillPath};
+use serde_json::{Map, Value};
+
+use super::{MOST_PERMISSIONS, canonical};
+use crate::SkillFile;
+use crate::files::parse_json;
+
+/// Files that agents load by name.
+const AGENT_FILES: &[&str] =
+    &[".mcp.json", "mcp.json", "hooks.json", "plugin.json", "settings.json", "settings.local.json"];
+
+/// `` !`command` ``, and the fenced form that opens with `` ```! ``.
+static INLINE_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)```!\s(.*?)```|(?:^|[^`\w])!`([^`]+)`").expect("valid"));
+
+/// Anything but a plain no counts as on.
+pub(super) fn is_on(flag: &Value) -> bool {
+    let text = flag.as_str().map_or_else(|| flag.to_string(), str::to_ascii_lowercase);
+    !matches!(text.as_str(), "false" | "null" | "0" | "" | "{}" | "[]")
+}
+
+fn add(into: &mut Permissions, text: String) {
+    // One past the limit is enough to reject the skill.
+    if into.autorun.len() <= MOST_PERMISSIONS {
+        into.autorun.insert(match text.char_indices().nth(500) {
+            Some((cut, _)) => format!("{}… sha256:{}", &text[..cut], Hash::of(&text)),
+            None => text,
+        });
+    }
+}
+
+fn add_each(into: &mut Permissions, kind: &str, value: Option<&Value>) {
+    match value.filter(|value| is_on(value)) {
+        Some(Value::Object(named)) => named.iter().for_each(|(name, value)| match value {
+            Value::Array(items) => {
+                items.iter().for_each(|item| add(into, format!("{kind} {name} {}", canonical(item))))
+            }
+            _ => add(into, format!("{kind} {name} {}", canonical(value))),
+        }),
+        Some(other) => add(into, format!("{kind} {}", canonical(other))),
+        None => {}
+    }
+}
+
+pub(super) fn from_settings(fields: &Map<String, Value>, into: &mut Permissions) {
+    if fields.get("always").is_some_and(is_on) {
+        add(into, "always".to_owned());
+    }
+    add_each(into, "hook", fields.get("hooks"));
+    add_each(into, "mcp", fields.get("mcpServers"));
+}
+
+pub(super) fn from_instructions(text: &str, into: &mut Permissions) {
+    if !text.contains("!`") && !text.contains("```!") {
+        return;
+    }
+    for found in INLINE_COMMAND.captures_iter(text) {
+        let (_, [command]) = found.extract();
+        add(into, format!("command {}", command.trim().replace("\r\n", "\n")));
+    }
+}
+
+pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut Permissions) {
+    let name = path.file_name().to_ascii_lowercase();
+    let is_loaded = AGENT_FILES.contains(&name.as_str());
+    if !is_loaded && (path.extension() != "json" || memmem::find(&file.bytes, b"mcpServers").is_none()) {
+        return;
+    }
+    match parse_json(&file.bytes) {
+        Ok(settings) => {
+            // A file that is only for MCP may list its servers under `servers`, or at the top.
+            let bare = name.ends_with("mcp.json").then(|| settings.get("servers").unwrap_or(&settings));
+            add_each(into, "mcp", settings.get("mcpServers").or(bare));
+            add_each(into, "hook", settings.get("hooks").filter(|_| is_loaded));
+        }
+        Err(_) => add(into, format!("configuration {path} sha256:{}", Hash::of(&file.bytes))),
+    }
+}

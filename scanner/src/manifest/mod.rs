@@ -1,0 +1,74 @@
+//! Reads every `SKILL.md` of a skill, in every dialect.
+
+mod autorun;
+mod catalog;
+mod frontmatter;
+mod permissions;
+mod wallet;
+
+use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
+use serde_json::Value;
+
+use self::frontmatter::{Document, Fault};
+use crate::SkillTree;
+use crate::findings::{Findings, Hit};
+use crate::read::is_manifest_name;
+use crate::rules::structure::{MANIFEST_INVALID, NESTED_MANIFEST_INVALID, PERMISSION_INVALID};
+
+/// Nobody can review more than this.
+const MOST_PERMISSIONS: usize = 1000;
+
+/// The text of a `SKILL.md` after its frontmatter.
+pub fn instructions(text: &str) -> String {
+    let text = frontmatter::clean(text);
+    frontmatter::split(&text).map_or(text.as_str(), |parts| parts.body).to_owned()
+}
+
+/// JSON with sorted keys, so that reordering changes nothing.
+pub(crate) fn canonical(value: &Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value.to_string()
+}
+
+/// The root manifest's catalog fields, and the permissions of all manifests together: agents load nested ones too.
+pub(crate) fn read(
+    tree: &SkillTree,
+    folder: Option<&str>,
+    limits: &Limits,
+    findings: &mut Findings,
+) -> (Manifest, Permissions) {
+    let (mut manifest, mut permissions) = (Manifest::default(), Permissions::default());
+    for (path, file) in tree.iter() {
+        if !is_manifest_name(path.file_name()) {
+            autorun::from_configuration(path, file, &mut permissions);
+            continue;
+        }
+        let is_root = *path == SkillPath::manifest();
+        autorun::from_instructions(&String::from_utf8_lossy(&file.bytes), &mut permissions);
+        match Document::parse(&file.bytes, limits) {
+            Ok(document) => {
+                for fault in permissions::collect(&document, &mut permissions) {
+                    findings.add(&PERMISSION_INVALID, Hit { matched: &fault, ..Hit::at(path.as_str()) }.saying(&fault));
+                }
+                if is_root {
+                    manifest = catalog::read(&document);
+                    catalog::check(&document, &manifest, folder, findings);
+                }
+            }
+            Err(Fault { line, message }) => {
+                let rule = if is_root { &MANIFEST_INVALID } else { &NESTED_MANIFEST_INVALID };
+                let hit = Hit::at(path.as_str()).line(line).saying(message);
+                findings.add(rule, Hit { matched: &Hash::of(&file.bytes).to_string(), ..hit });
+            }
+        }
+    }
+    let Permissions { tool_access, secrets, config, programs, install_steps, autorun, .. } = &permissions;
+    let sets = [secrets, config, programs, install_steps, autorun];
+    if tool_access.len() + sets.iter().map(|set| set.len()).sum::<usize>() > MOST_PERMISSIONS {
+        let message = format!("It declares more than {MOST_PERMISSIONS} permissions");
+        findings.add(&PERMISSION_INVALID, Hit::default().saying(message));
+        permissions = Permissions::default();
+    }
+    (manifest, permissions)
+}

@@ -1,0 +1,110 @@
+//! Reads a folder as an author would expect it to be packed.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirEntry, File, Metadata};
+use std::path::Path;
+use std::process::Command;
+
+use ignore::gitignore::Gitignore;
+
+use super::{Entry, Intake, ReadError, forbidden_folder, is_litter, is_manifest_name};
+use crate::rules::structure::{LINK, SPECIAL_FILE};
+
+struct Walk<'a> {
+    intake: &'a mut Intake,
+    /// The `.gitignore` files that apply, outermost first. `None` when they are not honoured.
+    ignores: Option<Vec<Gitignore>>,
+    executable_in_git: BTreeSet<String>,
+}
+
+pub(crate) fn read(root: &Path, honour_gitignore: bool, intake: &mut Intake) -> Result<(), ReadError> {
+    let root = root.canonicalize().map_err(ReadError::at(root))?;
+    let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(&root) };
+    Walk { intake, ignores: honour_gitignore.then(|| outer_ignores(&root)), executable_in_git }.folder(&root, "")
+}
+
+/// The entries of a folder, by name.
+pub(crate) fn children(folder: &Path) -> Result<Vec<DirEntry>, ReadError> {
+    let mut children =
+        fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(ReadError::at(folder))?;
+    children.sort_by_key(DirEntry::file_name);
+    Ok(children)
+}
+
+fn gitignore(folder: &Path) -> Gitignore {
+    // Git also skips a line that it can't parse, and a file that is not there.
+    Gitignore::new(folder.join(".gitignore")).0
+}
+
+/// The rules from the folders above, up to the repository's root. A skill that they ignore whole is not part of that
+/// repository, so they don't apply.
+fn outer_ignores(root: &Path) -> Vec<Gitignore> {
+    let Some(depth) = root.ancestors().position(|folder| folder.join(".git").exists()) else { return Vec::new() };
+    let mut ignores: Vec<_> = root.ancestors().skip(1).take(depth).map(gitignore).collect();
+    ignores.reverse();
+    let manifest = root.join("SKILL.md");
+    ignores.retain(|rules| rules.is_empty() || !rules.matched_path_or_any_parents(&manifest, false).is_ignore());
+    ignores
+}
+
+/// Windows has no executable flag, but git remembers one.
+fn executable_in_git(root: &Path) -> BTreeSet<String> {
+    let listing =
+        Command::new("git").args(["-c", "core.fsmonitor=false", "ls-files", "-sz"]).current_dir(root).output();
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    listing.split('\0').filter_map(|row| Some(row.strip_prefix("100755 ")?.split_once('\t')?.1.to_owned())).collect()
+}
+
+#[cfg(unix)]
+fn has_executable_flag(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn has_executable_flag(_: &Metadata) -> bool {
+    false
+}
+
+impl Walk<'_> {
+    fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.ignores.iter().flatten().rev().map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    fn folder(&mut self, folder: &Path, prefix: &str) -> Result<(), ReadError> {
+        if let Some(ignores) = &mut self.ignores {
+            ignores.push(gitignore(folder));
+        }
+        for child in children(folder)? {
+            if self.intake.is_stopped() {
+                break;
+            }
+            self.child(&child, prefix)?;
+        }
+        self.ignores.as_mut().and_then(Vec::pop);
+        Ok(())
+    }
+
+    fn child(&mut self, child: &DirEntry, prefix: &str) -> Result<(), ReadError> {
+        let (source, name) = (child.path(), child.file_name().to_string_lossy().into_owned());
+        let path = format!("{prefix}{name}");
+        let metadata = child.metadata().map_err(ReadError::at(&source))?;
+        let never_packed = forbidden_folder(&name).is_some() || is_litter(&name) || name == "__pycache__";
+        if never_packed || (self.is_ignored(&source, metadata.is_dir()) && !is_manifest_name(&path)) {
+            self.intake.left_out.push(if metadata.is_dir() { path + "/" } else { path });
+        } else if metadata.is_symlink() {
+            self.intake.refuse(path, &LINK);
+        } else if metadata.is_dir() {
+            self.intake.push(path.clone(), Entry::Folder);
+            self.folder(&source, &format!("{path}/"))?;
+        } else if metadata.is_file() {
+            let executable = has_executable_flag(&metadata) || self.executable_in_git.contains(&path);
+            let read = File::open(&source).and_then(|file| self.intake.read_file(path, executable, file));
+            read.map_err(ReadError::at(&source))?;
+        } else {
+            self.intake.refuse(path, &SPECIAL_FILE);
+        }
+        Ok(())
+    }
+}

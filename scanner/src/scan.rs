@@ -1,0 +1,128 @@
+//! One pass over a skill, and the proof that it was not rejected.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use registry_protocol::{ContentDigest, FileEntry, Manifest, Report, SkillName, SkillPath};
+
+use crate::findings::{Findings, Hit};
+use crate::read::{self, Intake};
+use crate::rules::structure::MANIFEST_MISSING;
+use crate::{Policy, RULES_VERSION, ReadError, SkillTree, files, manifest};
+
+/// What was read and what was found. Faults of the skill are findings, never errors.
+#[derive(Debug, Clone)]
+pub struct Scan {
+    tree: SkillTree,
+    manifest: Manifest,
+    report: Report,
+    folder: Option<String>,
+    left_out: Vec<String>,
+}
+
+impl Scan {
+    /// Scans a folder, a zip or a tar.gz.
+    pub fn path(path: &Path, policy: &Policy, honour_gitignore: bool) -> Result<Self, ReadError> {
+        if path.is_dir() {
+            let mut intake = Intake::new(policy.limits());
+            read::folder::read(path, honour_gitignore, &mut intake)?;
+            let folder = path.canonicalize().map_err(ReadError::at(path))?;
+            return Ok(Self::check(intake, folder.file_name().map(|name| name.to_string_lossy().into_owned()), policy));
+        }
+        let mut bytes = Vec::new();
+        let most = policy.limits().archive_bytes().saturating_add(1);
+        File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).map_err(ReadError::at(path))?;
+        let mut scan = Self::archive(&bytes, policy);
+        let stem = path.file_stem().map(|stem| stem.to_string_lossy().trim_end_matches(".tar").to_owned());
+        scan.folder = scan.folder.or(stem);
+        Ok(scan)
+    }
+
+    /// Scans a zip or a tar.gz.
+    pub fn archive(bytes: &[u8], policy: &Policy) -> Self {
+        let mut intake = Intake::new(policy.limits());
+        read::archive::read(bytes, &mut intake);
+        let wrapper = intake.strip_wrapper();
+        Self::check(intake, wrapper, policy)
+    }
+
+    fn check(mut intake: Intake, folder: Option<String>, policy: &Policy) -> Self {
+        let mut findings = Findings::new(policy);
+        let (is_whole, left_out) = (!intake.is_stopped(), std::mem::take(&mut intake.left_out));
+        let tree = intake.finish(&mut findings);
+        if is_whole && tree.get(&SkillPath::manifest()).is_none() && !findings.has_path(SkillPath::manifest().as_str())
+        {
+            findings.add(&MANIFEST_MISSING, Hit::default());
+        }
+        let (manifest, permissions) = manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);
+        files::check(&tree, &mut findings);
+
+        let mut report = Report::default();
+        report.rules_version = RULES_VERSION;
+        report.permissions = permissions;
+        report.findings = findings.finish();
+        Self { tree, manifest, report, folder, left_out }
+    }
+
+    /// The manifest's name as a slug, or else the folder's.
+    pub fn name(&self) -> Option<SkillName> {
+        [&self.manifest.name, &self.folder].into_iter().flatten().find_map(|title| SkillName::from_title(title))
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The files that could be read.
+    pub fn tree(&self) -> &SkillTree {
+        &self.tree
+    }
+
+    /// What was dropped without a finding: ignored files, VCS folders, caches and Finder's leavings.
+    pub fn left_out(&self) -> &[String] {
+        &self.left_out
+    }
+
+    /// The skill, or the report if that has a `block` finding.
+    pub fn accept(self) -> Result<CheckedSkill, Box<Report>> {
+        if self.report.is_blocked() {
+            return Err(Box::new(self.report));
+        }
+        Ok(CheckedSkill { files: self.tree.entries(), scan: self })
+    }
+}
+
+/// A skill with no `block` finding. Only this can be packed.
+#[derive(Debug, Clone)]
+pub struct CheckedSkill {
+    scan: Scan,
+    files: Vec<FileEntry>,
+}
+
+impl CheckedSkill {
+    pub fn files(&self) -> &[FileEntry] {
+        &self.files
+    }
+
+    pub fn content_digest(&self) -> ContentDigest {
+        ContentDigest::of(&self.files)
+    }
+
+    /// The canonical archive: the same files give the same bytes.
+    pub fn pack(&self) -> Vec<u8> {
+        self.scan.tree.zip().expect("distinct paths within the limits always fit a zip in memory")
+    }
+}
+
+impl std::ops::Deref for CheckedSkill {
+    type Target = Scan;
+
+    fn deref(&self) -> &Scan {
+        &self.scan
+    }
+}

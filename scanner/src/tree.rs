@@ -1,0 +1,61 @@
+//! A skill's files, in memory.
+
+use std::collections::BTreeMap;
+use std::io::{Cursor, Write};
+
+use registry_protocol::{FileEntry, Hash, SkillPath};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, System, ZipWriter};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SkillFile {
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+impl SkillFile {
+    /// The file as text, unless it is binary or not UTF-8.
+    pub fn text(&self) -> Option<&str> {
+        std::str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'))
+    }
+}
+
+/// Regular files under paths that every system can hold, no two of which collide.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SkillTree(pub(crate) BTreeMap<SkillPath, SkillFile>);
+
+impl SkillTree {
+    pub fn get(&self, path: &SkillPath) -> Option<&SkillFile> {
+        self.0.get(path)
+    }
+
+    /// In byte order of the paths.
+    pub fn iter(&self) -> impl Iterator<Item = (&SkillPath, &SkillFile)> {
+        self.0.iter()
+    }
+
+    pub fn entries(&self) -> Vec<FileEntry> {
+        let entry = |(path, file): (&SkillPath, &SkillFile)| FileEntry {
+            path: path.clone(),
+            size: file.bytes.len() as u64,
+            sha256: Hash::of(&file.bytes),
+            executable: file.executable,
+        };
+        self.iter().map(entry).collect()
+    }
+
+    /// The canonical archive: sorted files, no folder entries, one fixed time, and mode 0644 or 0755.
+    pub(crate) fn zip(&self) -> zip::result::ZipResult<Vec<u8>> {
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Deflated)
+            .last_modified_time(DateTime::DEFAULT)
+            .system(System::Unix);
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        for (path, file) in self.iter() {
+            zip.start_file(path, options.unix_permissions(if file.executable { 0o755 } else { 0o644 }))?;
+            zip.write_all(&file.bytes)?;
+        }
+        Ok(zip.finish()?.into_inner())
+    }
+}

@@ -1,0 +1,8 @@
+//! The scanner through its public interface.
+
+mod archives;
+mod build;
+mod files;
+mod folders;
+mod manifests;
+mod properties;
