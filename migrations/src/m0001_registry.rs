@@ -7,7 +7,11 @@ use sea_orm_migration::sea_orm::DbBackend;
 #[derive(DeriveMigrationName)]
 pub(crate) struct Migration;
 
-pub(crate) fn table(name: &'static str, columns: impl IntoIterator<Item = ColumnDef>, key: &[&'static str]) -> TableCreateStatement {
+pub(crate) fn table(
+    name: &'static str,
+    columns: impl IntoIterator<Item = ColumnDef>,
+    key: &[&'static str],
+) -> TableCreateStatement {
     let mut table = Table::create().table(name).take();
     for column in columns {
         table.col(column);
@@ -90,14 +94,21 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text_null("review"),
         big_integer("created_at"),
     ];
-    let contents = [big_integer("id"), text("manifest"), text("report"), text("files"), text("words"), text_null("release")];
+    let contents =
+        [big_integer("id"), text("manifest"), text("report"), text("files"), text("words"), text_null("release")];
     vec![
         table("skills", skills, &[]).foreign_key(&mut refers("owner", "accounts", "handle")).take(),
         table("versions", versions, &[]).foreign_key(&mut skill()).take(),
         table("contents", contents, &["id"]).foreign_key(&mut refers("id", "versions", "id")).take(),
-        table("dist_tags", [text("skill"), text("tag"), text("version")], &["skill", "tag"]).foreign_key(&mut skill()).take(),
-        table("labels", [text("skill"), text("kind"), text("value")], &["skill", "kind", "value"]).foreign_key(&mut skill()).take(),
-        table("downloads", [text("skill"), big_integer("day"), big_integer("count")], &["skill", "day"]).foreign_key(&mut skill()).take(),
+        table("dist_tags", [text("skill"), text("tag"), text("version")], &["skill", "tag"])
+            .foreign_key(&mut skill())
+            .take(),
+        table("labels", [text("skill"), text("kind"), text("value")], &["skill", "kind", "value"])
+            .foreign_key(&mut skill())
+            .take(),
+        table("downloads", [text("skill"), big_integer("day"), big_integer("count")], &["skill", "day"])
+            .foreign_key(&mut skill())
+            .take(),
     ]
 }
 
@@ -122,7 +133,9 @@ impl MigrationTrait for Migration {
         }
         // The server splits text into words itself, so that both engines find the same skills.
         let search = match manager.get_database_backend() {
-            DbBackend::Sqlite => "CREATE VIRTUAL TABLE search USING fts5(title, labels, summary, body, tokenize = 'ascii')",
+            DbBackend::Sqlite => {
+                "CREATE VIRTUAL TABLE search USING fts5(title, labels, summary, body, tokenize = 'ascii')"
+            }
             _ => {
                 "CREATE TABLE search (rowid bigint PRIMARY KEY REFERENCES skills (id), words tsvector NOT NULL);
                  CREATE INDEX search_by_words ON search USING gin (words)"

@@ -1,1 +1,38 @@
+//! Installs and updates skills from registries that the user trusts. It never prints or prompts.
+//!
+//! Calls block. From async code, make them on a thread that may block, as with `tokio::task::spawn_blocking`.
+//!
+//! ```no_run
+//! use registry_client::{Client, InstallOptions, Options, Question};
+//!
+//! let client = Client::open(Options::from_env()?)?;
+//! let mut project = client.project(".".as_ref())?;
+//! // Accept what a new skill asks for, and never let an update gain anything.
+//! let mut approve = |question: &Question| !question.is_escalation;
+//! for outcome in project.install(&["pdf-tools@^1".parse()?], &InstallOptions::default(), &mut approve) {
+//!     println!("{} {}", outcome.name, outcome.result?.version);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod address;
+mod cache;
+mod client;
+mod config;
+mod error;
+mod home;
+mod http;
+mod project;
+mod remote;
+mod trust;
+
+pub use address::RegistryUrl;
+pub use client::{Client, Options};
+pub use error::{Error, ErrorKind, Result};
+pub use project::{
+    Action, Agent, Change, Difference, DifferenceKind, InstallOptions, Listed, Outcome, Outdated, Project, Question,
+    Verified,
+};
+pub use registry_protocol as protocol;
+pub use remote::Remote;
+pub use trust::{Connection, Trusted};

@@ -59,7 +59,12 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     // Bound first, or a busy port would use up the first start, whose token is shown only once.
     let (listener, address) = TcpListener::bind(&settings.listen)
         .and_then(|listener| listener.local_addr().map(|address| (listener, address)))
-        .map_err(|error| StartError::new(format!("can't listen on {}: {error}", settings.listen), "choose another --listen HOST:PORT"))?;
+        .map_err(|error| {
+            StartError::new(
+                format!("can't listen on {}: {error}", settings.listen),
+                "choose another --listen HOST:PORT",
+            )
+        })?;
     settings.default_public_url(&address.to_string())?;
     let registry = Registry::open(settings).await?;
     let first_token = ops::tokens::bootstrap(&registry, registry.settings.admin_token()?).await?;
@@ -67,7 +72,9 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     let (url, key) = (registry.settings.base_url(), registry.signer.key());
     let mut banner = format!("Listening on http://{address}\n");
     if let Some(token) = first_token {
-        banner += &format!("\nSign in as the administrator. The token is shown only this once:\n\n  registry login {url} --token {token} --key {key}\n");
+        banner += &format!(
+            "\nSign in as the administrator. The token is shown only this once:\n\n  registry login {url} --token {token} --key {key}\n"
+        );
     } else {
         banner += &format!("\nSign in with:\n\n  registry login {url} --key {key}\n");
     }
@@ -83,6 +90,7 @@ fn where_the_client_is() -> String {
     }
     match std::env::current_exe().map(|server| server.with_file_name(&program)) {
         Ok(client) if client.is_file() => format!("\n`registry` is not on your PATH. It is at {}\n", client.display()),
-        _ => "\n`registry` is not on your PATH. Get it with `cargo install --locked --path .` in the checkout.\n".to_owned(),
+        _ => "\n`registry` is not on your PATH. Get it with `cargo install --locked --path .` in the checkout.\n"
+            .to_owned(),
     }
 }

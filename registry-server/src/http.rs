@@ -29,14 +29,16 @@ fn configure(config: &mut ServiceConfig) {
         let mut resource = web::resource(path).default_service(web::to(move || wrong_method(allowed.clone())));
         for (method, route) in handlers {
             let answers = move |asked: &Method| *asked == method || (*asked == Method::HEAD && method == Method::GET);
-            resource = resource.route(route.guard(actix_web::guard::fn_guard(move |request| answers(&request.head().method))));
+            resource =
+                resource.route(route.guard(actix_web::guard::fn_guard(move |request| answers(&request.head().method))));
         }
         config.service(resource);
     }
 }
 
 async fn wrong_method(allowed: String) -> HttpResponse {
-    let mut reply = Error::new(StatusCode::METHOD_NOT_ALLOWED, "method", format!("this route takes {allowed}")).error_response();
+    let mut reply =
+        Error::new(StatusCode::METHOD_NOT_ALLOWED, "method", format!("this route takes {allowed}")).error_response();
     if let Ok(allowed) = allowed.parse() {
         reply.headers_mut().insert(header::ALLOW, allowed);
     }

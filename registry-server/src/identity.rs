@@ -46,7 +46,10 @@ pub(crate) async fn establish(db: &Db, settings: &Settings) -> Result<Signer, St
     let name = known.as_ref().map(|key| key.name().to_owned()).or_else(|| settings.log_name.clone());
     let name = name.unwrap_or_else(|| format!("registry-{}", hex::encode(random::<6>())));
     if settings.log_name.as_ref().is_some_and(|wanted| *wanted != name) {
-        return Err(StartError::new(format!("the log name was fixed as `{name}` at first start"), "leave --log-name out"));
+        return Err(StartError::new(
+            format!("the log name was fixed as `{name}` at first start"),
+            "leave --log-name out",
+        ));
     }
     let signer = Signer::from_pem(&name, &pem).map_err(|error| unusable(error.to_string()))?;
     match &known {

@@ -39,7 +39,8 @@ fn create_private_folder(path: &Path) -> std::io::Result<()> {
 impl Registry {
     pub(crate) async fn open(settings: Settings) -> Result<Self, StartError> {
         let policy = settings.policy.as_deref().map(Policy::load).transpose();
-        let policy = policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
+        let policy =
+            policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (database_url, folder) = (settings.database_url()?, &settings.data_dir);
         if database_url.is_none() || settings.signing_key.is_none() {
             create_private_folder(folder).map_err(StartError::about(format!("can't create {}", folder.display())))?;

@@ -27,7 +27,13 @@ pub(crate) struct Settings {
     #[arg(long, env = "REGISTRY_DATABASE_URL", value_name = "URL", hide_env_values = true, global = true)]
     database_url: Option<String>,
     /// A file that holds the database URL
-    #[arg(long, env = "REGISTRY_DATABASE_URL_FILE", value_name = "FILE", conflicts_with = "database_url", global = true)]
+    #[arg(
+        long,
+        env = "REGISTRY_DATABASE_URL_FILE",
+        value_name = "FILE",
+        conflicts_with = "database_url",
+        global = true
+    )]
     database_url_file: Option<PathBuf>,
     /// s3://bucket/prefix, set up by the AWS_* variables, or file:///… [default: archives/, in the data folder]
     #[arg(long, env = "REGISTRY_STORAGE_URL", value_name = "URL", global = true)]
@@ -77,7 +83,9 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
 }
 
 fn secret(value: &Option<String>, file: &Option<PathBuf>) -> Result<Option<String>, StartError> {
-    let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(StartError::about(format!("can't read {}", path.display())));
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path).map_err(StartError::about(format!("can't read {}", path.display())))
+    };
     let text = file.as_ref().map(read).transpose()?.or_else(|| value.clone());
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|text| !text.is_empty()))
 }
@@ -86,7 +94,9 @@ impl Settings {
     pub(crate) fn default_public_url(&mut self, address: &str) -> Result<(), StartError> {
         if self.public_url.is_none() {
             let reachable = address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
-            self.public_url = Some(http_url(&format!("http://{reachable}")).map_err(StartError::about("--listen is not an address"))?);
+            self.public_url = Some(
+                http_url(&format!("http://{reachable}")).map_err(StartError::about("--listen is not an address"))?,
+            );
         }
         Ok(())
     }

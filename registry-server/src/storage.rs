@@ -29,7 +29,8 @@ impl Storage {
         let folder = match url {
             None => data_dir.join("archives"),
             Some(url) if url.scheme() == "s3" => {
-                let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
+                let retry =
+                    RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
                 let bucket = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry).build();
                 let bucket = bucket.map_err(StartError::about(format!("can't use {url}")))?;
                 let prefix = Path::from_url_path(url.path()).map_err(StartError::about(format!("can't use {url}")))?;

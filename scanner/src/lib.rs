@@ -28,6 +28,6 @@ pub use discover::{FoundSkill, find_skills};
 pub use manifest::instructions;
 pub use policy::{Policy, PolicyError};
 pub use read::ReadError;
-pub use rules::{RULES_VERSION, Rule, rules};
+pub use rules::{RULES_VERSION, Rule, is_straying, rules};
 pub use scan::{CheckedSkill, Scan};
 pub use tree::{SkillFile, SkillTree};

@@ -16,7 +16,11 @@ use crate::registry::Registry;
 
 /// List skills by name
 #[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = Page<SkillSummary>)))]
-pub(super) async fn list(registry: Data<Registry>, viewer: Viewer, query: Query<SearchQuery>) -> Result<Json<Page<SkillSummary>>> {
+pub(super) async fn list(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    query: Query<SearchQuery>,
+) -> Result<Json<Page<SkillSummary>>> {
     search(registry, viewer, query).await
 }
 
@@ -25,7 +29,11 @@ pub(super) async fn list(registry: Data<Registry>, viewer: Viewer, query: Query<
 /// A skill must have every word, or a word that starts with it. Names weigh most, then tags, descriptions and
 /// instructions.
 #[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = OK, body = Page<SkillSummary>)))]
-pub(super) async fn search(registry: Data<Registry>, viewer: Viewer, query: Query<SearchQuery>) -> Result<Json<Page<SkillSummary>>> {
+pub(super) async fn search(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    query: Query<SearchQuery>,
+) -> Result<Json<Page<SkillSummary>>> {
     ops::search::search(&registry, &viewer, &query).await.map(Json)
 }
 
@@ -37,19 +45,31 @@ pub(super) async fn categories(registry: Data<Registry>, viewer: Viewer) -> Resu
 
 /// Find the signed release for each name and range
 #[utoipa::path(post, path = "/v1/resolve", request_body = ResolveRequest, responses((status = OK, body = ResolveReply)))]
-pub(super) async fn resolve(registry: Data<Registry>, viewer: Viewer, body: Json<ResolveRequest>) -> Result<Json<ResolveReply>> {
+pub(super) async fn resolve(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    body: Json<ResolveRequest>,
+) -> Result<Json<ResolveReply>> {
     Ok(Json(ResolveReply { results: ops::resolve::resolve(&registry, &viewer, &body.wanted).await? }))
 }
 
 /// Show a skill, its tags and its versions
 #[utoipa::path(get, path = "/v1/skills/{name}", responses((status = OK, body = SkillDetail)))]
-pub(super) async fn skill(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<SkillDetail>> {
+pub(super) async fn skill(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    name: Path<SkillName>,
+) -> Result<Json<SkillDetail>> {
     ops::catalog::skill_detail(&registry, &viewer, &name).await.map(Json)
 }
 
 /// Show a version's manifest, scan, files and signed release
 #[utoipa::path(get, path = "/v1/skills/{name}/{version}", responses((status = OK, body = VersionDetail)))]
-pub(super) async fn version(registry: Data<Registry>, viewer: Viewer, path: Path<(SkillName, Version)>) -> Result<Json<VersionDetail>> {
+pub(super) async fn version(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    path: Path<(SkillName, Version)>,
+) -> Result<Json<VersionDetail>> {
     ops::catalog::version_detail(&registry, &viewer, &path.0, &path.1).await.map(Json)
 }
 

@@ -16,8 +16,18 @@ use crate::error::{Error, Result};
 #[openapi(
     info(title = "Skill registry", description = "Times are epoch milliseconds. Replies gain fields over time."),
     paths(
-        service::registry, auth::whoami, catalog::list, catalog::search, catalog::categories, catalog::resolve,
-        catalog::skill, catalog::version, catalog::archive, publish::publish, publish::set_tag, publish::remove_tag,
+        service::registry,
+        auth::whoami,
+        catalog::list,
+        catalog::search,
+        catalog::categories,
+        catalog::resolve,
+        catalog::skill,
+        catalog::version,
+        catalog::archive,
+        publish::publish,
+        publish::set_tag,
+        publish::remove_tag,
     ),
     components(schemas(Problem))
 )]

@@ -46,7 +46,12 @@ pub(super) async fn publish(
 
 /// Point a tag at a published version
 #[utoipa::path(put, path = "/v1/skills/{name}/tags/{tag}", request_body = TagTarget, responses((status = NO_CONTENT)))]
-pub(super) async fn set_tag(registry: Data<Registry>, viewer: Viewer, path: Path<(SkillName, Tag)>, body: Json<TagTarget>) -> Result<HttpResponse> {
+pub(super) async fn set_tag(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    path: Path<(SkillName, Tag)>,
+    body: Json<TagTarget>,
+) -> Result<HttpResponse> {
     ops::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await?;
     Ok(HttpResponse::NoContent().finish())
 }
@@ -55,7 +60,11 @@ pub(super) async fn set_tag(registry: Data<Registry>, viewer: Viewer, path: Path
 ///
 /// Removing `latest` returns it to the highest stable version.
 #[utoipa::path(delete, path = "/v1/skills/{name}/tags/{tag}", responses((status = NO_CONTENT)))]
-pub(super) async fn remove_tag(registry: Data<Registry>, viewer: Viewer, path: Path<(SkillName, Tag)>) -> Result<HttpResponse> {
+pub(super) async fn remove_tag(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    path: Path<(SkillName, Tag)>,
+) -> Result<HttpResponse> {
     ops::tags::set(&registry, &viewer, &path.0, &path.1, None).await?;
     Ok(HttpResponse::NoContent().finish())
 }

@@ -12,7 +12,11 @@ use crate::registry::Registry;
 #[utoipa::path(get, path = "/v1/registry", responses((status = OK, body = RegistryInfo)))]
 pub(super) async fn registry(registry: Data<Registry>) -> Json<RegistryInfo> {
     let policy = &registry.policy;
-    Json(RegistryInfo { key: registry.signer.key().clone(), limits: *policy.limits(), overrides: policy.overrides().clone() })
+    Json(RegistryInfo {
+        key: registry.signer.key().clone(),
+        limits: *policy.limits(),
+        overrides: policy.overrides().clone(),
+    })
 }
 
 pub(super) async fn health() -> &'static str {

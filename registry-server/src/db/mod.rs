@@ -8,8 +8,8 @@ use std::time::Duration;
 
 pub(crate) use columns::{Json, Text};
 use sea_orm::{
-    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, TransactionOptions,
-    TransactionTrait,
+    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr,
+    TransactionOptions, TransactionTrait,
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use tokio::sync::{Mutex, MutexGuard};
@@ -36,7 +36,10 @@ impl Db {
     pub(crate) async fn open(url: Option<String>, data_dir: &Path) -> Result<Self, StartError> {
         let mut options = ConnectOptions::new(url.as_deref().unwrap_or("sqlite:registry.db"));
         if !["postgres://", "postgresql://", "sqlite:"].iter().any(|scheme| options.get_url().starts_with(scheme)) {
-            return Err(StartError::new("the database URL is not one for PostgreSQL", "write postgres://USER@HOST/DATABASE"));
+            return Err(StartError::new(
+                "the database URL is not one for PostgreSQL",
+                "write postgres://USER@HOST/DATABASE",
+            ));
         }
         let file = url.is_none().then(|| data_dir.join("registry.db"));
         options.max_connections(10).acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
@@ -48,7 +51,10 @@ impl Db {
         // A parse error would repeat the URL, password and all.
         let hide_url = |error: DbErr| error.to_string().replace(url.as_deref().unwrap_or("\0"), "…");
         let pool = Database::connect(options).await.map_err(|error| {
-            StartError::new(format!("can't open the database: {}", hide_url(error)), "check --database-url and --data-dir")
+            StartError::new(
+                format!("can't open the database: {}", hide_url(error)),
+                "check --database-url and --data-dir",
+            )
         })?;
 
         let db = Self { pool, turn: Mutex::new(()) };

@@ -42,7 +42,8 @@ impl Actor {
         if self.acts_for(owner) || self.is_admin() {
             return Ok(());
         }
-        Err(Error::forbidden(format!("`{name}` belongs to another owner")).hint("choose another name with --name or --prefix"))
+        Err(Error::forbidden(format!("`{name}` belongs to another owner"))
+            .hint("choose another name with --name or --prefix"))
     }
 }
 
@@ -81,5 +82,6 @@ impl Viewer {
 
 /// The same words for a skill that is missing and one that is hidden.
 pub(crate) fn no_such_skill(name: &SkillName) -> Error {
-    Error::not_found(format!("there is no skill named `{name}`")).hint("look for it with `registry search`; a private skill needs `registry login`")
+    Error::not_found(format!("there is no skill named `{name}`"))
+        .hint("look for it with `registry search`; a private skill needs `registry login`")
 }

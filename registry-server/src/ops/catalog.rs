@@ -26,17 +26,28 @@ pub(super) async fn content(db: &impl ConnectionTrait, version: &version::Model)
     content.ok_or_else(|| Error::internal(format!("version {} has no contents", version.id)))
 }
 
-pub(super) async fn version_of(db: &impl ConnectionTrait, viewer: &Viewer, skill: &skill::Model, number: &Version) -> Result<version::Model> {
+pub(super) async fn version_of(
+    db: &impl ConnectionTrait,
+    viewer: &Viewer,
+    skill: &skill::Model,
+    number: &Version,
+) -> Result<version::Model> {
     let query = version::Entity::find().filter(version::Column::Skill.eq(skill.name.clone()));
     let version = query.filter(version::Column::Version.eq(number.to_string())).one(db).await?;
     version.filter(|version| viewer.sees(skill, version)).ok_or_else(|| {
         let name = &*skill.name;
-        Error::not_found(format!("`{name}` has no version {number}")).hint(format!("`registry info {name}` lists its versions"))
+        Error::not_found(format!("`{name}` has no version {number}"))
+            .hint(format!("`registry info {name}` lists its versions"))
     })
 }
 
 /// A version that the viewer may read, with its skill.
-pub(crate) async fn find(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<(skill::Model, version::Model)> {
+pub(crate) async fn find(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<(skill::Model, version::Model)> {
     let skill = viewer.skill(registry.db.read(), name).await?;
     let version = version_of(registry.db.read(), viewer, &skill, number).await?;
     Ok((skill, version))
@@ -82,7 +93,12 @@ pub(crate) async fn skill_detail(registry: &Registry, viewer: &Viewer, name: &Sk
     })
 }
 
-pub(crate) async fn version_detail(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<VersionDetail> {
+pub(crate) async fn version_detail(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<VersionDetail> {
     let (skill, version) = find(registry, viewer, name, number).await?;
     let content = content(registry.db.read(), &version).await?;
     Ok(VersionDetail {

@@ -38,7 +38,8 @@ pub(crate) async fn flush(registry: &Registry) {
 async fn save(registry: &Registry, counts: &HashMap<SkillName, i64>) -> Result<()> {
     let write = registry.db.write().await?;
     for (name, &count) in counts {
-        let total = skill::Entity::update_many().col_expr(skill::Column::Downloads, Expr::col(skill::Column::Downloads).add(count));
+        let total = skill::Entity::update_many()
+            .col_expr(skill::Column::Downloads, Expr::col(skill::Column::Downloads).add(count));
         total.filter(skill::Column::Name.eq(name.as_str())).exec(&*write).await?;
         let row = download::Model { skill: Text(name.clone()), day: now() / DAY, count };
         let add = OnConflict::columns([download::Column::Skill, download::Column::Day])

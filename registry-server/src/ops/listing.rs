@@ -14,7 +14,8 @@ use crate::error::Result;
 
 /// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
 pub(super) fn one_line(text: &str, chars: usize) -> String {
-    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
     words.join(" ").chars().take(chars).collect()
 }
 
@@ -30,7 +31,8 @@ pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()
     let latest = moved.map(|row| row.version.0).or_else(|| catalog::highest_stable(&versions).cloned());
     let published = || versions.iter().filter(|row| *row.state == VersionState::Published);
     // With nothing published, the skill is unlisted, and only its owners see the held version's words.
-    let leading = published().find(|row| Some(&*row.version) == latest.as_ref()).or(published().next()).or(versions.first());
+    let leading =
+        published().find(|row| Some(&*row.version) == latest.as_ref()).or(published().next()).or(versions.first());
     let Some(leading) = leading else { return Ok(()) };
     let content = catalog::content(db, leading).await?;
     let manifest = &content.manifest;
@@ -38,7 +40,11 @@ pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()
     let tags: BTreeSet<_> = manifest.tags.iter().map(|tag| label_of(tag)).collect();
     let tools: BTreeSet<_> = content.report.permissions.tool_access.iter().map(|tool| label_of(tool.tool())).collect();
     let labels = tags.iter().map(|tag| (TAG, tag)).chain(tools.iter().map(|tool| (TOOL, tool)));
-    let labels = labels.map(|(kind, value)| label::Model { skill: skill.name.clone(), kind: kind.to_owned(), value: value.clone() });
+    let labels = labels.map(|(kind, value)| label::Model {
+        skill: skill.name.clone(),
+        kind: kind.to_owned(),
+        value: value.clone(),
+    });
     label::Entity::delete_many().filter(label::Column::Skill.eq(skill.name.clone())).exec(db).await?;
     label::Entity::insert_many(labels.map(IntoActiveModel::into_active_model)).exec_without_returning(db).await?;
 

@@ -11,7 +11,8 @@ use crate::registry::now;
 
 /// Gives the new leaf's index.
 pub(super) async fn append(write: &Write<'_>, skill: &SkillName, event: Event) -> Result<i64> {
-    let state = identity::Entity::find().one(&**write).await?.ok_or_else(|| Error::internal("the identity row is missing"))?;
+    let state =
+        identity::Entity::find().one(&**write).await?.ok_or_else(|| Error::internal("the identity row is missing"))?;
     let position = state.log_size;
     let body = serde_json::to_string(&Leaf::new(event, now(), random())).map_err(Error::internal)?;
     let row = leaf::Model { position, skill: Text(skill.clone()), hash: Text(Leaf::hash(body.as_bytes())), body };

@@ -33,13 +33,20 @@ enum Target {
     New(Version),
 }
 
-pub(crate) async fn publish(registry: &Registry, actor: &Actor, query: &PublishQuery, archive: Bytes) -> Result<Published> {
+pub(crate) async fn publish(
+    registry: &Registry,
+    actor: &Actor,
+    query: &PublishQuery,
+    archive: Bytes,
+) -> Result<Published> {
     actor.require(Scope::Publish)?;
     let policy = registry.policy.clone();
     let scan = move || Scan::archive(&archive, &policy).accept().map(|checked| (checked.pack(), checked));
     let (canonical, checked) = registry.compute(scan).await?.map_err(|report| Error::rejected(report.findings))?;
     let name = query.name.clone().or_else(|| checked.name());
-    let name = name.ok_or_else(|| Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name"))?;
+    let name = name.ok_or_else(|| {
+        Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
+    })?;
     let upload = Upload { actor, query, name, checked, integrity: Integrity::of(&canonical), size: canonical.len() };
     let held = registry.settings.hold.applies_to(upload.checked.report().worst());
 
@@ -83,14 +90,17 @@ impl Upload<'_> {
             Some(skill) => {
                 self.actor.require_publisher(&self.name, &skill.owner)?;
                 if self.query.owner.as_ref().is_some_and(|owner| *owner != *skill.owner) {
-                    return Err(Error::conflict(format!("`{}` already belongs to {}", self.name, *skill.owner)).hint("leave --owner out"));
+                    return Err(Error::conflict(format!("`{}` already belongs to {}", self.name, *skill.owner))
+                        .hint("leave --owner out"));
                 }
             }
             None => self.check_new_owner(db).await?,
         }
         let explicit = self.query.version.as_deref().map(complete_version).transpose()?;
-        let stated = self.checked.manifest().version.as_deref().filter(|_| explicit.is_none()).map(complete_version).transpose();
-        let stated = stated.map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
+        let stated =
+            self.checked.manifest().version.as_deref().filter(|_| explicit.is_none()).map(complete_version).transpose();
+        let stated = stated
+            .map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
         let versions = catalog::versions(db, &self.name).await?;
         Ok(Plan { skill, target: choose_version(&versions, self.checked.content_digest(), explicit, stated)? })
     }
@@ -103,7 +113,8 @@ impl Upload<'_> {
         let owner = self.new_owner();
         let exists = account::Entity::find_by_id(Text(owner.clone())).one(db).await?.is_some();
         if !exists || self.actor.require_publisher(&self.name, owner).is_err() {
-            return Err(Error::forbidden(format!("you are in no team named `{owner}`")).hint("`registry whoami` lists your teams"));
+            return Err(Error::forbidden(format!("you are in no team named `{owner}`"))
+                .hint("`registry whoami` lists your teams"));
         }
         Ok(())
     }
@@ -168,7 +179,9 @@ impl Upload<'_> {
     fn reply(&self, target: &Target, held: bool) -> Published {
         let (version, state, integrity) = match target {
             Target::Existing(row) => (&*row.version, *row.state, *row.integrity),
-            Target::New(number) => (number, if held { VersionState::Held } else { VersionState::Published }, self.integrity),
+            Target::New(number) => {
+                (number, if held { VersionState::Held } else { VersionState::Published }, self.integrity)
+            }
         };
         Published {
             name: self.name.clone(),
@@ -183,7 +196,12 @@ impl Upload<'_> {
 }
 
 /// `versions` are the skill's, highest first. `explicit` is from the command line, and `stated` from the manifest.
-fn choose_version(versions: &[version::Model], digest: ContentDigest, explicit: Option<Version>, stated: Option<Version>) -> Result<Target> {
+fn choose_version(
+    versions: &[version::Model],
+    digest: ContentDigest,
+    explicit: Option<Version>,
+    stated: Option<Version>,
+) -> Result<Target> {
     let wanted = explicit.as_ref().or(stated.as_ref());
     let taken = versions.iter().find(|row| Some(&*row.version) == wanted);
     let newest = [versions.iter().max_by_key(|row| row.id), versions.first()];
@@ -204,7 +222,9 @@ fn choose_version(versions: &[version::Model], digest: ContentDigest, explicit: 
     if let Some(row) = taken {
         let example = next.map_or_else(|| "VERSION".to_owned(), |next| next.to_string());
         let detail = format!("{}@{} exists with other content, and a version never changes", *row.skill, *row.version);
-        return Err(Error::conflict(detail).hint(format!("raise `version` in SKILL.md, or publish with --version {example}")));
+        return Err(
+            Error::conflict(detail).hint(format!("raise `version` in SKILL.md, or publish with --version {example}"))
+        );
     }
     let number = wanted.cloned().or(next);
     number.map(Target::New).ok_or_else(|| Error::conflict("no patch number is left").hint("publish with --version"))

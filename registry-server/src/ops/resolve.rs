@@ -20,14 +20,16 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, wanted: &[Want
     }
     let db = registry.db.read();
     let names = || wanted.iter().map(|wanted| wanted.name.as_str());
-    let skills = skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
+    let skills =
+        skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
     let tags = dist_tag::Entity::find().filter(dist_tag::Column::Skill.is_in(names())).all(db).await?;
     let mut versions: HashMap<_, Vec<_>> = HashMap::new();
     for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
         versions.entry(row.skill.0.clone()).or_default().push(row);
     }
     let pick = |wanted: &Wanted| {
-        let skill = skills.iter().find(|skill| *skill.name == wanted.name).ok_or_else(|| no_such_skill(&wanted.name))?;
+        let skill =
+            skills.iter().find(|skill| *skill.name == wanted.name).ok_or_else(|| no_such_skill(&wanted.name))?;
         let visible = versions.get(&wanted.name).into_iter().flatten().filter(|version| viewer.sees(skill, version));
         choose(wanted, skill, visible.collect(), &tags)
     };
@@ -44,7 +46,12 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, wanted: &[Want
 }
 
 /// The id of the version that answers `wanted`.
-fn choose(wanted: &Wanted, skill: &skill::Model, mut versions: Vec<&version::Model>, tags: &[dist_tag::Model]) -> Result<i64> {
+fn choose(
+    wanted: &Wanted,
+    skill: &skill::Model,
+    mut versions: Vec<&version::Model>,
+    tags: &[dist_tag::Model],
+) -> Result<i64> {
     let Wanted { name, selector } = wanted;
     let tagged = match selector.tag() {
         Some(tag) if *tag == Tag::latest() => skill.latest.as_ref(),
@@ -52,16 +59,26 @@ fn choose(wanted: &Wanted, skill: &skill::Model, mut versions: Vec<&version::Mod
         None => None,
     };
     versions.sort_by(|a, b| b.version.cmp(&a.version));
-    let fits = |row: &&&version::Model| if selector.tag().is_some() { Some(&row.version) == tagged } else { selector.allows(&row.version) };
+    let fits = |row: &&&version::Model| {
+        if selector.tag().is_some() { Some(&row.version) == tagged } else { selector.allows(&row.version) }
+    };
     let is_published = |row: &&&version::Model| *row.state == VersionState::Published;
     if let Some(row) = versions.iter().filter(fits).find(is_published) {
         return Ok(row.id);
     }
     let published: Vec<_> = versions.iter().filter(is_published).take(8).map(|row| row.version.to_string()).collect();
     Err(match versions.iter().find(fits).or(versions.first().filter(|_| published.is_empty())) {
-        Some(row) => Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", format!("{name}@{} is {}", *row.version, *row.state))
-            .hint("it can be installed once a reviewer approves it"),
-        None => Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", format!("no version of `{name}` matches `{selector}`"))
-            .hint(format!("ask for {name}@VERSION; it has {}", published.join(", "))),
+        Some(row) => Error::new(
+            actix_web::http::StatusCode::NOT_FOUND,
+            "no-version",
+            format!("{name}@{} is {}", *row.version, *row.state),
+        )
+        .hint("it can be installed once a reviewer approves it"),
+        None => Error::new(
+            actix_web::http::StatusCode::NOT_FOUND,
+            "no-version",
+            format!("no version of `{name}` matches `{selector}`"),
+        )
+        .hint(format!("ask for {name}@VERSION; it has {}", published.join(", "))),
     })
 }

@@ -27,7 +27,9 @@ fn filtered(viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
     let given = |filter: &Option<String>| filter.as_deref().map(label_of).filter(|text| !text.is_empty());
     listed(viewer)
         .apply_if(given(&query.category), |skills, category| skills.filter(skill::Column::Category.eq(category)))
-        .apply_if(given(&query.owner), |skills, owner| skills.filter(skill::Column::Owner.eq(owner.trim_start_matches('@'))))
+        .apply_if(given(&query.owner), |skills, owner| {
+            skills.filter(skill::Column::Owner.eq(owner.trim_start_matches('@')))
+        })
         .apply_if(given(&query.tag), |skills, tag| {
             skills.filter(skill::Column::Name.in_subquery(labelled(TAG, label::Column::Value.eq(tag))))
         })
@@ -53,7 +55,11 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
         };
         let offset = query.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
         let offset = *skipped.insert(offset.map_err(|_| Error::invalid("`cursor` is not from this search"))?);
-        QueryTrait::query(&mut skills).join(JoinType::InnerJoin, "search", Expr::col(("search", "rowid")).equals(("skills", "id")));
+        QueryTrait::query(&mut skills).join(
+            JoinType::InnerJoin,
+            "search",
+            Expr::col(("search", "rowid")).equals(("skills", "id")),
+        );
         let is_exact = skill::Column::Name.eq(label_of(text).replace(' ', "-"));
         skills = skills.filter(matches).order_by_desc(is_exact).order_by_asc(rank).offset(u64::from(offset));
     } else if let Some(last) = &query.cursor {

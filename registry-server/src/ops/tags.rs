@@ -12,7 +12,13 @@ use crate::error::{Error, Result};
 use crate::registry::Registry;
 
 /// Points a tag at a published version, or removes it. Without its row, `latest` is the highest stable version.
-pub(crate) async fn set(registry: &Registry, viewer: &Viewer, name: &SkillName, tag: &Tag, target: Option<&Version>) -> Result<()> {
+pub(crate) async fn set(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    tag: &Tag,
+    target: Option<&Version>,
+) -> Result<()> {
     let actor = viewer.actor()?;
     let write = registry.db.write().await?;
     let skill = viewer.skill(&*write, name).await?;
@@ -22,8 +28,12 @@ pub(crate) async fn set(registry: &Registry, viewer: &Viewer, name: &SkillName, 
         if state != VersionState::Published {
             return Err(Error::conflict(format!("{name}@{number} is {state}")).hint("tag a published version"));
         }
-    } else if *tag != Tag::latest() && dist_tag::Entity::find_by_id((Text(name.clone()), Text(tag.clone()))).one(&*write).await?.is_none() {
-        return Err(Error::not_found(format!("`{name}` has no tag `{tag}`")).hint(format!("`registry tag {name}` lists them")));
+    } else if *tag != Tag::latest()
+        && dist_tag::Entity::find_by_id((Text(name.clone()), Text(tag.clone()))).one(&*write).await?.is_none()
+    {
+        return Err(
+            Error::not_found(format!("`{name}` has no tag `{tag}`")).hint(format!("`registry tag {name}` lists them"))
+        );
     }
     point(&write, name, tag, target).await?;
     listing::refresh(&write, skill).await?;
@@ -41,5 +51,7 @@ pub(super) async fn point(write: &Write<'_>, name: &SkillName, tag: &Tag, target
     if let Some(number) = target {
         dist_tag::Model { skill, tag: key, version: Text(number.clone()) }.into_active_model().insert(&**write).await?;
     }
-    log::append(write, name, Event::Tag { name: name.clone(), tag: tag.clone(), version: target.cloned() }).await.map(drop)
+    log::append(write, name, Event::Tag { name: name.clone(), tag: tag.clone(), version: target.cloned() })
+        .await
+        .map(drop)
 }

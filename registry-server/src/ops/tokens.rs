@@ -32,7 +32,13 @@ pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Re
     let admin = Text("admin".parse::<Handle>()?);
     let is_first = account::Entity::find_by_id(admin.clone()).one(&*write).await?.is_none();
     if is_first {
-        let row = account::Model { handle: admin.clone(), is_team: false, role: Text(Role::Admin), disabled: false, created_at: now() };
+        let row = account::Model {
+            handle: admin.clone(),
+            is_team: false,
+            role: Text(Role::Admin),
+            disabled: false,
+            created_at: now(),
+        };
         row.into_active_model().insert(&*write).await?;
     }
     let made = (is_first && chosen.is_none()).then(|| format!("skr_{}", hex::encode(random::<24>())));

@@ -56,20 +56,33 @@ pub(super) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -
     ];
     let backend = write.get_database_backend();
     let (sql, values): (_, Vec<Value>) = if backend == DbBackend::Sqlite {
-        ("INSERT OR REPLACE INTO search (rowid, title, labels, summary, body) VALUES (?, ?, ?, ?, ?)", fields.map(Value::from).into())
+        (
+            "INSERT OR REPLACE INTO search (rowid, title, labels, summary, body) VALUES (?, ?, ?, ?, ?)",
+            fields.map(Value::from).into(),
+        )
     } else {
-        let weighted = fields.iter().zip("ABCD".chars()).flat_map(|(field, weight)| field.split_whitespace().map(move |word| (word, weight)));
-        let vector: String = weighted.zip(1..).map(|((word, weight), position)| format!("'{word}':{position}{weight} ")).collect();
-        ("INSERT INTO search VALUES ($1, $2::tsvector) ON CONFLICT (rowid) DO UPDATE SET words = excluded.words", vec![vector.into()])
+        let weighted = fields
+            .iter()
+            .zip("ABCD".chars())
+            .flat_map(|(field, weight)| field.split_whitespace().map(move |word| (word, weight)));
+        let vector: String =
+            weighted.zip(1..).map(|((word, weight), position)| format!("'{word}':{position}{weight} ")).collect();
+        (
+            "INSERT INTO search VALUES ($1, $2::tsvector) ON CONFLICT (rowid) DO UPDATE SET words = excluded.words",
+            vec![vector.into()],
+        )
     };
-    write.execute_raw(Statement::from_sql_and_values(backend, sql, [skill.id.into()].into_iter().chain(values))).await?;
+    write
+        .execute_raw(Statement::from_sql_and_values(backend, sql, [skill.id.into()].into_iter().chain(values)))
+        .await?;
     Ok(())
 }
 
 /// The condition that a row of `search` has every word of `text`, and its rank, lowest best. `None` if `text` has no words.
 pub(super) fn query(backend: DbBackend, text: &str) -> Option<(Expr, Expr)> {
     let phrases = phrases(&text[..text.floor_char_boundary(WORDS_PER_QUERY * 16)]);
-    let terms = phrases.iter().take(WORDS_PER_QUERY).map(|phrase| phrase.iter().map(|word| stem(word)).collect::<Vec<_>>());
+    let terms =
+        phrases.iter().take(WORDS_PER_QUERY).map(|phrase| phrase.iter().map(|word| stem(word)).collect::<Vec<_>>());
     if phrases.is_empty() {
         None
     } else if backend == DbBackend::Sqlite {
@@ -78,7 +91,10 @@ pub(super) fn query(backend: DbBackend, text: &str) -> Option<(Expr, Expr)> {
     } else {
         let query = terms.map(|words| format!("'{}':*", words.join("' <-> '"))).collect::<Vec<_>>().join(" & ");
         // With `&`, PostgreSQL ranks by how near the words are; with `|`, by the fields that they are in.
-        let rank = Expr::cust_with_values("-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)", [query.replace('&', "|")]);
+        let rank = Expr::cust_with_values(
+            "-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)",
+            [query.replace('&', "|")],
+        );
         Some((Expr::cust_with_values("search.words @@ $1::tsquery", [query]), rank))
     }
 }

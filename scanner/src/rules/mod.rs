@@ -4,7 +4,7 @@ pub(crate) mod structure;
 
 use std::borrow::Cow;
 
-use registry_protocol::Severity;
+use registry_protocol::{Finding, Severity};
 
 /// Rises whenever the same files could give another report.
 pub const RULES_VERSION: u32 = 1;
@@ -25,6 +25,11 @@ pub struct Rule {
 /// Every built-in rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     structure::ALL.iter().copied()
+}
+
+/// Whether a finding only says that a skill strays from the Agent Skills specification.
+pub fn is_straying(finding: &Finding) -> bool {
+    structure::ALL.iter().any(|rule| rule.id == finding.rule && rule.severity == Severity::Note)
 }
 
 pub(crate) fn rule(id: &str) -> Option<&'static Rule> {

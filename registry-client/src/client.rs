@@ -1,0 +1,225 @@
+//! The user's settings, and which registry a command goes to.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use registry_protocol::{RegistryKey, SkillName};
+use registry_scanner::Policy;
+
+use crate::config::Config;
+use crate::home::Home;
+use crate::trust::{self, Pin};
+use crate::{Connection, Error, ErrorKind, RegistryUrl, Remote, Result, Trusted};
+
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Holds all of the user's state, in place of the system's usual folders.
+    pub home: Option<PathBuf>,
+    /// In place of `config.json5`.
+    pub config: Option<PathBuf>,
+    /// The registry to use, where several are known.
+    pub registry: Option<RegistryUrl>,
+    /// With `registry`, allowlists it for this client alone.
+    pub key: Option<RegistryKey>,
+    /// Sent to `registry`, or to the only allowlisted one, and to no other.
+    pub token: Option<String>,
+    /// Added to the saved settings of `registry`.
+    pub connection: Connection,
+}
+
+impl Options {
+    /// Reads `REGISTRY_HOME`, `REGISTRY_URL`, `REGISTRY_KEY`, `REGISTRY_TOKEN`, `REGISTRY_CA_FILE` and
+    /// `REGISTRY_ALLOW_HTTP`.
+    pub fn from_env() -> Result<Self> {
+        let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let text =
+            |name| std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let allow_http = text("REGISTRY_ALLOW_HTTP").is_some_and(|value| matches!(value.as_str(), "1" | "true"));
+        Ok(Self {
+            home: path("REGISTRY_HOME"),
+            config: None,
+            registry: text("REGISTRY_URL").map(|url| url.parse()).transpose()?,
+            key: text("REGISTRY_KEY").map(|key| key.parse()).transpose()?,
+            token: text("REGISTRY_TOKEN"),
+            connection: Connection { allow_http, ca_file: path("REGISTRY_CA_FILE") },
+        })
+    }
+
+    /// Chooses a registry. A key and a token that were given for another one are dropped.
+    pub fn choose(&mut self, url: RegistryUrl) {
+        if self.registry.as_ref().is_some_and(|other| *other != url) {
+            (self.key, self.token, self.connection.allow_http) = (None, None, false);
+        }
+        self.registry = Some(url);
+    }
+}
+
+pub struct Client {
+    pub(crate) options: Options,
+    pub(crate) home: Home,
+    pub(crate) config: Config,
+    pub(crate) pins: BTreeMap<RegistryUrl, Pin>,
+    pub(crate) tokens: BTreeMap<RegistryUrl, String>,
+    /// The user's own `policy.toml`, which can make rules stricter than a registry has them.
+    pub(crate) policy: Policy,
+    /// Kept so that their connections are used again.
+    pub(crate) remotes: RefCell<BTreeMap<RegistryUrl, Remote>>,
+}
+
+pub(crate) fn not_trusted(url: &RegistryUrl, cause: &str) -> Error {
+    Error::new(ErrorKind::Untrusted, format!("{url} {cause}"))
+        .hint(format!("if you trust it, get its key from its operator and run `registry trust add {url} --key KEY`"))
+}
+
+fn several(what: &str, urls: &[RegistryUrl]) -> Error {
+    let urls: Vec<_> = urls.iter().map(ToString::to_string).collect();
+    Error::failed(format!("{what}: {}", urls.join(", "))).hint("pick one with --registry URL")
+}
+
+impl Client {
+    pub fn open(options: Options) -> Result<Self> {
+        let home = Home::locate(options.home.as_deref())?;
+        let policy = Some(home.config.join("policy.toml")).filter(|path| path.exists());
+        Ok(Self {
+            config: Config::load(options.config.clone().unwrap_or_else(|| home.config.join("config.json5")))?,
+            pins: trust::load(&home, trust::PINS)?,
+            tokens: trust::load(&home, trust::TOKENS)?,
+            policy: policy.map(|path| Policy::load(&path)).transpose().map_err(Error::failed)?.unwrap_or_default(),
+            remotes: RefCell::default(),
+            home,
+            options,
+        })
+    }
+
+    fn is_chosen(&self, url: &RegistryUrl) -> bool {
+        self.options.registry.as_ref() == Some(url)
+    }
+
+    fn allowlist(&self) -> BTreeSet<&RegistryUrl> {
+        self.config
+            .allowlist
+            .iter()
+            .chain(self.options.registry.iter().filter(|_| self.options.key.is_some()))
+            .collect()
+    }
+
+    fn key(&self, url: &RegistryUrl) -> Option<&RegistryKey> {
+        let pinned =
+            self.pins.get(url).and_then(|pin| pin.key.as_ref()).filter(|_| self.config.allowlist.contains(url));
+        self.options.key.as_ref().filter(|_| self.is_chosen(url)).or(pinned)
+    }
+
+    fn token(&self, url: &RegistryUrl) -> Option<&String> {
+        let is_only = self.options.registry.is_none() && self.allowlist() == BTreeSet::from([url]);
+        self.options.token.as_ref().filter(|_| self.is_chosen(url) || is_only).or(self.tokens.get(url))
+    }
+
+    pub(crate) fn connection(&self, url: &RegistryUrl, is_named: bool) -> Connection {
+        let mut given = self.options.connection.clone();
+        given.allow_http &= is_named || self.is_chosen(url);
+        self.pins.get(url).map_or(given.clone(), |pin| given.or(&pin.connection))
+    }
+
+    /// The allowlist.
+    pub fn trusted(&self) -> Vec<Trusted> {
+        let describe = |url: &RegistryUrl| Trusted {
+            url: url.clone(),
+            key: self.key(url).cloned(),
+            signed_in: self.token(url).is_some(),
+            connection: self.connection(url, false),
+        };
+        self.allowlist().into_iter().map(describe).collect()
+    }
+
+    /// Signing in to a registry is enough to browse it and publish to it, though not to install from it.
+    pub(crate) fn remote_at(&self, url: &RegistryUrl) -> Result<Remote> {
+        if let Some(remote) = self.remotes.borrow().get(url) {
+            return Ok(remote.clone());
+        }
+        if !self.allowlist().contains(url) && self.token(url).is_none() {
+            return Err(not_trusted(url, "is not on your allowlist"));
+        }
+        let remote =
+            Remote::new(url.clone(), self.key(url).cloned(), self.token(url).cloned(), &self.connection(url, false))?;
+        self.remotes.borrow_mut().insert(url.clone(), remote.clone());
+        Ok(remote)
+    }
+
+    /// The chosen registry, or else the allowlisted ones, or else those signed in to. Two URLs of one key count once.
+    fn candidates(&self) -> Result<Vec<RegistryUrl>> {
+        let mut urls: Vec<&RegistryUrl> = self.options.registry.iter().collect();
+        if urls.is_empty() {
+            for url in self.allowlist() {
+                if !urls.iter().any(|other| self.key(url).is_some() && self.key(other) == self.key(url)) {
+                    urls.push(url);
+                }
+            }
+        }
+        if urls.is_empty() {
+            urls.extend(self.tokens.keys());
+        }
+        if urls.is_empty() {
+            return Err(Error::new(ErrorKind::Untrusted, "no registry is on your allowlist")
+                .hint("run `registry trust add URL --key KEY`, or the `registry login` line that the server printed"));
+        }
+        Ok(urls.into_iter().cloned().collect())
+    }
+
+    pub(crate) fn chosen_url(&self) -> Result<RegistryUrl> {
+        let signed_in: Vec<_> = self.tokens.keys().filter(|_| self.options.registry.is_none()).cloned().collect();
+        let urls = if signed_in.is_empty() || self.options.token.is_some() { self.candidates()? } else { signed_in };
+        if let [url] = &urls[..] { Ok(url.clone()) } else { Err(several("you use several registries", &urls)) }
+    }
+
+    /// The registry to publish to: the chosen one, or the only one signed in to, or the only one.
+    pub fn remote(&self) -> Result<Remote> {
+        self.remote_at(&self.chosen_url()?)
+    }
+
+    /// The registries to search.
+    pub fn remotes(&self) -> Result<Vec<Remote>> {
+        self.candidates()?.iter().map(|url| self.remote_at(url)).collect()
+    }
+
+    /// The one registry that offers `name`. If one can't be asked, that is an error: it may be the rightful source.
+    pub fn locate(&self, name: &SkillName) -> Result<Remote> {
+        self.locate_by(name, |remote| match remote.skill(name) {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
+            other => other.map(|_| true).map_err(|error| error.hint("try again, or pick another with --registry URL")),
+        })
+    }
+
+    pub(crate) fn locate_by(&self, name: &SkillName, offers: impl Fn(&Remote) -> Result<bool>) -> Result<Remote> {
+        let remotes = self.remotes()?;
+        let mut offering = Vec::new();
+        for remote in &remotes {
+            if remotes.len() == 1 || offers(remote)? {
+                offering.push(remote.url().clone());
+            }
+        }
+        match &offering[..] {
+            [] => Err(Error::new(ErrorKind::NotFound, format!("none of your registries has `{name}`"))
+                .hint("try `registry search`")),
+            [url] => self.remote_at(url),
+            _ => Err(several(&format!("`{name}` is offered by several registries"), &offering)),
+        }
+    }
+
+    /// The allowlisted registry with this log name and its key, wherever it has moved since it was at `url`.
+    pub(crate) fn by_identity(&self, log_name: &str, url: &RegistryUrl) -> Result<(&RegistryUrl, &RegistryKey)> {
+        let pinned = self.allowlist().into_iter().filter_map(|other| Some((other, self.key(other)?)));
+        let best = pinned
+            .filter(|(_, key)| key.name() == log_name)
+            .max_by_key(|(other, _)| (self.is_chosen(other), *other == url));
+        best.ok_or_else(|| match self.key(url) {
+            Some(key) => Error::new(
+                ErrorKind::Untrusted,
+                format!("the skill is from `{log_name}`, but {url} is pinned as `{}`", key.name()),
+            )
+            .hint("trust the registry that it came from, or install it anew with --registry URL"),
+            None => not_trusted(url, "is not allowlisted with a pinned key"),
+        })
+    }
+}

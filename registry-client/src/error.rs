@@ -1,0 +1,86 @@
+//! A failure: its kind, its cause and the next step.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use registry_protocol::api::Problem;
+use registry_protocol::{Escalation, Finding, InvalidValue, VerifyError};
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    Failed,
+    NotFound,
+    /// The scanner found something at `block`.
+    Rejected,
+    /// The source is not allowlisted, or a digest or a signature is wrong.
+    Untrusted,
+    NeedsApproval,
+    /// Files on disk differ from what was installed, or are not ours.
+    Modified,
+}
+
+/// Its texts can hold a publisher's or a server's words. Pass them through [`registry_protocol::visible`] before they
+/// reach a terminal.
+#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hint: Option<String>,
+    /// Why the scanner rejected the skill.
+    pub findings: Vec<Finding>,
+    /// What needs approval.
+    pub escalations: Vec<Escalation>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), hint: None, findings: Vec::new(), escalations: Vec::new() }
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub fn rejected(what: impl Display, findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::new(ErrorKind::Rejected, format!("the scanner rejected {what}")) }
+    }
+
+    pub fn hint(self, hint: impl Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Self + 'a {
+        move |cause| Self::failed(format!("can't {verb} {}: {cause}", path.display()))
+    }
+}
+
+impl From<InvalidValue> for Error {
+    fn from(error: InvalidValue) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<VerifyError> for Error {
+    fn from(error: VerifyError) -> Self {
+        Self::new(ErrorKind::Untrusted, error)
+            .hint("tell the registry's operator: its data, or the connection to it, may have been tampered with")
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        let kind = match problem.kind.rsplit(':').next() {
+            Some("rejected") => ErrorKind::Rejected,
+            Some("not-found") => ErrorKind::NotFound,
+            _ => ErrorKind::Failed,
+        };
+        Self { hint: problem.hint, findings: problem.findings, ..Self::new(kind, problem.detail) }
+    }
+}

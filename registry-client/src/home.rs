@@ -1,0 +1,126 @@
+//! Where the user's state lives, and how its files are read and replaced.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The format version of every JSON file that this crate writes.
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Home {
+    pub(crate) config: PathBuf,
+    pub(crate) state: PathBuf,
+    pub(crate) cache: PathBuf,
+}
+
+impl Home {
+    pub(crate) fn locate(home: Option<&Path>) -> Result<Self> {
+        if let Some(home) = home {
+            return Ok(Self { config: home.to_owned(), state: home.to_owned(), cache: home.join("cache") });
+        }
+        let base = etcetera::choose_base_strategy().map_err(|error| Error::failed(error).hint("set REGISTRY_HOME"))?;
+        let [config, state, cache] =
+            [base.config_dir(), base.data_dir(), base.cache_dir()].map(|dir| dir.join("skill-registry"));
+        Ok(Self { config, state, cache })
+    }
+
+    /// Waits until no other process holds the lock of this name. It lasts until the file is dropped.
+    pub(crate) fn lock(&self, name: &str) -> Result<File> {
+        let path = self.state.join("locks").join(name);
+        let lock = create_folder(&self.state.join("locks"), Access::Private).and_then(|()| File::create(&path));
+        lock.and_then(|file| file.lock().map(|()| file)).map_err(Error::io("lock", &path))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// For the user alone.
+    Private,
+    /// As the umask says.
+    Shared,
+}
+
+fn create_folder(path: &Path, access: Access) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    if access == Access::Private {
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    }
+    builder.recursive(true).create(path)
+}
+
+/// Replaces a file whole, or leaves it as it was.
+pub(crate) fn write_file(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    let write = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        create_folder(folder, access)?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        if access == Access::Shared {
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        }
+        let mut file = builder.prefix(".registry-").tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(Error::io("write", path))
+}
+
+/// A text file without its byte order mark, or `None` if there is no such file.
+pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err(Error::io("read", path)(error).hint("save it as UTF-8"))
+        }
+        Err(error) => Err(Error::io("read", path)(error)),
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+pub(crate) fn to_json<T: Serialize>(body: &T) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(&Versioned { version: FORMAT, body }).map_err(Error::failed)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+pub(crate) fn write_json<T: Serialize>(path: &Path, body: &T, access: Access) -> Result<()> {
+    write_file(path, &to_json(body)?, access)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    let damaged = |error: serde_json::Error| {
+        let is_conflict = text.lines().any(|line| line.starts_with("<<<<<<<"));
+        Error::failed(format!("{} is damaged: {error}", path.display())).hint(if is_conflict {
+            "resolve its merge conflict"
+        } else {
+            "correct it, or restore it from a copy"
+        })
+    };
+    let Header { version } = serde_json::from_str(&text).map_err(damaged)?;
+    if version != FORMAT {
+        let cause = format!("{} has format version {version}, and this release reads version {FORMAT}", path.display());
+        return Err(Error::failed(cause).hint("upgrade `registry`"));
+    }
+    serde_json::from_str(&text).map(Some).map_err(damaged)
+}

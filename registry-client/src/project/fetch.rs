@@ -1,0 +1,106 @@
+//! From a wanted skill to verified, scanned files in memory.
+
+use std::collections::BTreeMap;
+
+use registry_protocol::api::Wanted;
+use registry_protocol::{Finding, Report, Severity, VerifiedArchive, VerifiedRelease, VerifyError};
+use registry_scanner::{CheckedSkill, Policy, Scan};
+
+use super::records::Source;
+use crate::cache::Cache;
+use crate::{Client, Error, RegistryUrl, Remote, Result};
+
+/// A release whose archive was verified, then scanned here. Only this is ever written to a skills folder.
+pub(super) struct Candidate {
+    pub(super) url: RegistryUrl,
+    pub(super) release: VerifiedRelease,
+    pub(super) report: Report,
+    skill: CheckedSkill,
+}
+
+impl Candidate {
+    pub(super) fn skill(&self) -> &CheckedSkill {
+        &self.skill
+    }
+}
+
+impl Client {
+    fn cache(&self) -> Cache<'_> {
+        Cache(&self.home.cache)
+    }
+
+    pub(super) fn remote_for(&self, Source::Registry { name, url }: &Source) -> Result<Remote> {
+        self.remote_at(self.by_identity(name, url)?.0)
+    }
+
+    pub(super) fn locate_cached(&self, wanted: &Wanted) -> Result<Remote> {
+        self.locate_by(&wanted.name, |remote| Ok(self.cache().release(remote.key()?, wanted).is_some()))
+    }
+
+    /// Resolves every request, with one round trip to each registry.
+    pub(super) fn resolve_all(&self, requests: &[(Remote, Wanted)], offline: bool) -> Vec<Result<VerifiedRelease>> {
+        if offline {
+            let cached = |(remote, wanted): &(Remote, Wanted)| {
+                self.cache()
+                    .release(remote.key()?, wanted)
+                    .ok_or_else(|| not_cached(format!("{}@{}", wanted.name, wanted.selector)))
+            };
+            return requests.iter().map(cached).collect();
+        }
+        let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
+        for (index, (remote, _)) in requests.iter().enumerate() {
+            by_registry.entry(remote.url()).or_insert((remote, Vec::new())).1.push(index);
+        }
+        let mut results = BTreeMap::new();
+        for (remote, indexes) in by_registry.into_values() {
+            let wanted: Vec<_> = indexes.iter().map(|index| requests[*index].1.clone()).collect();
+            let releases = remote.resolve(&wanted).unwrap_or_else(|error| vec![Err(error); wanted.len()]);
+            results.extend(indexes.into_iter().zip(releases));
+        }
+        results.into_values().collect()
+    }
+
+    pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
+        let cached = self.cache().bytes(&release.integrity);
+        let is_new = cached.is_none();
+        let archive = match cached {
+            Some(bytes) => release.verify_archive(bytes)?,
+            None if offline => return Err(not_cached(release.label())),
+            None => remote.download(release)?,
+        };
+        let candidate = self.unpack(remote.url(), &archive)?;
+        self.cache().store(&archive, is_new)?;
+        Ok(candidate)
+    }
+
+    fn policy_for(&self, release: &VerifiedRelease) -> Policy {
+        Policy::for_release(release.overrides.clone()).at_least(&self.policy)
+    }
+
+    fn unpack(&self, url: &RegistryUrl, archive: &VerifiedArchive) -> Result<Candidate> {
+        let release = archive.release().clone();
+        let scan = Scan::archive(archive.bytes(), &self.policy_for(&release));
+        let skill = scan.accept().map_err(|report| Error::rejected(release.label(), report.findings))?;
+        if skill.content_digest() != release.content_digest {
+            return Err(VerifyError::Content.into());
+        }
+        let mut report = skill.report().clone();
+        // The operator's own rules, and those of a newer release, can't be run here. Their findings are signed.
+        let rule_of = |finding: &Finding| registry_scanner::rules().find(|rule| rule.id == finding.rule);
+        report.findings.extend(release.report.findings.iter().filter(|finding| rule_of(finding).is_none()).cloned());
+        for finding in report.findings.iter_mut().filter(|finding| release.waivers.contains(&finding.fingerprint)) {
+            let own = self.policy.overrides().get(&finding.rule).copied();
+            finding.severity = own.unwrap_or(Severity::Note).min(finding.severity);
+        }
+        Ok(Candidate { url: url.clone(), release, report, skill })
+    }
+
+    /// What today's rules, under the policy of `release`, see in an archive that was approved earlier.
+    pub(super) fn rescan(&self, approved: &registry_protocol::Integrity, release: &VerifiedRelease) -> Option<Report> {
+        Some(Scan::archive(&self.cache().bytes(approved)?, &self.policy_for(release)).report().clone())
+    }
+}
+
+fn not_cached(what: String) -> Error {
+    Error::failed(format!("{what} is not in the cache")).hint("install it once without --offline")
+}

@@ -1,0 +1,174 @@
+//! Compares an installed folder with the signed release in its `origin.json`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::path::Path;
+
+use registry_protocol::{ContentDigest, FileEntry, Hash, Selector, SkillName, VerifiedRelease, VerifyError};
+use serde::Serialize;
+
+use super::origin::{Claim, ORIGIN_FILE, ORIGIN_FOLDER};
+use crate::home::read_json;
+use crate::{Client, Error, ErrorKind, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DifferenceKind {
+    Added,
+    Missing,
+    Edited,
+    /// The same text with other line endings, as git's `autocrlf` leaves it.
+    LineEndings,
+    /// The executable flag changed.
+    Mode,
+    /// A `__pycache__` or `.DS_Store`. It is reported, but is nobody's work, so an update drops it.
+    Generated,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    pub path: String,
+    pub kind: DifferenceKind,
+}
+
+impl std::fmt::Display for Difference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let what = match self.kind {
+            DifferenceKind::Added => "was added",
+            DifferenceKind::Missing => "is missing",
+            DifferenceKind::Edited => "was edited",
+            DifferenceKind::LineEndings => "differs only in line endings",
+            DifferenceKind::Mode => "has another executable flag",
+            DifferenceKind::Generated => "was generated, and is not checked",
+        };
+        write!(f, "{} {what}", self.path)
+    }
+}
+
+pub(super) enum OnDisk {
+    Nothing,
+    /// Something that we did not install, or can't prove that we did.
+    Unproven(Error),
+    Installed(Box<VerifiedRelease>, Vec<Difference>),
+}
+
+impl OnDisk {
+    pub(super) fn read(client: &Client, path: &Path, name: &SkillName) -> Result<Self> {
+        let metadata = match fs::symlink_metadata(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
+            other => other.map_err(Error::io("read", path))?,
+        };
+        let record = path.join(ORIGIN_FILE);
+        let claim =
+            (metadata.is_dir() && record.is_file()).then(|| read_json::<Claim>(&record).ok()).flatten().flatten();
+        let Some(claim) = claim else {
+            return Ok(Self::Unproven(Error::new(
+                ErrorKind::Modified,
+                format!("{} was not installed by `registry`", path.display()),
+            )));
+        };
+        let release = match prove(client, &claim, name) {
+            Ok(release) => release,
+            Err(error) => {
+                return Ok(Self::Unproven(Error {
+                    message: format!("can't verify {}: {error}", path.display()),
+                    ..error
+                }));
+            }
+        };
+        let mut expected = claim.files.iter().map(|file| (file.path.as_str(), file)).collect();
+        let mut differences = Vec::new();
+        compare(path, "", &mut expected, &mut differences).map_err(Error::io("read", path))?;
+        differences
+            .extend(expected.keys().map(|path| Difference { path: (*path).to_owned(), kind: DifferenceKind::Missing }));
+        differences.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Self::Installed(Box::new(release), differences))
+    }
+
+    pub(super) fn release(&self) -> Option<&VerifiedRelease> {
+        if let Self::Installed(release, _) = self { Some(release) } else { None }
+    }
+
+    /// Why replacing the folder would lose somebody's work.
+    pub(super) fn objection(&self, path: &Path) -> Option<Error> {
+        let differences = match self {
+            Self::Nothing => return None,
+            Self::Unproven(error) => return Some(error.clone()),
+            Self::Installed(_, differences) => differences,
+        };
+        let edits: Vec<_> =
+            differences.iter().filter(|difference| difference.kind != DifferenceKind::Generated).collect();
+        let listed: Vec<_> = edits.iter().take(10).map(ToString::to_string).collect();
+        let more = if edits.len() > listed.len() {
+            format!(", and {} more", edits.len() - listed.len())
+        } else {
+            String::new()
+        };
+        let message = format!("{} differs from what was installed: {}{more}", path.display(), listed.join(", "));
+        (!edits.is_empty()).then(|| Error::new(ErrorKind::Modified, message))
+    }
+}
+
+fn prove(client: &Client, claim: &Claim, name: &SkillName) -> Result<VerifiedRelease> {
+    let (_, key) = client.by_identity(&claim.registry_name, &claim.registry)?;
+    let release = VerifiedRelease::verify(claim.release.clone(), key, name, &Selector::default());
+    let release = release.map_err(|error| Error::new(ErrorKind::Untrusted, error))?;
+    if ContentDigest::of(&claim.files) != release.content_digest {
+        return Err(Error::new(ErrorKind::Modified, VerifyError::Content));
+    }
+    Ok(release)
+}
+
+fn compare(
+    folder: &Path,
+    prefix: &str,
+    expected: &mut BTreeMap<&str, &FileEntry>,
+    found: &mut Vec<Difference>,
+) -> std::io::Result<()> {
+    for child in fs::read_dir(folder)? {
+        let child = child?;
+        let (name, metadata) = (child.file_name().to_string_lossy().into_owned(), child.metadata()?);
+        let path = format!("{prefix}{name}");
+        let inside = format!("{path}/");
+        let holds_expected = metadata.is_dir() && expected.keys().any(|file| file.starts_with(&inside));
+        let kind = match expected.remove(path.as_str()) {
+            Some(entry) => compare_file(&child.path(), &metadata, entry)?,
+            None if path == ORIGIN_FILE => None,
+            None if holds_expected || (metadata.is_dir() && path == ORIGIN_FOLDER) => {
+                compare(&child.path(), &inside, expected, found)?;
+                None
+            }
+            None if matches!(name.as_str(), "__pycache__" | ".DS_Store") => Some(DifferenceKind::Generated),
+            None => Some(DifferenceKind::Added),
+        };
+        found.extend(kind.map(|kind| Difference { path, kind }));
+    }
+    Ok(())
+}
+
+fn compare_file(path: &Path, metadata: &Metadata, entry: &FileEntry) -> std::io::Result<Option<DifferenceKind>> {
+    if !metadata.is_file() || metadata.len() > entry.size.saturating_mul(2) {
+        return Ok(Some(DifferenceKind::Edited));
+    }
+    let bytes = fs::read(path)?;
+    if Hash::of(&bytes) == entry.sha256 {
+        return Ok(is_executable(metadata)
+            .is_some_and(|flag| flag != entry.executable)
+            .then_some(DifferenceKind::Mode));
+    }
+    let unix = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let only_endings = [Hash::of(&unix), Hash::of(unix.replace('\n', "\r\n"))].contains(&entry.sha256);
+    Ok(Some(if only_endings { DifferenceKind::LineEndings } else { DifferenceKind::Edited }))
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &Metadata) -> Option<bool> {
+    Some(std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &Metadata) -> Option<bool> {
+    None
+}

@@ -1,0 +1,123 @@
+//! A folder with a `skills.lock`, and the skills installed for it.
+
+mod agents;
+mod fetch;
+mod gate;
+mod inspect;
+mod install;
+mod origin;
+mod records;
+mod status;
+mod swap;
+mod targets;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+pub use agents::Agent;
+pub use gate::Question;
+pub use inspect::{Difference, DifferenceKind};
+pub use install::InstallOptions;
+use registry_protocol::{Escalation, SkillName, Version};
+use serde::Serialize;
+pub use status::{Listed, Outdated, Verified};
+
+use self::records::{Entry, Lockfile};
+use crate::{Client, Error, ErrorKind, Result};
+
+const LOCKFILE: &str = "skills.lock";
+
+/// While it exists, other processes wait to open the same project.
+pub struct Project<'a> {
+    client: &'a Client,
+    root: PathBuf,
+    is_global: bool,
+    lock_path: PathBuf,
+    lock: Lockfile,
+    /// The folders that the user named. With none, commands cover every folder in the lockfile.
+    named: Vec<String>,
+    _guard: File,
+}
+
+/// What became of one skill. One failure never stops the others.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome<T> {
+    pub name: SkillName,
+    pub result: Result<T>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    Installed,
+    Updated,
+    Unchanged,
+    Removed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    pub action: Action,
+    pub version: Version,
+    pub previous: Option<Version>,
+    pub paths: Vec<PathBuf>,
+    /// What was approved in this step.
+    pub granted: Vec<Escalation>,
+    /// Where overwritten files were kept.
+    pub backups: Vec<PathBuf>,
+}
+
+impl Client {
+    /// The project whose `skills.lock` is in `folder` or above it, or else a new one in `folder`.
+    pub fn project(&self, folder: &Path) -> Result<Project<'_>> {
+        let folder = folder.canonicalize().map_err(Error::io("open", folder))?;
+        let root = folder.ancestors().find(|above| above.join(LOCKFILE).is_file()).unwrap_or(&folder);
+        Project::open(self, root.to_owned(), root.join(LOCKFILE), false)
+    }
+
+    /// The user's own skills, which have their own lockfile.
+    pub fn global_project(&self) -> Result<Project<'_>> {
+        let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
+        let home = home.canonicalize().map_err(Error::io("open", &home))?;
+        Project::open(self, home, self.home.state.join("global").join(LOCKFILE), true)
+    }
+}
+
+impl<'a> Project<'a> {
+    fn open(client: &'a Client, root: PathBuf, lock_path: PathBuf, is_global: bool) -> Result<Self> {
+        let _guard = swap::lock_folder(&client.home, &root)?;
+        let project =
+            Self { client, root, is_global, lock: Lockfile::load(&lock_path)?, lock_path, named: Vec::new(), _guard };
+        let targets: std::collections::BTreeSet<_> =
+            project.lock.skills.values().flat_map(|entry| &entry.targets).collect();
+        for target in targets {
+            swap::recover_if_interrupted(&project, &project.folder(target))?;
+        }
+        Ok(project)
+    }
+
+    /// The lockfile's entries for `names`, or all of them, within the named folders.
+    fn select(&self, names: &[SkillName]) -> Vec<Outcome<Entry>> {
+        let in_scope =
+            |entry: &&Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
+        let entry = |name: &SkillName| {
+            self.lock.skills.get(name).filter(in_scope).cloned().or_else(|| self.unlocked_entry(name))
+        };
+        if names.is_empty() {
+            let all: std::collections::BTreeSet<_> =
+                self.lock.skills.keys().cloned().chain(self.names_in_named_folders()).collect();
+            return all.into_iter().filter_map(|name| Some(Outcome { result: Ok(entry(&name)?), name })).collect();
+        }
+        let missing = |name| {
+            Error::new(ErrorKind::NotFound, format!("`{name}` is not in {}", self.lock_path.display()))
+                .hint("`registry list` shows what is installed")
+        };
+        names
+            .iter()
+            .map(|name| Outcome { name: name.clone(), result: entry(name).ok_or_else(|| missing(name)) })
+            .collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! Lists, verifies and removes what is installed.
+
+use std::path::PathBuf;
+
+use registry_protocol::api::Wanted;
+use registry_protocol::{Selector, SkillName, Version};
+use serde::Serialize;
+
+use super::inspect::{Difference, OnDisk};
+use super::records::{Approval, Entry, Source};
+use super::swap::Workbench;
+use super::{Action, Change, Outcome, Project};
+use crate::{Error, ErrorKind, RegistryUrl, Result};
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Listed {
+    pub name: SkillName,
+    pub version: Version,
+    pub range: Selector,
+    pub registry: RegistryUrl,
+    pub paths: Vec<PathBuf>,
+    /// Whether every folder is there. Only `verify` looks inside.
+    pub installed: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Outdated {
+    pub current: Version,
+    /// The highest version in the skill's range.
+    pub wanted: Version,
+    pub latest: Option<Version>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    pub version: Version,
+    /// Generated files, which no release covers.
+    pub unchecked: Vec<Difference>,
+}
+
+impl Project<'_> {
+    fn entries(&self) -> impl Iterator<Item = (SkillName, Entry)> {
+        self.select(&[]).into_iter().filter_map(|outcome| Some((outcome.name, outcome.result.ok()?)))
+    }
+
+    pub fn list(&self) -> Vec<Listed> {
+        let listed = |(name, entry): (SkillName, Entry)| {
+            let (paths, Source::Registry { url, .. }) = (self.paths(&name, &entry.targets), entry.source);
+            let installed = paths.iter().all(|path| path.is_dir());
+            Listed { name, version: entry.version, range: entry.range, registry: url, paths, installed }
+        };
+        self.entries().map(listed).collect()
+    }
+
+    /// The skills that have a newer version, in or out of their range.
+    pub fn outdated(&self) -> Vec<Outcome<Outdated>> {
+        let entries: Vec<_> =
+            self.entries().map(|(name, entry)| (self.client.remote_for(&entry.source), name, entry)).collect();
+        let mut requests = Vec::new();
+        for (remote, name, entry) in &entries {
+            for selector in [entry.range.clone(), Selector::default()] {
+                requests.extend(remote.clone().map(|remote| (remote, Wanted { name: name.clone(), selector })));
+            }
+        }
+        let mut versions = self
+            .client
+            .resolve_all(&requests, false)
+            .into_iter()
+            .map(|release| release.map(|release| release.version.clone()));
+        let mut compare = |current: Version| {
+            let [wanted, latest] = [(); 2].map(|()| versions.next().expect("there are two results for each skill"));
+            // A skill that has only pre-releases has no `latest`, which is no failure.
+            let (wanted, latest) = (wanted?, latest.ok());
+            Ok((wanted > current || latest.as_ref() > Some(&current)).then_some(Outdated { current, wanted, latest }))
+        };
+        let outcomes =
+            entries.into_iter().map(|(remote, name, entry)| (name, remote.and_then(|_| compare(entry.version))));
+        outcomes.filter_map(|(name, result)| Some(Outcome { name, result: result.transpose()? })).collect()
+    }
+
+    /// Checks every file against the signed release and the lockfile, offline.
+    pub fn verify(&self, names: &[SkillName]) -> Vec<Outcome<Verified>> {
+        let verify = |Outcome { name, result }: Outcome<Entry>| Outcome {
+            result: result.and_then(|entry| self.verify_one(&name, &entry)),
+            name,
+        };
+        self.select(names).into_iter().map(verify).collect()
+    }
+
+    fn verify_one(&self, name: &SkillName, entry: &Entry) -> Result<Verified> {
+        let mut unchecked = Vec::new();
+        for path in self.paths(name, &entry.targets) {
+            let state = OnDisk::read(self.client, &path, name)?;
+            if let Some(error) = state.objection(&path) {
+                let hint = error
+                    .hint
+                    .clone()
+                    .unwrap_or_else(|| "`registry install --overwrite` restores it, and keeps a backup".to_owned());
+                return Err(error.hint(hint));
+            }
+            let cause = match state {
+                OnDisk::Installed(release, differences) if release.integrity == entry.integrity => {
+                    unchecked.extend(differences);
+                    continue;
+                }
+                OnDisk::Installed(release, _) => {
+                    format!("holds {}, but skills.lock has {}", release.version, entry.version)
+                }
+                _ => "is missing".to_owned(),
+            };
+            return Err(
+                Error::new(ErrorKind::Modified, format!("{} {cause}", path.display())).hint("run `registry install`")
+            );
+        }
+        Ok(Verified { version: entry.version.clone(), unchecked })
+    }
+
+    /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
+    pub fn remove(&mut self, names: &[SkillName], overwrite: bool) -> Vec<Outcome<Change>> {
+        let selected = if names.is_empty() { Vec::new() } else { self.select(names) };
+        let remove = |Outcome { name, result }: Outcome<Entry>| Outcome {
+            result: result.and_then(|entry| self.remove_one(&name, entry, overwrite)),
+            name,
+        };
+        selected.into_iter().map(remove).collect()
+    }
+
+    fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
+        let (going, staying) =
+            entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
+        self.check_targets(name, &going)?;
+        let (paths, mut backups) = (self.paths(name, &going), Vec::new());
+        let states =
+            paths.iter().map(|path| self.inspect_for_change(path, name, overwrite)).collect::<Result<Vec<_>>>()?;
+        for (path, state) in paths.iter().zip(states) {
+            if !matches!(state, OnDisk::Nothing) {
+                let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
+                backups.extend(bench.remove(name.as_str(), state.objection(path).is_some())?);
+            }
+            Approval::forget(self.client, path)?;
+        }
+        let version = entry.version.clone();
+        if self.lock.skills.remove(name).is_some() {
+            self.lock.skills.extend(
+                Some((name.clone(), Entry { targets: staying, ..entry }))
+                    .filter(|(_, entry)| !entry.targets.is_empty()),
+            );
+            self.lock.save(&self.lock_path)?;
+        }
+        Ok(Change { action: Action::Removed, version, previous: None, paths, granted: Vec::new(), backups })
+    }
+}

@@ -1,0 +1,106 @@
+//! The folders that skills go into, and which of them a lockfile may name.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use registry_protocol::SkillName;
+
+use super::agents::{Agent, SHARED};
+use super::records::{Approval, Entry};
+use super::{Project, swap};
+use crate::{Error, ErrorKind, Result};
+
+/// Follows links in the part of `path` that exists.
+fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
+}
+
+impl Project<'_> {
+    /// Names a folder to install into, and limits other commands to the named folders.
+    pub fn use_folder(&mut self, folder: &Path) -> Result<()> {
+        let folder = resolve(&std::path::absolute(folder).map_err(Error::io("use", folder))?);
+        let not_text = || Error::failed(format!("the name of {} is not UTF-8", folder.display()));
+        let target = match folder.strip_prefix(&self.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) => {
+                inside.iter().map(|part| part.to_str().ok_or_else(not_text)).collect::<Result<Vec<_>>>()?.join("/")
+            }
+            Err(_) => folder.to_str().ok_or_else(not_text)?.to_owned(),
+        };
+        swap::recover_if_interrupted(self, &folder)?;
+        self.named.push(target);
+        Ok(())
+    }
+
+    /// Names the folder that `agent` reads.
+    pub fn use_agent(&mut self, agent: Agent) {
+        self.named.push(if self.is_global { agent.in_home } else { agent.in_project }.to_owned());
+    }
+
+    pub(super) fn folder(&self, target: &str) -> PathBuf {
+        resolve(&self.root.join(target))
+    }
+
+    /// Where the skill is for each target. Two targets that are one folder, through a link, give one path.
+    pub(super) fn paths<'t>(&self, name: &SkillName, targets: impl IntoIterator<Item = &'t String>) -> Vec<PathBuf> {
+        let paths: BTreeSet<_> = targets.into_iter().map(|target| self.folder(target).join(name.as_str())).collect();
+        paths.into_iter().collect()
+    }
+
+    /// The folders that an install by name goes to: those that have the skill already, and those named.
+    pub(super) fn targets_for(&self, existing: Option<&Entry>) -> BTreeSet<String> {
+        let mut targets: BTreeSet<_> =
+            existing.iter().flat_map(|entry| &entry.targets).chain(&self.named).cloned().collect();
+        if targets.is_empty() {
+            targets.insert(if self.is_global { SHARED } else { "skills" }.to_owned());
+        }
+        targets
+    }
+
+    /// A repository must not reach outside itself, by a path in its lockfile or by a link, unless this user agreed.
+    pub(super) fn check_targets(&self, name: &SkillName, targets: &BTreeSet<String>) -> Result<()> {
+        for folder in targets.iter().map(|target| self.folder(target)) {
+            let is_named = self.named.iter().any(|named| self.folder(named) == folder);
+            let is_inside = folder
+                .strip_prefix(&self.root)
+                .is_ok_and(|inside| !inside.iter().any(|part| part.eq_ignore_ascii_case(".git")));
+            let was_agreed = || {
+                Ok::<_, Error>(
+                    Approval::load(self.client, &folder.join(name.as_str()))?
+                        .is_some_and(|approval| approval.project == self.root),
+                )
+            };
+            if !(self.is_global || is_named || is_inside || was_agreed()?) {
+                return Err(Error::new(
+                    ErrorKind::Untrusted,
+                    format!("`{name}` would go outside the project, to {}", folder.display()),
+                )
+                .hint("if you mean that, name the folder with --dir"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn names_in_named_folders(&self) -> Vec<SkillName> {
+        let children =
+            self.named.iter().filter_map(|target| std::fs::read_dir(self.folder(target)).ok()).flatten().flatten();
+        children.filter_map(|child| child.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    /// A skill that this user installed in a named folder, while working in another project.
+    pub(super) fn unlocked_entry(&self, name: &SkillName) -> Option<Entry> {
+        self.named.iter().filter(|_| !self.lock.skills.contains_key(name)).find_map(|target| {
+            let approval = Approval::load(self.client, &self.folder(target).join(name.as_str())).ok()??;
+            Some(Entry { targets: [target.clone()].into(), ..approval.entry })
+        })
+    }
+}

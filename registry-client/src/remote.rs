@@ -1,0 +1,140 @@
+//! One registry's API.
+
+use std::time::Duration;
+
+use registry_protocol::api::{
+    Category, Page, PublishQuery, Published, RegistryInfo, ResolveRequest, SearchQuery, SkillDetail, SkillSummary,
+    TagTarget, VersionDetail, Wanted, Whoami,
+};
+use registry_protocol::{
+    Envelope, RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, VerifyError, Version,
+};
+use registry_scanner::{CheckedSkill, Policy, Scan};
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::client::not_trusted;
+use crate::http::Http;
+use crate::{Connection, Error, RegistryUrl, Result};
+
+const RESOLVED_AT_ONCE: usize = 500;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// A registry, with the user's key and token for it. What it says about skills is unsigned, and only for display.
+#[derive(Clone)]
+pub struct Remote {
+    pub(crate) http: Http,
+    key: Option<RegistryKey>,
+}
+
+/// The envelope is parsed late, so that a malformed one is a failed verification, and of that skill alone.
+#[derive(Deserialize)]
+struct Resolution {
+    release: Option<serde_json::Value>,
+    problem: Option<registry_protocol::api::Problem>,
+}
+
+#[derive(Deserialize)]
+struct Resolutions {
+    results: Vec<Resolution>,
+}
+
+impl Remote {
+    pub(crate) fn new(
+        url: RegistryUrl,
+        key: Option<RegistryKey>,
+        token: Option<String>,
+        connection: &Connection,
+    ) -> Result<Self> {
+        Ok(Self { http: Http::new(url, token, connection)?, key })
+    }
+
+    pub fn url(&self) -> &RegistryUrl {
+        &self.http.url
+    }
+
+    pub(crate) fn key(&self) -> Result<&RegistryKey> {
+        self.key.as_ref().ok_or_else(|| not_trusted(self.url(), "is not allowlisted with a pinned key"))
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.http.json(self.http.request(Method::GET, path))
+    }
+
+    pub fn info(&self) -> Result<RegistryInfo> {
+        self.get("/v1/registry")
+    }
+
+    pub fn whoami(&self) -> Result<Whoami> {
+        self.get("/v1/whoami")
+    }
+
+    pub fn search(&self, query: &SearchQuery) -> Result<Page<SkillSummary>> {
+        self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
+    }
+
+    pub fn categories(&self) -> Result<Vec<Category>> {
+        self.get("/v1/categories")
+    }
+
+    pub fn skill(&self, name: &SkillName) -> Result<SkillDetail> {
+        self.get(&format!("/v1/skills/{name}"))
+    }
+
+    pub fn version(&self, name: &SkillName, version: &Version) -> Result<VersionDetail> {
+        self.get(&format!("/v1/skills/{name}/{version}"))
+    }
+
+    pub fn publish(&self, skill: &CheckedSkill, query: &PublishQuery) -> Result<Published> {
+        let request = self.http.request(Method::POST, "/v1/skills").query(query).timeout(UPLOAD_TIMEOUT);
+        self.http.json(request.header(CONTENT_TYPE, "application/zip").body(skill.pack()))
+    }
+
+    /// Points a tag at a version, or with `None` removes it.
+    pub fn set_tag(&self, name: &SkillName, tag: &Tag, version: Option<Version>) -> Result<()> {
+        let path = format!("/v1/skills/{name}/tags/{tag}");
+        let request = match version {
+            Some(version) => self.http.request(Method::PUT, &path).json(&TagTarget { version }),
+            None => self.http.request(Method::DELETE, &path),
+        };
+        self.http.send(request).map(drop)
+    }
+
+    /// The verified release for each of `wanted`, in order.
+    pub fn resolve(&self, wanted: &[Wanted]) -> Result<Vec<Result<VerifiedRelease>>> {
+        let key = self.key()?;
+        let mut releases = Vec::new();
+        for batch in wanted.chunks(RESOLVED_AT_ONCE) {
+            let request =
+                self.http.request(Method::POST, "/v1/resolve").json(&ResolveRequest { wanted: batch.to_vec() });
+            let mut results = self.http.json::<Resolutions>(request)?.results.into_iter();
+            releases.extend(batch.iter().map(|wanted| verify(results.next(), key, wanted)));
+        }
+        Ok(releases)
+    }
+
+    pub(crate) fn download(&self, release: &VerifiedRelease) -> Result<VerifiedArchive> {
+        let path = format!("/v1/skills/{}/{}/archive", release.name, release.version);
+        let limit = release.size.min(Policy::for_release(Default::default()).limits().archive_bytes());
+        let bytes = self.http.body(self.http.send(self.http.request(Method::GET, &path))?, limit)?;
+        Ok(release.verify_archive(bytes)?)
+    }
+
+    /// Downloads a release, verifies it and scans it in memory, without installing it.
+    pub fn read(&self, release: &VerifiedRelease) -> Result<Scan> {
+        Ok(Scan::archive(self.download(release)?.bytes(), &Policy::for_release(release.overrides.clone())))
+    }
+}
+
+fn verify(resolution: Option<Resolution>, key: &RegistryKey, wanted: &Wanted) -> Result<VerifiedRelease> {
+    let envelope = match resolution {
+        Some(Resolution { problem: Some(problem), .. }) => return Err(problem.into()),
+        other => other.and_then(|resolution| serde_json::from_value::<Envelope>(resolution.release?).ok()),
+    };
+    let envelope = envelope.ok_or(VerifyError::Signature);
+    envelope
+        .and_then(|envelope| VerifiedRelease::verify(envelope, key, &wanted.name, &wanted.selector))
+        .map_err(Error::from)
+}

@@ -1,0 +1,146 @@
+//! Pinned keys and saved tokens.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use registry_protocol::RegistryKey;
+use registry_protocol::api::Whoami;
+use serde::{Deserialize, Serialize};
+
+use crate::home::{Access, Home, read_json, write_json};
+use crate::{Client, Error, ErrorKind, RegistryUrl, Remote, Result};
+
+/// How one registry may be reached.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Connection {
+    /// Allows plain HTTP beyond loopback. Releases are still verified, but tokens and private skills can be read.
+    pub allow_http: bool,
+    /// PEM certificates to trust beside the system's.
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Connection {
+    pub(crate) fn or(&self, other: &Self) -> Self {
+        Self {
+            allow_http: self.allow_http || other.allow_http,
+            ca_file: self.ca_file.clone().or(other.ca_file.clone()),
+        }
+    }
+}
+
+/// An allowlisted registry. Nothing is installed from it until it has a key.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Trusted {
+    pub url: RegistryUrl,
+    pub key: Option<RegistryKey>,
+    pub signed_in: bool,
+    #[serde(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub(crate) key: Option<RegistryKey>,
+    #[serde(flatten)]
+    pub(crate) connection: Connection,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ByRegistry<T> {
+    registries: BTreeMap<RegistryUrl, T>,
+}
+
+pub(crate) const PINS: &str = "pins.json";
+pub(crate) const TOKENS: &str = "tokens.json";
+
+pub(crate) fn load<T: serde::de::DeserializeOwned>(home: &Home, file: &str) -> Result<BTreeMap<RegistryUrl, T>> {
+    Ok(read_json::<ByRegistry<T>>(&home.state.join(file))?.map(|file| file.registries).unwrap_or_default())
+}
+
+fn save<T: Serialize + Clone>(home: &Home, file: &str, registries: &BTreeMap<RegistryUrl, T>) -> Result<()> {
+    write_json(&home.state.join(file), &ByRegistry { registries: registries.clone() }, Access::Private)
+}
+
+impl Client {
+    /// Rereads the files under a lock, so that two commands at once both take effect.
+    fn edit(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let _lock = self.home.lock("trust")?;
+        (self.pins, self.tokens) = (load(&self.home, PINS)?, load(&self.home, TOKENS)?);
+        self.remotes.take();
+        change(self)?;
+        save(&self.home, PINS, &self.pins)?;
+        save(&self.home, TOKENS, &self.tokens)
+    }
+
+    /// The pin for `url`, with this process's connection settings made lasting.
+    fn pin_mut(&mut self, url: &RegistryUrl) -> Result<&mut Pin> {
+        let mut connection = self.connection(url, true);
+        connection.check(url)?;
+        connection.ca_file =
+            connection.ca_file.map(|path| path.canonicalize().map_err(Error::io("read", &path))).transpose()?;
+        let pin = self.pins.entry(url.clone()).or_default();
+        pin.connection = connection;
+        Ok(pin)
+    }
+
+    /// Allowlists a registry and pins its key, without contacting it. Only with `replace` does it change a pin.
+    pub fn trust(&mut self, url: &RegistryUrl, key: &RegistryKey, replace: bool) -> Result<()> {
+        self.edit(|client| {
+            for (other, pinned) in client.pins.iter().filter_map(|(other, pin)| Some((other, pin.key.as_ref()?))) {
+                // Lockfiles find a registry by its log name, so a second key must not be able to answer to it.
+                let clashes = if other == url { !replace } else { pinned.name() == key.name() };
+                if clashes && pinned != key {
+                    let hint =
+                        format!("if its operator confirms the new key, run `registry trust reset {other} --key KEY`");
+                    return Err(Error::new(
+                        ErrorKind::Untrusted,
+                        format!("{other} is pinned to another key: {pinned}"),
+                    )
+                    .hint(hint));
+                }
+            }
+            client.pin_mut(url)?.key = Some(key.clone());
+            client.config.set_allowed(url, true)
+        })
+    }
+
+    /// Takes a registry off the allowlist, and forgets its key and token. Installed skills stay.
+    pub fn distrust(&mut self, url: &RegistryUrl) -> Result<()> {
+        self.edit(|client| {
+            if client.pins.remove(url).is_none() && !client.config.allowlist.contains(url) {
+                return Err(Error::failed(format!("{url} is not trusted")).hint("`registry trust list` shows what is"));
+            }
+            client.tokens.remove(url);
+            client.config.set_allowed(url, false)
+        })
+    }
+
+    /// A registry that the user has just named, to ask for its key or to sign in. Nothing can be installed from it.
+    pub fn introduce(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
+        Remote::new(url.clone(), None, token.map(str::to_owned), &self.connection(url, true))
+    }
+
+    /// Saves a token, once the registry has accepted it.
+    pub fn login(&mut self, url: &RegistryUrl, token: &str) -> Result<Whoami> {
+        let token = token.trim();
+        let user = self.introduce(url, Some(token))?.whoami()?;
+        self.edit(|client| {
+            client.tokens.insert(url.clone(), token.to_owned());
+            client.pin_mut(url).map(drop)
+        })?;
+        Ok(user)
+    }
+
+    /// Forgets the saved token of the chosen registry, and says which registry that was.
+    pub fn logout(&mut self) -> Result<RegistryUrl> {
+        let url = self.chosen_url()?;
+        self.edit(|client| {
+            client.tokens.remove(&url).map(drop).ok_or_else(|| Error::failed(format!("no token is saved for {url}")))
+        })?;
+        Ok(url)
+    }
+}

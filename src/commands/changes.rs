@@ -1,0 +1,85 @@
+//! What `install`, `update` and `remove` share: how they ask, and how they report.
+
+use registry_client::{Action, Change, InstallOptions, Outcome, Question};
+use registry_protocol::{SkillName, SkillSpec, Version};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::context::{Context, ask};
+use crate::output::{self, Exit};
+use crate::render;
+
+#[derive(clap::Args)]
+pub(super) struct Gate {
+    /// Approve all that this exact version gains
+    #[arg(long, value_name = "NAME@VERSION", value_parser = exact)]
+    approve: Vec<(SkillName, Version)>,
+    /// Replace local edits, or a folder that `registry` did not install, keeping a backup
+    #[arg(long)]
+    overwrite: bool,
+    /// Show what would happen, and change nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+}
+
+pub(super) fn exact(text: &str) -> Result<(SkillName, Version), String> {
+    let spec = text.parse::<SkillSpec>().map_err(|error| error.to_string())?;
+    let version = spec.selector.and_then(|selector| selector.exact().cloned());
+    Ok((spec.name, version.ok_or("name one exact version, as in pdf-tools@1.3.0")?))
+}
+
+impl Gate {
+    pub(super) fn options(&self) -> InstallOptions {
+        let mut options = InstallOptions::default();
+        (options.overwrite, options.dry_run) = (self.overwrite, self.dry_run);
+        options
+    }
+
+    pub(super) fn answer(&self, context: &Context, question: &Question) -> bool {
+        let Question { name, version, previous, is_escalation, gains, .. } = question;
+        if self.approve.contains(&(name.clone(), version.clone())) || (context.yes && !is_escalation) {
+            return true;
+        }
+        let heading = match previous.as_ref().filter(|_| *is_escalation) {
+            Some(previous) => format!("`{name}` {previous} -> {version} gains:"),
+            None => format!("`{name}` {version} asks for:"),
+        };
+        !self.dry_run && ask(&heading, render::gains(gains), "Allow this?")
+    }
+}
+
+/// Reports each skill's result, as text or as one JSON array, and gives the highest exit code.
+pub(super) fn report<T: Serialize>(
+    context: &Context,
+    outcomes: &[Outcome<T>],
+    mut print: impl FnMut(&SkillName, &T),
+) -> Exit {
+    let (mut results, mut exit) = (Vec::new(), 0);
+    for Outcome { name, result, .. } in outcomes {
+        match result {
+            Ok(value) if !context.json => print(name, value),
+            Ok(_) => {}
+            Err(error) => exit = exit.max(output::failure(error)),
+        }
+        let mut row = result.as_ref().map_or_else(|error| json!({ "error": error }), |value| json!(value));
+        row["name"] = json!(name);
+        results.push(row);
+    }
+    context.show(&results, |_| {}).map(|_| exit)
+}
+
+pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
+    let Change { version, previous, .. } = change;
+    let (done, planned) = match change.action {
+        Action::Unchanged if change.granted.is_empty() => return out!("{name} {version} is up to date"),
+        Action::Unchanged => ("Kept", "Would keep"),
+        Action::Removed => ("Removed", "Would remove"),
+        Action::Updated => ("Updated", "Would update"),
+        _ => ("Installed", "Would install"),
+    };
+    let from = previous.as_ref().map(|previous| format!("{previous} -> ")).unwrap_or_default();
+    let paths: Vec<_> = change.paths.iter().map(|path| render::path(path)).collect();
+    out!("{} {name} {from}{version} in {}", if dry_run { planned } else { done }, paths.join(", "));
+    render::gains(&change.granted).iter().for_each(|line| out!("{line}"));
+    change.backups.iter().for_each(|backup| out!("  the old folder is kept in {}", render::path(backup)));
+}

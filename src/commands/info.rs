@@ -1,0 +1,66 @@
+use registry_client::{Error, ErrorKind};
+use registry_protocol::api::{SkillDetail, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::{Selector, Severity, SkillSpec};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// NAME, or NAME@VERSION
+    skill: SkillSpec,
+}
+
+fn choose<'a>(skill: &'a SkillDetail, selector: Option<&Selector>) -> Option<&'a VersionSummary> {
+    let wanted = selector.cloned().unwrap_or_default();
+    let fits = |row: &&VersionSummary| {
+        wanted.tag().map_or(wanted.allows(&row.version), |tag| skill.dist_tags.get(tag) == Some(&row.version))
+    };
+    skill.versions.iter().find(fits).or(skill.versions.first().filter(|_| selector.is_none()))
+}
+
+pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
+    let name = &spec.name;
+    let remote = context.client()?.locate(name)?;
+    let skill = remote.skill(name)?;
+    let chosen = choose(&skill, spec.selector.as_ref()).ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("`{name}` has no such version"))
+            .hint(format!("`registry info {name}` lists its versions"))
+    })?;
+    let version = remote.version(name, &chosen.version)?;
+    let mut shown = json!(skill);
+    (shown["registry"], shown["selected"]) = (json!(remote.url()), json!(version));
+    context.show(&shown, |_| print(&skill, &version))
+}
+
+fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &VersionDetail) {
+    out!("{}@{}", skill.name, version.summary.version);
+    version.manifest.description.iter().flat_map(|text| text.lines()).for_each(|line| out!("  {line}"));
+    let facts = [
+        ("owner", Some(format!("{}{}", skill.owner, if skill.private { " (private)" } else { "" }))),
+        ("category", skill.category.clone()),
+        ("tags", Some(skill.tags.join(", ")).filter(|tags| !tags.is_empty())),
+        ("license", version.manifest.license.clone()),
+        ("homepage", version.manifest.homepage.clone()),
+        ("files", Some(format!("{}, {} bytes packed", version.files.len(), version.summary.size))),
+        ("integrity", Some(version.summary.integrity.to_string())),
+    ];
+    let state = |row: &VersionSummary| {
+        let tags = dist_tags.iter().filter(|(_, tagged)| **tagged == row.version).map(|(tag, _)| tag.to_string());
+        let state = (row.state != VersionState::Published).then(|| row.state.to_string());
+        let review = row.review.iter().map(|review| format!("{}: {}", review.reviewer, review.reason));
+        [format!("  {}", row.version), tags.chain(state).chain(review).collect::<Vec<_>>().join(", ")]
+    };
+    for (heading, lines, otherwise) in [
+        ("About", render::table(facts.into_iter().filter_map(|(fact, value)| Some([format!("  {fact}"), value?]))), ""),
+        ("It asks for", render::powers(&skill.name, &version.report), "nothing"),
+        ("Scan", render::findings(&version.report.findings, Severity::Warn), "no findings above a note"),
+        ("Versions", render::table(versions.iter().map(state)), ""),
+    ] {
+        out!("");
+        out!("{}", format!("{heading}: {}", if lines.is_empty() { otherwise } else { "" }).trim_end());
+        lines.iter().for_each(|line| out!("{line}"));
+    }
+}

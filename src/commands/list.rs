@@ -1,0 +1,29 @@
+use crate::context::{Context, Place};
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Place,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    context.show(&args.place.open(&context.client()?)?.list(), |skills| {
+        if skills.is_empty() {
+            return say!("No skill is installed here.");
+        }
+        let rows = skills.iter().map(|skill| {
+            let paths: Vec<_> = skill.paths.iter().map(|path| render::path(path)).collect();
+            let place = paths.join(", ") + if skill.installed { "" } else { " (missing; run `registry install`)" };
+            [
+                skill.name.to_string(),
+                skill.version.to_string(),
+                skill.range.to_string(),
+                skill.registry.to_string(),
+                place,
+            ]
+        });
+        render::print_table(["NAME", "VERSION", "RANGE", "REGISTRY", "FOLDER"], rows);
+    })
+}

@@ -1,0 +1,89 @@
+//! A file for each command.
+
+mod changes;
+mod sources;
+
+use crate::context::Context;
+use crate::output::Exit;
+
+macro_rules! commands {
+    ($($(#[$about:meta])+ $variant:ident $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub(crate) enum Command {
+            $($(#[$about])+ $variant($module::Args),)+
+        }
+
+        impl Command {
+            pub(crate) fn run(self, context: &Context) -> Exit {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, context),)+
+                }
+            }
+        }
+    };
+}
+
+mod completions;
+mod diff;
+mod info;
+mod install;
+mod list;
+mod login;
+mod logout;
+mod new;
+mod outdated;
+mod pack;
+mod publish;
+mod remove;
+mod rules;
+mod scan;
+mod search;
+mod tag;
+mod trust;
+mod update;
+mod verify;
+mod whoami;
+
+commands! {
+    /// Save a token for a registry; with --key, also trust it
+    Login login,
+    /// Forget a registry's token
+    Logout logout,
+    /// Show who you are signed in as
+    Whoami whoami,
+    /// Choose the registries that skills may come from
+    Trust trust,
+    /// Start a skill
+    New new,
+    /// Check skills as a registry would, offline
+    Scan scan,
+    /// List the scanner's rules
+    Rules rules,
+    /// Write a skill's canonical zip
+    Pack pack,
+    /// Publish a skill, a tree of skills, a zip or a tar.gz
+    Publish publish,
+    /// List, move or remove a skill's tags
+    Tag tag,
+    /// Find skills
+    Search search,
+    /// Show a skill, what it can do, and its versions
+    Info info,
+    /// Show what changed between two versions
+    Diff diff,
+    /// Install skills, or with no name, everything in skills.lock
+    #[command(visible_alias = "add")]
+    Install install,
+    /// Apply every update that gains nothing, and report the others
+    Update update,
+    /// List the skills that have a newer version
+    Outdated outdated,
+    /// List the installed skills
+    List list,
+    /// Check installed files against their signed releases, offline
+    Verify verify,
+    /// Remove installed skills
+    Remove remove,
+    /// Print a shell's completion script
+    Completions completions,
+}

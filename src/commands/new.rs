@@ -1,0 +1,40 @@
+use std::fs;
+use std::path::PathBuf;
+
+use registry_client::Error;
+use registry_protocol::SkillName;
+
+use crate::context::Context;
+use crate::output::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    name: SkillName,
+    /// Where to make the skill's folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+}
+
+pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
+    let folder = dir.join(name.as_str());
+    // The name is quoted, since YAML reads `null` and `1e3` as something else.
+    let manifest = format!(
+        "---\n\
+         name: \"{name}\"\n\
+         description: Say what this skill does, and when an agent should use it.\n\
+         # Users approve each tool that you list, so ask for little.\n\
+         # allowed-tools: Read Bash(git status:*)\n\
+         ---\n\n\
+         # {name}\n\n\
+         Write the steps that the agent should follow.\n"
+    );
+    let created = fs::create_dir_all(&dir).and_then(|()| fs::create_dir(&folder));
+    created.and_then(|()| fs::write(folder.join("SKILL.md"), manifest)).map_err(|error| {
+        Error::failed(format!("can't create {}: {error}", folder.display()))
+            .hint("choose another name, or another --dir")
+    })?;
+    context.show(&serde_json::json!({ "name": name, "path": folder }), |_| {
+        out!("Created {}", folder.join("SKILL.md").display());
+        say!("hint: edit it, then run `registry publish` in its folder");
+    })
+}

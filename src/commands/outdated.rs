@@ -1,0 +1,25 @@
+use super::changes::report;
+use crate::context::{Context, Place};
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Place,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let outcomes = args.place.open(&context.client()?)?.outdated();
+    let mut rows = Vec::new();
+    let exit = report(context, &outcomes, |name, skill| {
+        let latest = skill.latest.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);
+        rows.push([name.to_string(), skill.current.to_string(), skill.wanted.to_string(), latest]);
+    });
+    if outcomes.is_empty() {
+        say!("Everything is up to date.");
+    } else if !rows.is_empty() {
+        render::print_table(["NAME", "CURRENT", "WANTED", "LATEST"], rows);
+    }
+    exit
+}

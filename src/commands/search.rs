@@ -1,0 +1,89 @@
+use registry_client::{RegistryUrl, Remote, Result};
+use registry_protocol::api::{SearchQuery, SkillSummary};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Words to find [default: list every skill]
+    query: Vec<String>,
+    /// List the categories
+    #[arg(long, conflicts_with = "query")]
+    categories: bool,
+    #[arg(long)]
+    category: Option<String>,
+    #[arg(long)]
+    tag: Option<String>,
+    #[arg(long)]
+    owner: Option<String>,
+    /// Only skills that need no tool but these
+    #[arg(long, value_name = "TOOL,…")]
+    tools: Option<String>,
+    /// The most skills to show from each registry [default: 25 for a query, or else all]
+    #[arg(long, value_name = "N")]
+    limit: Option<std::num::NonZeroUsize>,
+}
+
+#[derive(Serialize)]
+struct Found<T> {
+    #[serde(flatten)]
+    item: T,
+    registry: RegistryUrl,
+}
+
+fn gather<T>(remotes: &[Remote], ask: impl Fn(&Remote) -> Result<Vec<T>>) -> Result<Vec<Found<T>>> {
+    let mut found = Vec::new();
+    for remote in remotes {
+        found.extend(ask(remote)?.into_iter().map(|item| Found { item, registry: remote.url().clone() }));
+    }
+    Ok(found)
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let remotes = context.client()?.remotes()?;
+    let source = |url: &RegistryUrl| if remotes.len() > 1 { format!(" ({url})") } else { String::new() };
+    if args.categories {
+        return context.show(&gather(&remotes, Remote::categories)?, |categories| {
+            let rows = categories
+                .iter()
+                .map(|found| [found.item.name.clone() + &source(&found.registry), found.item.skills.to_string()]);
+            render::print_table(["CATEGORY", "SKILLS"], rows);
+        });
+    }
+    context.show(&gather(&remotes, |remote| args.search(remote))?, |skills| {
+        if skills.is_empty() {
+            return say!("No skill matches.");
+        }
+        let rows = skills.iter().map(|Found { item: skill, registry }| {
+            let version = skill.version.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);
+            let description = render::shorten(skill.description.as_deref().unwrap_or_default(), 72);
+            [skill.name.to_string() + &source(registry), version, skill.owner.to_string(), description]
+        });
+        render::print_table(["NAME", "VERSION", "OWNER", "DESCRIPTION"], rows);
+    })
+}
+
+impl Args {
+    fn search(&self, remote: &Remote) -> Result<Vec<SkillSummary>> {
+        let most = self.limit.map_or(if self.query.is_empty() { 1_000_000 } else { 25 }, usize::from);
+        let mut query = SearchQuery::default();
+        (query.q, query.category, query.tag) = (Some(self.query.join(" ")), self.category.clone(), self.tag.clone());
+        (query.owner, query.tools) = (self.owner.clone(), self.tools.clone());
+        let mut skills = Vec::new();
+        loop {
+            query.limit = Some((most - skills.len()).min(200) as u32);
+            let page = remote.search(&query)?;
+            query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
+            skills.extend(page.items);
+            if query.cursor.is_some() && skills.len() >= most {
+                say!("{} has more; raise --limit to see them", remote.url());
+            }
+            if query.cursor.is_none() || skills.len() >= most {
+                return Ok(skills);
+            }
+        }
+    }
+}

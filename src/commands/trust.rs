@@ -1,0 +1,97 @@
+use std::path::PathBuf;
+
+use registry_client::{Client, Error, ErrorKind, Options, RegistryUrl, Result};
+use registry_protocol::RegistryKey;
+use serde_json::json;
+
+use crate::context::{Context, ask};
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Allowlist a registry and pin its key
+    Add(Pin),
+    /// Show the allowlist
+    List,
+    /// Take a registry off the allowlist, and forget its key and token
+    Remove { url: RegistryUrl },
+    /// Pin a registry anew, after its operator has confirmed that it changed
+    Reset(Pin),
+}
+
+#[derive(clap::Args)]
+struct Pin {
+    url: RegistryUrl,
+    /// The key, from the registry's operator [default: ask the registry, then ask you]
+    #[arg(long)]
+    key: Option<RegistryKey>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ConnectionFlags {
+    /// Allow plain HTTP to this registry, beyond loopback
+    #[arg(long)]
+    allow_http: bool,
+    /// PEM certificates to trust for this registry, beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+impl ConnectionFlags {
+    pub(super) fn options(self, context: &Context, url: &RegistryUrl) -> Result<Options> {
+        let mut options = context.options()?;
+        options.choose(url.clone());
+        options.connection.allow_http |= self.allow_http;
+        options.connection.ca_file = self.ca_file.or(options.connection.ca_file);
+        Ok(options)
+    }
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    match args.action {
+        Action::Add(pin) => add(pin, false, context),
+        Action::Reset(pin) => add(pin, true, context),
+        Action::Remove { url } => {
+            context.client()?.distrust(&url)?;
+            context.show(&json!({ "url": url }), |_| out!("No longer trusting {url}"))
+        }
+        Action::List => context.show(&context.client()?.trusted(), |trusted| {
+            let rows = trusted.iter().map(|registry| {
+                let key = registry.key.as_ref().map_or_else(|| "not pinned".to_owned(), ToString::to_string);
+                [registry.url.to_string(), if registry.signed_in { "yes" } else { "no" }.to_owned(), key]
+            });
+            render::print_table(["REGISTRY", "SIGNED IN", "KEY"], rows);
+        }),
+    }
+}
+
+fn add(Pin { url, key, connection }: Pin, replace: bool, context: &Context) -> Exit {
+    let mut client = Client::open(connection.options(context, &url)?)?;
+    let key = key.map_or_else(|| confirm_served_key(&client, &url, context), Ok)?;
+    client.trust(&url, &key, replace)?;
+    context.show(&json!({ "url": url, "key": key }), |_| out!("Trusting {url} with the key {key}"))
+}
+
+fn confirm_served_key(client: &Client, url: &RegistryUrl, context: &Context) -> Result<RegistryKey> {
+    let key = client.introduce(url, None)?.info()?.key;
+    let details = vec![format!("  key          {key}"), format!("  fingerprint  {}", key.fingerprint())];
+    if context.yes
+        || ask(&format!("{url} says that this is its key:"), details, "Is it the one that its operator gave you?")
+    {
+        return Ok(key);
+    }
+    Err(Error::new(
+        ErrorKind::NeedsApproval,
+        format!("the key of {url}, with the fingerprint {}, was not confirmed", key.fingerprint()),
+    )
+    .hint(format!("if its operator confirms it, add --key {key}")))
+}

@@ -1,0 +1,38 @@
+use registry_client::Outcome;
+use registry_protocol::SkillName;
+
+use super::changes::{Gate, print_change, report};
+use crate::context::{Context, Place};
+use crate::output::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The skills to update [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<SkillName>,
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let client = context.client()?;
+    let mut project = args.place.open(&client)?;
+    let outcomes =
+        project.update(&args.names, &args.gate.options(), &mut |question| args.gate.answer(context, question));
+    let exit = report(context, &outcomes, |name, change| print_change(name, change, args.gate.dry_run))?;
+    if outcomes.is_empty() {
+        say!("No skill is installed here.");
+    } else if exit == 0 && !context.json {
+        for Outcome { name, result, .. } in project.outdated() {
+            let latest = result.ok().and_then(|skill| skill.latest.filter(|latest| *latest > skill.wanted));
+            if let Some(latest) = latest.filter(|_| args.names.is_empty() || args.names.contains(&name)) {
+                say!(
+                    "hint: {name} {latest} is outside its range in skills.lock; take it with `registry install {name}`"
+                );
+            }
+        }
+    }
+    Ok(exit)
+}

@@ -1,0 +1,25 @@
+use registry_protocol::SkillName;
+
+use super::changes::report;
+use crate::context::{Context, Place};
+use crate::output::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The skills to check [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<SkillName>,
+    #[command(flatten)]
+    place: Place,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let outcomes = args.place.open(&context.client()?)?.verify(&args.names);
+    if outcomes.is_empty() {
+        say!("No skill is installed here.");
+    }
+    report(context, &outcomes, |name, verified| {
+        out!("{name} {} matches its signed release", verified.version);
+        verified.unchecked.iter().for_each(|difference| out!("  {difference}"));
+    })
+}

@@ -1,0 +1,91 @@
+//! The flags that every command takes, and what commands do with them.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use clap::Args;
+use registry_client::{Agent, Client, Options, Project, RegistryUrl, Result};
+use serde::Serialize;
+
+use crate::output::{self, Exit};
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Context {
+    /// The registry to use, where you know several [env: REGISTRY_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    registry: Option<RegistryUrl>,
+    /// A configuration file to use in place of config.json5
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print JSON on stdout
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Answer yes to questions. This never approves an update that gains a permission
+    #[arg(long, short, global = true)]
+    pub(crate) yes: bool,
+}
+
+impl Context {
+    pub(crate) fn options(&self) -> Result<Options> {
+        let mut options = Options::from_env()?;
+        options.config.clone_from(&self.config);
+        if let Some(url) = &self.registry {
+            options.choose(url.clone());
+        }
+        Ok(options)
+    }
+
+    pub(crate) fn client(&self) -> Result<Client> {
+        Client::open(self.options()?)
+    }
+
+    /// Prints `value` as JSON, or lets `text` print it.
+    pub(crate) fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T)) -> Exit {
+        if self.json {
+            output::json(value)
+        } else {
+            text(value)
+        }
+        Ok(0)
+    }
+}
+
+pub(crate) fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Shows `details` and asks. With no terminal, the answer is no, at once.
+pub(crate) fn ask(heading: &str, details: Vec<String>, question: &str) -> bool {
+    if !has_terminal() {
+        return false;
+    }
+    say!("{heading}");
+    output::block(details);
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// Where skills are installed.
+#[derive(Args)]
+pub(crate) struct Place {
+    /// The folder that holds the skills [default: skills, beside skills.lock]
+    #[arg(long, value_name = "DIR")]
+    dir: Vec<PathBuf>,
+    /// The folder that an agent reads: claude-code, codex, cursor, openclaw, fased, fx, …
+    #[arg(long, short, value_name = "AGENT", value_delimiter = ',')]
+    agent: Vec<Agent>,
+    /// Your own skills, in ~/.agents/skills, in place of the project's
+    #[arg(long, short)]
+    global: bool,
+}
+
+impl Place {
+    pub(crate) fn open<'a>(&self, client: &'a Client) -> Result<Project<'a>> {
+        let mut project = if self.global { client.global_project()? } else { client.project(".".as_ref())? };
+        self.agent.iter().for_each(|agent| project.use_agent(*agent));
+        self.dir.iter().try_for_each(|folder| project.use_folder(folder))?;
+        Ok(project)
+    }
+}

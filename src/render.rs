@@ -1,0 +1,66 @@
+//! Lays out tables, findings and permissions as lines of text.
+
+use registry_protocol::{Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
+
+/// Pads every column but the last.
+pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    // One long cell should not push every other row off the screen.
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).filter(|width| *width <= 64).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..N).map(width).collect();
+    let line =
+        |row: &[String; N]| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}
+
+pub(crate) fn print_table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    table([heads.map(str::to_owned)].into_iter().chain(rows)).iter().for_each(|line| out!("{line}"));
+}
+
+pub(crate) fn gains(gains: &[Escalation]) -> Vec<String> {
+    table(
+        gains
+            .iter()
+            .map(|gain| [format!("  + {}", gain.kind), gain.value.clone(), gain.location.clone().unwrap_or_default()]),
+    )
+}
+
+/// What a skill declares and was seen to do, without its findings.
+pub(crate) fn powers(name: &SkillName, report: &Report) -> Vec<String> {
+    let Some(nobody) = Handle::from_title("nobody") else { return Vec::new() };
+    let mut powers = Grant::default().escalations(name, &nobody, report);
+    powers.retain(|power| !matches!(power.kind.as_str(), "finding" | "name"));
+    gains(&powers)
+}
+
+pub(crate) fn findings(findings: &[Finding], least: Severity) -> Vec<String> {
+    let shown: Vec<_> = findings.iter().filter(|finding| finding.severity >= least).collect();
+    let mut lines = Vec::new();
+    for (index, finding) in shown.iter().enumerate() {
+        lines.push(format!("  {:5}  {}  {}", finding.severity, finding.rule, finding.location()).trim_end().to_owned());
+        lines.extend(finding.excerpt.iter().map(|excerpt| format!("         | {excerpt}")));
+        // A run of findings that say the same is explained once, at its end.
+        if shown.get(index + 1).is_none_or(|next| next.message != finding.message || next.remedy != finding.remedy) {
+            lines.push(format!("         {}.", finding.message.trim_end_matches('.')));
+            lines.push(format!("         fix: {}", finding.remedy));
+        }
+    }
+    lines
+}
+
+/// `1 skill`, `2 skills`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn shorten(text: &str, chars: usize) -> String {
+    text.char_indices().nth(chars).map_or_else(|| text.to_owned(), |(cut, _)| format!("{}…", &text[..cut]))
+}
+
+/// A path as short as it can be from the current folder.
+pub(crate) fn path(path: &std::path::Path) -> String {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
