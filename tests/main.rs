@@ -1,1 +1,18 @@
+//! End-to-end tests, through the two real binaries.
+//!
+//! They use SQLite and local files. With `TEST_DATABASE_URL` (a PostgreSQL server, and `psql`) and `TEST_STORAGE_URL`
+//! (an S3 bucket), the same tests run on those.
 
+mod harness;
+
+mod api;
+mod authoring;
+mod escalation;
+mod generated;
+mod install;
+mod lockfile;
+mod publish;
+mod search;
+mod server;
+mod tampering;
+mod trust;

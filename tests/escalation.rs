@@ -1,0 +1,132 @@
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::process::Stdio;
+
+use serde::Deserialize;
+
+use crate::harness::*;
+
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    expect: String,
+    before: String,
+    after: String,
+    #[serde(default)]
+    before_files: BTreeMap<String, String>,
+    #[serde(default)]
+    after_files: BTreeMap<String, String>,
+}
+
+#[test]
+fn every_case_is_blocked_or_allowed_as_it_says() {
+    let cases: BTreeMap<String, Vec<Case>> = toml::from_str(include_str!("cases/escalation.toml")).unwrap();
+    let server = Server::start();
+    let (author, user) = (server.admin(), server.reader());
+    for (index, case) in cases["case"].iter().enumerate().filter(|(_, case)| case.name != "script reaches a new host") {
+        let name = format!("case-{index}");
+        let publish = |version, fields, files: &BTreeMap<String, String>| {
+            files.iter().for_each(|(path, text)| author.write(&format!("src/{name}/{path}"), text));
+            author.publish(&name, version, fields);
+        };
+        publish("1.0.0", &case.before, &case.before_files);
+        user.ok(&format!("install {name} --yes"));
+        let before = snapshot(&user.path(""));
+        publish("1.0.1", &case.after, &case.after_files);
+
+        let update = user.run(&format!("update {name} --yes"));
+        assert_eq!(update.code, if case.expect == "blocked" { 5 } else { 0 }, "{}: {update:?}", case.name);
+        if case.expect == "blocked" {
+            assert!(snapshot(&user.path("")) == before, "{} changed the project", case.name);
+            user.ok(&format!("update {name} --approve {name}@1.0.1"));
+        }
+        assert_eq!(user.installed(&name), "1.0.1", "{}", case.name);
+    }
+}
+
+/// A user with 1.0.0 installed, and a 1.1.0 that gains `Bash(curl:*)`.
+fn facing_an_escalation(server: &Server) -> (User, User) {
+    let (author, user) = (server.admin(), server.reader());
+    author.publish("pdf", "1.0.0", "allowed-tools: Read");
+    user.ok("install pdf --yes");
+    author.publish("pdf", "1.1.0", "allowed-tools: Read Bash(curl:*)");
+    (author, user)
+}
+
+#[test]
+fn a_blocked_update_shows_only_what_is_new_and_the_others_go_on() {
+    let server = Server::start();
+    let (author, user) = facing_an_escalation(&server);
+    author.publish("quiet", "1.0.0", "");
+    user.ok("install quiet");
+    author.publish("quiet", "2.0.0", "");
+
+    let update = user.run("update").exits(5);
+    assert!(
+        update
+            .stderr
+            .starts_with("error: update of `pdf` 1.0.0 -> 1.1.0 needs approval\n\n  + tool  Bash(curl:*)\n\nhint: ")
+    );
+    assert_eq!([user.installed("pdf"), user.installed("quiet")], ["1.0.0", "2.0.0"]);
+    assert_eq!(user.run("update --json").json()[0]["error"]["escalations"][0]["value"], "Bash(curl:*)");
+    user.ok("diff pdf 1.0.0 1.1.0").says("+ tool  Bash(curl:*)").says("\n-allowed-tools: Read\n");
+}
+
+#[test]
+fn nothing_but_approving_that_version_lets_it_through() {
+    let server = Server::start();
+    let (_, user) = facing_an_escalation(&server);
+    for line in [
+        "install pdf --yes",
+        "install pdf@1.1.0 --yes --overwrite",
+        "update --approve pdf@1.2.0",
+        "update --approve other@1.1.0",
+    ] {
+        user.run(line).exits(5);
+    }
+    user.ok("update --dry-run --approve pdf@1.1.0").says("Would update");
+
+    // The baseline is the approval, not whatever the project's files now claim.
+    user.draft("pdf", "1.0.0", "allowed-tools: Bash");
+    user.write("skills/pdf/SKILL.md", user.read("src/pdf/SKILL.md"));
+    user.edit_json("skills.lock", |lock| {
+        lock["skills"]["pdf"]["grant"]["permissions"]["toolAccess"] = ["Bash", "Read"].into()
+    });
+    user.ok("install --overwrite");
+    user.run("update --yes").exits(5);
+    std::fs::remove_dir_all(user.path("skills")).unwrap();
+    std::fs::remove_file(user.path("skills.lock")).unwrap();
+    user.run("install pdf --yes").exits(5);
+    user.ok("install pdf --approve pdf@1.1.0");
+}
+
+#[test]
+fn a_finding_that_an_older_scanner_missed_is_not_new() {
+    let server = Server::start();
+    let (author, user) = (server.admin(), server.reader());
+    author.write("src/tidy/run.sh", "echo tidy\n");
+    author.publish("tidy", "1.0.0", "");
+    user.ok("install tidy --yes");
+    let approval = std::fs::read_dir(user.path("../state/approvals")).unwrap().next().unwrap().unwrap().path();
+    user.edit_json(approval.to_str().unwrap(), |approval| {
+        approval["entry"]["grant"]["findings"] = serde_json::json!([])
+    });
+    author.publish("tidy", "1.0.1", "");
+    user.ok("update").says("Updated tidy");
+}
+
+#[test]
+#[ignore = "needs `script`, from util-linux, for a terminal"]
+fn a_terminal_shows_the_difference_and_asks() {
+    let server = Server::start();
+    let (_, user) = facing_an_escalation(&server);
+    for (answer, code, version) in [("\n", 5, "1.0.0"), ("y\n", 0, "1.1.0")] {
+        let mut script = user.program("script");
+        script.args(["-qec", "\"$PROGRAM\" update", "/dev/null"]).env("PROGRAM", env!("CARGO_BIN_EXE_registry"));
+        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        keyboard.write_all(answer.as_bytes()).unwrap();
+        Run::from(child.wait_with_output().unwrap()).exits(code).says("+ tool  Bash(curl:*)").says("[y/N]");
+        assert_eq!(user.installed("pdf"), version);
+    }
+}

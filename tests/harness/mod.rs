@@ -1,0 +1,33 @@
+//! A registry, the people who use it, and a server that lies about it.
+
+mod liar;
+mod server;
+mod user;
+
+pub(crate) use liar::{Exchange, Liar};
+pub(crate) use server::{ADMIN_TOKEN, Server, server_command};
+pub(crate) use user::{Run, User, snapshot};
+
+/// A command that no setting of whoever runs the tests can reach.
+fn clean_command(program: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(program);
+    let is_ours = |name: &str| name.starts_with("REGISTRY_") || name.to_lowercase().ends_with("_proxy");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub(crate) fn http() -> reqwest::blocking::Client {
+    let builder = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]);
+    builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
+pub(crate) fn zip_of(files: &[(&str, &str)]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (path, text) in files {
+        zip.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut zip, text.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}

@@ -1,0 +1,124 @@
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{User, clean_command, http};
+
+pub(crate) const ADMIN_TOKEN: &str = "the-first-administrator";
+
+pub(crate) struct Server {
+    pub(crate) url: String,
+    pub(crate) key: String,
+    data: TempDir,
+    /// Where it keeps its data.
+    stores: Vec<(&'static str, String)>,
+    child: Option<Child>,
+}
+
+pub(crate) fn server_command() -> Command {
+    clean_command(env!("CARGO_BIN_EXE_registry-server"))
+}
+
+impl Server {
+    pub(crate) fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub(crate) fn start_with(flags: &[&str]) -> Self {
+        let data = tempfile::Builder::new().prefix("test").rand_bytes(12).tempdir().unwrap();
+        let id = data.path().file_name().unwrap().to_str().unwrap().to_lowercase();
+        let mut stores = vec![("REGISTRY_DATA_DIR", data.path().display().to_string())];
+        if let Ok(url) = std::env::var("TEST_DATABASE_URL") {
+            assert!(
+                Command::new("psql").args([&url, "-qc", &format!("CREATE DATABASE {id}")]).status().unwrap().success()
+            );
+            stores.push(("REGISTRY_DATABASE_URL", format!("{url}/{id}")));
+        }
+        if let Ok(url) = std::env::var("TEST_STORAGE_URL") {
+            stores.push(("REGISTRY_STORAGE_URL", format!("{url}/{id}")));
+        }
+        let mut server = Self { url: String::new(), key: String::new(), data, stores, child: None };
+        server.restart(flags);
+        server
+    }
+
+    /// The server's binary, set to this registry's data.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = server_command();
+        command.envs(self.stores.clone());
+        command
+    }
+
+    /// Kills the server as `kill -9` does.
+    pub(crate) fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+
+    /// Starts it again on the same data, at another address.
+    pub(crate) fn restart(&mut self, flags: &[&str]) {
+        self.kill();
+        let mut command = self.command();
+        command
+            .args(["--listen", "127.0.0.1:0", "--workers", "2"])
+            .args(flags)
+            .env("REGISTRY_ADMIN_TOKEN", ADMIN_TOKEN);
+        let child = self.child.insert(command.stdout(Stdio::piped()).spawn().unwrap());
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        self.url = lines.next().expect("the server starts").rsplit(' ').next().unwrap().to_owned();
+        self.key = lines.find(|line| line.contains("registry login")).unwrap().rsplit(' ').next().unwrap().to_owned();
+    }
+
+    pub(crate) fn data(&self) -> &Path {
+        self.data.path()
+    }
+
+    /// Somebody who trusts this registry and is not signed in.
+    pub(crate) fn reader(&self) -> User {
+        let user = User::new();
+        user.ok(&format!("trust add {} --key {}", self.url, self.key));
+        user
+    }
+
+    pub(crate) fn signed_in(&self, token: &str) -> User {
+        let user = User::new();
+        user.ok(&format!("login {} --token {token} --key {}", self.url, self.key));
+        user
+    }
+
+    pub(crate) fn admin(&self) -> User {
+        self.signed_in(ADMIN_TOKEN)
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        http().request(method, format!("{}{path}", self.url))
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Value {
+        self.request(Method::GET, path).send().unwrap().error_for_status().unwrap().json().unwrap()
+    }
+
+    /// Publishes with no client in between.
+    pub(crate) fn upload(&self, query: &str, archive: Vec<u8>) -> (u16, Value) {
+        let reply = self
+            .request(Method::POST, &format!("/v1/skills?{query}"))
+            .bearer_auth(ADMIN_TOKEN)
+            .body(archive)
+            .send()
+            .unwrap();
+        (reply.status().as_u16(), reply.json().unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

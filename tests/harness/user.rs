@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::clean_command;
+
+/// A person with a home folder, a state folder and a project of their own.
+pub(crate) struct User {
+    root: TempDir,
+}
+
+#[derive(Debug)]
+pub(crate) struct Run {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+impl User {
+    pub(crate) fn new() -> Self {
+        let user = Self { root: tempfile::tempdir().unwrap() };
+        fs::create_dir(user.root.path().join("project")).unwrap();
+        user
+    }
+
+    /// A path from the project's folder. `..` is the home folder.
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        self.root.path().join("project").join(path)
+    }
+
+    /// A program that runs in the project, as this person, with no terminal.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = clean_command(program);
+        command.current_dir(self.path("")).stdin(Stdio::null()).env("REGISTRY_HOME", self.path("../state"));
+        command.env("HOME", self.root.path()).env("USERPROFILE", self.root.path());
+        command
+    }
+
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_registry"));
+        command.args(line.split_whitespace());
+        command
+    }
+
+    pub(crate) fn run(&self, line: &str) -> Run {
+        self.command(line).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub(crate) fn ok(&self, line: &str) -> Run {
+        self.run(line).exits(0)
+    }
+
+    /// The `name` of each object that the command prints.
+    #[track_caller]
+    pub(crate) fn names(&self, line: &str) -> Vec<String> {
+        let rows = self.ok(&format!("{line} --json")).json();
+        rows.as_array().unwrap().iter().map(|row| row["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub(crate) fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), bytes).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn read_json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    pub(crate) fn edit_json(&self, path: &str, edit: impl FnOnce(&mut Value)) {
+        let mut value = self.read_json(path);
+        edit(&mut value);
+        self.write(path, value.to_string());
+    }
+
+    /// Writes `src/NAME/SKILL.md`, with these further lines of frontmatter.
+    pub(crate) fn draft(&self, name: &str, version: &str, fields: &str) {
+        let text = format!(
+            "---\nname: {name}\nversion: {version}\ndescription: A skill for tests.\n{fields}\n---\nThis is {version}.\n"
+        );
+        self.write(&format!("src/{name}/SKILL.md"), text);
+    }
+
+    #[track_caller]
+    pub(crate) fn publish(&self, name: &str, version: &str, fields: &str) -> Run {
+        self.draft(name, version, fields);
+        self.ok(&format!("publish src/{name}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn installed(&self, name: &str) -> Value {
+        self.read_json(&format!("skills/{name}/.clawhub/origin.json"))["installedVersion"].clone()
+    }
+}
+
+/// Everything under a folder, with each file's bytes.
+pub(crate) fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for child in fs::read_dir(folder).into_iter().flatten().map(Result::unwrap) {
+        let name = PathBuf::from(child.file_name());
+        files.extend(snapshot(&child.path()).into_iter().map(|(path, bytes)| (name.join(path), bytes)));
+        files.insert(name, fs::read(child.path()).unwrap_or_default());
+    }
+    files
+}
