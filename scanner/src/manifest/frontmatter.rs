@@ -152,10 +152,13 @@ fn restore_numbers(yaml: &str, fields: &mut Map<String, Value>) -> Option<()> {
     Some(())
 }
 
-fn yaml_fault(error: &serde_saphyr::Error, offset: u32) -> Fault {
+fn yaml_fault(error: &serde_saphyr::Error, yaml: &str, offset: u32) -> Fault {
     let (line, column) = error.location().map_or((1, 1), |at| (at.line() as u32, at.column()));
     let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let cause = cause.split(" at line ").next().unwrap_or_default();
+    let has_nbsp = yaml.lines().take(line as usize).any(|text| text.contains('\u{a0}'));
+    let cause =
+        if has_nbsp { &format!("{cause} (it has no-break spaces, which YAML takes for letters)") } else { cause };
     let line = line + offset;
     Fault { line, message: format!("The frontmatter is not valid YAML at line {line}, column {column}: {cause}") }
 }
@@ -179,7 +182,7 @@ impl Document {
             yaml = repair(source, &mut repaired);
             parse_yaml(&yaml)
         });
-        let mut fields = match parsed.map_err(|error| yaml_fault(&error, offset))? {
+        let mut fields = match parsed.map_err(|error| yaml_fault(&error, &yaml, offset))? {
             Value::Object(fields) => fields,
             Value::Null => Map::new(),
             _ => return Err(fault("The frontmatter is not a set of `key: value` lines".to_owned())),

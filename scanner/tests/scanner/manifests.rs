@@ -78,6 +78,7 @@ fn frontmatter_that_could_hide_a_permission_is_rejected_with_its_place() {
         ("\n---\nname: a\nname: b\n---\n", "line 4, column 1"),
         ("---\ndescription: a: b\n  allowed-tools: Bash\n---\n", "line 2, column"),
         ("---\nallowed-tools: Bash\n", "no closing"),
+        ("---\nname: a\ntools:\u{a0}Read\nx: y\n---\n", "no-break spaces"),
         ("---js\n{}\n---\n", "alone on its line"),
         ("---\nmetadata: '{\"openclaw\": '\n---\n", "JSON in `metadata`"),
         ("---\njust words\n---\n", "`key: value`"),
