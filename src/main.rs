@@ -6,6 +6,7 @@ mod output;
 mod commands;
 mod context;
 mod render;
+mod sarif;
 
 use std::process::ExitCode;
 

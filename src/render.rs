@@ -20,11 +20,13 @@ pub(crate) fn print_table<const N: usize>(heads: [&str; N], rows: impl IntoItera
 }
 
 pub(crate) fn gains(gains: &[Escalation]) -> Vec<String> {
-    table(
-        gains
-            .iter()
-            .map(|gain| [format!("  + {}", gain.kind), gain.value.clone(), gain.location.clone().unwrap_or_default()]),
-    )
+    table(gains.iter().map(|gain| {
+        [
+            format!("  + {}", gain.kind),
+            gain.value.clone(),
+            gain.location.clone().unwrap_or_default() + if gain.undeclared { " (undeclared)" } else { "" },
+        ]
+    }))
 }
 
 /// What a skill declares and was seen to do, without its findings.

@@ -23,7 +23,7 @@ fn every_case_is_blocked_or_allowed_as_it_says() {
     let cases: BTreeMap<String, Vec<Case>> = toml::from_str(include_str!("cases/escalation.toml")).unwrap();
     let server = Server::start();
     let (author, user) = (server.admin(), server.reader());
-    for (index, case) in cases["case"].iter().enumerate().filter(|(_, case)| case.name != "script reaches a new host") {
+    for (index, case) in cases["case"].iter().enumerate() {
         let name = format!("case-{index}");
         let publish = |version, fields, files: &BTreeMap<String, String>| {
             files.iter().for_each(|(path, text)| author.write(&format!("src/{name}/{path}"), text));

@@ -1,10 +1,10 @@
 //! What was approved for a skill, and how another version goes beyond it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, CapabilityKind, Finding, Handle, Hash, Permissions, Report, Severity, SkillName};
+use crate::{Capability, CapabilityKind, Finding, Handle, Hash, Permissions, Report, Severity, SkillName, SkillPath};
 
 /// Everything that the update gate compares. It has no line numbers, so moving code doesn't change it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Grant {
     observed: BTreeSet<Capability>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     findings: BTreeSet<AcceptedFinding>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    scripts: BTreeMap<SkillPath, Hash>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,11 +39,14 @@ pub struct Escalation {
     pub value: String,
     /// `path:line`, for what was seen in a file.
     pub location: Option<String>,
+    /// True for what code was seen to do, and the manifest doesn't declare.
+    #[serde(default)]
+    pub undeclared: bool,
 }
 
 impl Escalation {
     pub fn new(kind: &str, value: impl ToString, location: Option<String>) -> Self {
-        Self { kind: kind.to_owned(), value: value.to_string(), location }
+        Self { kind: kind.to_owned(), value: value.to_string(), location, undeclared: false }
     }
 }
 
@@ -60,6 +65,7 @@ impl Grant {
         };
         Self {
             owner: Some(owner.clone()),
+            scripts: report.scripts.clone(),
             permissions: report.permissions.clone(),
             observed: report.observed.iter().map(|seen| seen.capability.clone()).collect(),
             findings: report.findings.iter().filter(needs_approval).map(accept).collect(),
@@ -82,7 +88,10 @@ impl Grant {
             let listed = gains.iter_mut().find(|gain| gain.kind == kind.as_str() && gain.value == *value);
             match listed {
                 Some(declared) => declared.location = Some(seen.location()),
-                None => gains.push(Escalation::new(kind.as_str(), value, Some(seen.location()))),
+                None => gains.push(Escalation {
+                    undeclared: !seen.declared,
+                    ..Escalation::new(kind.as_str(), value, Some(seen.location()))
+                }),
             }
         }
         // The rule and path must match too, or a lockfile could accept one finding under the label of another.
@@ -95,6 +104,13 @@ impl Grant {
             }
         }
         gains
+    }
+
+    /// The scripts in `report` that are not, byte for byte, ones that were approved. Only a strict gate asks about them.
+    pub fn changed_scripts(&self, report: &Report) -> Vec<Escalation> {
+        let changed = report.scripts.iter().filter(|(path, hash)| self.scripts.get(path) != Some(hash));
+        let word = |path| if self.scripts.contains_key(path) { "changed" } else { "added" };
+        changed.map(|(path, _)| Escalation::new("script", word(path), Some(path.to_string()))).collect()
     }
 
     fn allows(&self, capability: &Capability) -> bool {

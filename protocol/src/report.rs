@@ -1,8 +1,10 @@
 //! What a scan found.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, Permissions};
+use crate::{Hash, Permissions, SkillPath};
 
 word_enum!(
     /// How much a finding matters, from least to most.
@@ -77,7 +79,7 @@ pub struct Observation {
     pub capability: Capability,
     pub path: String,
     pub line: u32,
-    /// Whether the manifest also declares it.
+    /// Whether the manifest declares it, or the operator's policy allows the host.
     pub declared: bool,
 }
 
@@ -97,6 +99,8 @@ pub struct Report {
     pub rules_version: u32,
     pub permissions: Permissions,
     pub observed: Vec<Observation>,
+    /// The hash of each script.
+    pub scripts: BTreeMap<SkillPath, Hash>,
     /// Worst first.
     pub findings: Vec<Finding>,
 }

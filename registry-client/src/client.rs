@@ -27,6 +27,8 @@ pub struct Options {
     pub token: Option<String>,
     /// Added to the saved settings of `registry`.
     pub connection: Connection,
+    /// Makes any change to a script need approval, as `skills.install.strictScripts` in the configuration does.
+    pub strict_scripts: bool,
 }
 
 impl Options {
@@ -40,6 +42,7 @@ impl Options {
         Ok(Self {
             home: path("REGISTRY_HOME"),
             config: None,
+            strict_scripts: false,
             registry: text("REGISTRY_URL").map(|url| url.parse()).transpose()?,
             key: text("REGISTRY_KEY").map(|key| key.parse()).transpose()?,
             token: text("REGISTRY_TOKEN"),

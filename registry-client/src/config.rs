@@ -19,6 +19,13 @@ struct File {
 #[serde(default)]
 struct Skills {
     marketplace: Marketplace,
+    install: Install,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Install {
+    strict_scripts: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +38,7 @@ struct Marketplace {
 pub(crate) struct Config {
     pub(crate) path: PathBuf,
     pub(crate) allowlist: Vec<RegistryUrl>,
+    pub(crate) strict_scripts: bool,
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -44,7 +52,11 @@ fn read(path: &Path) -> Result<String> {
 impl Config {
     pub(crate) fn load(path: PathBuf) -> Result<Self> {
         let file: File = json5::from_str(&read(&path)?).map_err(|error| unreadable(&path, error))?;
-        Ok(Self { path, allowlist: file.skills.marketplace.allow_registries })
+        Ok(Self {
+            path,
+            allowlist: file.skills.marketplace.allow_registries,
+            strict_scripts: file.skills.install.strict_scripts,
+        })
     }
 
     /// Adds `url` to the allowlist, or takes it off.

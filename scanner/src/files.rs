@@ -1,5 +1,6 @@
 //! Rules about what kind of file something is: a script, a package manifest, a key.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem;
@@ -104,11 +105,14 @@ static PEM_KEY: LazyLock<Regex> = LazyLock::new(|| {
         .expect("valid")
 });
 
-pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) {
+/// Gives the hash of each script.
+pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<SkillPath, Hash> {
+    let mut scripts = BTreeMap::new();
     for (path, file) in tree.iter() {
         let name = path.file_name().to_ascii_lowercase();
         let here = || Hit::at(path.as_str());
-        if is_script(path, file) {
+        if is_script(path.as_str(), &file.bytes, file.executable) {
+            scripts.insert(path.clone(), Hash::of(&file.bytes));
             findings.add(&HELPER_SCRIPT, here());
         }
         if is_env_file(&name) {
@@ -132,19 +136,21 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) {
             _ => {}
         }
     }
+    scripts
 }
 
 pub(crate) fn line_at(bytes: &[u8], offset: usize) -> u32 {
     memchr::memchr_iter(b'\n', &bytes[..offset]).count() as u32 + 1
 }
 
-pub(crate) fn is_script(path: &SkillPath, file: &SkillFile) -> bool {
+pub(crate) fn is_script(path: &str, bytes: &[u8], executable: bool) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
     // A FAT drive or a careless chmod marks every file executable, so the flag alone counts only with no ending.
-    let ending = path.extension();
-    let is_prose = matches!(path.file_name(), "LICENSE" | "NOTICE" | "README" | "VERSION");
+    let ending = name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
+    let is_prose = matches!(name, "LICENSE" | "NOTICE" | "README" | "VERSION");
     SCRIPT_ENDINGS.contains(&ending.as_str())
-        || file.bytes.starts_with(b"#!")
-        || (file.executable && ending.is_empty() && !is_prose)
+        || bytes.starts_with(b"#!")
+        || (executable && ending.is_empty() && !is_prose)
 }
 
 fn is_env_file(name: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use registry_protocol::{Finding, Hash, Severity, visible};
 
+use crate::content::redact;
 use crate::{Policy, Rule};
 
 /// Further findings of one rule are summed up in one.
@@ -20,6 +21,8 @@ pub(crate) struct Hit<'a> {
     pub(crate) excerpt: Option<&'a str>,
     /// By default, the rule's summary.
     pub(crate) message: Option<String>,
+    /// Whether the operator's allowed hosts make it a note.
+    pub(crate) is_allowed: bool,
 }
 
 impl<'a> Hit<'a> {
@@ -50,6 +53,7 @@ pub(crate) struct Findings<'a> {
 struct Group {
     listed: Vec<Finding>,
     unlisted: BTreeSet<Hash>,
+    unlisted_severity: Option<Severity>,
 }
 
 pub(crate) fn shorten(text: &str, chars: usize) -> String {
@@ -69,19 +73,26 @@ impl<'a> Findings<'a> {
         }
         let group = self.by_rule.entry(rule.id.to_string()).or_default();
         if group.listed.len() == LISTED_PER_RULE {
+            group.unlisted_severity = Some(self.policy.severity(rule));
             group.unlisted.insert(fingerprint);
             return;
         }
         group.listed.push(Finding {
             rule: rule.id.to_string(),
-            severity: self.policy.severity(rule),
+            severity: self.policy.severity_of(rule, &fingerprint, hit.is_allowed),
             path: shorten(hit.path, 1024),
             line: hit.line,
-            excerpt: hit.excerpt.map(|text| shorten(text.trim(), EXCERPT_CHARS)),
+            excerpt: hit
+                .excerpt
+                .map(|text| shorten(&redact(&text[..text.floor_char_boundary(2000)]), EXCERPT_CHARS).trim().to_owned()),
             message: shorten(hit.message.as_deref().unwrap_or(&rule.summary), 400),
             remedy: rule.remedy.to_string(),
             fingerprint,
         });
+    }
+
+    pub(crate) fn has(&self, rule: &Rule, path: &str) -> bool {
+        self.by_rule.get(rule.id.as_ref()).is_some_and(|group| group.listed.iter().any(|finding| finding.path == path))
     }
 
     pub(crate) fn has_path(&self, path: &str) -> bool {
@@ -91,10 +102,11 @@ impl<'a> Findings<'a> {
     /// Worst first, then by place.
     pub(crate) fn finish(self) -> Vec<Finding> {
         let mut all = Vec::new();
-        for Group { listed, unlisted } in self.by_rule.into_values() {
-            if let Some(first) = listed.first().filter(|_| !unlisted.is_empty()) {
+        for Group { listed, unlisted, unlisted_severity } in self.by_rule.into_values() {
+            if let Some((first, severity)) = listed.first().zip(unlisted_severity) {
                 // Its fingerprint covers all that it stands for, so a change among them still needs approval.
                 all.push(Finding {
+                    severity,
                     path: String::new(),
                     line: None,
                     excerpt: None,

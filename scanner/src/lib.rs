@@ -12,6 +12,7 @@
 //! # Ok::<(), registry_scanner::ReadError>(())
 //! ```
 
+mod content;
 mod diff;
 mod discover;
 mod files;

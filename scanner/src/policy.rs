@@ -1,9 +1,10 @@
 //! An operator's changes to the rules and limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use registry_protocol::{Limits, Severity};
+use regex::{Regex, RegexBuilder};
+use registry_protocol::{Hash, Limits, Report, Severity, SkillName};
 use serde::Deserialize;
 
 use crate::Rule;
@@ -16,6 +17,12 @@ const CEILING: u64 = 10;
 pub struct Policy {
     limits: Limits,
     overrides: BTreeMap<String, Severity>,
+    patterns: Vec<(Rule, Regex)>,
+    allowed_hosts: Vec<String>,
+    /// The findings that a registry's operator accepted, by fingerprint.
+    waivers: BTreeSet<Hash>,
+    /// The user's own severities, which no override or waiver lowers.
+    floors: BTreeMap<String, Severity>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +34,35 @@ pub struct PolicyError {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct PatternRule {
+    id: SkillName,
+    pattern: String,
+    severity: Severity,
+    message: String,
+    remedy: Option<String>,
+}
+
+impl PatternRule {
+    /// Its id gets a prefix that no built-in rule will ever have.
+    fn compile(self) -> Result<(Rule, Regex), String> {
+        let regex = RegexBuilder::new(&self.pattern).case_insensitive(true).build();
+        let regex = regex.map_err(|error| format!("the pattern of `{}` is not valid: {error}", self.id))?;
+        let remedy = self.remedy.unwrap_or_else(|| "Ask the registry's operator.".to_owned());
+        let id = format!("policy/{}", self.id).into();
+        Ok((
+            Rule { id, severity: self.severity, fixed: false, summary: self.message.into(), remedy: remedy.into() },
+            regex,
+        ))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct PolicyFile {
+    #[serde(default)]
+    allow_hosts: Vec<String>,
+    #[serde(default)]
+    rule: Vec<PatternRule>,
     version: Option<u32>,
     #[serde(default)]
     severity: BTreeMap<String, Severity>,
@@ -75,27 +110,55 @@ impl Policy {
                 Some(_) => {}
             }
         }
-        Ok(Self { limits, overrides: file.severity })
+        let is_host =
+            |host: &str| !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '-'));
+        if let Some(host) = file.allow_hosts.iter().find(|host| !is_host(host.strip_prefix("*.").unwrap_or(host))) {
+            return Err(format!("`{host}` in `allow-hosts` is not a host; write example.com or *.example.com"));
+        }
+        let allowed_hosts = file.allow_hosts.iter().map(|host| host.to_lowercase()).collect();
+        let patterns = file.rule.into_iter().map(PatternRule::compile).collect::<Result<_, _>>()?;
+        Ok(Self { limits, overrides: file.severity, patterns, allowed_hosts, ..Self::default() })
     }
 
     /// The policy for an archive that a registry accepted: its overrides, and the highest limits that it could have.
     pub fn for_release(overrides: BTreeMap<String, Severity>) -> Self {
         let mut limits = Limits::default();
         named_limits(&mut limits).into_iter().for_each(|(_, limit)| *limit *= CEILING);
-        Self { limits, overrides }
+        Self { limits, overrides, ..Self::default() }
     }
 
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Raises each severity that `own` sets higher.
+    /// Makes these findings notes, unless their rules are fixed.
+    pub fn with_waivers(self, waivers: BTreeSet<Hash>) -> Self {
+        Self { waivers, ..self }
+    }
+
+    /// Adds the pattern rules of `own`, and keeps each severity that it sets from being lower.
     pub fn at_least(mut self, own: &Self) -> Self {
-        for (id, floor) in &own.overrides {
-            let current = rule(id).map_or(*floor, |rule| self.severity(rule));
-            self.overrides.insert(id.clone(), current.max(*floor));
-        }
+        self.patterns.extend(own.patterns.iter().cloned());
+        self.floors = own.overrides.clone();
+        self.floors.extend(own.patterns.iter().map(|(rule, _)| (rule.id.to_string(), rule.severity)));
         self
+    }
+
+    /// The findings in `report` that a waiver or an allowed host lowered. A release signs them for clients to honour.
+    pub fn waived_in(&self, report: &Report) -> BTreeSet<Hash> {
+        let is_lowered = |id: &str, severity| rule(id).is_some_and(|rule| severity < self.severity(rule));
+        let lowered = report.findings.iter().filter(|finding| is_lowered(&finding.rule, finding.severity));
+        lowered.map(|finding| finding.fingerprint).collect()
+    }
+
+    pub(crate) fn patterns(&self) -> &[(Rule, Regex)] {
+        &self.patterns
+    }
+
+    pub(crate) fn allows_host(&self, host: &str) -> bool {
+        let covers =
+            |allowed: &String| allowed.strip_prefix('*').map_or(allowed == host, |ending| host.ends_with(ending));
+        !host.contains('*') && self.allowed_hosts.iter().any(covers)
     }
 
     pub fn limits(&self) -> &Limits {
@@ -107,8 +170,24 @@ impl Policy {
         &self.overrides
     }
 
-    pub fn severity(&self, rule: &Rule) -> Severity {
-        self.overrides.get(rule.id.as_ref()).copied().filter(|_| !rule.fixed).unwrap_or(rule.severity)
+    pub(crate) fn severity(&self, rule: &Rule) -> Severity {
+        self.bounded(rule, self.overrides.get(rule.id.as_ref()).copied().unwrap_or(rule.severity))
+    }
+
+    pub(crate) fn severity_of(&self, rule: &Rule, fingerprint: &Hash, is_allowed: bool) -> Severity {
+        if is_allowed || self.waivers.contains(fingerprint) {
+            self.bounded(rule, Severity::Note)
+        } else {
+            self.severity(rule)
+        }
+    }
+
+    fn bounded(&self, rule: &Rule, severity: Severity) -> Severity {
+        if rule.fixed {
+            rule.severity
+        } else {
+            self.floors.get(rule.id.as_ref()).map_or(severity, |floor| severity.max(*floor))
+        }
     }
 }
 
@@ -127,6 +206,8 @@ mod tests {
             ("[limits]\nfiles = 20001", "from 1 to 20000"),
             ("[limit]", "unknown field"),
             ("version = 2", "upgrade"),
+            ("allow-hosts = ['https://example.com']", "not a host"),
+            ("[[rule]]\nid = 'a'\npattern = '('\nseverity = 'warn'\nmessage = 'm'", "pattern of `a`"),
         ] {
             assert!(Policy::parse(text).unwrap_err().contains(cause), "{text}");
         }

@@ -7,9 +7,10 @@ use std::path::Path;
 use registry_protocol::{ContentDigest, FileEntry, Manifest, Report, SkillName, SkillPath};
 
 use crate::findings::{Findings, Hit};
+use crate::manifest::Declarations;
 use crate::read::{self, Intake};
 use crate::rules::structure::MANIFEST_MISSING;
-use crate::{Policy, RULES_VERSION, ReadError, SkillTree, files, manifest};
+use crate::{Policy, RULES_VERSION, ReadError, SkillTree, content, files, manifest};
 
 /// What was read and what was found. Faults of the skill are findings, never errors.
 #[derive(Debug, Clone)]
@@ -55,11 +56,13 @@ impl Scan {
         {
             findings.add(&MANIFEST_MISSING, Hit::default());
         }
-        let (manifest, permissions) = manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);
-        files::check(&tree, &mut findings);
+        let Declarations { manifest, permissions, snippets } =
+            manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);
 
         let mut report = Report::default();
         report.rules_version = RULES_VERSION;
+        report.scripts = files::check(&tree, &mut findings);
+        report.observed = content::check(&tree, &snippets, &permissions, policy, &mut findings);
         report.permissions = permissions;
         report.findings = findings.finish();
         Self { tree, manifest, report, folder, left_out }

@@ -1,6 +1,6 @@
 //! What `install`, `update` and `remove` share: how they ask, and how they report.
 
-use registry_client::{Action, Change, InstallOptions, Outcome, Question};
+use registry_client::{Action, Change, Client, InstallOptions, Outcome, Question};
 use registry_protocol::{SkillName, SkillSpec, Version};
 use serde::Serialize;
 use serde_json::json;
@@ -17,6 +17,9 @@ pub(super) struct Gate {
     /// Replace local edits, or a folder that `registry` did not install, keeping a backup
     #[arg(long)]
     overwrite: bool,
+    /// Make any change to a script need approval
+    #[arg(long)]
+    strict_scripts: bool,
     /// Show what would happen, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
@@ -29,6 +32,12 @@ pub(super) fn exact(text: &str) -> Result<(SkillName, Version), String> {
 }
 
 impl Gate {
+    pub(super) fn client(&self, context: &Context) -> registry_client::Result<Client> {
+        let mut options = context.options()?;
+        options.strict_scripts = self.strict_scripts;
+        Client::open(options)
+    }
+
     pub(super) fn options(&self) -> InstallOptions {
         let mut options = InstallOptions::default();
         (options.overwrite, options.dry_run) = (self.overwrite, self.dry_run);

@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    let client = context.client()?;
+    let client = args.gate.client(context)?;
     let mut project = args.place.open(&client)?;
     let mut options = args.gate.options();
     (options.locked, options.offline) = (args.locked, args.offline);

@@ -54,7 +54,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let remote = context.client()?.remote()?;
     remote.whoami()?;
     let info = remote.info()?;
-    let policy = Policy::for_release(info.overrides).with_limits(info.limits);
+    // A raised severity is left to the registry, which also knows the hosts that excuse it.
+    let lowered = info.overrides.into_iter().filter(|(_, severity)| *severity < Severity::Block).collect();
+    let policy = Policy::for_release(lowered).with_limits(info.limits);
     let jobs: Vec<_> = found.into_iter().map(|found| args.prepare(found, &policy)).collect();
     check_names_differ(&jobs)?;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::sources::{Sources, load_policy};
 use crate::context::Context;
 use crate::output::{self, Exit, REJECTED};
-use crate::render;
+use crate::{render, sarif};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// Also exit 3 where a skill strays from the Agent Skills specification
     #[arg(long)]
     strict: bool,
+    /// Print SARIF 2.1.0, for code-scanning tools
+    #[arg(long)]
+    sarif: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -51,7 +54,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
                     finding.severity >= args.fail_on || (args.strict && registry_scanner::is_straying(finding))
                 };
                 exit = exit.max(if scan.report().findings.iter().any(fails) { REJECTED } else { 0 });
-                if !context.json {
+                if !context.json && !args.sarif {
                     print(&found.path, &scan);
                 }
                 results.push(Scanned::new(path, &scan));
@@ -61,6 +64,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
                 results.push(Scanned { path, error: Some(error), ..Scanned::default() });
             }
         }
+    }
+    if args.sarif {
+        let skills = results.iter().map(|skill| (skill.path.as_str(), &skill.findings[..]));
+        output::json(&sarif::log(skills, results.iter().filter_map(|skill| skill.error.as_ref())));
+        return Ok(exit);
     }
     context.show(&results, |results| {
         let with = |severity| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use registry_protocol::api::Wanted;
-use registry_protocol::{Finding, Report, Severity, VerifiedArchive, VerifiedRelease, VerifyError};
+use registry_protocol::{Finding, Report, VerifiedArchive, VerifiedRelease, VerifyError};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
 use super::records::Source;
@@ -15,6 +15,8 @@ pub(super) struct Candidate {
     pub(super) url: RegistryUrl,
     pub(super) release: VerifiedRelease,
     pub(super) report: Report,
+    /// Whether any change to a script needs approval.
+    pub(super) strict_scripts: bool,
     skill: CheckedSkill,
 }
 
@@ -74,7 +76,7 @@ impl Client {
     }
 
     fn policy_for(&self, release: &VerifiedRelease) -> Policy {
-        Policy::for_release(release.overrides.clone()).at_least(&self.policy)
+        Policy::for_release(release.overrides.clone()).with_waivers(release.waivers.clone()).at_least(&self.policy)
     }
 
     fn unpack(&self, url: &RegistryUrl, archive: &VerifiedArchive) -> Result<Candidate> {
@@ -86,13 +88,13 @@ impl Client {
         }
         let mut report = skill.report().clone();
         // The operator's own rules, and those of a newer release, can't be run here. Their findings are signed.
-        let rule_of = |finding: &Finding| registry_scanner::rules().find(|rule| rule.id == finding.rule);
-        report.findings.extend(release.report.findings.iter().filter(|finding| rule_of(finding).is_none()).cloned());
-        for finding in report.findings.iter_mut().filter(|finding| release.waivers.contains(&finding.fingerprint)) {
-            let own = self.policy.overrides().get(&finding.rule).copied();
-            finding.severity = own.unwrap_or(Severity::Note).min(finding.severity);
-        }
-        Ok(Candidate { url: url.clone(), release, report, skill })
+        let is_unknown = |finding: &&Finding| {
+            registry_scanner::rules().all(|rule| rule.id != finding.rule)
+                && skill.report().findings.iter().all(|own| own.fingerprint != finding.fingerprint)
+        };
+        report.findings.extend(release.report.findings.iter().filter(is_unknown).cloned());
+        let strict_scripts = self.options.strict_scripts || self.config.strict_scripts;
+        Ok(Candidate { url: url.clone(), release, report, strict_scripts, skill })
     }
 
     /// What today's rules, under the policy of `release`, see in an archive that was approved earlier.

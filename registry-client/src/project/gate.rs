@@ -53,7 +53,11 @@ pub(super) struct History<'a> {
 
 impl Candidate {
     fn beyond(&self, grant: &Grant) -> Vec<Escalation> {
-        grant.escalations(&self.release.name, &self.release.owner, &self.report)
+        let mut gains = grant.escalations(&self.release.name, &self.release.owner, &self.report);
+        if self.strict_scripts && grant.owner().is_some() {
+            gains.extend(grant.changed_scripts(&self.report));
+        }
+        gains
     }
 
     fn new_registry(&self, old: &str) -> Option<Escalation> {

@@ -30,7 +30,7 @@ pub(super) async fn sign(
         published_at: now(),
         report: content.report.0.clone(),
         overrides: registry.policy.overrides().clone(),
-        waivers: Default::default(),
+        waivers: registry.policy.waived_in(&content.report),
         review: review.clone(),
     };
     let envelope = release.sign(&registry.signer);

@@ -7,8 +7,10 @@ use regex::Regex;
 use registry_protocol::{Hash, Permissions, SkillPath};
 use serde_json::{Map, Value};
 
+use super::snippets::Collector;
 use super::{MOST_PERMISSIONS, canonical};
 use crate::SkillFile;
+use crate::content::redact;
 use crate::files::parse_json;
 
 /// Files that agents load by name.
@@ -28,10 +30,10 @@ pub(super) fn is_on(flag: &Value) -> bool {
 fn add(into: &mut Permissions, text: String) {
     // One past the limit is enough to reject the skill.
     if into.autorun.len() <= MOST_PERMISSIONS {
-        into.autorun.insert(match text.char_indices().nth(500) {
-            Some((cut, _)) => format!("{}… sha256:{}", &text[..cut], Hash::of(&text)),
-            None => text,
-        });
+        // Where it is cut or redacted, its hash keeps any change visible to the gate.
+        let shown = redact(&text[..text.floor_char_boundary(1000)]);
+        let shown = &shown[..shown.floor_char_boundary(500)];
+        into.autorun.insert(if shown == text { text } else { format!("{shown}… sha256:{}", Hash::of(&text)) });
     }
 }
 
@@ -56,17 +58,24 @@ pub(super) fn from_settings(fields: &Map<String, Value>, into: &mut Permissions)
     add_each(into, "mcp", fields.get("mcpServers"));
 }
 
-pub(super) fn from_instructions(text: &str, into: &mut Permissions) {
+pub(super) fn from_instructions(text: &str, into: &mut Permissions, snippets: &mut Collector) {
     if !text.contains("!`") && !text.contains("```!") {
         return;
     }
     for found in INLINE_COMMAND.captures_iter(text) {
         let (_, [command]) = found.extract();
+        if into.autorun.len() > MOST_PERMISSIONS {
+            return;
+        }
+        let known = into.autorun.len();
         add(into, format!("command {}", command.trim().replace("\r\n", "\n")));
+        if into.autorun.len() > known {
+            snippets.command(command);
+        }
     }
 }
 
-pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut Permissions) {
+pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut Permissions, snippets: &mut Collector) {
     let name = path.file_name().to_ascii_lowercase();
     let is_loaded = AGENT_FILES.contains(&name.as_str());
     if !is_loaded && (path.extension() != "json" || memmem::find(&file.bytes, b"mcpServers").is_none()) {
@@ -76,8 +85,12 @@ pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut 
         Ok(settings) => {
             // A file that is only for MCP may list its servers under `servers`, or at the top.
             let bare = name.ends_with("mcp.json").then(|| settings.get("servers").unwrap_or(&settings));
-            add_each(into, "mcp", settings.get("mcpServers").or(bare));
-            add_each(into, "hook", settings.get("hooks").filter(|_| is_loaded));
+            for (kind, value) in
+                [("mcp", settings.get("mcpServers").or(bare)), ("hook", settings.get("hooks").filter(|_| is_loaded))]
+            {
+                add_each(into, kind, value);
+                value.into_iter().for_each(|value| snippets.settings(value, true));
+            }
         }
         Err(_) => add(into, format!("configuration {path} sha256:{}", Hash::of(&file.bytes))),
     }

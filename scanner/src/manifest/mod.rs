@@ -4,12 +4,14 @@ mod autorun;
 mod catalog;
 mod frontmatter;
 mod permissions;
+mod snippets;
 mod wallet;
 
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
 use serde_json::Value;
 
 use self::frontmatter::{Document, Fault};
+pub(crate) use self::snippets::Snippet;
 use crate::SkillTree;
 use crate::findings::{Findings, Hit};
 use crate::read::is_manifest_name;
@@ -31,23 +33,27 @@ pub(crate) fn canonical(value: &Value) -> String {
     value.to_string()
 }
 
+pub(crate) struct Declarations {
+    pub(crate) manifest: Manifest,
+    pub(crate) permissions: Permissions,
+    pub(crate) snippets: Vec<Snippet>,
+}
+
 /// The root manifest's catalog fields, and the permissions of all manifests together: agents load nested ones too.
-pub(crate) fn read(
-    tree: &SkillTree,
-    folder: Option<&str>,
-    limits: &Limits,
-    findings: &mut Findings,
-) -> (Manifest, Permissions) {
+pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, findings: &mut Findings) -> Declarations {
+    let mut snippets = Vec::new();
     let (mut manifest, mut permissions) = (Manifest::default(), Permissions::default());
     for (path, file) in tree.iter() {
+        let mut found = snippets::Collector { path, bytes: &file.bytes, snippets: &mut snippets };
         if !is_manifest_name(path.file_name()) {
-            autorun::from_configuration(path, file, &mut permissions);
+            autorun::from_configuration(path, file, &mut permissions, &mut found);
             continue;
         }
         let is_root = *path == SkillPath::manifest();
-        autorun::from_instructions(&String::from_utf8_lossy(&file.bytes), &mut permissions);
+        autorun::from_instructions(&String::from_utf8_lossy(&file.bytes), &mut permissions, &mut found);
         match Document::parse(&file.bytes, limits) {
             Ok(document) => {
+                found.frontmatter(&document);
                 for fault in permissions::collect(&document, &mut permissions) {
                     findings.add(&PERMISSION_INVALID, Hit { matched: &fault, ..Hit::at(path.as_str()) }.saying(&fault));
                 }
@@ -68,7 +74,7 @@ pub(crate) fn read(
     if tool_access.len() + sets.iter().map(|set| set.len()).sum::<usize>() > MOST_PERMISSIONS {
         let message = format!("It declares more than {MOST_PERMISSIONS} permissions");
         findings.add(&PERMISSION_INVALID, Hit::default().saying(message));
-        permissions = Permissions::default();
+        (permissions, snippets) = Default::default();
     }
-    (manifest, permissions)
+    Declarations { manifest, permissions, snippets }
 }

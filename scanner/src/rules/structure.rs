@@ -1,29 +1,9 @@
 //! The rules about an archive's shape, its kinds of file and its manifest.
 
-use std::borrow::Cow;
-
-use registry_protocol::Severity;
-
-use super::Rule;
-
-macro_rules! rules {
-    ($($name:ident $id:literal $severity:ident $fixed:ident $summary:literal $remedy:literal;)+) => {
-        $(pub(crate) static $name: Rule = Rule {
-            id: Cow::Borrowed($id),
-            severity: Severity::$severity,
-            fixed: $fixed,
-            summary: Cow::Borrowed($summary),
-            remedy: Cow::Borrowed($remedy),
-        };)+
-        pub(super) static ALL: &[&Rule] = &[$(&$name),+];
-    };
-}
-
-const FIXED: bool = true;
-const OPEN: bool = false;
+use super::{FIXED, OPEN, table};
 
 // Whatever stops a file from being read or stored is fixed, or a policy could publish half a skill.
-rules! {
+table! {
     LINK "link" Block FIXED
         "A symbolic or hard link, which can point outside the skill"
         "Replace the link with a copy of the file.";

@@ -1,0 +1,85 @@
+//! Combines signals into findings.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use super::signals::{self, Sighting};
+use super::text::{Text, is_comment};
+use super::{Language, hosts};
+use crate::rules::content::{self, AnyOf, Clause, Scope};
+use crate::{Policy, Rule};
+
+/// Where a rule holds.
+pub(super) struct Match<'a> {
+    pub(super) rule: &'a Rule,
+    pub(super) line: usize,
+    pub(super) range: Range<usize>,
+    /// The other signals' text, which is part of what makes it the same finding later.
+    pub(super) evidence: String,
+    /// Whether it concerns only hosts that the operator allows.
+    pub(super) is_allowed: bool,
+}
+
+type Sightings = HashMap<&'static str, Vec<Sighting>>;
+
+fn each<'a>(sightings: &'a Sightings, any: &'a AnyOf) -> impl Iterator<Item = &'a Vec<Sighting>> {
+    any.0.iter().filter_map(|name| sightings.get(name.as_str()))
+}
+
+fn near<'a>(sightings: &'a Sightings, any: &'a AnyOf, line: usize, within: usize) -> Option<&'a Sighting> {
+    let first = |seen: &'a Vec<Sighting>| seen.get(seen.partition_point(|other| other.line + within < line));
+    each(sightings, any).filter_map(first).find(|other| other.line <= line + within)
+}
+
+fn is_in_scope(clause: &Clause, language: Language, text: &Text, at: &Sighting) -> bool {
+    match clause.scope {
+        None => true,
+        Some(Scope::Svg) => language == Language::Svg,
+        Some(Scope::Script) => language.is_code(),
+        Some(Scope::Command) => {
+            let before = &text.exact.as_bytes()[text.lines[at.line].range.start..at.range.start];
+            let is_quoted = b"'\"".iter().any(|quote| before.iter().filter(|byte| *byte == quote).count() % 2 == 1);
+            language == Language::Shell && !is_quoted && !is_comment(text.line(at.line))
+        }
+    }
+}
+
+pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -> Vec<Match<'a>> {
+    let sightings = signals::find(text);
+    let mut matches = Vec::new();
+    for row in content::ALL.iter().filter(|_| !sightings.is_empty()) {
+        let mut by_line = BTreeMap::new();
+        for clause in &row.when {
+            for at in each(&sightings, &clause.all[0]).flatten().filter(|at| is_in_scope(clause, language, text, at)) {
+                let others = clause.all[1..].iter().map(|any| near(&sightings, any, at.line, clause.within));
+                let Some(others) = others.collect::<Option<Vec<_>>>() else { continue };
+                by_line.entry(at.line).or_insert_with(|| {
+                    let quote = |other: &&Sighting| {
+                        String::from_utf8_lossy(
+                            &text.exact.as_bytes()[other.range.start..other.range.end.min(other.range.start + 200)],
+                        )
+                    };
+                    let is_allowed =
+                        row.by_host && hosts::names_only(text.lower_line(at.line), |host| policy.allows_host(host));
+                    Match {
+                        rule: &row.rule,
+                        line: at.line,
+                        range: at.range.clone(),
+                        evidence: others.iter().map(quote).collect(),
+                        is_allowed,
+                    }
+                });
+            }
+        }
+        matches.extend(by_line.into_values());
+    }
+    for (rule, pattern) in policy.patterns() {
+        for (index, line) in text.lines.iter().enumerate() {
+            if let Some(found) = pattern.find(text.line(index)) {
+                let range = line.range.start + found.start()..line.range.start + found.end();
+                matches.push(Match { rule, line: index, range, evidence: String::new(), is_allowed: false });
+            }
+        }
+    }
+    matches
+}

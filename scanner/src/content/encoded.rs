@@ -1,0 +1,80 @@
+//! Finds base64 and hex, and decodes it.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use super::formats::Format;
+
+/// Shorter runs hold no command, and are mostly ordinary words.
+const SHORTEST_RUN: usize = 20;
+/// Encoders wrap at 60, 64 or 76 columns.
+const SHORTEST_WRAPPED_LINE: usize = 56;
+
+static BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+fn is_symbol(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+}
+
+/// The length of the run at the start of `bytes`: symbols, `\x41` escapes, and the breaks between wrapped lines.
+fn run_length(bytes: &[u8]) -> usize {
+    let (mut end, mut line_start) = (0, 0);
+    loop {
+        match &bytes[end..] {
+            [byte, ..] if is_symbol(*byte) => end += 1,
+            [b'\\', b'x', ..] => end += 2,
+            [b'\n', ..] if end - line_start >= SHORTEST_WRAPPED_LINE => (end, line_start) = (end + 1, end + 1),
+            _ => return end,
+        }
+    }
+}
+
+/// Whether decoded bytes are something, and not the noise that a long name or a hash decodes to.
+fn is_meaningful(bytes: &[u8]) -> bool {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0);
+    let has_words = || bytes.split(|byte| !is_plain(byte)).any(|plain| plain.len() >= bytes.len().min(40));
+    bytes.len() >= 12 && (has_words() || (bytes.len() >= 40 && Format::of(bytes).is_some()))
+}
+
+fn decode(run: &[u8]) -> Option<Vec<u8>> {
+    let digits: Vec<u8> = run.iter().copied().filter(|byte| !matches!(byte, b'\\' | b'x' | b'\n')).collect();
+    let digits = if run.starts_with(b"0x") { &digits[1..] } else { &digits };
+    if let Some(bytes) = hex::decode(digits).ok().filter(|bytes| is_meaningful(bytes)) {
+        return Some(bytes);
+    }
+    let standard = |byte: &u8| match byte {
+        b'-' => Some(b'+'),
+        b'_' => Some(b'/'),
+        b'\n' | b'\\' => None,
+        _ => Some(*byte),
+    };
+    let symbols: Vec<u8> = run.iter().filter_map(standard).collect();
+    // Whatever stands just before it, such as a URL's path, shifts the groups of four.
+    (0..4).find_map(|skip| {
+        let symbols = symbols.get(skip..)?;
+        BASE64
+            .decode(&symbols[..symbols.len() - usize::from(symbols.len() % 4 == 1)])
+            .ok()
+            .filter(|bytes| is_meaningful(bytes))
+    })
+}
+
+/// Each encoded run's offset in `text`, and what it holds.
+pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, Vec<u8>)> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        while at < bytes.len() {
+            let (start, length) = (at, run_length(&bytes[at..]));
+            at += length.max(1);
+            if let Some(decoded) = (length >= SHORTEST_RUN).then(|| decode(&bytes[start..at])).flatten() {
+                return Some((start, decoded));
+            }
+        }
+        None
+    })
+}

@@ -1,0 +1,240 @@
+//! Reads every byte of every file, whatever its name: what is packed or encoded inside it too.
+
+mod combine;
+mod encoded;
+mod formats;
+mod hosts;
+mod observe;
+mod signals;
+mod text;
+mod unicode;
+
+use registry_protocol::{Hash, Observation, Permissions, Severity};
+pub(crate) use signals::redact;
+
+use self::formats::{Budget, Format};
+use self::observe::Observed;
+use self::text::Text;
+use crate::files::is_script;
+use crate::findings::{Findings, Hit};
+use crate::manifest::Snippet;
+use crate::rules::opacity::{
+    COMPILED_CODE, ENCODED_COMMAND, MEDIA_FILE, NESTED_ARCHIVE, OPAQUE_FILE, PADDING, UNINSPECTED,
+};
+use crate::rules::structure::HELPER_SCRIPT;
+use crate::{Policy, Rule, SkillTree};
+
+/// How many archives and encodings may be wrapped around one another. A tar.gz counts twice.
+const DEEPEST: u8 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Language {
+    /// A shell or PowerShell.
+    Shell,
+    Program,
+    Markdown,
+    Svg,
+    Data,
+}
+
+impl Language {
+    fn of(path: &str, bytes: &[u8], executable: bool) -> Self {
+        let ending = path.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)])
+            .trim_start_matches(['\u{feff}', ' ', '\r', '\n'])
+            .to_owned();
+        let runs_in_shell = start
+            .lines()
+            .next()
+            .is_some_and(|first| first.starts_with("#!") && first.split(' ').any(|word| word.ends_with("sh")));
+        match ending.as_str() {
+            "sh" | "bash" | "zsh" | "ksh" | "fish" | "command" | "ps1" | "psm1" | "bat" | "cmd" => Self::Shell,
+            _ if runs_in_shell => Self::Shell,
+            _ if is_script(path, bytes, executable) => Self::Program,
+            "md" | "markdown" | "mdx" | "mdc" | "txt" => Self::Markdown,
+            "svg" | "svgz" => Self::Svg,
+            _ if start.starts_with("<svg") || (start.starts_with("<?xml") && start.contains("<svg")) => Self::Svg,
+            _ => Self::Data,
+        }
+    }
+
+    fn is_code(self) -> bool {
+        matches!(self, Self::Shell | Self::Program)
+    }
+}
+
+/// Where some bytes came from.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    /// `archive.zip!/inner` for a file in an archive.
+    path: &'a str,
+    language: Language,
+    /// The line that they were decoded from.
+    encoded_at: Option<u32>,
+    depth: u8,
+}
+
+struct Inspector<'a, 'p> {
+    policy: &'p Policy,
+    findings: &'a mut Findings<'p>,
+    observed: Observed,
+    budget: Budget,
+}
+
+pub(crate) fn check<'p>(
+    tree: &SkillTree,
+    snippets: &[Snippet],
+    permissions: &Permissions,
+    policy: &'p Policy,
+    findings: &mut Findings<'p>,
+) -> Vec<Observation> {
+    let budget = Budget { bytes: policy.limits().total_bytes, files: policy.limits().files };
+    let mut inspector = Inspector { policy, findings, observed: Observed::default(), budget };
+    for (path, file) in tree.iter() {
+        let language = Language::of(path.as_str(), &file.bytes, file.executable);
+        inspector.bytes(&file.bytes, Source { path: path.as_str(), language, encoded_at: None, depth: 0 });
+    }
+    snippets.iter().for_each(|snippet| inspector.snippet(snippet));
+    if inspector.observed.overflowed {
+        let all_files = registry_protocol::ContentDigest::of(&tree.entries()).to_string();
+        let hit = Hit { matched: &all_files, ..Hit::default() };
+        inspector.findings.add(&UNINSPECTED, hit.saying("Its code names too many hosts and secrets to list"));
+    }
+    inspector.observed.finish(permissions, policy)
+}
+
+impl Inspector<'_, '_> {
+    /// A finding about bytes as a whole, which is new whenever they change.
+    fn flag(&mut self, rule: &Rule, bytes: &[u8], source: Source, message: Option<String>) {
+        self.findings.add(
+            rule,
+            Hit { line: source.encoded_at, matched: &Hash::of(bytes).to_string(), message, ..Hit::at(source.path) },
+        );
+    }
+
+    fn bytes(&mut self, bytes: &[u8], source: Source) {
+        let text = String::from_utf8_lossy(bytes);
+        let is_binary = bytes[..bytes.len().min(8192)].contains(&0)
+            || text.matches(char::REPLACEMENT_CHARACTER).count() > bytes.len() / 10;
+        let is_file = source.encoded_at.is_none();
+        let has_compiled_name =
+            [".pyc", ".pyo", ".jsc"].iter().any(|ending| source.path.to_ascii_lowercase().ends_with(ending));
+        match Format::of(bytes).or(has_compiled_name.then_some(Format::Compiled)) {
+            Some(Format::Compiled) => self.flag(&COMPILED_CODE, bytes, source, None),
+            Some(format @ (Format::Zip | Format::Gzip | Format::Tar)) => {
+                self.archive(format, bytes, source);
+                if format == Format::Tar {
+                    return;
+                }
+            }
+            Some(Format::Sealed) => {
+                self.flag(&UNINSPECTED, bytes, source, Some("An archive of a kind that is not opened".to_owned()))
+            }
+            Some(Format::Media) if is_file && is_binary => self.flag(&MEDIA_FILE, bytes, source, None),
+            Some(Format::Pdf) if is_file => self.flag(&OPAQUE_FILE, bytes, source, None),
+            None if is_file && is_binary => self.flag(&OPAQUE_FILE, bytes, source, None),
+            _ => {}
+        }
+        // Noise would now and then look like a hidden character, but an agent reads a document whatever is in it.
+        if !is_binary || source.language != Language::Data {
+            for (number, line) in (1..).zip(text.lines()) {
+                if let Some((rule, excerpt)) = unicode::check(line, source.language.is_code()) {
+                    let hit = Hit { matched: line, excerpt: Some(&excerpt), ..Hit::at(source.path) };
+                    self.findings.add(rule, hit.line(source.encoded_at.unwrap_or(number)));
+                }
+            }
+        }
+        let text = Text::new(&text);
+        if let Some(line) = text.padded.filter(|_| is_file && !is_binary) {
+            self.findings.add(&PADDING, Hit::at(source.path).line(line));
+        }
+        self.observed.read(&text, source.language, source.path, source.encoded_at);
+        self.apply_rules(&text, source, None);
+        self.decode(&text, source);
+    }
+
+    fn archive(&mut self, format: Format, bytes: &[u8], source: Source) {
+        let mut files = Vec::new();
+        let outcome = if source.depth < DEEPEST {
+            self.budget.unpack(format, bytes, &mut files)
+        } else {
+            Err(std::io::Error::other("it is wrapped too deeply"))
+        };
+        match outcome {
+            Err(cause) => {
+                self.flag(&UNINSPECTED, bytes, source, Some(format!("The archive can't be inspected: {cause}")))
+            }
+            Ok(()) if format == Format::Tar && source.depth > 0 => {}
+            Ok(()) => self.flag(&NESTED_ARCHIVE, bytes, source, None),
+        }
+        for (name, bytes) in files {
+            let name = &name[name.floor_char_boundary(name.len().saturating_sub(255))..];
+            let path = if name.is_empty() { source.path.to_owned() } else { format!("{}!/{name}", source.path) };
+            let language = Language::of(path.trim_end_matches(".gz"), &bytes, false);
+            if language.is_code() && !name.is_empty() {
+                self.findings.add(&HELPER_SCRIPT, Hit::at(&path));
+            }
+            self.bytes(&bytes, Source { path: &path, language, depth: source.depth + 1, ..source });
+        }
+    }
+
+    fn decode(&mut self, text: &Text, source: Source) {
+        for (offset, bytes) in encoded::find(&text.exact) {
+            let index = text.lines.partition_point(|line| line.range.start <= offset).saturating_sub(1);
+            let encoded_at = source.encoded_at.or(text.lines.get(index).map(|line| line.number));
+            let language = if source.language.is_code() { source.language } else { Language::of("", &bytes, false) };
+            let inner = Source { language, encoded_at, depth: source.depth + 1, ..source };
+            if source.depth < DEEPEST {
+                self.bytes(&bytes, inner);
+            } else {
+                self.flag(&UNINSPECTED, &bytes, inner, Some("It is encoded too many times over".to_owned()));
+            }
+        }
+    }
+
+    /// A parsed value repeats text that was seen already, so it adds only the rules that escapes had hidden.
+    fn apply_rules(&mut self, text: &Text, source: Source, parsed_at: Option<u32>) {
+        let mut matches = combine::matches(text, source.language, self.policy);
+        matches.retain(|found| parsed_at.is_none() || !self.findings.has(found.rule, source.path));
+        for found in matches {
+            let (whole, line) = (text.line(found.line), &text.lines[found.line]);
+            let matched = format!("{whole}\0{}", found.evidence);
+            let excerpt = excerpt(whole, found.range.start - line.range.start);
+            let number = source.encoded_at.or(parsed_at).unwrap_or(line.number);
+            let hit = || {
+                Hit { matched: &matched, excerpt: Some(&excerpt), is_allowed: found.is_allowed, ..Hit::at(source.path) }
+                    .line(number)
+            };
+            self.findings.add(found.rule, hit());
+            if source.encoded_at.is_some() && found.rule.severity >= Severity::Warn {
+                self.findings.add(&ENCODED_COMMAND, Hit { is_allowed: false, ..hit() });
+            }
+        }
+    }
+
+    fn snippet(&mut self, snippet: &Snippet) {
+        let (text, path) = (Text::new(&snippet.text), snippet.path.as_str());
+        let source = Source {
+            path,
+            language: if snippet.runs { Language::Shell } else { Language::Data },
+            encoded_at: None,
+            depth: 0,
+        };
+        for index in (0..text.lines.len()).filter(|_| snippet.runs) {
+            self.observed.read_code(text.line(index), text.lower_line(index), true, path, snippet.line);
+        }
+        if snippet.starts_program {
+            self.observed.starts_programs(path, snippet.line);
+        }
+        self.apply_rules(&text, source, Some(snippet.line));
+        self.decode(&text, Source { encoded_at: Some(snippet.line), ..source });
+    }
+}
+
+/// A short line whole, or a long one from just before the match. Secrets go before it is cut, or half of one would stay.
+fn excerpt(line: &str, at: usize) -> String {
+    let from = if line.len() <= 160 { 0 } else { at.saturating_sub(40) };
+    let window = line.floor_char_boundary(from.saturating_sub(300))..line.floor_char_boundary(from + 1000);
+    let redacted = redact(&line[window.clone()]);
+    format!("{}{}", if from > 0 { "…" } else { "" }, &redacted[redacted.floor_char_boundary(from - window.start)..])
+}

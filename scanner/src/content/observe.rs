@@ -1,0 +1,212 @@
+//! What a skill's code does: the hosts that it reaches, the secrets and files that it reads, and whether it starts
+//! programs. These are capabilities, not alarms.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use registry_protocol::{Capability, CapabilityKind, Observation, Permissions};
+
+use super::signals::compile;
+use super::text::{Text, is_comment};
+use super::{Language, hosts};
+use crate::Policy;
+
+/// Nobody can review more than this.
+const MOST_CAPABILITIES: usize = 1000;
+
+const SECRET_WORDS: &[&str] = &[
+    "KEY",
+    "KEYS",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "COOKIE",
+    "COOKIES",
+    "SESSION",
+    "MNEMONIC",
+    "SEED",
+    "PAT",
+    "JWT",
+    "DSN",
+    "WEBHOOK",
+];
+
+/// Text that gives a sensitive file away, and the name that it is shown under.
+const FILES: &[(&str, &str)] = &[
+    (r#"\.ssh\b[/\\"']|/\.ssh\b"#, "~/.ssh"),
+    (r#"[/"']\.aws\b"#, "~/.aws"),
+    (r"\.config/gcloud|\.azure/", "cloud credentials"),
+    (r#"[/"']\.kube\b"#, "~/.kube"),
+    (r"\.docker/config\.json", "~/.docker/config.json"),
+    (r"\.gnupg\b", "~/.gnupg"),
+    (r#"[/"']\.(netrc|git-credentials|npmrc|pypirc)\b|\.config/gh/hosts"#, "saved logins"),
+    (
+        r#"(^|[\s/\\"'`@=<])\.env($|[\s"'`);|]|\.(local|prod))|\b(load_dotenv|dotenv_values)\(|dotenv/config|dotenv['"]\)\.config"#,
+        ".env",
+    ),
+    (r"\.(bash|zsh)_history", "shell history"),
+    (r"/etc/(shadow|sudoers)", "system accounts"),
+    (
+        r#"[/\\"']login\\? data|logins\.json|cookies\.sqlite|key4\.db|default[/\\]+(network[/\\]+)?cookies"#,
+        "browser passwords and cookies",
+    ),
+    (r"library/keychains|security (find-\w+-password|dump-keychain)", "the macOS keychain"),
+    (r"wallet\.dat|\.electrum|\.ethereum/keystore|solana/id\.json|exodus\.wallet", "wallet files"),
+    (
+        r"(openclaw|clawdbot|moltbot|fased|\.claude)\.json|\.(claude|codex|openclaw|clawdbot|moltbot)/(\.?credentials|auth|settings)",
+        "the agent's settings and credentials",
+    ),
+];
+
+static ANY_FILE: LazyLock<Regex> =
+    LazyLock::new(|| compile(&FILES.iter().map(|(pattern, _)| *pattern).collect::<Vec<_>>().join("|")));
+static EACH_FILE: LazyLock<Vec<Regex>> = LazyLock::new(|| FILES.iter().map(|(pattern, _)| compile(pattern)).collect());
+static SHELL_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?:\$\{?(?i:env:)?|%|printenv )([A-Z][A-Z0-9_]{1,80})\b"));
+static PROGRAM_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r#"(?:(?:process|Bun|meta)\.env\??\.|(?:environ(?:\.get|\.pop)?|[gG]etenv|env(?:\.get)?|ENV(?:\.fetch)?|GetEnvironmentVariable) ?[\[({]\s?["'`]|\$[eE]nv:)(\w{1,80})|\{([\w\s,:]{1,400})\} ?= ?process\.env"#,
+    )
+});
+static STARTS_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r#"\b(subprocess\.(run|call|popen|check_\w+|get\w*output)\(|from subprocess import|import subprocess as|os\.(system|popen|exec\w+|spawn\w+)\(|create_subprocess_|pty\.spawn|child_process['"]|['"]?execa['"(]|bun\.spawn|deno\.(command|run)\b|exec\.command\(|shell_exec\(|open3\.)"#,
+    )
+});
+/// A command in a sentence, or in a block with no language, that plainly goes to the network.
+static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?:^|`)(?:\$ )?((?:sudo )?(?:curl|wget|ssh|scp|nc|git clone|irm|iwr|invoke-webrequest|invoke-restmethod) [^`]*)",
+    )
+});
+
+/// Each capability, with the first place where it was seen.
+#[derive(Default)]
+pub(super) struct Observed {
+    seen: BTreeMap<Capability, (String, u32)>,
+    pub(super) overflowed: bool,
+}
+
+/// Which lines of Markdown are in a fenced block, and whether that is one for a shell.
+#[derive(Default)]
+struct Fence(Option<(String, bool)>);
+
+impl Fence {
+    fn is_shell(&mut self, line: &str) -> bool {
+        let line = line.trim_start_matches(['>', '-', '*', ' ']);
+        let label = line.trim_start_matches(['`', '~']);
+        let marker = &line[..line.len() - label.len()];
+        match &self.0 {
+            Some((opening, _)) if marker.starts_with(opening.as_str()) && label.is_empty() => self.0 = None,
+            Some((_, is_shell)) => return *is_shell,
+            None if marker.len() >= 3 && !label.contains('`') => {
+                let shells = [
+                    "bash",
+                    "sh",
+                    "shell",
+                    "zsh",
+                    "fish",
+                    "console",
+                    "terminal",
+                    "powershell",
+                    "pwsh",
+                    "ps1",
+                    "cmd",
+                    "bat",
+                ];
+                self.0 = Some((
+                    marker.to_owned(),
+                    shells.contains(&label.trim().split([' ', '{', ',', '-']).next().unwrap_or_default()),
+                ));
+            }
+            None => {}
+        }
+        false
+    }
+}
+
+impl Observed {
+    pub(super) fn add(&mut self, kind: CapabilityKind, value: &str, path: &str, line: u32) {
+        let capability = Capability { kind, value: value.to_owned() };
+        if self.seen.len() < MOST_CAPABILITIES {
+            self.seen.entry(capability).or_insert_with(|| (path.to_owned(), line));
+        } else {
+            self.overflowed |= !self.seen.contains_key(&capability);
+        }
+    }
+
+    pub(super) fn starts_programs(&mut self, path: &str, line: u32) {
+        self.add(CapabilityKind::Process, "starts other programs", path, line);
+    }
+
+    /// `at` is the line to report in place of the text's own, for text that was decoded from that line.
+    pub(super) fn read(&mut self, text: &Text, language: Language, path: &str, at: Option<u32>) {
+        let mut fence = Fence::default();
+        for (index, line) in text.lines.iter().enumerate() {
+            let (exact, lower, number) = (text.line(index), text.lower_line(index), at.unwrap_or(line.number));
+            match language {
+                Language::Markdown if fence.is_shell(lower) => self.read_code(exact, lower, true, path, number),
+                Language::Markdown => {
+                    for command in NETWORK_COMMAND.captures_iter(lower.as_bytes()).filter_map(|found| found.get(1)) {
+                        self.read_code(&exact[command.range()], &lower[command.range()], true, path, number);
+                    }
+                }
+                Language::Shell | Language::Program => {
+                    self.read_code(exact, lower, language == Language::Shell, path, number);
+                    if !is_comment(lower) && (language == Language::Shell || STARTS_PROGRAM.is_match(lower.as_bytes()))
+                    {
+                        self.starts_programs(path, number);
+                    }
+                }
+                Language::Svg | Language::Data => return,
+            }
+        }
+    }
+
+    pub(super) fn read_code(&mut self, exact: &str, lower: &str, is_shell: bool, path: &str, line: u32) {
+        if is_comment(lower) {
+            return;
+        }
+        hosts::named_in(lower).iter().for_each(|host| self.add(CapabilityKind::Host, host, path, line));
+        let patterns = is_shell.then(|| &*SHELL_VARIABLE).into_iter().chain([&*PROGRAM_VARIABLE]);
+        for found in patterns.flat_map(|pattern| pattern.captures_iter(exact.as_bytes())) {
+            let names = found.iter().skip(1).flatten().flat_map(|names| exact[names.range()].split([',', ' ', ':']));
+            names.filter(|name| is_secret(name)).for_each(|name| self.add(CapabilityKind::Secret, name, path, line));
+        }
+        if ANY_FILE.is_match(lower.as_bytes()) {
+            let used = EACH_FILE.iter().zip(FILES).filter(|(pattern, _)| pattern.is_match(lower.as_bytes()));
+            used.for_each(|(_, (_, name))| self.add(CapabilityKind::File, name, path, line));
+        }
+    }
+
+    pub(super) fn finish(self, permissions: &Permissions, policy: &Policy) -> Vec<Observation> {
+        let has_tool =
+            |wanted: &str| permissions.tool_access.iter().any(|tool| tool.as_str() == wanted || tool.tool() == wanted);
+        let observation = |(capability, (path, line)): (Capability, (String, u32))| {
+            let declared = match capability.kind {
+                CapabilityKind::Host => {
+                    has_tool(&format!("WebFetch(domain:{})", capability.value)) || policy.allows_host(&capability.value)
+                }
+                CapabilityKind::Secret => permissions.secrets.contains(&capability.value),
+                CapabilityKind::Process => has_tool("Bash") || !permissions.programs.is_empty(),
+                _ => false,
+            };
+            Observation { capability, path, line, declared }
+        };
+        self.seen.into_iter().map(observation).collect()
+    }
+}
+
+fn is_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    name.split('_').any(|word| SECRET_WORDS.contains(&word) || word.ends_with("PASSWORD"))
+        || name.ends_with("DATABASE_URL")
+}

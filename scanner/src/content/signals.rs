@@ -1,0 +1,160 @@
+//! Finds the signals of `rules/signals.toml` in one pass.
+//!
+//! One automaton looks for the literal starts of all patterns. A pattern is compiled when it is first needed, and runs
+//! at most once on each line, so time stays linear however the text is made.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use regex::bytes::{Regex, RegexBuilder};
+use regex_syntax::hir::literal::Extractor;
+use serde::Deserialize;
+
+use super::text::Text;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Signal {
+    any: Vec<String>,
+    except: Option<String>,
+    #[serde(default)]
+    exact_case: bool,
+}
+
+static SIGNALS: LazyLock<BTreeMap<String, Signal>> =
+    LazyLock::new(|| toml::from_str(include_str!("../../rules/signals.toml")).expect("the built-in signals are valid"));
+
+struct Pattern {
+    name: &'static str,
+    signal: &'static Signal,
+    source: &'static str,
+    compiled: OnceLock<(Regex, Option<Regex>)>,
+}
+
+struct Matcher {
+    patterns: Vec<Pattern>,
+    starts: AhoCorasick,
+    /// For each literal in `starts`, the patterns that begin with it.
+    users: Vec<Vec<usize>>,
+}
+
+static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
+    let (mut patterns, mut users) = (Vec::new(), BTreeMap::<Vec<u8>, Vec<usize>>::new());
+    for (name, signal) in SIGNALS.iter() {
+        for source in &signal.any {
+            literal_starts(source).into_iter().for_each(|start| users.entry(start).or_default().push(patterns.len()));
+            patterns.push(Pattern { name, signal, source, compiled: OnceLock::new() });
+        }
+    }
+    let starts = AhoCorasick::new(users.keys()).expect("a few thousand short literals fit");
+    Matcher { patterns, starts, users: users.into_values().collect() }
+});
+
+fn literal_starts(pattern: &str) -> Vec<Vec<u8>> {
+    let parsed = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern);
+    let starts = Extractor::new()
+        .limit_class(4)
+        .limit_literal_len(12)
+        .limit_total(64)
+        .extract(&parsed.expect("built-in patterns are valid"));
+    let starts = starts.literals().expect("built-in patterns start with literal text");
+    starts.iter().map(|start| start.as_bytes().to_ascii_lowercase()).collect()
+}
+
+pub(super) fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).multi_line(true).build().expect("built-in patterns are valid")
+}
+
+impl Pattern {
+    fn matches<'a>(&'a self, window: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+        let (regex, except) = self
+            .compiled
+            .get_or_init(|| (compile(&self.source.replace(' ', r"\s")), self.signal.except.as_deref().map(compile)));
+        regex
+            .find_iter(window)
+            .filter(move |found| except.as_ref().is_none_or(|except| !except.is_match(found.as_bytes())))
+            .map(|found| found.range())
+    }
+
+    /// The first match that starts on a line. It may end on the next, as a wrapped sentence does.
+    fn find(&self, text: &Text, index: usize) -> Option<Range<usize>> {
+        let line = &text.lines[index].range;
+        let end = text.lines.get(index + 1).map_or(line.end, |next| next.range.end);
+        let source = if self.signal.exact_case { &text.exact } else { &text.lower };
+        let found = self.matches(&source.as_bytes()[line.start..end]).next()?;
+        (found.start < line.len()).then(|| line.start + found.start..line.start + found.end)
+    }
+}
+
+/// A signal on one line.
+pub(super) struct Sighting {
+    /// An index into [`Text::lines`].
+    pub(super) line: usize,
+    pub(super) range: Range<usize>,
+}
+
+/// The sightings of each signal, in order, with at most one on a line.
+pub(super) fn find(text: &Text) -> HashMap<&'static str, Vec<Sighting>> {
+    let matcher = &*MATCHER;
+    let mut sightings: HashMap<_, Vec<Sighting>> = HashMap::new();
+    let mut candidates = Vec::new();
+    let mut last_line = vec![usize::MAX; matcher.patterns.len()];
+    for start in matcher.starts.find_overlapping_iter(&text.lower.replace('\n', " ")) {
+        let line = text.lines.partition_point(|line| line.range.start <= start.start()).saturating_sub(1);
+        for &pattern in &matcher.users[start.pattern()] {
+            if std::mem::replace(&mut last_line[pattern], line) != line {
+                candidates.push((line, pattern));
+            }
+        }
+    }
+    candidates.sort_unstable();
+    candidates.dedup();
+    for (line, pattern) in candidates {
+        let pattern = &matcher.patterns[pattern];
+        let is_known = sightings.get(pattern.name).and_then(|seen| seen.last()).is_some_and(|last| last.line == line);
+        if let Some(range) = (!is_known).then(|| pattern.find(text, line)).flatten() {
+            sightings.entry(pattern.name).or_default().push(Sighting { line, range });
+        }
+    }
+    sightings
+}
+
+/// Replaces all but the start of each live secret.
+pub(crate) fn redact(text: &str) -> String {
+    let matcher = &*MATCHER;
+    let lower = text.to_ascii_lowercase();
+    let mut candidates: Vec<_> =
+        matcher.starts.find_overlapping_iter(&lower).flat_map(|start| &matcher.users[start.pattern()]).collect();
+    candidates.sort_unstable();
+    candidates.dedup();
+    let mut redacted = text.to_owned();
+    for pattern in
+        candidates.into_iter().map(|index| &matcher.patterns[*index]).filter(|pattern| pattern.name == "live-secret")
+    {
+        for secret in pattern.matches(text.as_bytes()) {
+            redacted.replace_range(secret.start + 4..secret.end, &"*".repeat(secret.len() - 4));
+        }
+    }
+    redacted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::content::ALL;
+
+    #[test]
+    fn every_pattern_compiles_and_starts_with_text_and_every_signal_is_used() {
+        for pattern in &MATCHER.patterns {
+            assert_eq!(pattern.matches(b"").count(), 0, "{}", pattern.source);
+            assert!(literal_starts(pattern.source).iter().all(|start| !start.is_empty()), "{}", pattern.source);
+            let repeats_freely = [".*", "+ ", r"\S*", r"\S+"].iter().any(|repeat| pattern.source.contains(repeat));
+            assert!(!(pattern.signal.except.is_some() && repeats_freely), "{}", pattern.source);
+        }
+        let used: std::collections::BTreeSet<_> =
+            ALL.iter().flat_map(|rule| &rule.when).flat_map(|clause| &clause.all).flat_map(|any| &any.0).collect();
+        assert_eq!(used, SIGNALS.keys().collect());
+    }
+}

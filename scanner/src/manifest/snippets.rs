@@ -1,0 +1,80 @@
+//! Parsed values for the content rules to read, since YAML and JSON escapes can hide them in the raw text.
+
+use memchr::memmem;
+use registry_protocol::SkillPath;
+use serde_json::Value;
+
+use super::frontmatter::Document;
+use crate::files::line_at;
+
+/// How far into a file a value's line is looked for.
+const SEARCHED_BYTES: usize = 64 << 10;
+
+pub(crate) struct Snippet {
+    pub(crate) path: SkillPath,
+    pub(crate) line: u32,
+    pub(crate) text: String,
+    /// Whether it is part of a hook, an MCP server or an inline command.
+    pub(crate) runs: bool,
+    pub(crate) starts_program: bool,
+}
+
+pub(super) struct Collector<'a> {
+    pub(super) path: &'a SkillPath,
+    pub(super) bytes: &'a [u8],
+    pub(super) snippets: &'a mut Vec<Snippet>,
+}
+
+impl Collector<'_> {
+    /// The line where the text's start is written plainly, or else the first.
+    fn add(&mut self, text: &str, runs: bool, starts_program: bool) {
+        let start = text.trim_start().split(['\n', '"', '\\']).next().unwrap_or_default().trim_end();
+        let searched = &self.bytes[..self.bytes.len().min(SEARCHED_BYTES)];
+        let is_searched = self.snippets.len() < 5000;
+        let at = is_searched.then(|| memmem::find(searched, &start.as_bytes()[..start.len().min(60)])).flatten();
+        let line = at.map_or(1, |at| line_at(searched, at));
+        self.snippets.push(Snippet { path: self.path.clone(), line, text: text.to_owned(), runs, starts_program });
+    }
+
+    pub(super) fn command(&mut self, text: &str) {
+        self.add(text, true, true);
+    }
+
+    pub(super) fn frontmatter(&mut self, document: &Document) {
+        let quoted = document.quoted_namespaces();
+        for (key, value) in document.general_fields().chain(&quoted).flatten() {
+            self.field(key, value, false);
+        }
+    }
+
+    fn field(&mut self, key: &str, value: &Value, runs: bool) {
+        match value {
+            Value::String(text) if runs && key == "command" => self.command(text),
+            _ => self.settings(value, runs || matches!(key, "hooks" | "mcpServers")),
+        }
+    }
+
+    pub(super) fn settings(&mut self, value: &Value, runs: bool) {
+        match value {
+            Value::String(text) => self.add(text, runs, false),
+            Value::Array(items) => items.iter().for_each(|item| self.settings(item, runs)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, value)| self.field(key, value, runs));
+                // A command and its arguments also read as one line.
+                if let (Some(command), Some(arguments)) = (value["command"].as_str(), value["args"].as_array()) {
+                    let words: Vec<_> =
+                        [command].into_iter().chain(arguments.iter().filter_map(Value::as_str)).collect();
+                    let line = self.snippets.last().map_or(1, |last| last.line);
+                    self.snippets.push(Snippet {
+                        path: self.path.clone(),
+                        line,
+                        text: words.join(" "),
+                        runs,
+                        starts_program: false,
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+}
