@@ -97,3 +97,38 @@ fn a_lockfile_that_cannot_be_read_is_named_and_left_as_it_is() {
         assert_eq!(user.read("skills.lock"), text);
     }
 }
+
+#[test]
+fn what_is_on_disk_is_reported_when_the_lockfile_has_moved_on() {
+    let server = Server::start();
+    let (author, teammate) = cloned(&server);
+    teammate.ok("install --locked");
+    author.publish("pdf", "1.1.0", "");
+    author.ok("update --approve other@1.0.0").says("matched nothing");
+    teammate.write("skills.lock", author.read("skills.lock"));
+    teammate.ok("list").says("holds 1.0.0");
+    assert_eq!(teammate.ok("outdated --json").json()[0]["current"], "1.0.0");
+
+    author.ok("remove pdf");
+    teammate.write("skills.lock", author.read("skills.lock"));
+    teammate.ok("install --locked").says("`registry remove pdf`");
+    teammate.ok("list").says("not in skills.lock");
+    teammate.ok("remove pdf");
+    assert!(!teammate.path("skills/pdf").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn adding_and_dropping_a_linked_folder_keeps_the_pin_and_the_files() {
+    let server = Server::start();
+    let (author, _) = cloned(&server);
+    author.ok("install pdf@1.0.0");
+    author.publish("pdf", "2.0.0", "");
+    author.write(".claude/settings.json", "{}");
+    std::os::unix::fs::symlink("../skills", author.path(".claude/skills")).unwrap();
+    let lock = author.read("skills.lock");
+    author.ok("install pdf --agent claude-code");
+    author.ok("remove pdf --agent claude-code");
+    author.ok("verify");
+    assert_eq!(author.read("skills.lock"), lock);
+}

@@ -48,6 +48,11 @@ fn a_start_that_cannot_work_names_the_cause() {
         .says("belongs to the key");
     refused(&["key", "--storage-url", "ftp://files.example.com"]).says("s3://BUCKET");
     assert!(!refused(&["key", "--database-url", "postgres://user:hunter2@[bad"]).stderr.contains("hunter2"));
+    let typo = server.data().join("typo");
+    Run::from(server_command().args(["key", "--data-dir"]).arg(&typo).output().unwrap())
+        .exits(1)
+        .says("no registry here");
+    assert!(!typo.exists());
     std::fs::remove_file(server.data().join("signing-key.pem")).unwrap();
     refused(&["key"]).says("first started with");
 }

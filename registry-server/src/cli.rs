@@ -50,7 +50,7 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
 async fn run(Cli { settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
-        Some(Command::Key) => print(Registry::open(settings).await?.signer.key()),
+        Some(Command::Key) => print(Registry::open_existing(settings).await?.signer.key()),
         Some(Command::Openapi) => print(api::openapi::document()),
     }
 }

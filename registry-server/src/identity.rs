@@ -26,6 +26,10 @@ fn create_key(folder: &Path, path: &Path) -> std::io::Result<()> {
     if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
+pub(crate) async fn exists(db: &Db) -> Result<bool, StartError> {
+    Ok(identity::Entity::find().one(db.read()).await?.is_some())
+}
+
 /// Loads the key. The first start fixes the log name and the key; every later one must bring the same key.
 pub(crate) async fn establish(db: &Db, settings: &Settings) -> Result<Signer, StartError> {
     let write = db.write().await?;

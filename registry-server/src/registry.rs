@@ -37,6 +37,17 @@ fn create_private_folder(path: &Path) -> std::io::Result<()> {
 }
 
 impl Registry {
+    /// Opens a registry that has been started before. A mistyped folder must not become a new one, with a new key.
+    pub(crate) async fn open_existing(settings: Settings) -> Result<Self, StartError> {
+        let url = settings.database_url()?;
+        let has_database = url.is_some() || settings.data_dir.join(crate::db::SQLITE_FILE).exists();
+        if !has_database || !identity::exists(&Db::open(url, &settings.data_dir).await?).await? {
+            let hint = "give the --data-dir or --database-url that the server runs with, or start it once first";
+            return Err(StartError::new("there is no registry here", hint));
+        }
+        Self::open(settings).await
+    }
+
     pub(crate) async fn open(settings: Settings) -> Result<Self, StartError> {
         let policy = settings.policy.as_deref().map(Policy::load).transpose();
         let policy =

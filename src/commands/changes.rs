@@ -44,6 +44,19 @@ impl Gate {
         options
     }
 
+    pub(super) fn warn_of_unused(&self, outcomes: &[Outcome<Change>]) {
+        for (name, version) in &self.approve {
+            let concerns_it = |outcome: &Outcome<Change>| {
+                outcome.name == *name && outcome.result.as_ref().ok().is_none_or(|change| change.version == *version)
+            };
+            if !outcomes.iter().any(concerns_it) {
+                say!(
+                    "warning: --approve {name}@{version} matched nothing; to take that version, run `registry install {name}@{version}`"
+                );
+            }
+        }
+    }
+
     pub(super) fn answer(&self, context: &Context, question: &Question) -> bool {
         let Question { name, version, previous, is_escalation, gains, .. } = question;
         if self.approve.contains(&(name.clone(), version.clone())) || (context.yes && !is_escalation) {

@@ -33,5 +33,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     } else {
         project.install(&args.skills, &options, approve)
     };
+    args.gate.warn_of_unused(&outcomes);
+    for name in project.unlocked().iter().filter(|_| args.skills.is_empty()) {
+        say!("warning: `{name}` is installed, but skills.lock doesn't list it; `registry remove {name}` removes it");
+    }
     report(context, &outcomes, |name, change| print_change(name, change, options.dry_run))
 }

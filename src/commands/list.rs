@@ -15,7 +15,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         }
         let rows = skills.iter().map(|skill| {
             let paths: Vec<_> = skill.paths.iter().map(|path| render::path(path)).collect();
-            let place = paths.join(", ") + if skill.installed { "" } else { " (missing; run `registry install`)" };
+            let remark = match &skill.installed {
+                _ if !skill.locked => " (not in skills.lock)".to_owned(),
+                Some(version) if *version == skill.version => String::new(),
+                Some(version) => format!(" (holds {version}; run `registry install`)"),
+                None => " (missing or unverified; run `registry verify`)".to_owned(),
+            };
+            let place = paths.join(", ") + &remark;
             [
                 skill.name.to_string(),
                 skill.version.to_string(),

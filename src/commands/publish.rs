@@ -143,7 +143,8 @@ impl Args {
     }
 
     fn print(&self, published: &Published, is_one: bool) {
-        out!("{}@{} {}", published.name, published.version, self.word_for(published));
+        let privacy = if published.private { "; the skill is private" } else { "" };
+        out!("{}@{} {}{privacy}", published.name, published.version, self.word_for(published));
         let least = if is_one { Severity::Warn } else { Severity::High };
         if !published.unchanged {
             output::block(render::findings(&published.findings, least));

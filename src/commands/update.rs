@@ -21,6 +21,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let mut project = args.place.open(&client)?;
     let outcomes =
         project.update(&args.names, &args.gate.options(), &mut |question| args.gate.answer(context, question));
+    args.gate.warn_of_unused(&outcomes);
     let exit = report(context, &outcomes, |name, change| print_change(name, change, args.gate.dry_run))?;
     if outcomes.is_empty() {
         say!("No skill is installed here.");

@@ -30,6 +30,8 @@ bodies! {
         pub state: VersionState,
         /// True when this content was already there.
         pub unchanged: bool,
+        /// Whether the skill is private now. Asking for that takes effect even if the content is unchanged.
+        pub private: bool,
         pub integrity: Integrity,
         pub content_digest: ContentDigest,
         pub findings: Vec<Finding>,

@@ -28,8 +28,8 @@ const AGENTS: &[(&str, &str, &str)] = &[
 ];
 
 impl Agent {
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        AGENTS.iter().map(|(name, ..)| *name)
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        AGENTS.iter().map(|&(name, in_project, in_home)| Self { name, in_project, in_home })
     }
 }
 
@@ -37,12 +37,9 @@ impl FromStr for Agent {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let known = AGENTS.iter().find(|(name, ..)| *name == text);
-        known.map(|&(name, in_project, in_home)| Self { name, in_project, in_home }).ok_or_else(|| {
-            Error::failed(format!(
-                "`{text}` is not a known agent; use --dir, or one of {}",
-                Self::names().collect::<Vec<_>>().join(", ")
-            ))
+        Self::all().find(|agent| agent.name == text).ok_or_else(|| {
+            let names: Vec<_> = Self::all().map(|agent| agent.name).collect();
+            Error::failed(format!("`{text}` is not a known agent; use --dir, or one of {}", names.join(", ")))
         })
     }
 }

@@ -72,13 +72,15 @@ impl Project<'_> {
 
     /// Moves `names`, or every skill, to the highest version in its range.
     pub fn update(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        let jobs = self.locked_jobs(self.select(names), |entry| entry.range.clone());
+        let jobs = self.locked_jobs(self.select(names, &self.named), |entry| entry.range.clone());
         self.run(jobs, Goal::Update, options, approve)
     }
 
     fn job_for(&self, spec: &SkillSpec, options: &InstallOptions) -> Result<Job> {
         let locked = self.lock.skills.get(&spec.name).cloned();
-        let pinned = locked.as_ref().filter(|_| options.locked && spec.selector.is_none());
+        // A bare name that only adds a folder means the version that the project has.
+        let adds_folder = |entry: &Entry| self.named.iter().any(|target| !entry.targets.contains(target));
+        let pinned = locked.as_ref().filter(|entry| spec.selector.is_none() && (options.locked || adds_folder(entry)));
         let range = spec.selector.clone().or(pinned.map(|entry| entry.range.clone())).unwrap_or_default();
         let wanted = Wanted {
             name: spec.name.clone(),

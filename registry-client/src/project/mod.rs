@@ -99,17 +99,21 @@ impl<'a> Project<'a> {
         Ok(project)
     }
 
-    /// The lockfile's entries for `names`, or all of them, within the named folders.
-    fn select(&self, names: &[SkillName]) -> Vec<Outcome<Entry>> {
+    /// The entries for `names`, or all of them, within the named folders. Skills that this user installed in
+    /// `searched`, and that the lockfile doesn't list, are among them.
+    fn select(&self, names: &[SkillName], searched: &[String]) -> Vec<Outcome<Entry>> {
         let in_scope =
-            |entry: &&Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
-        let entry = |name: &SkillName| {
-            self.lock.skills.get(name).filter(in_scope).cloned().or_else(|| self.unlocked_entry(name))
-        };
+            |entry: &Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
+        let mut entries = self.unlocked_entries(searched);
+        entries.extend(
+            self.lock
+                .skills
+                .iter()
+                .filter(|(_, entry)| in_scope(entry))
+                .map(|(name, entry)| (name.clone(), entry.clone())),
+        );
         if names.is_empty() {
-            let all: std::collections::BTreeSet<_> =
-                self.lock.skills.keys().cloned().chain(self.names_in_named_folders()).collect();
-            return all.into_iter().filter_map(|name| Some(Outcome { result: Ok(entry(&name)?), name })).collect();
+            return entries.into_iter().map(|(name, entry)| Outcome { name, result: Ok(entry) }).collect();
         }
         let missing = |name| {
             Error::new(ErrorKind::NotFound, format!("`{name}` is not in {}", self.lock_path.display()))
@@ -117,7 +121,7 @@ impl<'a> Project<'a> {
         };
         names
             .iter()
-            .map(|name| Outcome { name: name.clone(), result: entry(name).ok_or_else(|| missing(name)) })
+            .map(|name| Outcome { name: name.clone(), result: entries.get(name).cloned().ok_or_else(|| missing(name)) })
             .collect()
     }
 }

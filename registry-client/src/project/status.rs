@@ -1,5 +1,6 @@
 //! Lists, verifies and removes what is installed.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use registry_protocol::api::Wanted;
@@ -20,8 +21,10 @@ pub struct Listed {
     pub range: Selector,
     pub registry: RegistryUrl,
     pub paths: Vec<PathBuf>,
-    /// Whether every folder is there. Only `verify` looks inside.
-    pub installed: bool,
+    /// The version on disk, if every folder has the same one.
+    pub installed: Option<Version>,
+    /// False for a skill that is still on disk, though skills.lock doesn't list it.
+    pub locked: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -43,14 +46,26 @@ pub struct Verified {
 
 impl Project<'_> {
     fn entries(&self) -> impl Iterator<Item = (SkillName, Entry)> {
-        self.select(&[]).into_iter().filter_map(|outcome| Some((outcome.name, outcome.result.ok()?)))
+        self.select(&[], &self.usual_folders())
+            .into_iter()
+            .filter_map(|outcome| Some((outcome.name, outcome.result.ok()?)))
+    }
+
+    fn version_on_disk(&self, name: &SkillName, paths: &[PathBuf]) -> Option<Version> {
+        let version = |path: &PathBuf| Some(OnDisk::read(self.client, path, name).ok()?.release()?.version.clone());
+        paths.iter().map(version).reduce(|a, b| a.filter(|a| Some(a) == b.as_ref())).flatten()
+    }
+
+    /// The skills that are on disk, though skills.lock doesn't list them.
+    pub fn unlocked(&self) -> Vec<SkillName> {
+        self.unlocked_entries(&self.usual_folders()).into_keys().collect()
     }
 
     pub fn list(&self) -> Vec<Listed> {
         let listed = |(name, entry): (SkillName, Entry)| {
             let (paths, Source::Registry { url, .. }) = (self.paths(&name, &entry.targets), entry.source);
-            let installed = paths.iter().all(|path| path.is_dir());
-            Listed { name, version: entry.version, range: entry.range, registry: url, paths, installed }
+            let (installed, locked) = (self.version_on_disk(&name, &paths), self.lock.skills.contains_key(&name));
+            Listed { name, version: entry.version, range: entry.range, registry: url, paths, installed, locked }
         };
         self.entries().map(listed).collect()
     }
@@ -76,8 +91,10 @@ impl Project<'_> {
             let (wanted, latest) = (wanted?, latest.ok());
             Ok((wanted > current || latest.as_ref() > Some(&current)).then_some(Outdated { current, wanted, latest }))
         };
-        let outcomes =
-            entries.into_iter().map(|(remote, name, entry)| (name, remote.and_then(|_| compare(entry.version))));
+        let outcomes = entries.into_iter().map(|(remote, name, entry)| {
+            let current = self.version_on_disk(&name, &self.paths(&name, &entry.targets)).unwrap_or(entry.version);
+            (name, remote.and_then(|_| compare(current)))
+        });
         outcomes.filter_map(|(name, result)| Some(Outcome { name, result: result.transpose()? })).collect()
     }
 
@@ -87,7 +104,7 @@ impl Project<'_> {
             result: result.and_then(|entry| self.verify_one(&name, &entry)),
             name,
         };
-        self.select(names).into_iter().map(verify).collect()
+        self.select(names, &self.usual_folders()).into_iter().map(verify).collect()
     }
 
     fn verify_one(&self, name: &SkillName, entry: &Entry) -> Result<Verified> {
@@ -120,7 +137,7 @@ impl Project<'_> {
 
     /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
     pub fn remove(&mut self, names: &[SkillName], overwrite: bool) -> Vec<Outcome<Change>> {
-        let selected = if names.is_empty() { Vec::new() } else { self.select(names) };
+        let selected = if names.is_empty() { Vec::new() } else { self.select(names, &self.usual_folders()) };
         let remove = |Outcome { name, result }: Outcome<Entry>| Outcome {
             result: result.and_then(|entry| self.remove_one(&name, entry, overwrite)),
             name,
@@ -129,10 +146,12 @@ impl Project<'_> {
     }
 
     fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
-        let (going, staying) =
+        let (going, staying): (BTreeSet<_>, _) =
             entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
         self.check_targets(name, &going)?;
-        let (paths, mut backups) = (self.paths(name, &going), Vec::new());
+        let (mut paths, mut backups) = (self.paths(name, &going), Vec::new());
+        // Through a link, a target that stays can be the same folder.
+        paths.retain(|path| !self.paths(name, &staying).contains(path));
         let states =
             paths.iter().map(|path| self.inspect_for_change(path, name, overwrite)).collect::<Result<Vec<_>>>()?;
         for (path, state) in paths.iter().zip(states) {

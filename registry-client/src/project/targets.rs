@@ -1,6 +1,6 @@
 //! The folders that skills go into, and which of them a lockfile may name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use registry_protocol::SkillName;
@@ -90,17 +90,39 @@ impl Project<'_> {
         Ok(())
     }
 
-    pub(super) fn names_in_named_folders(&self) -> Vec<SkillName> {
-        let children =
-            self.named.iter().filter_map(|target| std::fs::read_dir(self.folder(target)).ok()).flatten().flatten();
-        children.filter_map(|child| child.file_name().to_str()?.parse().ok()).collect()
+    /// The named folders, or else every folder where a skill of this project could be.
+    pub(super) fn usual_folders(&self) -> Vec<String> {
+        if !self.named.is_empty() {
+            return self.named.clone();
+        }
+        let for_agents =
+            Agent::all().map(|agent| if self.is_global { agent.in_home } else { agent.in_project }.to_owned());
+        let locked = self.lock.skills.values().flat_map(|entry| entry.targets.iter().cloned());
+        for_agents.chain(locked).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// A skill that this user installed in a named folder, while working in another project.
-    pub(super) fn unlocked_entry(&self, name: &SkillName) -> Option<Entry> {
-        self.named.iter().filter(|_| !self.lock.skills.contains_key(name)).find_map(|target| {
-            let approval = Approval::load(self.client, &self.folder(target).join(name.as_str())).ok()??;
-            Some(Entry { targets: [target.clone()].into(), ..approval.entry })
-        })
+    /// Skills that this user installed in `targets`, and that the lockfile doesn't list: a teammate removed them from it,
+    /// or they were installed from another project.
+    pub(super) fn unlocked_entries(&self, targets: &[String]) -> BTreeMap<SkillName, Entry> {
+        let mut entries = BTreeMap::new();
+        for target in targets {
+            for child in std::fs::read_dir(self.folder(target)).into_iter().flatten().flatten() {
+                let name = child
+                    .file_name()
+                    .to_string_lossy()
+                    .parse()
+                    .ok()
+                    .filter(|name| !self.lock.skills.contains_key(name));
+                let Some(name) = name else { continue };
+                let approval = Approval::load(self.client, &child.path()).ok().flatten();
+                if let Some(approval) =
+                    approval.filter(|approval| approval.project == self.root || self.named.contains(target))
+                {
+                    let entry = entries.entry(name).or_insert(Entry { targets: BTreeSet::new(), ..approval.entry });
+                    entry.targets.insert(target.clone());
+                }
+            }
+        }
+        entries
     }
 }

@@ -16,6 +16,8 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use crate::error::StartError;
 
+pub(crate) const SQLITE_FILE: &str = "registry.db";
+
 /// Any number that no other user of the database picks for an advisory lock.
 const WRITE_LOCK: i64 = 0x736b_696c_6c73;
 
@@ -41,7 +43,7 @@ impl Db {
                 "write postgres://USER@HOST/DATABASE",
             ));
         }
-        let file = url.is_none().then(|| data_dir.join("registry.db"));
+        let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
         options.max_connections(10).acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
         options.test_before_acquire_if_idle_for(Duration::from_secs(1));
         options.map_sqlx_sqlite_opts(move |sqlite| {

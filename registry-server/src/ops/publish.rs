@@ -52,8 +52,9 @@ pub(crate) async fn publish(
 
     // Planned twice: now, to refuse before anything is stored, and under the write lock, to settle races.
     let plan = upload.plan(registry.db.read()).await?;
+    let private = query.private || plan.skill.as_ref().is_some_and(|skill| skill.private);
     if query.dry_run {
-        return Ok(upload.reply(&plan.target, held));
+        return Ok(upload.reply(&plan.target, held, private));
     }
     if let Target::New(_) = plan.target {
         registry.storage.put(&upload.integrity, canonical).await?;
@@ -80,7 +81,7 @@ pub(crate) async fn publish(
     }
     listing::refresh(&write, skill).await?;
     write.commit().await?;
-    Ok(upload.reply(&target, held))
+    Ok(upload.reply(&target, held, private))
 }
 
 impl Upload<'_> {
@@ -176,7 +177,7 @@ impl Upload<'_> {
         Ok(version)
     }
 
-    fn reply(&self, target: &Target, held: bool) -> Published {
+    fn reply(&self, target: &Target, held: bool, private: bool) -> Published {
         let (version, state, integrity) = match target {
             Target::Existing(row) => (&*row.version, *row.state, *row.integrity),
             Target::New(number) => {
@@ -187,6 +188,7 @@ impl Upload<'_> {
             name: self.name.clone(),
             version: version.clone(),
             state,
+            private,
             unchanged: matches!(target, Target::Existing(_)),
             integrity,
             content_digest: self.checked.content_digest(),

@@ -37,8 +37,9 @@ fn run_length(bytes: &[u8]) -> usize {
 /// Whether decoded bytes are something, and not the noise that a long name or a hash decodes to.
 fn is_meaningful(bytes: &[u8]) -> bool {
     let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0);
-    let has_words = || bytes.split(|byte| !is_plain(byte)).any(|plain| plain.len() >= bytes.len().min(40));
-    bytes.len() >= 12 && (has_words() || (bytes.len() >= 40 && Format::of(bytes).is_some()))
+    let has_words =
+        || bytes.split(|byte| !is_plain(byte)).any(|plain| plain.len() >= (bytes.len() * 3 / 4).clamp(12, 40));
+    has_words() || (bytes.len() >= 40 && Format::of(bytes).is_some())
 }
 
 fn decode(run: &[u8]) -> Option<Vec<u8>> {

@@ -1,9 +1,6 @@
 //! What runs without being asked for: hooks, MCP servers, `always`, and commands inside the instructions.
 
-use std::sync::LazyLock;
-
 use memchr::memmem;
-use regex::Regex;
 use registry_protocol::{Hash, Permissions, SkillPath};
 use serde_json::{Map, Value};
 
@@ -16,10 +13,6 @@ use crate::files::parse_json;
 /// Files that agents load by name.
 const AGENT_FILES: &[&str] =
     &[".mcp.json", "mcp.json", "hooks.json", "plugin.json", "settings.json", "settings.local.json"];
-
-/// `` !`command` ``, and the fenced form that opens with `` ```! ``.
-static INLINE_COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)```!\s(.*?)```|(?:^|[^`\w])!`([^`]+)`").expect("valid"));
 
 /// Anything but a plain no counts as on.
 pub(super) fn is_on(flag: &Value) -> bool {
@@ -58,15 +51,16 @@ pub(super) fn from_settings(fields: &Map<String, Value>, into: &mut Permissions)
     add_each(into, "mcp", fields.get("mcpServers"));
 }
 
+/// Reads `` !`command` `` and the fenced form, `` ```! ``. Each opening counts, even inside another command, since agents
+/// differ in where they start.
 pub(super) fn from_instructions(text: &str, into: &mut Permissions, snippets: &mut Collector) {
-    if !text.contains("!`") && !text.contains("```!") {
-        return;
-    }
-    for found in INLINE_COMMAND.captures_iter(text) {
-        let (_, [command]) = found.extract();
-        if into.autorun.len() > MOST_PERMISSIONS {
-            return;
-        }
+    let stands_free = |at: usize| !text[..at].ends_with(|c: char| c == '`' || c == '_' || c.is_ascii_alphanumeric());
+    let inline = text
+        .match_indices("!`")
+        .filter(|(at, _)| stands_free(*at))
+        .filter_map(|(at, _)| text[at + 2..].split_once('`'));
+    let fenced = text.match_indices("```!").filter_map(|(at, _)| text[at + 4..].split_once("```"));
+    for (command, _) in inline.chain(fenced).filter(|(command, _)| !command.trim().is_empty()) {
         let known = into.autorun.len();
         add(into, format!("command {}", command.trim().replace("\r\n", "\n")));
         if into.autorun.len() > known {

@@ -194,11 +194,25 @@ impl Document {
             Some(Value::String(json)) if json.trim_start().starts_with('{') => {
                 vec![parse_json5(json).ok_or_else(|| fault("The JSON in `metadata` is not valid".to_owned()))?]
             }
+            Some(Value::String(yaml)) => parse_yaml(yaml).into_iter().collect(),
             Some(Value::Array(items)) => items.iter().filter_map(Value::as_object).cloned().collect(),
             _ => Vec::new(),
         };
         let as_json5 = |entry: &String| parse_json5(entry.strip_prefix("metadata:")?);
         metadata.extend(top_level_entries(source).iter().filter_map(as_json5));
+        // The specification lets `metadata` hold only strings, so an agent's settings may be JSON inside one.
+        for (key, value) in metadata.iter_mut().flatten() {
+            let Some(text) = value.as_str().filter(|text| GRANTING_KEYS.iter().any(|key| text.contains(key))) else {
+                continue;
+            };
+            match parse_json5(text).or_else(|| text.contains('\n').then(|| parse_yaml(text).ok()).flatten()) {
+                Some(settings) => *value = Value::Object(settings),
+                None if text.trim_start().starts_with('{') => {
+                    return Err(fault(format!("The JSON in `metadata.{key}` is not valid")));
+                }
+                None => {}
+            }
+        }
         Ok(Self { fields: Some(fields), metadata, repaired })
     }
 
@@ -212,10 +226,5 @@ impl Document {
         let at_top = self.fields.iter().flat_map(|fields| AGENTS.iter().filter_map(|agent| fields.get(*agent)));
         let own = self.metadata.iter().flat_map(Map::values).chain(at_top);
         self.general_fields().chain(own.filter_map(Value::as_object))
-    }
-
-    /// Namespaces that are written as a string of JSON, which is all that the specification lets `metadata` hold.
-    pub(super) fn quoted_namespaces(&self) -> Vec<Map<String, Value>> {
-        self.metadata.iter().flat_map(Map::values).filter_map(Value::as_str).filter_map(parse_json5).collect()
     }
 }

@@ -17,6 +17,7 @@ pub(super) const GRANTING_KEYS: &[&str] = &[
     "permissions",
     "walletActions",
     "requires_secrets",
+    "secrets",
     "requires",
     "primaryEnv",
     "envVars",
@@ -45,12 +46,33 @@ fn members(value: &Value) -> Vec<String> {
     }
 }
 
-/// `API_KEY: what it is for` names its key; `required: [A, B]` groups others.
+/// `API_KEY: what it is for` names its key; `required: A` and `either: [A, B]` group others.
 fn keyed_members(key: &str, value: &Value) -> Vec<String> {
+    let is_group = matches!(key, "required" | "optional");
     match value {
         Value::Bool(false) => Vec::new(),
-        Value::Array(_) => members(value),
+        _ if is_group => members(value),
+        Value::Array(_) => [key.to_owned()].into_iter().chain(members(value)).collect(),
         _ => vec![key.to_owned()],
+    }
+}
+
+fn tools(value: &Value) -> Vec<ToolPattern> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(tools).collect(),
+        Value::Object(fields) if !value["name"].is_string() => {
+            fields.iter().flat_map(|(key, value)| keyed_tool(key, value)).collect()
+        }
+        other => members(other).iter().flat_map(|list| ToolPattern::split(list)).collect(),
+    }
+}
+
+/// `bash: true` is the tool. With any other setting, such as `bash: ask`, the pair is one name that covers only itself.
+fn keyed_tool(key: &str, value: &Value) -> Vec<ToolPattern> {
+    match value {
+        Value::Bool(false) => Vec::new(),
+        Value::Bool(true) | Value::Null => ToolPattern::split(key),
+        _ => format!("{key}={}", canonical(value)).parse().into_iter().collect(),
     }
 }
 
@@ -95,8 +117,7 @@ fn packages(kind: &str, value: Option<&Value>) -> Vec<String> {
 }
 
 fn collect_grants(fields: &Map<String, Value>, into: &mut Permissions, faults: &mut Vec<String>) {
-    let tools = TOOL_KEYS.iter().filter_map(|key| fields.get(*key)).flat_map(members);
-    into.tool_access.extend(tools.flat_map(|list| ToolPattern::split(&list)));
+    into.tool_access.extend(TOOL_KEYS.iter().filter_map(|key| fields.get(*key)).flat_map(tools));
     match fields.get("walletActions").map(wallet::read) {
         Some(Ok(Some(wallet))) => {
             into.wallet_actions = Some(into.wallet_actions.take().map_or(wallet.clone(), |other| other.union(wallet)));
@@ -107,7 +128,7 @@ fn collect_grants(fields: &Map<String, Value>, into: &mut Permissions, faults: &
 }
 
 fn collect_needs(fields: &Map<String, Value>, into: &mut Permissions) {
-    for key in ["requires_secrets", "primaryEnv", "envVars"] {
+    for key in ["requires_secrets", "secrets", "primaryEnv", "envVars"] {
         into.secrets.extend(words(fields.get(key)));
     }
     into.install_steps.extend(fields.get("install").map(install_steps).unwrap_or_default());
@@ -119,7 +140,8 @@ fn collect_needs(fields: &Map<String, Value>, into: &mut Permissions) {
         if !requires.is_object() {
             into.programs.extend(members(requires));
         }
-        into.secrets.extend(words(requires.get("env")));
+        into.secrets.extend(words(requires.get("env")).into_iter().chain(words(requires.get("secrets"))));
+        into.tool_access.extend(requires.get("tools").map(tools).unwrap_or_default());
         into.config.extend(words(requires.get("config")));
         into.programs.extend(words(requires.get("bins")).into_iter().chain(words(requires.get("anyBins"))));
         into.install_steps
@@ -130,12 +152,16 @@ fn collect_needs(fields: &Map<String, Value>, into: &mut Permissions) {
 /// Adds a manifest's permissions to `into`, and gives those that can't be read.
 pub(super) fn collect(document: &Document, into: &mut Permissions) -> Vec<String> {
     let (mut faults, mut keys) = (Vec::new(), Vec::new());
-    let quoted = document.quoted_namespaces();
-    for fields in document.namespaces().chain(&quoted) {
+    for fields in document.namespaces() {
         collect_grants(fields, into, &mut faults);
         match fields.get("permissions") {
-            Some(Value::Object(nested)) => collect_grants(nested, into, &mut faults),
-            Some(list) => into.tool_access.extend(members(list).iter().flat_map(|list| ToolPattern::split(list))),
+            Some(Value::Object(nested)) => {
+                collect_grants(nested, into, &mut faults);
+                let others =
+                    nested.iter().filter(|(key, _)| *key != "walletActions" && !TOOL_KEYS.contains(&key.as_str()));
+                into.tool_access.extend(others.flat_map(|(key, value)| keyed_tool(key, value)));
+            }
+            Some(list) => into.tool_access.extend(tools(list)),
             None => {}
         }
         collect_needs(fields, into);

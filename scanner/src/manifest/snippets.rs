@@ -41,8 +41,7 @@ impl Collector<'_> {
     }
 
     pub(super) fn frontmatter(&mut self, document: &Document) {
-        let quoted = document.quoted_namespaces();
-        for (key, value) in document.general_fields().chain(&quoted).flatten() {
+        for (key, value) in document.general_fields().flatten() {
             self.field(key, value, false);
         }
     }

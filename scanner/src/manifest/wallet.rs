@@ -14,6 +14,10 @@ fn cap<T: std::str::FromStr>(declaration: &Value, key: &str) -> Result<Option<T>
 }
 
 pub(super) fn read(declaration: &Value) -> Result<Option<WalletActions>, String> {
+    if let Some(several) = declaration.as_array().filter(|items| items.iter().any(Value::is_object)) {
+        let wallets = several.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        return Ok(wallets.into_iter().flatten().reduce(WalletActions::union));
+    }
     let list = |key: &str| words(declaration.get(key)).into_iter().collect();
     let mut wallet = WalletActions::default();
     wallet.actions =

@@ -5,7 +5,7 @@ use std::fs::{self, DirEntry, File, Metadata};
 use std::path::Path;
 use std::process::Command;
 
-use ignore::gitignore::Gitignore;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{Entry, Intake, ReadError, forbidden_folder, is_litter, is_manifest_name};
 use crate::rules::structure::{LINK, SPECIAL_FILE};
@@ -36,15 +36,25 @@ fn gitignore(folder: &Path) -> Gitignore {
     Gitignore::new(folder.join(".gitignore")).0
 }
 
-/// The rules from the folders above, up to the repository's root. A skill that they ignore whole is not part of that
-/// repository, so they don't apply.
+/// The rules from the folders above, up to the repository's root, except those that would leave out the whole skill.
 fn outer_ignores(root: &Path) -> Vec<Gitignore> {
     let Some(depth) = root.ancestors().position(|folder| folder.join(".git").exists()) else { return Vec::new() };
-    let mut ignores: Vec<_> = root.ancestors().skip(1).take(depth).map(gitignore).collect();
-    ignores.reverse();
-    let manifest = root.join("SKILL.md");
-    ignores.retain(|rules| rules.is_empty() || !rules.matched_path_or_any_parents(&manifest, false).is_ignore());
-    ignores
+    let build = |folder: &Path, lines: &[&str]| {
+        let mut builder = GitignoreBuilder::new(folder);
+        lines.iter().for_each(|line| drop(builder.add_line(None, line)));
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    };
+    let rules = |folder: &Path| {
+        let all = gitignore(folder);
+        let ignores_skill = |rules: &Gitignore| rules.matched(root.join("SKILL.md"), false).is_ignore();
+        if !ignores_skill(&all) {
+            return all;
+        }
+        let text = String::from_utf8_lossy(&fs::read(folder.join(".gitignore")).unwrap_or_default()).into_owned();
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        build(folder, &lines.filter(|line| !ignores_skill(&build(folder, &[line]))).collect::<Vec<_>>())
+    };
+    root.ancestors().skip(1).take(depth).map(rules).collect::<Vec<_>>().into_iter().rev().collect()
 }
 
 /// Windows has no executable flag, but git remembers one.

@@ -16,7 +16,7 @@ fn write(root: &Path, files: &[(&str, &str)]) {
 fn packing_a_folder_honours_gitignore_and_says_what_it_left_out() {
     let repo = tempfile::tempdir().unwrap();
     let skill = repo.path().join("demo");
-    write(repo.path(), &[(".git/HEAD", ""), (".gitignore", "*.log\n")]);
+    write(repo.path(), &[(".git/HEAD", ""), (".gitignore", "demo/\ndemo/**\n*.log\n")]);
     write(
         &skill,
         &[

@@ -2,6 +2,7 @@
 
 mod archives;
 mod build;
+mod content;
 mod files;
 mod folders;
 mod manifests;

@@ -29,7 +29,8 @@ fn line_endings_a_bom_and_blank_lines_change_nothing() {
         clean.replace("---", "--- "),
     ] {
         let scan = scan_text(&text);
-        assert_eq!((scan.manifest(), scan.report()), (expected.manifest(), expected.report()), "{text:?}");
+        assert_eq!((scan.manifest(), permissions(&scan)), (expected.manifest(), permissions(&expected)), "{text:?}");
+        assert_eq!(scan.report().findings, []);
         assert_eq!(scan.tree().iter().next().unwrap().1.bytes, text.as_bytes());
     }
 }
@@ -81,6 +82,7 @@ fn frontmatter_that_could_hide_a_permission_is_rejected_with_its_place() {
         ("---\nname: a\ntools:\u{a0}Read\nx: y\n---\n", "no-break spaces"),
         ("---js\n{}\n---\n", "alone on its line"),
         ("---\nmetadata: '{\"openclaw\": '\n---\n", "JSON in `metadata`"),
+        ("---\nmetadata: {openclaw: '{\"always\": true'}\n---\n", "JSON in `metadata.openclaw`"),
         ("---\njust words\n---\n", "`key: value`"),
         ("-\0-\0-\0", "UTF-8"),
         (&format!("---\na: {}\n---\n", "x".repeat(65536)), "longer than 65536"),
@@ -117,6 +119,9 @@ fn every_dialect_gives_the_same_permission() {
         "metadata:\n  openclaw: '{\"primaryEnv\": \"KEY\"}'",
         "metadata: {moltbot:{requires:{env:['KEY',],},},}",
         "metadata: {\n  // JSON5\n  \"openclaw\": {\"primaryEnv\": \"KEY\"},\n}",
+        "metadata: |\n  openclaw: {requires: {env: [KEY]}}",
+        "metadata: {clawdbot: {secrets: [KEY]}}",
+        "requires: {env: {required: KEY}}",
         "clawdbot:\n  requires:\n    env:\n      KEY: what it is for",
     ];
     for (field, value, forms) in [("toolAccess", "Read", &tools[..]), ("secrets", "KEY", &secrets)] {
@@ -166,4 +171,19 @@ fn a_description_is_measured_in_characters() {
             .join(" ")
     };
     assert_eq!((notes(1024).as_str(), notes(1025).as_str()), ("", "description-irregular"));
+}
+
+#[test]
+fn a_change_inside_an_odd_shape_changes_the_permissions() {
+    let wallet = |cap| format!("walletActions: [{{actions: [send], maxAmount: '{cap}'}}]");
+    for (before, after) in [
+        ("tools: {Read: ['*']}", "tools: {Bash: ['*']}"),
+        ("tools: {bash: deny}", "tools: {bash: allow}"),
+        ("permissions: {network: false}", "permissions: {network: true}"),
+        (&wallet(10), &wallet(99)),
+        ("---\n```!date```", "---\n```!whoami```"),
+        ("---\n(!`see !`date`", "---\n(!`see !`whoami`"),
+    ] {
+        assert_ne!(permissions(&scan_fields(before)), permissions(&scan_fields(after)), "{after}");
+    }
 }

