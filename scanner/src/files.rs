@@ -1,5 +1,6 @@
 //! Rules about what kind of file something is: a script, a package manifest, a key.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -137,6 +138,11 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<Skill
         }
     }
     scripts
+}
+
+/// As `String::from_utf8_lossy`, which is many times slower on valid text.
+pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub(crate) fn line_at(bytes: &[u8], offset: usize) -> u32 {

@@ -18,7 +18,15 @@ static BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 fn is_symbol(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+    static SYMBOLS: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+            byte += 1;
+        }
+        table
+    };
+    SYMBOLS[usize::from(byte)]
 }
 
 /// The length of the run at the start of `bytes`: symbols, `\x41` escapes, and the breaks between wrapped lines.
@@ -70,6 +78,12 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, Vec<u8>)> {
     let (bytes, mut at) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
         while at < bytes.len() {
+            // A run that is long enough would cover this byte, so most of ordinary text is stepped over.
+            let ahead = bytes.get(at..at + SHORTEST_RUN)?;
+            if let Some(gap) = ahead.iter().rposition(|byte| !is_symbol(*byte) && *byte != b'\\') {
+                at += gap + 1;
+                continue;
+            }
             let (start, length) = (at, run_length(&bytes[at..]));
             at += length.max(1);
             if let Some(decoded) = (length >= SHORTEST_RUN).then(|| decode(&bytes[start..at])).flatten() {

@@ -26,22 +26,6 @@ static BARE: LazyLock<Regex> = LazyLock::new(|| {
     ];
     compile(&format!(r#"(?:{}){host}(?:$|[\s/:"'`;|)?])"#, places.join("|")))
 });
-const BARE_HINTS: &[&str] = &[
-    "curl ",
-    "wget ",
-    "nc ",
-    "ncat ",
-    "telnet ",
-    "ssh ",
-    "ftp",
-    "@",
-    "/dev/",
-    "connect",
-    "smtp",
-    "imap",
-    "tcpclient",
-    "host",
-];
 
 /// These name XML vocabularies, and nothing connects to them.
 const NAMESPACES: &[&str] = &["www.w3.org", "schemas.openxmlformats.org", "schemas.microsoft.com", "json-schema.org"];
@@ -74,7 +58,7 @@ pub(super) fn named_in(line: &str) -> Vec<String> {
     if line.contains("://") {
         hosts.extend(URL.captures_iter(line.as_bytes()).filter_map(|found| host_of(&group(found))));
     }
-    if BARE_HINTS.iter().any(|hint| line.contains(hint)) {
+    if BARE.is_match(line.as_bytes()) {
         // In overlapping pieces, since a search that starts again at each command could take quadratic time.
         let pieces = (0..line.len()).step_by(1024).map(|start| &line.as_bytes()[start..line.len().min(start + 2048)]);
         let bare = pieces

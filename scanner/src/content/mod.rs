@@ -15,7 +15,7 @@ pub(crate) use signals::redact;
 use self::formats::{Budget, Format};
 use self::observe::Observed;
 use self::text::Text;
-use crate::files::is_script;
+use crate::files::{is_script, to_text};
 use crate::findings::{Findings, Hit};
 use crate::manifest::Snippet;
 use crate::rules::opacity::{
@@ -40,9 +40,8 @@ enum Language {
 impl Language {
     fn of(path: &str, bytes: &[u8], executable: bool) -> Self {
         let ending = path.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
-        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)])
-            .trim_start_matches(['\u{feff}', ' ', '\r', '\n'])
-            .to_owned();
+        let start =
+            to_text(&bytes[..bytes.len().min(1024)]).trim_start_matches(['\u{feff}', ' ', '\r', '\n']).to_owned();
         let runs_in_shell = start
             .lines()
             .next()
@@ -113,9 +112,9 @@ impl Inspector<'_, '_> {
     }
 
     fn bytes(&mut self, bytes: &[u8], source: Source) {
-        let text = String::from_utf8_lossy(bytes);
-        let is_binary = bytes[..bytes.len().min(8192)].contains(&0)
-            || text.matches(char::REPLACEMENT_CHARACTER).count() > bytes.len() / 10;
+        let text = to_text(bytes);
+        // Each byte that is not UTF-8 has become three.
+        let is_binary = bytes[..bytes.len().min(8192)].contains(&0) || text.len() > bytes.len() + bytes.len() / 5;
         let is_file = source.encoded_at.is_none();
         let has_compiled_name =
             [".pyc", ".pyo", ".jsc"].iter().any(|ending| source.path.to_ascii_lowercase().ends_with(ending));

@@ -154,6 +154,7 @@ impl Observed {
             let (exact, lower, number) = (text.line(index), text.lower_line(index), at.unwrap_or(line.number));
             match language {
                 Language::Markdown if fence.is_shell(lower) => self.read_code(exact, lower, true, path, number),
+                Language::Markdown if !NETWORK_COMMAND.is_match(lower.as_bytes()) => {}
                 Language::Markdown => {
                     for command in NETWORK_COMMAND.captures_iter(lower.as_bytes()).filter_map(|found| found.get(1)) {
                         self.read_code(&exact[command.range()], &lower[command.range()], true, path, number);
@@ -177,7 +178,10 @@ impl Observed {
         }
         hosts::named_in(lower).iter().for_each(|host| self.add(CapabilityKind::Host, host, path, line));
         let patterns = is_shell.then(|| &*SHELL_VARIABLE).into_iter().chain([&*PROGRAM_VARIABLE]);
-        for found in patterns.flat_map(|pattern| pattern.captures_iter(exact.as_bytes())) {
+        for found in patterns
+            .filter(|pattern| pattern.is_match(exact.as_bytes()))
+            .flat_map(|pattern| pattern.captures_iter(exact.as_bytes()))
+        {
             let names = found.iter().skip(1).flatten().flat_map(|names| exact[names.range()].split([',', ' ', ':']));
             names.filter(|name| is_secret(name)).for_each(|name| self.add(CapabilityKind::Secret, name, path, line));
         }

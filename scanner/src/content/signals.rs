@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use serde::Deserialize;
@@ -48,7 +48,10 @@ static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
             patterns.push(Pattern { name, signal, source, compiled: OnceLock::new() });
         }
     }
-    let starts = AhoCorasick::new(users.keys()).expect("a few thousand short literals fit");
+    let starts = AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::DFA))
+        .build(users.keys())
+        .expect("a few thousand short literals fit");
     Matcher { patterns, starts, users: users.into_values().collect() }
 });
 
@@ -56,7 +59,7 @@ fn literal_starts(pattern: &str) -> Vec<Vec<u8>> {
     let parsed = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern);
     let starts = Extractor::new()
         .limit_class(4)
-        .limit_literal_len(12)
+        .limit_literal_len(10)
         .limit_total(64)
         .extract(&parsed.expect("built-in patterns are valid"));
     let starts = starts.literals().expect("built-in patterns start with literal text");
@@ -101,7 +104,8 @@ pub(super) fn find(text: &Text) -> HashMap<&'static str, Vec<Sighting>> {
     let mut sightings: HashMap<_, Vec<Sighting>> = HashMap::new();
     let mut candidates = Vec::new();
     let mut last_line = vec![usize::MAX; matcher.patterns.len()];
-    for start in matcher.starts.find_overlapping_iter(&text.lower.replace('\n', " ")) {
+    let unwrapped: Vec<u8> = text.lower.bytes().map(|byte| if byte == b'\n' { b' ' } else { byte }).collect();
+    for start in matcher.starts.find_overlapping_iter(&unwrapped) {
         let line = text.lines.partition_point(|line| line.range.start <= start.start()).saturating_sub(1);
         for &pattern in &matcher.users[start.pattern()] {
             if std::mem::replace(&mut last_line[pattern], line) != line {

@@ -45,7 +45,6 @@ fn push_plain(c: char, out: &mut String) {
         _ if c.is_whitespace() => out.push(' '),
         // NUL is dropped with the rest, which also makes UTF-16 readable.
         _ if is_hidden(c) => out.extend(untag(c)),
-        _ if c.is_ascii() => out.push(c),
         _ => {
             // Only a wide or styled form of ASCII is replaced, so that an excerpt in another script stays as it was.
             let mut parts = String::new();
@@ -60,31 +59,43 @@ fn push_plain(c: char, out: &mut String) {
     }
 }
 
+/// Whether a line is printable ASCII with nothing to tidy, as most are. With no early exit, it compiles to vector code.
+fn is_tidy(line: &[u8]) -> bool {
+    let is_printable = line.iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte));
+    let pairs = line.iter().zip(line.get(1..).unwrap_or_default());
+    is_printable && !pairs.fold(false, |any, (a, b)| any | ((a == b) & ((*a == b' ') | (*a == b'"') | (*a == b'\''))))
+}
+
 /// Appends one line's words with single spaces, and gives the longest run of spaces that stood before a word.
 fn push_words(line: &str, out: &mut String) -> usize {
+    let trimmed = line.trim_ascii();
+    if is_tidy(trimmed.as_bytes()) && (out.is_empty() || out.ends_with('\n')) {
+        out.push_str(trimmed);
+        return line.len() - line.trim_ascii_start().len();
+    }
+    let mut plain = String::with_capacity(line.len());
+    line.chars().for_each(|c| if matches!(c, ' '..='~') { plain.push(c) } else { push_plain(c, &mut plain) });
     let (mut run, mut longest) = (0, 0);
-    for word in line.split(' ') {
-        if word.is_empty() {
+    let start = out.len();
+    for c in plain.chars() {
+        if c == ' ' {
             run += 1;
             continue;
         }
-        if !out.is_empty() && !out.ends_with(['\n', ' ']) {
+        // With no space around its backslash, a continued line goes on with the same word.
+        if run > 0 && !out.is_empty() && !out.ends_with(['\n', ' ']) {
             out.push(' ');
         }
         (longest, run) = (longest.max(run), 0);
-        push_unquoted(word, out);
+        // A shell reads `cu""rl` as `curl`.
+        if c.is_ascii_alphabetic()
+            && matches!(&out.as_bytes()[start..], [.., b'a'..=b'z', b'"', b'"'] | [.., b'a'..=b'z', b'\'', b'\''])
+        {
+            out.truncate(out.len() - 2);
+        }
+        out.push(c);
     }
     longest
-}
-
-/// A shell reads `cu""rl` as `curl`.
-fn push_unquoted(word: &str, out: &mut String) {
-    let is_split = |window: &[u8]| matches!(window, [a, b'"', b'"', b] | [a, b'\'', b'\'', b] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic());
-    if word.as_bytes().windows(4).any(is_split) {
-        out.push_str(&word.replace("\"\"", "").replace("''", ""));
-    } else {
-        out.push_str(word);
-    }
 }
 
 impl Text {
@@ -95,15 +106,10 @@ impl Text {
             lines: Vec::new(),
             padded: None,
         };
-        let (mut plain, mut open, mut last) = (String::new(), None, 0);
+        let (mut open, mut last) = (None, 0);
         for (number, line) in (1..).zip(source.lines()) {
             // A lone CR ends a line for Python, but not in an editor's count.
-            for mut part in line.split('\r') {
-                if !part.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-                    plain.clear();
-                    part.chars().for_each(|c| push_plain(c, &mut plain));
-                    part = &plain;
-                }
+            for part in line.split('\r') {
                 let before = text.exact.len();
                 let spaces = push_words(part, &mut text.exact);
                 if text.exact.len() > before {

@@ -13,7 +13,7 @@ const FLAGS: &[&str] = &["gbeng", "gbsct", "gbwls"];
 
 /// The worst that one line hides, as a rule and the words to show.
 pub(super) fn check(line: &str, is_code: bool) -> Option<(&'static Rule, String)> {
-    if line.bytes().all(|byte| byte.is_ascii() && byte != 0x1b) {
+    if line.bytes().fold(true, |all, byte| all & byte.is_ascii() & (byte != 0x1b)) {
         return None;
     }
     let is_unseen =

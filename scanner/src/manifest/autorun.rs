@@ -55,11 +55,10 @@ pub(super) fn from_settings(fields: &Map<String, Value>, into: &mut Permissions)
 /// differ in where they start.
 pub(super) fn from_instructions(text: &str, into: &mut Permissions, snippets: &mut Collector) {
     let stands_free = |at: usize| !text[..at].ends_with(|c: char| c == '`' || c == '_' || c.is_ascii_alphanumeric());
-    let inline = text
-        .match_indices("!`")
-        .filter(|(at, _)| stands_free(*at))
-        .filter_map(|(at, _)| text[at + 2..].split_once('`'));
-    let fenced = text.match_indices("```!").filter_map(|(at, _)| text[at + 4..].split_once("```"));
+    let inline = memmem::find_iter(text.as_bytes(), "!`")
+        .filter(|at| stands_free(*at))
+        .filter_map(|at| text[at + 2..].split_once('`'));
+    let fenced = memmem::find_iter(text.as_bytes(), "```!").filter_map(|at| text[at + 4..].split_once("```"));
     for (command, _) in inline.chain(fenced).filter(|(command, _)| !command.trim().is_empty()) {
         let known = into.autorun.len();
         add(into, format!("command {}", command.trim().replace("\r\n", "\n")));

@@ -1,5 +1,7 @@
 //! Finds and parses the YAML at the top of a `SKILL.md`.
 
+use std::borrow::Cow;
+
 use registry_protocol::Limits;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -34,8 +36,9 @@ pub(super) struct Parts<'a> {
 }
 
 /// The text without a byte order mark, and with `\n` for every line ending.
-pub(super) fn clean(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+pub(super) fn clean(text: &str) -> Cow<'_, str> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 pub(super) fn split(text: &str) -> Result<Parts<'_>, Fault> {
@@ -198,7 +201,8 @@ impl Document {
             Some(Value::Array(items)) => items.iter().filter_map(Value::as_object).cloned().collect(),
             _ => Vec::new(),
         };
-        let as_json5 = |entry: &String| parse_json5(entry.strip_prefix("metadata:")?);
+        let as_json5 =
+            |entry: &String| parse_json5(entry.strip_prefix("metadata:").filter(|value| value.contains('{'))?);
         metadata.extend(top_level_entries(source).iter().filter_map(as_json5));
         // The specification lets `metadata` hold only strings, so an agent's settings may be JSON inside one.
         for (key, value) in metadata.iter_mut().flatten() {

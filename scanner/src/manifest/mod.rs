@@ -13,6 +13,7 @@ use serde_json::Value;
 use self::frontmatter::{Document, Fault};
 pub(crate) use self::snippets::Snippet;
 use crate::SkillTree;
+use crate::files::to_text;
 use crate::findings::{Findings, Hit};
 use crate::read::is_manifest_name;
 use crate::rules::structure::{MANIFEST_INVALID, NESTED_MANIFEST_INVALID, PERMISSION_INVALID};
@@ -23,7 +24,7 @@ const MOST_PERMISSIONS: usize = 1000;
 /// The text of a `SKILL.md` after its frontmatter.
 pub fn instructions(text: &str) -> String {
     let text = frontmatter::clean(text);
-    frontmatter::split(&text).map_or(text.as_str(), |parts| parts.body).to_owned()
+    frontmatter::split(&text).map_or(&*text, |parts| parts.body).to_owned()
 }
 
 /// JSON with sorted keys, so that reordering changes nothing.
@@ -50,7 +51,7 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
             continue;
         }
         let is_root = *path == SkillPath::manifest();
-        autorun::from_instructions(&String::from_utf8_lossy(&file.bytes), &mut permissions, &mut found);
+        autorun::from_instructions(&to_text(&file.bytes), &mut permissions, &mut found);
         match Document::parse(&file.bytes, limits) {
             Ok(document) => {
                 found.frontmatter(&document);

@@ -36,6 +36,10 @@ impl Collector<'_> {
         self.snippets.push(Snippet { path: self.path.clone(), line, text: text.to_owned(), runs, starts_program });
     }
 
+    fn is_written_plainly(&self, text: &str) -> bool {
+        memmem::find(&self.bytes[..self.bytes.len().min(SEARCHED_BYTES)], text.as_bytes()).is_some()
+    }
+
     pub(super) fn command(&mut self, text: &str) {
         self.add(text, true, true);
     }
@@ -55,7 +59,7 @@ impl Collector<'_> {
 
     pub(super) fn settings(&mut self, value: &Value, runs: bool) {
         match value {
-            Value::String(text) => self.add(text, runs, false),
+            Value::String(text) if runs || !self.is_written_plainly(text) => self.add(text, runs, false),
             Value::Array(items) => items.iter().for_each(|item| self.settings(item, runs)),
             Value::Object(fields) => {
                 fields.iter().for_each(|(key, value)| self.field(key, value, runs));
