@@ -30,7 +30,7 @@ fn line_endings_a_bom_and_blank_lines_change_nothing() {
     ] {
         let scan = scan_text(&text);
         assert_eq!((scan.manifest(), permissions(&scan)), (expected.manifest(), permissions(&expected)), "{text:?}");
-        assert_eq!(scan.report().findings, []);
+        assert_eq!(scan.report().findings, expected.report().findings);
         assert_eq!(scan.tree().iter().next().unwrap().1.bytes, text.as_bytes());
     }
 }
