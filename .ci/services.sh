@@ -23,7 +23,8 @@ wait_until() {
 
 install_tools() {
     local missing=() sudo=() pair
-    for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl npm:npm pip:python3-pip; do
+    for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl npm:npm pip:python3-pip \
+        chromium:chromium chromedriver:chromium-driver c++:g++; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
@@ -32,6 +33,8 @@ install_tools() {
         "${sudo[@]}" apt-get update -qq
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
+    npm ci --silent --ignore-scripts
+    pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" ruff mypy
     if ! command -v minio >/dev/null; then
         command -v micromamba >/dev/null || { echo "Put minio, or micromamba to fetch it, on PATH." >&2 && return 1; }
         micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server

@@ -40,6 +40,11 @@ impl Context {
         Client::open(self.options()?)
     }
 
+    /// Says that a change was made.
+    pub(crate) fn done(&self, message: String) -> Exit {
+        self.show(&serde_json::json!({ "done": message }), |_| out!("{message}"))
+    }
+
     /// Prints `value` as JSON, or lets `text` print it.
     pub(crate) fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T)) -> Exit {
         if self.json {

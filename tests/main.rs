@@ -5,13 +5,18 @@
 
 mod harness;
 
+mod access;
+mod accounts;
 mod api;
 mod authoring;
+mod browser;
 mod escalation;
 mod generated;
 mod install;
 mod lockfile;
+mod pages;
 mod publish;
+mod review;
 mod search;
 mod server;
 mod tampering;

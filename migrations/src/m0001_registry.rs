@@ -7,7 +7,7 @@ use sea_orm_migration::sea_orm::DbBackend;
 #[derive(DeriveMigrationName)]
 pub(crate) struct Migration;
 
-pub(crate) fn table(
+fn table(
     name: &'static str,
     columns: impl IntoIterator<Item = ColumnDef>,
     key: &[&'static str],
@@ -26,11 +26,11 @@ fn columns_of(columns: &[&'static str]) -> IndexCreateStatement {
     columns.iter().fold(Index::create(), |mut index, column| index.col(*column).take())
 }
 
-pub(crate) fn index(table: &'static str, columns: &[&'static str]) -> IndexCreateStatement {
+fn index(table: &'static str, columns: &[&'static str]) -> IndexCreateStatement {
     columns_of(columns).name(format!("{table}_by_{}", columns.join("_"))).table(table).take()
 }
 
-pub(crate) fn refers(column: &'static str, table: &'static str, key: &'static str) -> ForeignKeyCreateStatement {
+fn refers(column: &'static str, table: &'static str, key: &'static str) -> ForeignKeyCreateStatement {
     ForeignKey::create().from_col(column).to(table, key).take()
 }
 
@@ -39,13 +39,25 @@ fn account_tables() -> Vec<TableCreateStatement> {
     vec![
         table(
             "accounts",
-            [text("handle"), boolean("is_team"), text("role"), boolean("disabled"), big_integer("created_at")],
+            [
+                text("handle"),
+                boolean("is_team"),
+                text("role"),
+                boolean("disabled"),
+                text_null("password_hash"),
+                text_null("oidc_subject"),
+                big_integer("created_at"),
+            ],
             &["handle"],
         ),
-        table("memberships", [text("member"), text("team"), boolean("is_owner")], &["member", "team"])
-            .foreign_key(&mut account("member"))
-            .foreign_key(&mut account("team"))
-            .take(),
+        table(
+            "memberships",
+            [text("member"), text("team"), boolean("is_owner"), boolean("from_oidc")],
+            &["member", "team"],
+        )
+        .foreign_key(&mut account("member"))
+        .foreign_key(&mut account("team"))
+        .take(),
         table(
             "tokens",
             [
@@ -53,7 +65,9 @@ fn account_tables() -> Vec<TableCreateStatement> {
                 text_uniq("hash"),
                 text("account"),
                 text("label"),
+                text("kind"),
                 text("scopes"),
+                text("names"),
                 big_integer("created_at"),
                 big_integer_null("expires_at"),
             ],
@@ -61,6 +75,13 @@ fn account_tables() -> Vec<TableCreateStatement> {
         )
         .foreign_key(&mut account("account"))
         .take(),
+        table("prefixes", [text("prefix"), text("team")], &["prefix"]).foreign_key(&mut account("team")).take(),
+        table("logins", [text("code"), text_uniq("hash"), text_null("account"), big_integer("expires_at")], &["code"]),
+        table(
+            "audit",
+            [big_pk_auto("id"), big_integer("at"), text("actor"), text("action"), text("target"), text("detail")],
+            &[],
+        ),
     ]
 }
 
@@ -92,12 +113,20 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text_null("wanted_tag"),
         big_integer_null("leaf_index"),
         text_null("review"),
+        boolean("in_queue"),
+        big_integer("urgency"),
+        text("reasons"),
+        text_null("appeal"),
+        text("scanned_with"),
         big_integer("created_at"),
     ];
+    let waivers =
+        [text("skill"), text("fingerprint"), text_null("file_hash"), text("details"), big_integer_null("expires_at")];
     let contents =
         [big_integer("id"), text("manifest"), text("report"), text("files"), text("words"), text_null("release")];
     vec![
         table("skills", skills, &[]).foreign_key(&mut refers("owner", "accounts", "handle")).take(),
+        table("waivers", waivers, &["skill", "fingerprint"]).foreign_key(&mut skill()).take(),
         table("versions", versions, &[]).foreign_key(&mut skill()).take(),
         table("contents", contents, &["id"]).foreign_key(&mut refers("id", "versions", "id")).take(),
         table("dist_tags", [text("skill"), text("tag"), text("version")], &["skill", "tag"])
@@ -128,6 +157,9 @@ impl MigrationTrait for Migration {
             index("skills", &["category"]),
             index("labels", &["kind", "value"]),
             index("tokens", &["account"]),
+            index("accounts", &["oidc_subject"]).unique().take(),
+            index("versions", &["in_queue"]),
+            index("audit", &["actor"]),
         ] {
             manager.create_index(index).await?;
         }

@@ -37,7 +37,7 @@ pub use key::{RegistryKey, Signer};
 pub use limits::Limits;
 pub use log::{Event, Leaf};
 pub use manifest::Manifest;
-pub use name::{Handle, SkillName, Tag};
+pub use name::{Handle, NamePattern, SkillName, Tag};
 pub use path::SkillPath;
 pub use permissions::{Amount, Permissions, ToolPattern, WalletActions};
 pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError};

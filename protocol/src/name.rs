@@ -13,6 +13,22 @@ checked_text!(
     Tag, "tag", check_tag
 );
 
+checked_text!(
+    /// A skill's name, or a prefix as in `acme-*`.
+    NamePattern, "name or prefix", |text: &str| check_slug(text.strip_suffix("-*").unwrap_or(text))
+);
+
+impl NamePattern {
+    /// `acme-`, for `acme-*`.
+    pub fn prefix(&self) -> Option<&str> {
+        self.0.strip_suffix('*')
+    }
+
+    pub fn matches(&self, name: &SkillName) -> bool {
+        self.prefix().map_or(self.0 == name.0, |prefix| name.0.starts_with(prefix))
+    }
+}
+
 const MAX_LENGTH: usize = 64;
 
 fn check_slug(text: &str) -> Result<(), &'static str> {

@@ -22,6 +22,7 @@ mod config;
 mod error;
 mod home;
 mod http;
+mod manage;
 mod project;
 mod remote;
 mod trust;

@@ -95,9 +95,14 @@ impl Remote {
     /// Points a tag at a version, or with `None` removes it.
     pub fn set_tag(&self, name: &SkillName, tag: &Tag, version: Option<Version>) -> Result<()> {
         let path = format!("/v1/skills/{name}/tags/{tag}");
-        let request = match version {
-            Some(version) => self.http.request(Method::PUT, &path).json(&TagTarget { version }),
-            None => self.http.request(Method::DELETE, &path),
+        self.set(&path, version.map(|version| TagTarget { version }))
+    }
+
+    /// Puts `body` at `path`, or with `None` deletes what is there.
+    pub(crate) fn set(&self, path: &str, body: Option<impl serde::Serialize>) -> Result<()> {
+        let request = match body {
+            Some(body) => self.http.request(Method::PUT, path).json(&body),
+            None => self.http.request(Method::DELETE, path),
         };
         self.http.send(request).map(drop)
     }

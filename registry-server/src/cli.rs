@@ -27,6 +27,11 @@ enum Command {
     Key,
     /// Print the API's OpenAPI document
     Openapi,
+    /// Print a link that signs the first administrator in to the web pages, once
+    AdminLink,
+    /// Print every route, one on a line
+    #[command(hide = true)]
+    Routes,
 }
 
 /// Runs `registry-server` with the process's arguments.
@@ -47,10 +52,20 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
     std::io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(StartError::about("can't print"))
 }
 
-async fn run(Cli { settings, command }: Cli) -> Result<(), StartError> {
+async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
         Some(Command::Key) => print(Registry::open_existing(settings).await?.signer.key()),
+        Some(Command::AdminLink) => {
+            settings.default_public_url(&settings.listen.clone())?;
+            print(ops::users::admin_link(&Registry::open_existing(settings).await?).await?)
+        }
+        Some(Command::Routes) => {
+            let lines = http::all_routes()
+                .into_iter()
+                .flat_map(|(path, handlers)| handlers.into_iter().map(move |(method, _)| format!("{method} {path}")));
+            print(lines.collect::<Vec<_>>().join("\n"))
+        }
         Some(Command::Openapi) => print(api::openapi::document()),
     }
 }
@@ -67,7 +82,8 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
         })?;
     settings.default_public_url(&address.to_string())?;
     let registry = Registry::open(settings).await?;
-    let first_token = ops::tokens::bootstrap(&registry, registry.settings.admin_token()?).await?;
+    let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
+    ops::oidc::create_teams(&registry).await?;
 
     let (url, key) = (registry.settings.base_url(), registry.signer.key());
     let mut banner = format!("Listening on http://{address}\n");
@@ -78,7 +94,14 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     } else {
         banner += &format!("\nSign in with:\n\n  registry login {url} --key {key}\n");
     }
-    print(banner + &where_the_client_is())?;
+    banner += &where_the_client_is();
+    if is_first {
+        let link = ops::users::admin_link(&registry).await?;
+        banner += &format!(
+            "\nTo sign in with a browser, open this within an hour. `registry-server admin-link` makes another.\n\n  {link}\n"
+        );
+    }
+    print(banner)?;
     http::serve(registry, listener).await.map_err(StartError::about("the server stopped"))
 }
 

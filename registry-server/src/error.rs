@@ -47,6 +47,11 @@ impl Error {
         Self::new(StatusCode::CONFLICT, "conflict", detail)
     }
 
+    pub(crate) fn too_large(most: usize) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", format!("the upload is larger than {most} bytes"))
+            .hint("remove large files, or ask the operator to raise `total-bytes`")
+    }
+
     pub(crate) fn rejected(findings: Vec<Finding>) -> Self {
         let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "rejected", "the scanner rejected the skill");
         error.0.findings = findings;
@@ -97,6 +102,7 @@ impl ResponseError for Error {
         match self.status_code() {
             StatusCode::UNAUTHORIZED => reply.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => reply.insert_header((header::RETRY_AFTER, "2")),
+            StatusCode::TOO_MANY_REQUESTS => reply.insert_header((header::RETRY_AFTER, "30")),
             _ => &mut reply,
         };
         reply.content_type("application/problem+json").json(&self.0)

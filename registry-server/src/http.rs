@@ -23,8 +23,12 @@ macro_rules! routes {
 }
 pub(crate) use routes;
 
+pub(crate) fn all_routes() -> Routes {
+    api::routes().into_iter().chain(crate::web::routes()).collect()
+}
+
 fn configure(config: &mut ServiceConfig) {
-    for (path, handlers) in api::routes() {
+    for (path, handlers) in all_routes() {
         let allowed = handlers.iter().map(|(method, _)| method.as_str()).collect::<Vec<_>>().join(", ");
         let mut resource = web::resource(path).default_service(web::to(move || wrong_method(allowed.clone())));
         for (method, route) in handlers {
@@ -46,7 +50,7 @@ async fn wrong_method(allowed: String) -> HttpResponse {
 }
 
 async fn no_route() -> Result<HttpResponse> {
-    Err(Error::not_found("there is nothing at this address").hint("/docs lists the routes"))
+    Err(Error::not_found("there is nothing at this address").hint("check it; /docs lists the API's routes"))
 }
 
 pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> std::io::Result<()> {
@@ -56,12 +60,14 @@ pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> std::io:
         let headers = DefaultHeaders::new()
             .add((header::CACHE_CONTROL, "no-store"))
             .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+            .add((header::REFERRER_POLICY, "same-origin"))
             .add((header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'; sandbox"));
         App::new()
             .app_data(shared.clone())
             .app_data(JsonConfig::default().limit(1 << 20).error_handler(|error, _| Error::invalid(error).into()))
             .app_data(QueryConfig::default().error_handler(|error, _| Error::invalid(error).into()))
             .app_data(PathConfig::default().error_handler(|error, _| Error::not_found(error).into()))
+            .wrap(actix_web::middleware::from_fn(crate::web::error_pages))
             .wrap(headers)
             .configure(configure)
             .default_service(web::to(no_route))
@@ -74,8 +80,11 @@ pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> std::io:
         loop {
             tokio::time::sleep(Duration::from_secs(2)).await;
             ops::downloads::flush(&counting).await;
+            counting.throttle.forget_idle();
         }
     });
+    let scanning = registry.clone();
+    actix_web::rt::spawn(async move { ops::rescan::run(&scanning).await });
     server.tcp_nodelay(true).shutdown_timeout(10).listen(listener)?.run().await?;
     ops::downloads::flush(&registry).await;
     Ok(())

@@ -1,7 +1,7 @@
 //! The registry service. Its interface is its flags and routes; this crate exports only the entry point.
 //!
 //! - `ops` holds every operation, and decides who may do it.
-//! - `api` is a thin HTTP face over the operations.
+//! - `api` and `web` are thin HTTP faces over the operations.
 //! - `db`, `storage` and `identity` hold what the operations keep.
 
 mod api;
@@ -14,5 +14,7 @@ mod ops;
 mod registry;
 mod settings;
 mod storage;
+mod throttle;
+mod web;
 
 pub use cli::main;

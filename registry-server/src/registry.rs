@@ -13,6 +13,7 @@ use crate::identity;
 use crate::ops::downloads::Tally;
 use crate::settings::Settings;
 use crate::storage::Storage;
+use crate::throttle::Throttle;
 
 pub(crate) struct Registry {
     pub(crate) settings: Settings,
@@ -21,8 +22,12 @@ pub(crate) struct Registry {
     pub(crate) signer: Signer,
     pub(crate) policy: Policy,
     pub(crate) downloads: Tally,
+    pub(crate) throttle: Throttle,
     cores: Semaphore,
 }
+
+pub(crate) const HOUR: i64 = 3_600_000;
+pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// Epoch milliseconds.
 pub(crate) fn now() -> i64 {
@@ -60,7 +65,9 @@ impl Registry {
         let db = Db::open(database_url, folder).await?;
         let signer = identity::establish(&db, &settings).await?;
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self { settings, db, storage, signer, policy, downloads: Tally::default(), cores })
+        let throttle = Throttle::new(!settings.no_rate_limit);
+        settings.oidc.client_secret()?;
+        Ok(Self { settings, throttle, db, storage, signer, policy, downloads: Tally::default(), cores })
     }
 
     /// Runs heavy work off the threads that serve requests, one piece for each core at a time.

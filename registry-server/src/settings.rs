@@ -2,9 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 
+use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
-use registry_protocol::Severity;
+use registry_protocol::api::Role;
+use registry_protocol::{Handle, InvalidValue, Severity};
 use url::Url;
 
 use crate::error::StartError;
@@ -50,12 +53,74 @@ pub(crate) struct Settings {
     /// A TOML file of rule severities and limits
     #[arg(long, env = "REGISTRY_POLICY", value_name = "FILE")]
     pub(crate) policy: Option<PathBuf>,
+    /// Show nothing, on the web or in the API, to those who are not signed in
+    #[arg(long, env = "REGISTRY_REQUIRE_SIGN_IN", value_parser = BoolishValueParser::new())]
+    pub(crate) require_sign_in: bool,
+    /// Forbid reviewers to approve, acknowledge or waive their own uploads
+    #[arg(long, env = "REGISTRY_NO_SELF_REVIEW", value_parser = BoolishValueParser::new())]
+    pub(crate) no_self_review: bool,
+    /// Don't throttle sign-in: for benchmarks, and for proxies that limit already
+    #[arg(long, env = "REGISTRY_NO_RATE_LIMIT", value_parser = BoolishValueParser::new())]
+    pub(crate) no_rate_limit: bool,
     /// Sets the first administrator's token, for unattended starts
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     admin_token: Option<String>,
     /// A file that holds the first administrator's token
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN_FILE", value_name = "FILE", conflicts_with = "admin_token")]
     admin_token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) oidc: Oidc,
+}
+
+#[derive(Clone, Args)]
+#[command(next_help_heading = "Single sign-on")]
+pub(crate) struct Oidc {
+    /// An OpenID Connect provider. Register PUBLIC_URL/login/oidc/callback with it
+    #[arg(long, env = "REGISTRY_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id", value_parser = issuer)]
+    pub(crate) oidc_issuer: Option<String>,
+    #[arg(long, env = "REGISTRY_OIDC_CLIENT_ID", value_name = "ID")]
+    pub(crate) oidc_client_id: Option<String>,
+    #[arg(long, env = "REGISTRY_OIDC_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    oidc_client_secret: Option<String>,
+    #[arg(long, env = "REGISTRY_OIDC_CLIENT_SECRET_FILE", value_name = "FILE", conflicts_with = "oidc_client_secret")]
+    oidc_client_secret_file: Option<PathBuf>,
+    /// The scopes to ask for, beside `openid`
+    #[arg(
+        long,
+        env = "REGISTRY_OIDC_SCOPES",
+        value_name = "SCOPE",
+        value_delimiter = ',',
+        default_value = "profile,email"
+    )]
+    pub(crate) oidc_scopes: Vec<String>,
+    /// The claim that lists a user's groups
+    #[arg(long, env = "REGISTRY_OIDC_GROUPS_CLAIM", value_name = "CLAIM", default_value = "groups")]
+    pub(crate) oidc_groups_claim: String,
+    /// Gives a group a role. With any of these, roles follow groups at each sign-in
+    #[arg(long, env = "REGISTRY_OIDC_ROLE", value_name = "GROUP=ROLE", value_delimiter = ';', value_parser = mapping::<Role>)]
+    pub(crate) oidc_role: Vec<(String, Role)>,
+    /// Makes a group's members publishers in a team
+    #[arg(long, env = "REGISTRY_OIDC_TEAM", value_name = "GROUP=TEAM", value_delimiter = ';', value_parser = mapping::<Handle>)]
+    pub(crate) oidc_team: Vec<(String, Handle)>,
+}
+
+impl Oidc {
+    pub(crate) fn client_secret(&self) -> Result<Option<String>, StartError> {
+        secret(&self.oidc_client_secret, &self.oidc_client_secret_file)
+    }
+}
+
+/// Kept as it was typed, since a provider's tokens must name exactly this text.
+fn issuer(text: &str) -> Result<String, &'static str> {
+    let url = http_url(text)?;
+    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    if url.scheme() == "https" || is_loopback { Ok(text.to_owned()) } else { Err("use https") }
+}
+
+/// A group's name may itself hold `=`, as LDAP's do.
+fn mapping<T: FromStr<Err = InvalidValue>>(text: &str) -> Result<(String, T), String> {
+    let (group, value) = text.rsplit_once('=').ok_or("write the group, `=`, and what it is given")?;
+    Ok((group.to_owned(), value.parse().map_err(|error: InvalidValue| error.to_string())?))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -91,10 +91,6 @@ impl<'a> Findings<'a> {
         });
     }
 
-    pub(crate) fn has(&self, rule: &Rule, path: &str) -> bool {
-        self.by_rule.get(rule.id.as_ref()).is_some_and(|group| group.listed.iter().any(|finding| finding.path == path))
-    }
-
     pub(crate) fn has_path(&self, path: &str) -> bool {
         self.by_rule.values().flat_map(|group| &group.listed).any(|finding| finding.path == path)
     }

@@ -151,6 +151,13 @@ impl Policy {
         lowered.map(|finding| finding.fingerprint).collect()
     }
 
+    /// Changes whenever the built-in rules or this policy could give other findings for the same files.
+    pub fn stamp(&self) -> Hash {
+        let patterns: Vec<_> =
+            self.patterns.iter().map(|(rule, regex)| (&rule.id, rule.severity, regex.as_str())).collect();
+        Hash::of(serde_json::json!([crate::RULES_VERSION, self.overrides, patterns, self.allowed_hosts]).to_string())
+    }
+
     pub(crate) fn patterns(&self) -> &[(Rule, Regex)] {
         &self.patterns
     }

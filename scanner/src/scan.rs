@@ -9,6 +9,7 @@ use registry_protocol::{ContentDigest, FileEntry, Manifest, Report, SkillName, S
 use crate::findings::{Findings, Hit};
 use crate::manifest::Declarations;
 use crate::read::{self, Intake};
+use crate::rules::opacity::LEFT_OUT;
 use crate::rules::structure::MANIFEST_MISSING;
 use crate::{Policy, RULES_VERSION, ReadError, SkillTree, content, files, manifest};
 
@@ -55,6 +56,12 @@ impl Scan {
         if is_whole && tree.get(&SkillPath::manifest()).is_none() && !findings.has_path(SkillPath::manifest().as_str())
         {
             findings.add(&MANIFEST_MISSING, Hit::default());
+        }
+        let is_harmless = |path: &&String| {
+            path.split('/').any(|part| read::is_litter(part) || matches!(part, ".git" | ".hg" | ".svn"))
+        };
+        if let Some(first) = left_out.iter().find(|path| !is_harmless(path)) {
+            findings.add(&LEFT_OUT, Hit::at(first));
         }
         let Declarations { manifest, permissions, snippets } =
             manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);

@@ -7,6 +7,10 @@ use registry_protocol::{FileEntry, Hash, SkillPath};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, System, ZipWriter};
 
+use crate::Policy;
+use crate::findings::Findings;
+use crate::read::{self, Intake};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SkillFile {
@@ -26,6 +30,14 @@ impl SkillFile {
 pub struct SkillTree(pub(crate) BTreeMap<SkillPath, SkillFile>);
 
 impl SkillTree {
+    /// Reads the files of an archive that was accepted earlier, without scanning them again.
+    pub fn reopen(archive: &[u8]) -> Self {
+        let policy = Policy::for_release(BTreeMap::new());
+        let mut intake = Intake::new(policy.limits());
+        read::archive::read(archive, &mut intake);
+        intake.finish(&mut Findings::new(&policy))
+    }
+
     pub fn get(&self, path: &SkillPath) -> Option<&SkillFile> {
         self.0.get(path)
     }

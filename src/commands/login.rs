@@ -1,6 +1,6 @@
-use std::io::Read;
+use std::time::Duration;
 
-use registry_client::{Client, Error, ErrorKind, RegistryUrl, Result};
+use registry_client::{Client, Error, ErrorKind, RegistryUrl, Remote, Result};
 use registry_protocol::RegistryKey;
 
 use super::trust::ConnectionFlags;
@@ -10,9 +10,12 @@ use crate::output::Exit;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     url: RegistryUrl,
-    /// The token, or - to read it from stdin [default: ask for it]
+    /// The token, or - to read it from stdin [default: sign in through a browser]
     #[arg(long)]
     token: Option<String>,
+    /// Sign in through a browser, even with no terminal
+    #[arg(long, conflicts_with = "token")]
+    browser: bool,
     /// The registry's key, from its operator. With it, you can also install from the registry
     #[arg(long)]
     key: Option<RegistryKey>,
@@ -20,22 +23,29 @@ pub(crate) struct Args {
     connection: ConnectionFlags,
 }
 
-fn read_token(given: Option<String>) -> Result<String> {
-    match given {
-        Some(token) if token != "-" => Ok(token),
-        Some(_) => {
-            let mut token = String::new();
-            std::io::stdin().read_to_string(&mut token).map(|_| token).map_err(Error::failed)
+fn through_browser(remote: &Remote) -> Result<String> {
+    let login = remote.begin_login()?;
+    say!("Open {} and enter this code: {}", login.url, login.code);
+    // The registry ends the wait, after ten minutes.
+    loop {
+        std::thread::sleep(Duration::from_secs(1));
+        if let Some(token) = remote.collect_login(&login)? {
+            return Ok(token);
         }
-        None if has_terminal() => rpassword::prompt_password("Token: ").map_err(Error::failed),
-        None => Err(Error::failed("there is no terminal to ask for a token")
-            .hint("give --token TOKEN, or --token - to read stdin")),
     }
 }
 
-pub(crate) fn run(Args { url, token, key, connection }: Args, context: &Context) -> Exit {
+fn read_stdin() -> Result<String> {
+    std::io::read_to_string(std::io::stdin()).map_err(|error| Error::failed(format!("can't read the token: {error}")))
+}
+
+pub(crate) fn run(Args { url, token, browser, key, connection }: Args, context: &Context) -> Exit {
     let options = connection.options(context, &url)?;
-    let token = read_token(token.or(options.token.clone()))?;
+    let token = token.or(options.token.clone().filter(|_| !browser));
+    if token.is_none() && !browser && !has_terminal() {
+        return Err(Error::failed("with no terminal, nothing waits for you to sign in")
+            .hint("give --token TOKEN, --token - to read stdin, or --browser"));
+    }
     let mut client = Client::open(options)?;
     if let Some(key) = &key {
         // Compared before the token is sent, so that a mistyped URL never receives it.
@@ -46,6 +56,11 @@ pub(crate) fn run(Args { url, token, key, connection }: Args, context: &Context)
         }
         client.trust(&url, key, false)?;
     }
+    let token = match token {
+        Some(token) if token == "-" => read_stdin()?,
+        Some(token) => token,
+        None => through_browser(&client.introduce(&url, None)?)?,
+    };
     let user = client.login(&url, &token)?;
     if !client.trusted().iter().any(|trusted| trusted.url == url && trusted.key.is_some()) {
         say!("hint: to install from it too, run `registry trust add {url} --key KEY`");

@@ -32,20 +32,25 @@ mod login;
 mod logout;
 mod new;
 mod outdated;
+mod owner;
 mod pack;
 mod publish;
 mod remove;
+mod review;
 mod rules;
 mod scan;
 mod search;
 mod tag;
+mod team;
+mod token;
 mod trust;
 mod update;
+mod user;
 mod verify;
 mod whoami;
 
 commands! {
-    /// Save a token for a registry; with --key, also trust it
+    /// Sign in to a registry, through a browser or with a token; with --key, also trust it
     Login login,
     /// Forget a registry's token
     Logout logout,
@@ -84,6 +89,16 @@ commands! {
     Verify verify,
     /// Remove installed skills
     Remove remove,
+    /// Decide on held and flagged versions, or ask for a second look
+    Review review,
+    /// Invite users, set their roles, or disable them
+    User user,
+    /// Manage teams, their members and their prefixes
+    Team team,
+    /// Make, list or revoke tokens
+    Token token,
+    /// Show or change who owns a skill, and who can read it
+    Owner owner,
     /// Print a shell's completion script
     Completions completions,
 }

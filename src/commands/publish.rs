@@ -145,6 +145,9 @@ impl Args {
     fn print(&self, published: &Published, is_one: bool) {
         let privacy = if published.private { "; the skill is private" } else { "" };
         out!("{}@{} {}{privacy}", published.name, published.version, self.word_for(published));
+        if published.state == VersionState::Held {
+            say!("  because of: {}", published.reasons.join(", "));
+        }
         let least = if is_one { Severity::Warn } else { Severity::High };
         if !published.unchanged {
             output::block(render::findings(&published.findings, least));

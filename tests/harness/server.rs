@@ -97,6 +97,23 @@ impl Server {
         self.signed_in(ADMIN_TOKEN)
     }
 
+    /// Adds a user, and gives a token with every scope that their role allows.
+    pub(crate) fn add_user(&self, name: &str, role: &str) -> String {
+        let admin = self.admin();
+        admin.ok(&format!("user add {name} --role {role}"));
+        let scopes = if role == "member" { "publish" } else { "publish,review" };
+        admin.ok(&format!("token create tests --user {name} --scope {scopes}")).stdout.trim().to_owned()
+    }
+
+    pub(crate) fn user(&self, name: &str, role: &str) -> User {
+        self.signed_in(&self.add_user(name, role))
+    }
+
+    /// The path of a new link for a user to set their password.
+    pub(crate) fn invitation(&self, name: &str) -> String {
+        self.admin().ok(&format!("user invite {name}")).stdout.trim().replace(&self.url, "")
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         http().request(method, format!("{}{path}", self.url))
     }

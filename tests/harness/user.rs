@@ -127,6 +127,13 @@ impl User {
         self.ok(&format!("publish src/{name}"))
     }
 
+    /// Publishes a version that is held for review, unless its finding is waived.
+    #[track_caller]
+    pub(crate) fn publish_risky(&self, name: &str, version: &str) -> Run {
+        self.write(&format!("src/{name}/setup.md"), format!("First:\n\n{}\n", super::RISKY));
+        self.publish(name, version, "")
+    }
+
     #[track_caller]
     pub(crate) fn installed(&self, name: &str) -> Value {
         self.read_json(&format!("skills/{name}/.clawhub/origin.json"))["installedVersion"].clone()

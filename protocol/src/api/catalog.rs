@@ -76,6 +76,8 @@ bodies! {
         pub created_at: i64,
         /// Shown to the skill's owners and to reviewers.
         pub review: Option<Review>,
+        /// Whether it waits for a reviewer.
+        pub in_review: bool,
     }
 
     pub struct VersionDetail {

@@ -5,10 +5,12 @@
 mod accounts;
 mod catalog;
 mod publish;
+mod review;
 
 pub use accounts::*;
 pub use catalog::*;
 pub use publish::*;
+pub use review::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Finding;

@@ -35,6 +35,15 @@ bodies! {
         pub integrity: Integrity,
         pub content_digest: ContentDigest,
         pub findings: Vec<Finding>,
+        /// Why it is held, or listed for review.
+        pub reasons: Vec<String>,
+    }
+
+    /// What is left out stays as it is.
+    #[derive(Default)]
+    pub struct SkillChange {
+        pub owner: Option<Handle>,
+        pub private: Option<bool>,
     }
 
     pub struct TagTarget {

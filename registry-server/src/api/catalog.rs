@@ -81,7 +81,7 @@ pub(super) async fn version(
     (status = OK, content_type = "application/zip", description = "The archive"),
     (status = NOT_MODIFIED, description = "The cached copy may still be used"),
 ))]
-pub(super) async fn archive(
+pub(crate) async fn archive(
     request: HttpRequest,
     registry: Data<Registry>,
     viewer: Viewer,
@@ -95,9 +95,10 @@ pub(super) async fn archive(
         Some(IfNoneMatch::Items(cached)) => cached.iter().any(|cached| cached.weak_eq(&tag)),
         other => other.is_some(),
     };
+    let is_shared = is_published && !skill.private && !registry.settings.require_sign_in;
     let mut reply = HttpResponse::Ok();
     reply.insert_header(ETag(tag));
-    reply.insert_header((header::CACHE_CONTROL, if is_published && !skill.private { "no-cache" } else { "no-store" }));
+    reply.insert_header((header::CACHE_CONTROL, if is_shared { "no-cache" } else { "no-store" }));
     if is_cached {
         return Ok(reply.status(StatusCode::NOT_MODIFIED).finish());
     }

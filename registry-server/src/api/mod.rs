@@ -1,12 +1,18 @@
 //! The native API. A handler parses, calls one operation and renders; its doc comment is its OpenAPI text.
 
+pub(crate) mod accounts;
 mod auth;
-mod catalog;
+pub(crate) mod catalog;
 pub(crate) mod openapi;
 mod publish;
+mod review;
 mod service;
 
 use crate::http::{Routes, routes};
+
+fn done((): ()) -> actix_web::HttpResponse {
+    actix_web::HttpResponse::NoContent().finish()
+}
 
 pub(crate) fn routes() -> Routes {
     routes! {
@@ -21,9 +27,26 @@ pub(crate) fn routes() -> Routes {
         "/v1/categories" { GET catalog::categories }
         "/v1/resolve" { POST catalog::resolve }
         "/v1/skills" { GET catalog::list, POST publish::publish }
-        "/v1/skills/{name}" { GET catalog::skill }
+        "/v1/skills/{name}" { GET catalog::skill, PATCH publish::change }
         "/v1/skills/{name}/tags/{tag}" { PUT publish::set_tag, DELETE publish::remove_tag }
         "/v1/skills/{name}/{version}" { GET catalog::version }
         "/v1/skills/{name}/{version}/archive" { GET catalog::archive }
+        "/v1/skills/{name}/{version}/appeal" { POST review::appeal }
+        "/v1/review" { GET review::queue }
+        "/v1/review/{name}/{version}" { GET review::case, POST review::decide }
+        "/v1/review/{name}/{version}/waivers" { POST review::waive }
+        "/v1/waivers/{name}/{fingerprint}" { DELETE review::withdraw }
+        "/v1/login" { POST auth::begin_login }
+        "/v1/login/token" { POST auth::collect_login }
+        "/v1/tokens" { GET auth::list_tokens, POST auth::create_token }
+        "/v1/tokens/{id}" { DELETE auth::revoke_token }
+        "/v1/users" { GET accounts::users, POST accounts::add_user }
+        "/v1/users/{handle}" { PATCH accounts::change_user }
+        "/v1/users/{handle}/invitation" { POST accounts::invite }
+        "/v1/teams" { GET accounts::teams, POST accounts::create_team }
+        "/v1/teams/{team}/members/{handle}" { PUT accounts::set_member, DELETE accounts::remove_member }
+        "/v1/teams/{team}/prefixes/{prefix}" { PUT accounts::reserve, DELETE accounts::release }
+        "/v1/audit" { GET accounts::audit }
+        "/v1/audit.csv" { GET accounts::export_audit }
     }
 }

@@ -9,7 +9,7 @@ use registry_protocol::api::Problem;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{auth, catalog, publish, service};
+use super::{accounts, auth, catalog, publish, review, service};
 use crate::error::{Error, Result};
 
 #[derive(OpenApi)]
@@ -28,6 +28,30 @@ use crate::error::{Error, Result};
         publish::publish,
         publish::set_tag,
         publish::remove_tag,
+        publish::change,
+        review::appeal,
+        review::queue,
+        review::case,
+        review::decide,
+        review::waive,
+        review::withdraw,
+        auth::begin_login,
+        auth::collect_login,
+        auth::list_tokens,
+        auth::create_token,
+        auth::revoke_token,
+        accounts::users,
+        accounts::add_user,
+        accounts::change_user,
+        accounts::invite,
+        accounts::teams,
+        accounts::create_team,
+        accounts::set_member,
+        accounts::remove_member,
+        accounts::reserve,
+        accounts::release,
+        accounts::audit,
+        accounts::export_audit,
     ),
     components(schemas(Problem))
 )]

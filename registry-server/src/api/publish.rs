@@ -4,7 +4,7 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::ContentLength;
 use actix_web::web::{Data, Json, Path, Payload, Query};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
-use registry_protocol::api::{PublishQuery, Published, Scope, TagTarget};
+use registry_protocol::api::{PublishQuery, Published, Scope, SkillChange, TagTarget};
 use registry_protocol::{SkillName, Tag};
 
 use crate::error::{Error, Result};
@@ -31,14 +31,10 @@ pub(super) async fn publish(
     let actor = viewer.actor()?;
     actor.require(Scope::Publish)?;
     let most = registry.policy.limits().archive_bytes() as usize;
-    let too_large = || {
-        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", format!("the upload is larger than {most} bytes"))
-            .hint("remove large files, or ask the operator to raise `total-bytes`")
-    };
     if request.get_header::<ContentLength>().is_some_and(|length| *length > most) {
-        return Err(too_large());
+        return Err(Error::too_large(most));
     }
-    let archive = body.to_bytes_limited(most).await.map_err(|_| too_large())?.map_err(Error::invalid)?;
+    let archive = body.to_bytes_limited(most).await.map_err(|_| Error::too_large(most))?.map_err(Error::invalid)?;
     let published = ops::publish::publish(&registry, actor, &query, archive).await?;
     let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok(HttpResponse::build(status).json(published))
@@ -52,8 +48,7 @@ pub(super) async fn set_tag(
     path: Path<(SkillName, Tag)>,
     body: Json<TagTarget>,
 ) -> Result<HttpResponse> {
-    ops::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await?;
-    Ok(HttpResponse::NoContent().finish())
+    ops::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await.map(super::done)
 }
 
 /// Remove a tag
@@ -65,6 +60,18 @@ pub(super) async fn remove_tag(
     viewer: Viewer,
     path: Path<(SkillName, Tag)>,
 ) -> Result<HttpResponse> {
-    ops::tags::set(&registry, &viewer, &path.0, &path.1, None).await?;
-    Ok(HttpResponse::NoContent().finish())
+    ops::tags::set(&registry, &viewer, &path.0, &path.1, None).await.map(super::done)
+}
+
+/// Transfer a skill, or change who can read it
+///
+/// Releases keep the owner that was signed into them. Clients ask before they take a version from the new owner.
+#[utoipa::path(patch, path = "/v1/skills/{name}", request_body = SkillChange, responses((status = NO_CONTENT)))]
+pub(super) async fn change(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    name: Path<SkillName>,
+    body: Json<SkillChange>,
+) -> Result<HttpResponse> {
+    ops::ownership::change(&registry, &viewer, &name, &body).await.map(super::done)
 }

@@ -52,6 +52,9 @@ tables! {
         pub is_team: bool,
         pub role: Text<Role>,
         pub disabled: bool,
+        pub password_hash: Option<String>,
+        /// The issuer and the subject, with a space between.
+        pub oidc_subject: Option<String>,
         pub created_at: i64,
     }
 
@@ -61,6 +64,8 @@ tables! {
         #[sea_orm(primary_key, auto_increment = false)]
         pub team: Text<Handle>,
         pub is_owner: bool,
+        /// Whether it follows the member's groups at each sign-in.
+        pub from_oidc: bool,
     }
 
     token = "tokens" {
@@ -69,8 +74,47 @@ tables! {
         pub hash: Text<Hash>,
         pub account: Text<Handle>,
         pub label: String,
+        /// `api`, `session`, `invitation` or `link`. Each works only in its own place.
+        pub kind: String,
         pub scopes: Json<Vec<Scope>>,
+        pub names: Json<Vec<NamePattern>>,
         pub created_at: i64,
+        pub expires_at: Option<i64>,
+    }
+
+    prefix = "prefixes" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub prefix: Text<Handle>,
+        pub team: Text<Handle>,
+    }
+
+    /// A `registry login` that waits for its user to confirm it in a browser.
+    login = "logins" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub code: String,
+        pub hash: Text<Hash>,
+        pub account: Option<Text<Handle>>,
+        pub expires_at: i64,
+    }
+
+    audit = "audit" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub at: i64,
+        pub actor: String,
+        pub action: String,
+        pub target: String,
+        pub detail: String,
+    }
+
+    waiver = "waivers" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub fingerprint: Text<Hash>,
+        /// For a finding about a whole file, the file that was accepted.
+        pub file_hash: Option<Text<Hash>>,
+        pub details: Json<Waiver>,
         pub expires_at: Option<i64>,
     }
 
@@ -105,7 +149,17 @@ tables! {
         /// The tag to set when it is published.
         pub wanted_tag: Option<Text<Tag>>,
         pub leaf_index: Option<i64>,
+        /// The latest decision.
         pub review: Option<Json<Review>>,
+        pub in_queue: bool,
+        /// Sorts the queue: the index of a severity.
+        pub urgency: i64,
+        /// Why it is, or was, in the queue.
+        pub reasons: Json<Vec<String>>,
+        /// The author's request for a second look.
+        pub appeal: Option<String>,
+        /// The stamp of the rules and policy that gave its report.
+        pub scanned_with: Text<Hash>,
         pub created_at: i64,
     }
 
@@ -114,6 +168,7 @@ tables! {
         #[sea_orm(primary_key, auto_increment = false)]
         pub id: i64,
         pub manifest: Json<Manifest>,
+        /// From the latest scan, without waivers. The release has the one that was signed.
         pub report: Json<Report>,
         pub files: Json<Vec<FileEntry>>,
         /// The instructions, as search words.

@@ -1,11 +1,12 @@
 //! Who is asking, and what they may see and change.
 
 use registry_protocol::api::{Role, Scope, VersionState};
-use registry_protocol::{Handle, SkillName};
-use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter};
+use registry_protocol::{Handle, NamePattern, SkillName};
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
 use crate::db::tables::{skill, version};
 use crate::error::{Error, Result};
+use crate::registry::Registry;
 
 /// A signed-in user, within the limits of the token that they showed.
 #[derive(Debug, Clone)]
@@ -13,32 +14,86 @@ pub(crate) struct Actor {
     pub(crate) handle: Handle,
     pub(crate) role: Role,
     pub(crate) teams: Vec<Handle>,
+    /// The teams of which they are an owner.
+    pub(crate) led_teams: Vec<Handle>,
     pub(crate) scopes: Vec<Scope>,
+    /// With none, every name.
+    pub(crate) names: Vec<NamePattern>,
+    pub(crate) token_id: String,
+    /// When an API token ends. Nothing made with it lasts longer.
+    pub(crate) horizon: Option<i64>,
 }
 
 /// Whoever sent a request, signed in or not.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Viewer(pub(crate) Option<Actor>);
 
+/// The role that a scope needs.
+pub(crate) fn role_for(scope: Scope) -> Role {
+    match scope {
+        Scope::Read | Scope::Publish => Role::Member,
+        Scope::Review => Role::Reviewer,
+        _ => Role::Admin,
+    }
+}
+
 impl Actor {
     pub(crate) fn require(&self, scope: Scope) -> Result<()> {
-        if self.scopes.contains(&scope) {
-            return Ok(());
+        if self.role < role_for(scope) {
+            Err(Error::forbidden(format!("this needs the {} role", role_for(scope))).hint("ask an administrator"))
+        } else if !self.scopes.contains(&scope) {
+            Err(Error::forbidden(format!("this token lacks the `{scope}` scope"))
+                .hint("sign in with a token that has it"))
+        } else if scope == Scope::Admin {
+            self.require_every_name()
+        } else {
+            Ok(())
         }
-        Err(Error::forbidden(format!("this token lacks the `{scope}` scope")).hint("sign in with a token that has it"))
+    }
+
+    fn require_every_name(&self) -> Result<()> {
+        if self.names.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::forbidden("this token is limited to some skills").hint("sign in with one that is not"))
+        }
+    }
+
+    /// Checks that the token may manage its user's tokens, teams and skills, which a narrow one for CI must not.
+    pub(crate) fn require_full(&self) -> Result<()> {
+        self.require(Scope::Publish).or_else(|error| self.require(Scope::Admin).map_err(|_| error))?;
+        self.require_every_name()
+    }
+
+    fn covers(&self, name: &SkillName) -> bool {
+        self.names.is_empty() || self.names.iter().any(|pattern| pattern.matches(name))
+    }
+
+    pub(crate) fn require_on(&self, scope: Scope, name: &SkillName) -> Result<()> {
+        self.require(scope)?;
+        if self.covers(name) {
+            Ok(())
+        } else {
+            Err(Error::forbidden(format!("this token is not for `{name}`")).hint("sign in with one that is"))
+        }
     }
 
     pub(crate) fn acts_for(&self, owner: &Handle) -> bool {
         self.handle == *owner || self.teams.contains(owner)
     }
 
-    fn is_admin(&self) -> bool {
-        self.role == Role::Admin && self.scopes.contains(&Scope::Admin)
+    pub(crate) fn is_admin(&self) -> bool {
+        self.require(Scope::Admin).is_ok()
+    }
+
+    /// Whether the actor may manage `owner`, a team or themselves, and transfer its skills.
+    pub(crate) fn leads(&self, owner: &Handle) -> bool {
+        self.handle == *owner || self.led_teams.contains(owner) || self.is_admin()
     }
 
     /// Checks that the actor may publish under `owner`, and tag its skills.
     pub(crate) fn require_publisher(&self, name: &SkillName, owner: &Handle) -> Result<()> {
-        self.require(Scope::Publish)?;
+        self.require_on(Scope::Publish, name)?;
         if self.acts_for(owner) || self.is_admin() {
             return Ok(());
         }
@@ -48,30 +103,58 @@ impl Actor {
 }
 
 impl Viewer {
+    /// Somebody who is not signed in, if the registry lets them in at all.
+    pub(crate) fn stranger(registry: &Registry) -> Result<Self> {
+        if registry.settings.require_sign_in {
+            Err(Error::unauthenticated("this registry is only for those who are signed in"))
+        } else {
+            Ok(Self(None))
+        }
+    }
+
     pub(crate) fn actor(&self) -> Result<&Actor> {
         self.0.as_ref().ok_or_else(|| Error::unauthenticated("this needs a token"))
     }
 
     /// Whether the viewer sees all of a skill: held and rejected versions, and reviewers' reasons.
     pub(crate) fn is_insider(&self, skill: &skill::Model) -> bool {
-        self.0.as_ref().is_some_and(|actor| actor.role == Role::Admin || actor.acts_for(&skill.owner))
+        self.0.as_ref().is_some_and(|actor| {
+            actor.covers(&skill.name) && (actor.role == Role::Admin || actor.acts_for(&skill.owner))
+        })
     }
 
     pub(crate) fn sees(&self, skill: &skill::Model, version: &version::Model) -> bool {
-        *version.state == VersionState::Published || self.is_insider(skill)
+        let reviews_it = |actor: &Actor| version.in_queue && actor.role >= Role::Reviewer && actor.covers(&skill.name);
+        *version.state == VersionState::Published || self.is_insider(skill) || self.0.as_ref().is_some_and(reviews_it)
     }
 
-    /// The skills that exist, as far as this viewer can tell.
+    /// The skills that the token is for.
+    pub(crate) fn named(&self) -> Condition {
+        let matches = |pattern: &NamePattern| match pattern.prefix() {
+            Some(prefix) => skill::Column::Name.starts_with(prefix),
+            None => skill::Column::Name.eq(pattern.as_str()),
+        };
+        match self.0.as_ref().map(|actor| &actor.names).filter(|names| !names.is_empty()) {
+            Some(names) => names.iter().map(matches).fold(Condition::any(), Condition::add),
+            None => Condition::all().add(skill::Column::Id.is_not_null()),
+        }
+    }
+
+    /// The skills that exist, as far as this viewer can tell. A reviewer reads a private one while it is in the queue.
     pub(crate) fn readable(&self) -> Condition {
         let public = Condition::all().add(skill::Column::Listed.eq(true)).add(skill::Column::Private.eq(false));
-        match &self.0 {
-            None => public,
-            Some(actor) if actor.role == Role::Admin => Condition::all(),
-            Some(actor) => {
-                let owners = actor.teams.iter().chain([&actor.handle]).map(Handle::as_str);
-                Condition::any().add(public).add(skill::Column::Owner.is_in(owners))
-            }
-        }
+        let Some(actor) = &self.0 else { return public };
+        let owners = actor.teams.iter().chain([&actor.handle]).map(Handle::as_str);
+        let queued = version::Entity::find()
+            .select_only()
+            .column(version::Column::Skill)
+            .filter(version::Column::InQueue.eq(true));
+        let trusted = Condition::any()
+            .add(skill::Column::Owner.is_in(owners))
+            .add_option((actor.role == Role::Reviewer).then(|| skill::Column::Name.in_subquery(queued.into_query())));
+        Condition::any()
+            .add(public)
+            .add(Condition::all().add(self.named()).add_option((actor.role != Role::Admin).then_some(trusted)))
     }
 
     pub(crate) async fn skill(&self, db: &impl ConnectionTrait, name: &SkillName) -> Result<skill::Model> {
@@ -83,5 +166,5 @@ impl Viewer {
 /// The same words for a skill that is missing and one that is hidden.
 pub(crate) fn no_such_skill(name: &SkillName) -> Error {
     Error::not_found(format!("there is no skill named `{name}`"))
-        .hint("look for it with `registry search`; a private skill needs `registry login`")
+        .hint("check the name, or search for it; a private skill shows only to those signed in with access")
 }

@@ -1,10 +1,12 @@
 //! Reads one skill, its versions and their contents.
 
 use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{SkillName, Tag, Version};
+use registry_protocol::{Integrity, SkillName, Tag, Version};
+use registry_scanner::SkillTree;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
 use super::access::Viewer;
+use super::waivers;
 use crate::db::tables::{content, dist_tag, skill, version};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
@@ -76,6 +78,7 @@ fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary 
         content_digest: version.content_digest.0,
         size: version.size as u64,
         created_at: version.created_at,
+        in_review: version.in_queue && is_insider,
         review: version.review.map(|review| review.0).filter(|_| is_insider),
     }
 }
@@ -101,12 +104,45 @@ pub(crate) async fn version_detail(
 ) -> Result<VersionDetail> {
     let (skill, version) = find(registry, viewer, name, number).await?;
     let content = content(registry.db.read(), &version).await?;
+    let report = waivers::applied_to(registry.db.read(), name, &content).await?;
     Ok(VersionDetail {
         name: name.clone(),
         summary: version_summary(version, viewer.is_insider(&skill)),
         manifest: content.manifest.0,
-        report: content.report.0,
+        report,
         files: content.files.0,
         release: content.release.map(|release| release.0),
     })
+}
+
+/// A stored archive, checked against its digest.
+pub(super) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
+    let bytes = registry.storage.get(&version.integrity).await?;
+    if Integrity::of(&bytes) != *version.integrity {
+        return Err(Error::internal(format!(
+            "the stored archive of {}@{} is damaged",
+            *version.skill, *version.version
+        )));
+    }
+    Ok(bytes)
+}
+
+pub(crate) async fn files(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<SkillTree> {
+    let bytes = archive(registry, &find(registry, viewer, name, number).await?.1).await?;
+    registry.compute(move || SkillTree::reopen(&bytes)).await
+}
+
+/// A version and its skill as they are now, for one who was allowed to read it a moment ago.
+pub(super) async fn reread(
+    write: &crate::db::Write<'_>,
+    seen: &version::Model,
+) -> Result<(skill::Model, version::Model)> {
+    let skill = skill::Entity::find().filter(skill::Column::Name.eq(seen.skill.clone())).one(&**write).await?;
+    let version = version::Entity::find_by_id(seen.id).one(&**write).await?;
+    skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
 }

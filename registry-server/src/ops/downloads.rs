@@ -7,12 +7,11 @@ use registry_protocol::SkillName;
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
 use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
+use super::access::Viewer;
 use crate::db::Text;
 use crate::db::tables::{download, skill};
 use crate::error::Result;
-use crate::registry::{Registry, now};
-
-pub(crate) const DAY: i64 = 86_400_000;
+use crate::registry::{DAY, Registry, now};
 
 #[derive(Default)]
 pub(crate) struct Tally(Mutex<HashMap<SkillName, i64>>);
@@ -25,6 +24,25 @@ impl Tally {
     pub(crate) fn add(&self, name: SkillName, count: i64) {
         *self.counts().entry(name).or_default() += count;
     }
+}
+
+/// A skill's downloads on each of the last `days` days, oldest first, with each day's start.
+pub(crate) async fn recent(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    days: i64,
+) -> Result<Vec<(i64, i64)>> {
+    let (db, today) = (registry.db.read(), now() / DAY);
+    let skill = viewer.skill(db, name).await?;
+    let rows = download::Entity::find()
+        .filter(download::Column::Skill.eq(skill.name))
+        .filter(download::Column::Day.gt(today - days))
+        .all(db)
+        .await?;
+    Ok((today - days + 1..=today)
+        .map(|day| (day * DAY, rows.iter().find(|row| row.day == day).map_or(0, |row| row.count)))
+        .collect())
 }
 
 /// Counts that can't be saved are kept for the next time.

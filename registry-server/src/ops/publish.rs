@@ -2,13 +2,14 @@
 
 use actix_web::web::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope, VersionState};
-use registry_protocol::{ContentDigest, Event, Handle, Integrity, SkillName, SkillPath, Version, complete_version};
+use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, SkillPath, Version, complete_version};
 use registry_scanner::{CheckedSkill, Scan, SkillFile, instructions};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, NotSet, QueryFilter, Set};
 
 use super::access::Actor;
-use super::{catalog, listing, log, release, tags, words};
-use crate::db::tables::{account, content, skill, version};
+use super::triage::{self, Triage};
+use super::{audit, catalog, listing, ownership, release, tags, waivers, words};
+use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{Registry, now};
@@ -25,7 +26,9 @@ struct Upload<'a> {
 
 struct Plan {
     skill: Option<skill::Model>,
+    owner: Handle,
     target: Target,
+    triage: Triage,
 }
 
 enum Target {
@@ -48,85 +51,77 @@ pub(crate) async fn publish(
         Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
     })?;
     let upload = Upload { actor, query, name, checked, integrity: Integrity::of(&canonical), size: canonical.len() };
-    let held = registry.settings.hold.applies_to(upload.checked.report().worst());
 
     // Planned twice: now, to refuse before anything is stored, and under the write lock, to settle races.
-    let plan = upload.plan(registry.db.read()).await?;
-    let private = query.private || plan.skill.as_ref().is_some_and(|skill| skill.private);
+    let plan = upload.plan(registry, registry.db.read()).await?;
     if query.dry_run {
-        return Ok(upload.reply(&plan.target, held, private));
+        return Ok(upload.reply(&plan));
     }
     if let Target::New(_) = plan.target {
         registry.storage.put(&upload.integrity, canonical).await?;
     }
     let write = registry.db.write().await?;
-    let Plan { skill, target } = match (plan.target, upload.plan(&*write).await?) {
+    let plan = match (plan.target, upload.plan(registry, &*write).await?) {
         // The archive was not stored, so a version that arrived meanwhile must not make this one new.
         (existing @ Target::Existing(_), settled) => Plan { target: existing, ..settled },
         (_, settled) => settled,
     };
-    let skill = upload.settle_skill(&write, skill).await?;
-    match &target {
+    let skill = upload.settle_skill(&write, &plan).await?;
+    match &plan.target {
         Target::New(number) => {
-            let version = upload.insert_version(&write, number).await?;
-            if !held {
+            let version = upload.insert_version(registry, &write, number, &plan.triage).await?;
+            let action = if plan.triage.is_held { "version.hold" } else { "version.publish" };
+            audit::record(&write, &actor.handle, action, format!("{}@{number}", upload.name), upload.integrity).await?;
+            if !plan.triage.is_held {
                 release::sign(registry, &write, &skill, version, None).await?;
             }
         }
         Target::Existing(version) => {
             if let Some(tag) = query.tag.as_ref().filter(|_| *version.state == VersionState::Published) {
                 tags::point(&write, &skill.name, tag, Some(&version.version)).await?;
+                audit::record(&write, &actor.handle, "tag.move", &upload.name, format!("{tag}: {}", *version.version))
+                    .await?;
             }
         }
     }
     listing::refresh(&write, skill).await?;
     write.commit().await?;
-    Ok(upload.reply(&target, held, private))
+    Ok(upload.reply(&plan))
 }
 
 impl Upload<'_> {
-    async fn plan(&self, db: &impl ConnectionTrait) -> Result<Plan> {
+    async fn plan(&self, registry: &Registry, db: &impl ConnectionTrait) -> Result<Plan> {
         let skill = skill::Entity::find().filter(skill::Column::Name.eq(self.name.as_str())).one(db).await?;
-        match &skill {
+        let owner = match &skill {
             Some(skill) => {
                 self.actor.require_publisher(&self.name, &skill.owner)?;
                 if self.query.owner.as_ref().is_some_and(|owner| *owner != *skill.owner) {
                     return Err(Error::conflict(format!("`{}` already belongs to {}", self.name, *skill.owner))
-                        .hint("leave --owner out"));
+                        .hint("transfer it with `registry owner transfer`"));
                 }
+                skill.owner.0.clone()
             }
-            None => self.check_new_owner(db).await?,
-        }
+            None => ownership::owner_for_new(db, self.actor, &self.name, self.query.owner.as_ref()).await?,
+        };
         let explicit = self.query.version.as_deref().map(complete_version).transpose()?;
         let stated =
             self.checked.manifest().version.as_deref().filter(|_| explicit.is_none()).map(complete_version).transpose();
         let stated = stated
             .map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
         let versions = catalog::versions(db, &self.name).await?;
-        Ok(Plan { skill, target: choose_version(&versions, self.checked.content_digest(), explicit, stated)? })
-    }
-
-    fn new_owner(&self) -> &Handle {
-        self.query.owner.as_ref().unwrap_or(&self.actor.handle)
-    }
-
-    async fn check_new_owner(&self, db: &impl ConnectionTrait) -> Result<()> {
-        let owner = self.new_owner();
-        let exists = account::Entity::find_by_id(Text(owner.clone())).one(db).await?.is_some();
-        if !exists || self.actor.require_publisher(&self.name, owner).is_err() {
-            return Err(Error::forbidden(format!("you are in no team named `{owner}`"))
-                .hint("`registry whoami` lists your teams"));
-        }
-        Ok(())
+        let target = choose_version(&versions, self.checked.content_digest(), explicit, stated)?;
+        let report = waivers::apply(db, &self.name, self.checked.report(), self.checked.files()).await?;
+        let triage = triage::of_upload(registry, db, self.actor, &self.name, &owner, &versions, report).await?;
+        Ok(Plan { skill, owner, target, triage })
     }
 
     /// Creates the skill, or makes it private if that was asked for. A publish never makes one public.
-    async fn settle_skill(&self, write: &Write<'_>, skill: Option<skill::Model>) -> Result<skill::Model> {
-        let Some(skill) = skill else {
+    async fn settle_skill(&self, write: &Write<'_>, plan: &Plan) -> Result<skill::Model> {
+        let Some(skill) = plan.skill.clone() else {
             let row = skill::ActiveModel {
                 id: NotSet,
                 name: Set(Text(self.name.clone())),
-                owner: Set(Text(self.new_owner().clone())),
+                owner: Set(Text(plan.owner.clone())),
                 private: Set(self.query.private),
                 listed: Set(false),
                 latest: Set(None),
@@ -139,14 +134,16 @@ impl Upload<'_> {
             };
             return Ok(row.insert(&**write).await?);
         };
-        if !self.query.private || skill.private {
-            return Ok(skill);
-        }
-        log::append(write, &self.name, Event::Visibility { name: self.name.clone(), private: true }).await?;
-        Ok(skill::ActiveModel { private: Set(true), ..skill.into() }.update(&**write).await?)
+        if self.query.private { ownership::set_private(write, self.actor, skill, true).await } else { Ok(skill) }
     }
 
-    async fn insert_version(&self, write: &Write<'_>, number: &Version) -> Result<version::Model> {
+    async fn insert_version(
+        &self,
+        registry: &Registry,
+        write: &Write<'_>,
+        number: &Version,
+        triage: &Triage,
+    ) -> Result<version::Model> {
         let row = version::ActiveModel {
             id: NotSet,
             skill: Set(Text(self.name.clone())),
@@ -159,6 +156,11 @@ impl Upload<'_> {
             wanted_tag: Set(self.query.tag.clone().map(Text)),
             leaf_index: Set(None),
             review: Set(None),
+            in_queue: Set(!triage.reasons.is_empty()),
+            urgency: Set(triage.severity as i64),
+            reasons: Set(Json(triage.reasons.clone())),
+            appeal: Set(None),
+            scanned_with: Set(Text(registry.policy.stamp())),
             created_at: Set(now()),
         };
         let version = row.insert(&**write).await?;
@@ -177,22 +179,27 @@ impl Upload<'_> {
         Ok(version)
     }
 
-    fn reply(&self, target: &Target, held: bool, private: bool) -> Published {
+    fn reply(&self, Plan { skill, target, triage, .. }: &Plan) -> Published {
         let (version, state, integrity) = match target {
             Target::Existing(row) => (&*row.version, *row.state, *row.integrity),
             Target::New(number) => {
-                (number, if held { VersionState::Held } else { VersionState::Published }, self.integrity)
+                (number, if triage.is_held { VersionState::Held } else { VersionState::Published }, self.integrity)
             }
         };
         Published {
             name: self.name.clone(),
             version: version.clone(),
             state,
-            private,
+            private: self.query.private || skill.as_ref().is_some_and(|skill| skill.private),
             unchanged: matches!(target, Target::Existing(_)),
             integrity,
             content_digest: self.checked.content_digest(),
-            findings: self.checked.report().findings.clone(),
+            findings: triage.report.findings.clone(),
+            reasons: match target {
+                Target::Existing(row) if row.in_queue => row.reasons.0.clone(),
+                Target::Existing(_) => Vec::new(),
+                Target::New(_) => triage.reasons.clone(),
+            },
         }
     }
 }
@@ -211,7 +218,8 @@ fn choose_version(
     if let Some(row) = same.filter(|row| *row.state == VersionState::Rejected) {
         let reason = row.review.as_ref().map_or("", |review| &review.reason);
         let detail = format!("a reviewer rejected this content as {}@{}: {reason}", *row.skill, *row.version);
-        return Err(Error::conflict(detail).hint("mend what the reason names, then publish a new version"));
+        return Err(Error::conflict(detail)
+            .hint("mend it and publish a new version, or ask for a second look with `registry review appeal`"));
     }
     // Asking for another number by hand promotes the same content, as from 2.0.0-rc.1 to 2.0.0.
     if let Some(row) = same.filter(|row| explicit.as_ref().is_none_or(|number| *number == *row.version)) {

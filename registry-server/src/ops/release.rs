@@ -4,7 +4,7 @@ use registry_protocol::api::VersionState;
 use registry_protocol::{Event, Release, Review, Tag};
 use sea_orm::{ActiveModelTrait, Set};
 
-use super::{catalog, log, tags};
+use super::{catalog, log, tags, waivers};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
@@ -18,6 +18,7 @@ pub(super) async fn sign(
     review: Option<Review>,
 ) -> Result<()> {
     let content = catalog::content(&**write, &version).await?;
+    let report = waivers::applied_to(&**write, &skill.name, &content).await?;
     let (name, number) = (skill.name.0.clone(), version.version.0.clone());
     let release = Release {
         registry: registry.signer.key().name().to_owned(),
@@ -28,9 +29,9 @@ pub(super) async fn sign(
         size: version.size as u64,
         owner: skill.owner.0.clone(),
         published_at: now(),
-        report: content.report.0.clone(),
         overrides: registry.policy.overrides().clone(),
-        waivers: registry.policy.waived_in(&content.report),
+        waivers: registry.policy.waived_in(&report),
+        report,
         review: review.clone(),
     };
     let envelope = release.sign(&registry.signer);

@@ -81,3 +81,24 @@ pub(crate) async fn categories(registry: &Registry, viewer: &Viewer) -> Result<V
     let counts: Vec<(String, i64)> = counts.into_tuple().all(registry.db.read()).await?;
     Ok(counts.into_iter().map(|(name, skills)| Category { name, skills: skills as u64 }).collect())
 }
+
+/// The most used catalog tags.
+pub(crate) async fn popular_tags(registry: &Registry, viewer: &Viewer) -> Result<Vec<String>> {
+    let (value, skills) = (label::Column::Value, listed(viewer).select_only().column(skill::Column::Name).into_query());
+    let tags = label::Entity::find().select_only().column(value).filter(label::Column::Kind.eq(TAG));
+    let tags = tags
+        .filter(label::Column::Skill.in_subquery(skills))
+        .group_by(value)
+        .order_by_desc(value.count())
+        .order_by_asc(value);
+    Ok(tags.limit(20).into_tuple().all(registry.db.read()).await?)
+}
+
+/// The skills of the viewer and their teams, with those that have nothing published yet.
+pub(crate) async fn owned(registry: &Registry, viewer: &Viewer) -> Result<Vec<SkillSummary>> {
+    let actor = viewer.actor()?;
+    let owners = actor.teams.iter().chain([&actor.handle]).map(|owner| owner.as_str());
+    let skills = skill::Entity::find().filter(skill::Column::Owner.is_in(owners)).filter(viewer.readable());
+    let skills = skills.order_by_asc(skill::Column::Listed).order_by_desc(skill::Column::UpdatedAt).limit(12);
+    Ok(skills.all(registry.db.read()).await?.into_iter().map(catalog::summary).collect())
+}

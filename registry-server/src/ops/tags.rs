@@ -5,7 +5,7 @@ use registry_protocol::{Event, SkillName, Tag, Version};
 use sea_orm::{ActiveModelTrait, EntityTrait, IntoActiveModel};
 
 use super::access::Viewer;
-use super::{catalog, listing, log};
+use super::{audit, catalog, listing, log};
 use crate::db::tables::dist_tag;
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
@@ -36,6 +36,14 @@ pub(crate) async fn set(
         );
     }
     point(&write, name, tag, target).await?;
+    audit::record(
+        &write,
+        &actor.handle,
+        "tag.move",
+        name,
+        format!("{tag}: {}", target.map_or_else(|| "removed".to_owned(), Version::to_string)),
+    )
+    .await?;
     listing::refresh(&write, skill).await?;
     Ok(write.commit().await?)
 }

@@ -1,60 +1,187 @@
-//! Bearer tokens. Only their hashes are stored.
+//! Secrets that stand for a user: API tokens, sessions and one-time links. Only their hashes are stored.
 
-use registry_protocol::api::{Role, Scope};
+use registry_protocol::api::{NewToken, Scope, Token};
 use registry_protocol::{Handle, Hash};
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
-use super::access::Actor;
+use super::access::{Actor, role_for};
+use super::{audit, typed, users};
 use crate::db::tables::{account, membership, token};
-use crate::db::{Json, Text};
+use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::registry::{Registry, now};
 
-/// The id of the token that the first start makes, or that `--admin-token` sets.
-const FIRST_TOKEN: &str = "first";
-
-pub(crate) async fn authenticate(registry: &Registry, secret: &str) -> Result<Actor> {
-    let db = registry.db.read();
-    let refused = || Error::unauthenticated("the token is unknown, revoked or expired");
-    let token = token::Entity::find().filter(token::Column::Hash.eq(Text(Hash::of(secret)))).one(db).await?;
-    let token = token.filter(|token| token.expires_at.is_none_or(|end| now() < end)).ok_or_else(refused)?;
-    let user = account::Entity::find_by_id(token.account.clone()).one(db).await?;
-    let user = user.filter(|user| !user.disabled).ok_or_else(refused)?;
-    let teams = membership::Entity::find().filter(membership::Column::Member.eq(token.account));
-    let teams = teams.order_by_asc(membership::Column::Team).all(db).await?.into_iter().map(|row| row.team.0).collect();
-    Ok(Actor { handle: user.handle.0, role: user.role.0, teams, scopes: token.scopes.0 })
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Api,
+    Session,
+    /// Sets a password, once.
+    Invitation,
+    /// Signs the first administrator in, once.
+    Link,
 }
 
-/// Makes the first administrator. Gives their token if it was made here, and so is known to nobody yet.
-pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Result<Option<String>> {
+impl Kind {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Api => "api",
+            Self::Session => "session",
+            Self::Invitation => "invitation",
+            Self::Link => "link",
+        }
+    }
+}
+
+pub(super) fn new_secret() -> String {
+    format!("skr_{}", hex::encode(random::<24>()))
+}
+
+/// A row with every scope. The user's role still limits it.
+pub(super) fn row(kind: Kind, secret: &str, account: &Handle, label: &str, expires_at: Option<i64>) -> token::Model {
+    token::Model {
+        id: hex::encode(random::<6>()),
+        hash: Text(Hash::of(secret)),
+        account: Text(account.clone()),
+        label: label.to_owned(),
+        kind: kind.as_str().to_owned(),
+        scopes: Json(Scope::ALL.to_vec()),
+        names: Json(Vec::new()),
+        created_at: now(),
+        expires_at,
+    }
+}
+
+/// Makes a secret that lasts `lifetime` milliseconds, and sweeps out those that have ended.
+pub(super) async fn issue(
+    write: &Write<'_>,
+    kind: Kind,
+    account: &Handle,
+    label: &str,
+    lifetime: i64,
+) -> Result<String> {
+    token::Entity::delete_many().filter(token::Column::ExpiresAt.lt(now())).exec(&**write).await?;
+    let secret = new_secret();
+    row(kind, &secret, account, label, Some(now() + lifetime)).into_active_model().insert(&**write).await?;
+    Ok(secret)
+}
+
+pub(super) async fn end_all(write: &Write<'_>, account: &Handle, kinds: &[Kind]) -> Result<()> {
+    let theirs = token::Entity::delete_many().filter(token::Column::Account.eq(account.as_str()));
+    theirs.filter(token::Column::Kind.is_in(kinds.iter().map(|kind| kind.as_str()))).exec(&**write).await?;
+    Ok(())
+}
+
+/// A secret of this kind that has not ended, and its user, unless they are disabled.
+pub(super) async fn find(
+    db: &impl ConnectionTrait,
+    kind: Kind,
+    secret: &str,
+) -> Result<Option<(token::Model, account::Model)>> {
+    let token = token::Entity::find().filter(token::Column::Hash.eq(Text(Hash::of(secret)))).one(db).await?;
+    let Some(token) =
+        token.filter(|token| token.kind == kind.as_str() && token.expires_at.is_none_or(|end| now() < end))
+    else {
+        return Ok(None);
+    };
+    let user = account::Entity::find_by_id(token.account.clone()).one(db).await?;
+    Ok(user.filter(|user| !user.disabled).map(|user| (token, user)))
+}
+
+/// Nothing is cached, so a revocation, a new role or a disabled user counts from the next request.
+pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) -> Result<Option<Actor>> {
+    let db = registry.db.read();
+    let Some((token, user)) = find(db, kind, secret).await? else { return Ok(None) };
+    let teams = membership::Entity::find()
+        .filter(membership::Column::Member.eq(token.account))
+        .order_by_asc(membership::Column::Team)
+        .all(db)
+        .await?;
+    Ok(Some(Actor {
+        led_teams: teams.iter().filter(|row| row.is_owner).map(|row| row.team.0.clone()).collect(),
+        teams: teams.into_iter().map(|row| row.team.0).collect(),
+        scopes: token.scopes.iter().copied().filter(|scope| role_for(*scope) <= *user.role).collect(),
+        handle: user.handle.0,
+        role: user.role.0,
+        names: token.names.0,
+        token_id: token.id,
+        horizon: token.expires_at.filter(|_| kind == Kind::Api),
+    }))
+}
+
+fn describe(row: token::Model, secret: Option<String>) -> Token {
+    let token::Model { id, account, label, scopes, names, created_at, expires_at, .. } = row;
+    Token { id, user: account.0, label, scopes: scopes.0, names: names.0, created_at, expires_at, secret }
+}
+
+/// The user whose tokens are meant, if the actor may manage them.
+fn managed<'a>(actor: &'a Actor, user: Option<&'a Handle>) -> Result<&'a Handle> {
+    match user.filter(|user| **user != actor.handle) {
+        Some(other) => actor.require(Scope::Admin).map(|()| other),
+        None => actor.require_full().map(|()| &actor.handle),
+    }
+}
+
+pub(crate) async fn list(registry: &Registry, actor: &Actor, user: Option<&Handle>) -> Result<Vec<Token>> {
+    let theirs = token::Entity::find().filter(token::Column::Account.eq(managed(actor, user)?.as_str()));
+    let rows = theirs
+        .filter(token::Column::Kind.eq(Kind::Api.as_str()))
+        .order_by_desc(token::Column::CreatedAt)
+        .all(registry.db.read())
+        .await?;
+    Ok(rows
+        .into_iter()
+        .filter(|row| row.expires_at.is_none_or(|end| now() < end))
+        .map(|row| describe(row, None))
+        .collect())
+}
+
+pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken) -> Result<Token> {
+    let handle = managed(actor, wanted.user.as_ref())?;
     let write = registry.db.write().await?;
-    let admin = Text("admin".parse::<Handle>()?);
-    let is_first = account::Entity::find_by_id(admin.clone()).one(&*write).await?.is_none();
-    if is_first {
-        let row = account::Model {
-            handle: admin.clone(),
-            is_team: false,
-            role: Text(Role::Admin),
-            disabled: false,
-            created_at: now(),
-        };
-        row.into_active_model().insert(&*write).await?;
+    let user = users::find(&*write, handle).await?;
+    let scopes: Vec<_> =
+        Scope::ALL.iter().copied().filter(|scope| *scope == Scope::Read || wanted.scopes.contains(scope)).collect();
+    for scope in &scopes[1..] {
+        actor.require(*scope)?;
+        if role_for(*scope) > *user.role {
+            return Err(Error::invalid(format!(
+                "the `{scope}` scope needs the {} role, which {handle} lacks",
+                role_for(*scope)
+            )));
+        }
     }
-    let made = (is_first && chosen.is_none()).then(|| format!("skr_{}", hex::encode(random::<24>())));
-    if let Some(secret) = chosen.as_ref().or(made.as_ref()) {
-        token::Entity::delete_by_id(FIRST_TOKEN).exec(&*write).await?;
-        let row = token::Model {
-            id: FIRST_TOKEN.to_owned(),
-            hash: Text(Hash::of(secret)),
-            account: admin,
-            label: "first administrator".to_owned(),
-            scopes: Json(Scope::ALL.to_vec()),
-            created_at: now(),
-            expires_at: None,
-        };
-        row.into_active_model().insert(&*write).await?;
+    if wanted.names.len() > 100 {
+        return Err(Error::invalid("a token can name at most 100 skills").hint("use a prefix, as in acme-*"));
     }
+    let expires_at = typed::expiry(wanted.days.unwrap_or(90))?.min(actor.horizon.unwrap_or(i64::MAX));
+    let (secret, label) = (new_secret(), typed::required("label", &wanted.label)?);
+    let words = scopes
+        .iter()
+        .map(|scope| scope.as_str())
+        .chain(wanted.names.iter().map(|name| name.as_str()))
+        .collect::<Vec<_>>()
+        .join(" ");
+    let token = token::Model {
+        scopes: Json(scopes),
+        names: Json(wanted.names.clone()),
+        ..row(Kind::Api, &secret, handle, &label, Some(expires_at))
+    };
+    let token = token.into_active_model().insert(&*write).await?;
+    audit::record(&write, &actor.handle, "token.create", handle, format!("{} ({words}): {label}", token.id)).await?;
     write.commit().await?;
-    Ok(made)
+    Ok(describe(token, Some(secret)))
+}
+
+/// Any token may revoke itself.
+pub(crate) async fn revoke(registry: &Registry, actor: &Actor, id: &str) -> Result<()> {
+    let write = registry.db.write().await?;
+    let token = token::Entity::find_by_id(id.replace('\0', "")).one(&*write).await?;
+    let token = token.filter(|token| token.id == actor.token_id || managed(actor, Some(&token.account)).is_ok());
+    let token = token
+        .ok_or_else(|| Error::not_found("you have no such token").hint("`registry token list` shows their ids"))?;
+    token::Entity::delete_by_id(&token.id).exec(&*write).await?;
+    let action = if token.kind == Kind::Session.as_str() { "user.sign-out" } else { "token.revoke" };
+    audit::record(&write, &actor.handle, action, &*token.account, format!("{}: {}", token.id, token.label)).await?;
+    Ok(write.commit().await?)
 }

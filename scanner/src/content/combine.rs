@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::signals::{self, Sighting};
-use super::text::{Text, is_comment};
+use super::text::Text;
 use super::{Language, hosts};
 use crate::rules::content::{self, AnyOf, Clause, Scope};
 use crate::{Policy, Rule};
@@ -18,6 +18,8 @@ pub(super) struct Match<'a> {
     pub(super) evidence: String,
     /// Whether it concerns only hosts that the operator allows.
     pub(super) is_allowed: bool,
+    /// Whether it holds only because the text runs by itself.
+    pub(super) is_for_hook: bool,
 }
 
 type Sightings = HashMap<&'static str, Vec<Sighting>>;
@@ -27,6 +29,7 @@ fn each<'a>(sightings: &'a Sightings, any: &'a AnyOf) -> impl Iterator<Item = &'
 }
 
 fn near<'a>(sightings: &'a Sightings, any: &'a AnyOf, line: usize, within: usize) -> Option<&'a Sighting> {
+    let within = any.1.unwrap_or(within);
     let first = |seen: &'a Vec<Sighting>| seen.get(seen.partition_point(|other| other.line + within < line));
     each(sightings, any).filter_map(first).find(|other| other.line <= line + within)
 }
@@ -36,10 +39,14 @@ fn is_in_scope(clause: &Clause, language: Language, text: &Text, at: &Sighting) 
         None => true,
         Some(Scope::Svg) => language == Language::Svg,
         Some(Scope::Script) => language.is_code(),
+        Some(Scope::Hook) => language == Language::Hook,
         Some(Scope::Command) => {
             let before = &text.exact.as_bytes()[text.lines[at.line].range.start..at.range.start];
-            let is_quoted = b"'\"".iter().any(|quote| before.iter().filter(|byte| *byte == quote).count() % 2 == 1);
-            language == Language::Shell && !is_quoted && !is_comment(text.line(at.line))
+            let open_quote = before.iter().fold(None, |open, byte| match open {
+                None => Some(*byte).filter(|byte| matches!(byte, b'"' | b'\'')),
+                Some(quote) => Some(quote).filter(|quote| quote != byte),
+            });
+            language.is_shell() && open_quote.is_none() && !text.line(at.line).starts_with('#')
         }
     }
 }
@@ -67,6 +74,7 @@ pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -
                         range: at.range.clone(),
                         evidence: others.iter().map(quote).collect(),
                         is_allowed,
+                        is_for_hook: clause.scope.is_some(),
                     }
                 });
             }
@@ -77,7 +85,14 @@ pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -
         for (index, line) in text.lines.iter().enumerate() {
             if let Some(found) = pattern.find(text.line(index)) {
                 let range = line.range.start + found.start()..line.range.start + found.end();
-                matches.push(Match { rule, line: index, range, evidence: String::new(), is_allowed: false });
+                matches.push(Match {
+                    rule,
+                    line: index,
+                    range,
+                    evidence: String::new(),
+                    is_allowed: false,
+                    is_for_hook: false,
+                });
             }
         }
     }

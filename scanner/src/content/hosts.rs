@@ -18,7 +18,7 @@ static BARE: LazyLock<Regex> = LazyLock::new(|| {
     let host = r"((?:[a-z0-9-]+\.)+(?:[a-z]{2,24}|\d{1,3}))";
     let places = [
         // An option's own value, such as the file after -o, is passed over with it.
-        r#"\b(?:curl|wget|nc|ncat|telnet|ssh|sftp) (?:(?:-[a-z]*[odhxi]|--output|--header|--data\S*|-p|--max-time) (?:"[^"]*"|'[^']*'|[^\s-]\S*) |-\S+ )*["']?(?:[\w.-]+@)?"#,
+        r#"\b(?:curl|wget|irm|iwr|nc|ncat|telnet|ssh|sftp) (?:(?:-[a-z]*[odhximuaewf]|--output|--header|--data\S*|-p|--max-time) (?:"[^"]*"|'[^']*'|[^\s-]\S*) |-\S+ )*["']?(?:[\w.-]+@)?"#,
         r"\b(?:git|scp|rsync) (?:\S+ ){0,6}[\w.-]+@",
         r"/dev/(?:tcp|udp)/",
         r#"\b(?:connect|create_connection|https?connection|smtp|smtp_ssl|imap4_ssl|ftp|tcpclient) ?\(\(? ?(?:\d+, ?)?["']"#,
@@ -31,7 +31,7 @@ static BARE: LazyLock<Regex> = LazyLock::new(|| {
 const NAMESPACES: &[&str] = &["www.w3.org", "schemas.openxmlformats.org", "schemas.microsoft.com", "json-schema.org"];
 /// A file's name after a command looks like a host.
 const FILE_ENDINGS: &[&str] =
-    &["json", "txt", "html", "log", "pem", "png", "jpg", "pdf", "csv", "xml", "yaml", "yml", "gz", "wav", "js"];
+    &["conf", "json", "txt", "html", "log", "pem", "png", "jpg", "pdf", "csv", "xml", "yaml", "yml", "gz", "wav", "js"];
 
 /// `*` stands for a part that is filled in when the code runs.
 fn host_of(authority: &str) -> Option<String> {

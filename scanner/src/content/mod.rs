@@ -31,6 +31,8 @@ const DEEPEST: u8 = 4;
 enum Language {
     /// A shell or PowerShell.
     Shell,
+    /// A command that runs by itself.
+    Hook,
     Program,
     Markdown,
     Svg,
@@ -50,6 +52,11 @@ impl Language {
             "sh" | "bash" | "zsh" | "ksh" | "fish" | "command" | "ps1" | "psm1" | "bat" | "cmd" => Self::Shell,
             _ if runs_in_shell => Self::Shell,
             _ if is_script(path, bytes, executable) => Self::Program,
+            _ if ["Makefile", "justfile", "Dockerfile"].iter().any(|name| path.ends_with(name)) => Self::Shell,
+            _ if !path.contains('.') && path.split('/').any(|folder| matches!(folder, "scripts" | "bin")) => {
+                Self::Shell
+            }
+            "xml" | "xhtml" if start.contains("<svg") => Self::Svg,
             "md" | "markdown" | "mdx" | "mdc" | "txt" => Self::Markdown,
             "svg" | "svgz" => Self::Svg,
             _ if start.starts_with("<svg") || (start.starts_with("<?xml") && start.contains("<svg")) => Self::Svg,
@@ -58,7 +65,11 @@ impl Language {
     }
 
     fn is_code(self) -> bool {
-        matches!(self, Self::Shell | Self::Program)
+        self.is_shell() || self == Self::Program
+    }
+
+    fn is_shell(self) -> bool {
+        matches!(self, Self::Shell | Self::Hook)
     }
 }
 
@@ -120,12 +131,7 @@ impl Inspector<'_, '_> {
             [".pyc", ".pyo", ".jsc"].iter().any(|ending| source.path.to_ascii_lowercase().ends_with(ending));
         match Format::of(bytes).or(has_compiled_name.then_some(Format::Compiled)) {
             Some(Format::Compiled) => self.flag(&COMPILED_CODE, bytes, source, None),
-            Some(format @ (Format::Zip | Format::Gzip | Format::Tar)) => {
-                self.archive(format, bytes, source);
-                if format == Format::Tar {
-                    return;
-                }
-            }
+            Some(format @ (Format::Zip | Format::Gzip | Format::Tar)) => self.archive(format, bytes, source),
             Some(Format::Sealed) => {
                 self.flag(&UNINSPECTED, bytes, source, Some("An archive of a kind that is not opened".to_owned()))
             }
@@ -191,10 +197,11 @@ impl Inspector<'_, '_> {
         }
     }
 
-    /// A parsed value repeats text that was seen already, so it adds only the rules that escapes had hidden.
-    fn apply_rules(&mut self, text: &Text, source: Source, parsed_at: Option<u32>) {
+    /// A snippet that is written plainly was seen in its file, so it adds only the rules that are for hooks.
+    fn apply_rules(&mut self, text: &Text, source: Source, snippet: Option<&Snippet>) {
+        let parsed_at = snippet.map(|snippet| snippet.line);
         let mut matches = combine::matches(text, source.language, self.policy);
-        matches.retain(|found| parsed_at.is_none() || !self.findings.has(found.rule, source.path));
+        matches.retain(|found| found.is_for_hook || snippet.is_none_or(|snippet| !snippet.is_plain));
         for found in matches {
             let (whole, line) = (text.line(found.line), &text.lines[found.line]);
             let matched = format!("{whole}\0{}", found.evidence);
@@ -215,7 +222,7 @@ impl Inspector<'_, '_> {
         let (text, path) = (Text::new(&snippet.text), snippet.path.as_str());
         let source = Source {
             path,
-            language: if snippet.runs { Language::Shell } else { Language::Data },
+            language: if snippet.runs { Language::Hook } else { Language::Data },
             encoded_at: None,
             depth: 0,
         };
@@ -225,7 +232,7 @@ impl Inspector<'_, '_> {
         if snippet.starts_program {
             self.observed.starts_programs(path, snippet.line);
         }
-        self.apply_rules(&text, source, Some(snippet.line));
+        self.apply_rules(&text, source, Some(snippet));
         self.decode(&text, Source { encoded_at: Some(snippet.line), ..source });
     }
 }

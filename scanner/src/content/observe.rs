@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use registry_protocol::{Capability, CapabilityKind, Observation, Permissions};
 
 use super::signals::compile;
-use super::text::{Text, is_comment};
+use super::text::Text;
 use super::{Language, hosts};
 use crate::Policy;
 
@@ -81,10 +81,15 @@ static STARTS_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
         r#"\b(subprocess\.(run|call|popen|check_\w+|get\w*output)\(|from subprocess import|import subprocess as|os\.(system|popen|exec\w+|spawn\w+)\(|create_subprocess_|pty\.spawn|child_process['"]|['"]?execa['"(]|bun\.spawn|deno\.(command|run)\b|exec\.command\(|shell_exec\(|open3\.)"#,
     )
 });
+static WHOLE_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"os\.environ\.items\(|(dumps|str)\((dict\()?os\.environ\)|(stringify|entries)\(process\.env[,)]|\$\((print)?env\)|^(print)?env ?[|>]",
+    )
+});
 /// A command in a sentence, or in a block with no language, that plainly goes to the network.
 static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?:^|`)(?:\$ )?((?:sudo )?(?:curl|wget|ssh|scp|nc|git clone|irm|iwr|invoke-webrequest|invoke-restmethod) [^`]*)",
+        r"(?:^|`)(?:\$ )?((?:\w+=\S* )*(?:sudo )?(?:curl|wget|ssh|scp|nc|git clone|irm|iwr|invoke-webrequest|invoke-restmethod) [^`]*)",
     )
 });
 
@@ -101,7 +106,7 @@ struct Fence(Option<(String, bool)>);
 
 impl Fence {
     fn is_shell(&mut self, line: &str) -> bool {
-        let line = line.trim_start_matches(['>', '-', '*', ' ']);
+        let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || ">-*. ".contains(c));
         let label = line.trim_start_matches(['`', '~']);
         let marker = &line[..line.len() - label.len()];
         match &self.0 {
@@ -133,6 +138,34 @@ impl Fence {
     }
 }
 
+/// Whether a line is inside a Python docstring.
+#[derive(Default)]
+struct Docstring(bool);
+
+impl Docstring {
+    /// A line that could be code is never prose, so a miscounted quote hides nothing.
+    fn is_prose(&mut self, line: &str) -> bool {
+        let is_prose = (self.0 || ["\"\"\"", "/*", "* "].iter().any(|opening| line.starts_with(opening)))
+            && !line.contains(['(', '=', ',']);
+        if line.matches("\"\"\"").count() % 2 == 1 {
+            self.0 = !self.0 && line.starts_with("\"\"\"");
+        }
+        is_prose
+    }
+}
+
+/// A marker that a quote follows may be inside a string, so it is kept.
+fn without_comment(line: &str, is_shell: bool) -> &str {
+    // To a shell, `//bin/sh` is a path. In JavaScript, `#name =` is a field.
+    let (whole, trailing): (&[&str], &[&str]) =
+        if is_shell { (&["#"], &[" # "]) } else { (&["# ", "#!", "//"], &[" # ", " // "]) };
+    if whole.iter().any(|marker| line.starts_with(marker)) {
+        return "";
+    }
+    let cut = trailing.iter().filter_map(|marker| line.rfind(marker)).max();
+    cut.filter(|cut| !line[*cut..].contains(['"', '\'', '`'])).map_or(line, |cut| &line[..cut])
+}
+
 impl Observed {
     pub(super) fn add(&mut self, kind: CapabilityKind, value: &str, path: &str, line: u32) {
         let capability = Capability { kind, value: value.to_owned() };
@@ -149,7 +182,7 @@ impl Observed {
 
     /// `at` is the line to report in place of the text's own, for text that was decoded from that line.
     pub(super) fn read(&mut self, text: &Text, language: Language, path: &str, at: Option<u32>) {
-        let mut fence = Fence::default();
+        let (mut fence, mut docstring) = (Fence::default(), Docstring::default());
         for (index, line) in text.lines.iter().enumerate() {
             let (exact, lower, number) = (text.line(index), text.lower_line(index), at.unwrap_or(line.number));
             match language {
@@ -160,10 +193,11 @@ impl Observed {
                         self.read_code(&exact[command.range()], &lower[command.range()], true, path, number);
                     }
                 }
-                Language::Shell | Language::Program => {
-                    self.read_code(exact, lower, language == Language::Shell, path, number);
-                    if !is_comment(lower) && (language == Language::Shell || STARTS_PROGRAM.is_match(lower.as_bytes()))
-                    {
+                Language::Program if docstring.is_prose(lower) => {}
+                Language::Shell | Language::Hook | Language::Program => {
+                    self.read_code(exact, lower, language.is_shell(), path, number);
+                    let code = without_comment(lower, language.is_shell());
+                    if !code.is_empty() && (language.is_shell() || STARTS_PROGRAM.is_match(code.as_bytes())) {
                         self.starts_programs(path, number);
                     }
                 }
@@ -173,8 +207,10 @@ impl Observed {
     }
 
     pub(super) fn read_code(&mut self, exact: &str, lower: &str, is_shell: bool, path: &str, line: u32) {
-        if is_comment(lower) {
-            return;
+        let lower = without_comment(lower, is_shell);
+        let exact = &exact[..lower.len()];
+        if WHOLE_ENVIRONMENT.is_match(lower.as_bytes()) {
+            self.add(CapabilityKind::Secret, "every environment variable", path, line);
         }
         hosts::named_in(lower).iter().for_each(|host| self.add(CapabilityKind::Host, host, path, line));
         let patterns = is_shell.then(|| &*SHELL_VARIABLE).into_iter().chain([&*PROGRAM_VARIABLE]);
@@ -211,6 +247,6 @@ impl Observed {
 
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    name.split('_').any(|word| SECRET_WORDS.contains(&word) || word.ends_with("PASSWORD"))
+    name != "KEY" && name.split('_').any(|word| SECRET_WORDS.contains(&word) || word.ends_with("PASSWORD"))
         || name.ends_with("DATABASE_URL")
 }

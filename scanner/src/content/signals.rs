@@ -141,6 +141,20 @@ pub(crate) fn redact(text: &str) -> String {
             redacted.replace_range(secret.start + 4..secret.end, &"*".repeat(secret.len() - 4));
         }
     }
+    // Beside a known secret or a word for one, any long random value may be one too.
+    static LIKELY: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r#"(?i:secret|token|password|key|bearer)\w{0,20}["']?\s?[:= ]\s?["']?([\w/+=-]{20,200})|(?:-u |://)[\w.@-]{1,60}:([^\s@"'$/]{6,200})[@\s]"#,
+        )
+    });
+    static LONG: LazyLock<Regex> = LazyLock::new(|| compile(r"([\w/+=-]{24,})"));
+    let pattern = if redacted == text { &LIKELY } else { &LONG };
+    for found in pattern.captures_iter(text.as_bytes()) {
+        let value = found.iter().skip(1).flatten().next().map_or(0..0, |value| value.range());
+        if text[value.clone()].is_ascii() && text[value.clone()].contains(|c: char| c.is_ascii_digit()) {
+            redacted.replace_range(value.start + 2..value.end, &"*".repeat(value.len() - 2));
+        }
+    }
     redacted
 }
 

@@ -110,6 +110,9 @@ impl Text {
         for (number, line) in (1..).zip(source.lines()) {
             // A lone CR ends a line for Python, but not in an editor's count.
             for part in line.split('\r') {
+                if part.trim_start().starts_with("```") {
+                    open.take().into_iter().for_each(|line| text.close(line));
+                }
                 let before = text.exact.len();
                 let spaces = push_words(part, &mut text.exact);
                 if text.exact.len() > before {
@@ -121,7 +124,7 @@ impl Text {
                 }
             }
         }
-        text.lines.extend(open.map(|line| Line { range: line.range.start..text.exact.len(), ..line }));
+        open.into_iter().for_each(|line| text.close(line));
         text.lower = text.exact.to_ascii_lowercase();
         text
     }
@@ -129,13 +132,18 @@ impl Text {
     /// Gives the line back if a backslash continues it. A comment is never continued, or it could hide the next line.
     fn end_line(&mut self, line: Line) -> Option<Line> {
         let start = line.range.start;
-        if self.exact.ends_with('\\') && !is_comment(&self.exact[start..]) {
+        if self.exact.ends_with('\\') && !self.exact[start..].starts_with('#') && !self.exact[start..].starts_with("//")
+        {
             self.exact.pop();
             return Some(line);
         }
-        self.lines.push(Line { range: start..self.exact.len(), ..line });
-        self.exact.push('\n');
+        self.close(line);
         None
+    }
+
+    fn close(&mut self, line: Line) {
+        self.lines.push(Line { range: line.range.start..self.exact.len(), ..line });
+        self.exact.push('\n');
     }
 
     pub(super) fn line(&self, index: usize) -> &str {
@@ -145,8 +153,4 @@ impl Text {
     pub(super) fn lower_line(&self, index: usize) -> &str {
         &self.lower[self.lines[index].range.clone()]
     }
-}
-
-pub(super) fn is_comment(line: &str) -> bool {
-    line.starts_with('#') || line.starts_with("//")
 }

@@ -48,7 +48,8 @@ pub(super) fn check(line: &str, is_code: bool) -> Option<(&'static Rule, String)
     worst
 }
 
+/// Little context, since a secret that is cut in two would not be recognised and redacted.
 fn around(before: &str, run: &str, after: &str) -> String {
-    let lead = &before[before.floor_char_boundary(before.len().saturating_sub(40))..];
-    format!("{lead}{}{}", &run[..run.floor_char_boundary(30)], &after[..after.floor_char_boundary(40)])
+    let lead = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
+    format!("{lead}{}{}", &run[..run.floor_char_boundary(30)], &after[..after.floor_char_boundary(10)])
 }

@@ -17,6 +17,8 @@ pub(crate) struct Snippet {
     /// Whether it is part of a hook, an MCP server or an inline command.
     pub(crate) runs: bool,
     pub(crate) starts_program: bool,
+    /// Whether the file has exactly this text, with no escapes.
+    pub(crate) is_plain: bool,
 }
 
 pub(super) struct Collector<'a> {
@@ -26,14 +28,28 @@ pub(super) struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    /// The line where the text's start is written plainly, or else the first.
+    /// The line where the text's start is written plainly, or else that of its section.
     fn add(&mut self, text: &str, runs: bool, starts_program: bool) {
         let start = text.trim_start().split(['\n', '"', '\\']).next().unwrap_or_default().trim_end();
         let searched = &self.bytes[..self.bytes.len().min(SEARCHED_BYTES)];
         let is_searched = self.snippets.len() < 5000;
         let at = is_searched.then(|| memmem::find(searched, &start.as_bytes()[..start.len().min(60)])).flatten();
-        let line = at.map_or(1, |at| line_at(searched, at));
-        self.snippets.push(Snippet { path: self.path.clone(), line, text: text.to_owned(), runs, starts_program });
+        let section = || {
+            ["hooks", "mcpServers"]
+                .into_iter()
+                .filter(|_| runs && is_searched)
+                .find_map(|key| memmem::find(searched, key.as_bytes()))
+        };
+        let line = at.filter(|_| !start.is_empty()).or_else(section).map_or(1, |at| line_at(searched, at));
+        let is_plain = is_searched && self.is_written_plainly(text);
+        self.snippets.push(Snippet {
+            path: self.path.clone(),
+            line,
+            text: text.to_owned(),
+            runs,
+            starts_program,
+            is_plain,
+        });
     }
 
     fn is_written_plainly(&self, text: &str) -> bool {
@@ -74,6 +90,7 @@ impl Collector<'_> {
                         text: words.join(" "),
                         runs,
                         starts_program: false,
+                        is_plain: false,
                     });
                 }
             }

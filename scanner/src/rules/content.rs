@@ -25,14 +25,15 @@ pub(crate) struct Clause {
     pub(crate) scope: Option<Scope>,
 }
 
-/// The names of signals, of which one must be there.
+/// The names of signals, of which one must be there, and their own distance if they have one.
 #[derive(Deserialize)]
 #[serde(from = "String")]
-pub(crate) struct AnyOf(pub(crate) Vec<String>);
+pub(crate) struct AnyOf(pub(crate) Vec<String>, pub(crate) Option<usize>);
 
 impl From<String> for AnyOf {
     fn from(names: String) -> Self {
-        Self(names.split('|').map(str::to_owned).collect())
+        let (names, within) = names.split_once('~').unwrap_or((&names, ""));
+        Self(names.split('|').map(str::to_owned).collect(), within.parse().ok())
     }
 }
 
@@ -41,6 +42,7 @@ impl From<String> for AnyOf {
 pub(crate) enum Scope {
     Svg,
     Script,
+    Hook,
     Command,
 }
 

@@ -27,6 +27,9 @@ table! {
     OPAQUE_FILE "opaque-file" Warn OPEN
         "A PDF or other binary file, of which only the plain text was scanned"
         "Ship it as text if you can.";
+    LEFT_OUT "left-out" Note OPEN
+        "Files in the folder that were not scanned, and would not be published"
+        "If you will use this folder as it is, scan it with `--no-ignore`, and delete `node_modules` and `__pycache__`.";
     MEDIA_FILE "media-file" Note OPEN
         "An image, font, sound or video. What it shows was not scanned"
         "Nothing, unless it holds instructions: put those in text.";

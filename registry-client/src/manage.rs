@@ -1,0 +1,110 @@
+//! The parts of a registry's API for reviewing and for managing accounts.
+
+use registry_protocol::api::{
+    Appeal, Case, Decision, Invitation, LoginSecret, LoginState, Membership, NewTeam, NewToken, NewUser, NewWaiver,
+    PendingLogin, Queue, QueueQuery, SkillChange, Team, Token, User, UserChange,
+};
+use registry_protocol::{Handle, Hash, SkillName, Version};
+use reqwest::Method;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Remote, Result};
+
+impl Remote {
+    fn ask<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        self.http.json(self.http.request(method, path).json(body))
+    }
+
+    fn tell(&self, method: Method, path: &str, body: &impl Serialize) -> Result<()> {
+        self.http.send(self.http.request(method, path).json(body)).map(drop)
+    }
+
+    pub fn begin_login(&self) -> Result<PendingLogin> {
+        self.ask(Method::POST, "/v1/login", &())
+    }
+
+    /// The token, once the user has confirmed the code.
+    pub fn collect_login(&self, login: &PendingLogin) -> Result<Option<String>> {
+        Ok(self
+            .ask::<LoginState>(Method::POST, "/v1/login/token", &LoginSecret { secret: login.secret.clone() })?
+            .token)
+    }
+
+    pub fn queue(&self, query: &QueueQuery) -> Result<Queue> {
+        self.http.json(self.http.request(Method::GET, "/v1/review").query(query))
+    }
+
+    pub fn case(&self, name: &SkillName, version: &Version) -> Result<Case> {
+        self.get(&format!("/v1/review/{name}/{version}"))
+    }
+
+    pub fn decide(&self, name: &SkillName, version: &Version, decision: &Decision) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/review/{name}/{version}"), decision)
+    }
+
+    pub fn waive(&self, name: &SkillName, version: &Version, waiver: &NewWaiver) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/review/{name}/{version}/waivers"), waiver)
+    }
+
+    pub fn withdraw_waiver(&self, name: &SkillName, fingerprint: Hash) -> Result<()> {
+        self.set(&format!("/v1/waivers/{name}/{fingerprint}"), None::<()>)
+    }
+
+    pub fn appeal(&self, name: &SkillName, version: &Version, message: String) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/skills/{name}/{version}/appeal"), &Appeal { message })
+    }
+
+    pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {
+        self.tell(Method::PATCH, &format!("/v1/skills/{name}"), change)
+    }
+
+    pub fn users(&self) -> Result<Vec<User>> {
+        self.get("/v1/users")
+    }
+
+    pub fn add_user(&self, user: &NewUser) -> Result<Invitation> {
+        self.ask(Method::POST, "/v1/users", user)
+    }
+
+    pub fn invite(&self, user: &Handle) -> Result<Invitation> {
+        self.ask(Method::POST, &format!("/v1/users/{user}/invitation"), &())
+    }
+
+    pub fn change_user(&self, user: &Handle, change: &UserChange) -> Result<User> {
+        self.ask(Method::PATCH, &format!("/v1/users/{user}"), change)
+    }
+
+    pub fn teams(&self) -> Result<Vec<Team>> {
+        self.get("/v1/teams")
+    }
+
+    pub fn create_team(&self, handle: Handle) -> Result<()> {
+        self.tell(Method::POST, "/v1/teams", &NewTeam { handle })
+    }
+
+    /// With `None`, takes the user out of the team.
+    pub fn set_member(&self, team: &Handle, user: &Handle, membership: Option<Membership>) -> Result<()> {
+        self.set(&format!("/v1/teams/{team}/members/{user}"), membership)
+    }
+
+    pub fn set_prefix(&self, team: &Handle, prefix: &Handle, reserved: bool) -> Result<()> {
+        self.set(&format!("/v1/teams/{team}/prefixes/{prefix}"), reserved.then_some(()))
+    }
+
+    pub fn tokens(&self, user: Option<&Handle>) -> Result<Vec<Token>> {
+        self.get(&user.map_or_else(|| "/v1/tokens".to_owned(), |user| format!("/v1/tokens?user={user}")))
+    }
+
+    pub fn create_token(&self, token: &NewToken) -> Result<Token> {
+        self.ask(Method::POST, "/v1/tokens", token)
+    }
+
+    pub fn revoke_token(&self, id: &str) -> Result<()> {
+        // This also keeps a secret that was pasted by mistake out of the URL, and so out of proxies' logs.
+        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(Error::failed("that is not a token's id").hint("`registry token list` shows the ids"));
+        }
+        self.set(&format!("/v1/tokens/{id}"), None::<()>)
+    }
+}

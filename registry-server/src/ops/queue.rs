@@ -1,0 +1,100 @@
+//! What waits for a reviewer, and what is new in it.
+
+use registry_protocol::api::{Case, Queue, QueueItem, QueueQuery, Scope, VersionState};
+use registry_protocol::{Severity, SkillName, Version};
+use sea_orm::{
+    ColumnTrait, Condition, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
+};
+
+use super::access::Viewer;
+use super::{catalog, triage, typed, waivers};
+use crate::db::Text;
+use crate::db::tables::{skill, version};
+use crate::error::Result;
+use crate::registry::Registry;
+
+const PAGE: usize = 100;
+
+fn waiting(viewer: &Viewer) -> Result<Select<version::Entity>> {
+    viewer.actor()?.require(Scope::Review)?;
+    let skills = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.named()).into_query();
+    Ok(version::Entity::find()
+        .filter(version::Column::InQueue.eq(true))
+        .filter(version::Column::Skill.in_subquery(skills)))
+}
+
+fn item(row: version::Model) -> QueueItem {
+    QueueItem {
+        name: row.skill.0,
+        version: row.version.0,
+        state: row.state.0,
+        severity: Severity::ALL.get(row.urgency as usize).copied().unwrap_or(Severity::Block),
+        publisher: row.publisher.0,
+        reasons: row.reasons.0,
+        appeal: row.appeal,
+        review: row.review.map(|review| review.0),
+        in_review: row.in_queue,
+        created_at: row.created_at,
+    }
+}
+
+pub(crate) async fn length(registry: &Registry, viewer: &Viewer) -> Result<u64> {
+    Ok(waiting(viewer)?.count(registry.db.read()).await?)
+}
+
+pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuery) -> Result<Queue> {
+    let (db, all) = (registry.db.read(), waiting(viewer)?);
+    let counts =
+        all.clone().select_only().column(version::Column::State).column_as(version::Column::Id.count(), "count");
+    let counts: Vec<(Text<VersionState>, i64)> = counts.group_by(version::Column::State).into_tuple().all(db).await?;
+    let count = |state| counts.iter().find(|(counted, _)| **counted == state).map_or(0, |(_, count)| *count as u64);
+
+    let state = typed::filter(&query.state).map(|state| state.parse::<VersionState>()).transpose()?;
+    let severity = typed::filter(&query.severity).map(|severity| severity.parse::<Severity>()).transpose()?;
+    let skipped = typed::cursor(&query.cursor)?.unwrap_or(0) as usize;
+    let rows = all
+        .apply_if(state, |rows, state| rows.filter(version::Column::State.eq(Text(state))))
+        .apply_if(severity, |rows, severity| rows.filter(version::Column::Urgency.gte(severity as i64)))
+        .apply_if(typed::filter(&query.q), |rows, text| {
+            let has = |column: version::Column| column.like(typed::like("%", &text));
+            rows.filter(
+                Condition::any()
+                    .add(has(version::Column::Skill))
+                    .add(has(version::Column::Reasons))
+                    .add(has(version::Column::Publisher)),
+            )
+        })
+        .order_by_desc(version::Column::Urgency)
+        .order_by_asc(version::Column::State.eq(Text(VersionState::Published)))
+        .order_by_asc(version::Column::Id);
+    let rows = rows.offset(skipped as u64).limit(PAGE as u64 + 1).all(db).await?;
+    Ok(Queue {
+        next_cursor: (rows.len() > PAGE).then(|| (skipped + PAGE).to_string()),
+        items: rows.into_iter().take(PAGE).map(item).collect(),
+        held: count(VersionState::Held),
+        published: count(VersionState::Published),
+        rejected: count(VersionState::Rejected),
+    })
+}
+
+pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<Case> {
+    viewer.actor()?.require_on(Scope::Review, name)?;
+    let db = registry.db.read();
+    let (skill, version) = catalog::find(registry, viewer, name, number).await?;
+    let report = waivers::applied_to(db, name, &catalog::content(db, &version).await?).await?;
+    let versions = catalog::versions(db, name).await?;
+    let baseline = triage::baseline(&versions, version.id);
+    let old = match baseline {
+        Some(row) => Some(catalog::content(db, row).await?.report.0),
+        None => None,
+    };
+    let (gains, new_findings) = triage::news(name, &skill.owner, old.as_ref(), &report);
+    Ok(Case {
+        item: item(version),
+        baseline: baseline.map(|row| row.version.0.clone()),
+        gains,
+        other_findings: report.findings.into_iter().filter(|finding| !new_findings.contains(finding)).collect(),
+        new_findings,
+        waivers: waivers::in_force(db, name).await?.into_iter().map(|row| row.details.0).collect(),
+    })
+}

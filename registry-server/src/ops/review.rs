@@ -1,0 +1,111 @@
+//! Reviewers' decisions, and authors' requests for a second look.
+
+use registry_protocol::api::{Decision, Scope, Verdict, VersionState};
+use registry_protocol::{Review, SkillName, Version};
+use sea_orm::{ActiveModelTrait, Set};
+
+use super::access::{Actor, Viewer};
+use super::{audit, catalog, listing, release, rescan, typed};
+use crate::db::tables::version;
+use crate::db::{Json, Text};
+use crate::error::{Error, Result};
+use crate::registry::{Registry, now};
+
+pub(super) fn check_not_own(registry: &Registry, actor: &Actor, version: &version::Model) -> Result<()> {
+    if registry.settings.no_self_review && *version.publisher == actor.handle {
+        return Err(
+            Error::forbidden("this registry doesn't let you accept your own upload").hint("ask another reviewer")
+        );
+    }
+    Ok(())
+}
+
+fn check_is_open(version: &version::Model, verdict: Verdict) -> Result<()> {
+    let label = format!("{}@{}", *version.skill, *version.version);
+    let is_published = *version.state == VersionState::Published;
+    if !version.in_queue {
+        let decided = version
+            .review
+            .as_ref()
+            .map(|review| format!("; {} decided: {}", review.reviewer, review.reason))
+            .unwrap_or_default();
+        Err(Error::conflict(format!("{label} is {} and waits for no decision{decided}", *version.state)))
+    } else if is_published != (verdict == Verdict::Acknowledge) {
+        Err(Error::conflict(format!("{label} is {}", *version.state)).hint(if is_published {
+            "acknowledge it"
+        } else {
+            "approve or reject it"
+        }))
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) async fn decide(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+    decision: &Decision,
+) -> Result<()> {
+    let (actor, verdict) = (viewer.actor()?, decision.verdict);
+    actor.require_on(Scope::Review, name)?;
+    let review = Review {
+        reviewer: actor.handle.clone(),
+        reason: typed::required("reason", &decision.reason)?,
+        decided_at: now(),
+    };
+    let (_, seen) = catalog::find(registry, viewer, name, number).await?;
+    // What is signed must be today's scan, and one that the reviewer has seen.
+    if verdict == Verdict::Approve && seen.in_queue && rescan::refresh(registry, &seen).await? {
+        return Err(Error::conflict("the rules have changed, and it has new findings").hint("look at it again"));
+    }
+
+    // Read again under the write lock, so that of two reviewers at once, the second is told of the first.
+    let write = registry.db.write().await?;
+    let (skill, version) = catalog::reread(&write, &seen).await?;
+    check_is_open(&version, verdict)?;
+    if verdict != Verdict::Reject {
+        check_not_own(registry, actor, &version)?;
+    }
+    if verdict == Verdict::Approve && catalog::content(&*write, &version).await?.report.is_blocked() {
+        return Err(Error::conflict("today's rules reject it, so no client would install it").hint("reject it"));
+    }
+    audit::record(&write, &actor.handle, &format!("version.{verdict}"), format!("{name}@{number}"), &review.reason)
+        .await?;
+    let state = if verdict == Verdict::Reject { Text(VersionState::Rejected) } else { version.state.clone() };
+    let decided = version::ActiveModel {
+        state: Set(state),
+        in_queue: Set(false),
+        review: Set(Some(Json(review.clone()))),
+        ..version.into()
+    };
+    let version = decided.update(&*write).await?;
+    if verdict == Verdict::Approve {
+        release::sign(registry, &write, &skill, version, Some(review)).await?;
+        listing::refresh(&write, skill).await?;
+    }
+    Ok(write.commit().await?)
+}
+
+/// Puts a rejected version back in the queue, or adds the author's words to a held one.
+pub(crate) async fn appeal(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+    message: &str,
+) -> Result<()> {
+    let actor = viewer.actor()?;
+    let write = registry.db.write().await?;
+    let skill = viewer.skill(&*write, name).await?;
+    let version = catalog::version_of(&*write, viewer, &skill, number).await?;
+    actor.require_publisher(name, &skill.owner)?;
+    if *version.state == VersionState::Published {
+        return Err(Error::conflict(format!("{name}@{number} is published already")));
+    }
+    let message = typed::required("message", message)?;
+    audit::record(&write, &actor.handle, "version.appeal", format!("{name}@{number}"), &message).await?;
+    version::ActiveModel { in_queue: Set(true), appeal: Set(Some(message)), ..version.into() }.update(&*write).await?;
+    Ok(write.commit().await?)
+}

@@ -1,0 +1,59 @@
+//! The front page: search, categories and tags.
+
+use actix_web::HttpResponse;
+use actix_web::web::Query;
+use askama::Template;
+use registry_protocol::api::{Category, SearchQuery, SkillSummary};
+
+use super::text;
+use super::visitor::Visitor;
+use crate::error::Result;
+use crate::ops::search;
+
+#[derive(Template)]
+#[template(path = "catalog.html")]
+struct Catalog<'a> {
+    /// The words, the category, the tag and the owner.
+    filters: [(&'static str, &'a str); 4],
+    skills: Vec<SkillSummary>,
+    categories: Vec<Category>,
+    tags: Vec<String>,
+    next: Option<String>,
+    login: String,
+}
+
+impl Catalog<'_> {
+    fn value(&self, key: &str) -> &str {
+        self.filters.iter().find(|(known, _)| *known == key).map_or("", |(_, value)| value)
+    }
+
+    /// This search with one value changed.
+    fn with(&self, key: &str, value: &str) -> String {
+        let others = self.filters.iter().copied().filter(|(known, _)| *known != key);
+        text::link("/", &others.chain([(key, value)]).collect::<Vec<_>>())
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.filters.iter().any(|(_, value)| !value.is_empty())
+    }
+}
+
+pub(super) fn login_command(visitor: &Visitor) -> String {
+    format!("registry login {} --key {}", visitor.registry.settings.base_url(), visitor.registry.signer.key())
+}
+
+pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result<HttpResponse> {
+    let (registry, viewer, mut query) = (&visitor.registry, visitor.viewer()?, query.into_inner());
+    query.limit = Some(30);
+    let found = search::search(registry, &viewer, &query).await?;
+    let filters = [("q", &query.q), ("category", &query.category), ("tag", &query.tag), ("owner", &query.owner)];
+    let page = Catalog {
+        filters: filters.map(|(key, value)| (key, value.as_deref().unwrap_or_default())),
+        skills: found.items,
+        categories: search::categories(registry, &viewer).await?,
+        tags: search::popular_tags(registry, &viewer).await?,
+        next: found.next_cursor,
+        login: login_command(&visitor),
+    };
+    visitor.page("Skills", &page).await
+}

@@ -1,0 +1,52 @@
+//! The web pages. A handler parses, calls operations and renders a template; it decides nothing.
+
+mod account;
+mod assets;
+mod catalog;
+mod form;
+mod markdown;
+mod people;
+mod review;
+mod sign_in;
+mod skill;
+mod source;
+mod text;
+mod upload;
+mod visitor;
+
+pub(crate) use visitor::error_pages;
+
+use crate::http::{Routes, routes};
+
+pub(crate) fn routes() -> Routes {
+    routes! {
+        "/" { GET catalog::index }
+        "/assets/{file}" { GET assets::serve }
+        "/skills/{name}" { GET skill::latest, POST skill::change }
+        "/skills/{name}/diff" { GET source::diff }
+        "/skills/{name}/{version}" { GET skill::version }
+        "/skills/{name}/{version}/appeal" { POST skill::appeal }
+        "/skills/{name}/{version}/archive" { GET source::archive }
+        "/skills/{name}/{version}/files/{path:.+}" { GET source::file }
+        "/skills/{name}/{version}/raw/{path:.+}" { GET source::raw }
+        "/upload" { GET upload::form, POST upload::receive }
+        "/review" { GET review::queue, POST review::acknowledge }
+        "/review/{name}/{version}" { GET review::case, POST review::decide }
+        "/review/{name}/{version}/waivers" { POST review::waive }
+        "/login" { GET sign_in::form, POST sign_in::with_password }
+        "/login/link/{secret}" { GET sign_in::with_link }
+        "/login/oidc" { GET sign_in::to_provider }
+        "/login/oidc/callback" { GET sign_in::from_provider }
+        "/login/device" { GET sign_in::device, POST sign_in::confirm_device }
+        "/invitation/{secret}" { GET sign_in::invitation, POST sign_in::accept_invitation }
+        "/logout" { POST sign_in::sign_out }
+        "/account" { GET account::page }
+        "/account/tokens" { POST account::change_tokens }
+        "/account/password" { POST account::change_password }
+        "/people" { GET people::page }
+        "/people/users" { POST people::change_user }
+        "/people/teams" { POST people::change_team }
+        "/audit" { GET people::audit }
+        "/audit.csv" { GET people::export_audit }
+    }
+}

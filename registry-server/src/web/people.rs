@@ -1,0 +1,116 @@
+//! Users, teams and the audit trail.
+
+use actix_web::HttpResponse;
+use actix_web::web::Query;
+use askama::Template;
+use registry_protocol::Handle;
+use registry_protocol::api::{AuditEvent, AuditQuery, Invitation, NewUser, Page, Role, Team, User, UserChange};
+
+use super::form::Form;
+use super::text;
+use super::visitor::Visitor;
+use crate::api;
+use crate::error::{Error, Result};
+use crate::ops::access::Actor;
+use crate::ops::{self, teams, users};
+
+#[derive(Template)]
+#[template(path = "people.html")]
+struct PeoplePage<'a> {
+    me: &'a Actor,
+    /// Only for administrators.
+    users: Option<Vec<User>>,
+    teams: Vec<Team>,
+    invitation: Option<Invitation>,
+    csrf: &'a str,
+}
+
+async fn show(visitor: &Visitor, invitation: Option<Invitation>) -> Result<HttpResponse> {
+    let (registry, me) = (&visitor.registry, visitor.actor()?);
+    let users = if me.is_admin() { Some(users::list(registry, me).await?) } else { None };
+    visitor
+        .page(
+            "People",
+            &PeoplePage { me, users, teams: teams::list(registry, me).await?, invitation, csrf: &visitor.csrf },
+        )
+        .await
+}
+
+pub(super) async fn page(visitor: Visitor) -> Result<HttpResponse> {
+    show(&visitor, None).await
+}
+
+pub(super) async fn change_user(form: Form) -> Result<HttpResponse> {
+    let (registry, me, handle) = (&form.visitor.registry, form.visitor.actor()?, form.required("name")?);
+    let change = match form.text("action") {
+        "add" => {
+            return show(
+                &form.visitor,
+                Some(users::add(registry, me, &NewUser { handle, role: form.required("role")? }).await?),
+            )
+            .await;
+        }
+        "invite" => return show(&form.visitor, Some(users::invite(registry, me, &handle).await?)).await,
+        "role" => UserChange { role: Some(form.required("role")?), disabled: None },
+        action @ ("disable" | "enable") => UserChange { role: None, disabled: Some(action == "disable") },
+        _ => return Err(Error::invalid("the form has no action")),
+    };
+    let user = users::change(registry, me, &handle, &change).await?;
+    Ok(form
+        .visitor
+        .done("/people", &format!("{handle} is now {}.", if user.disabled { "disabled" } else { user.role.as_str() })))
+}
+
+pub(super) async fn change_team(form: Form) -> Result<HttpResponse> {
+    let (registry, me, team) = (&form.visitor.registry, form.visitor.actor()?, form.required::<Handle>("team")?);
+    let prefix = || form.text("prefix").trim().trim_end_matches(['*', '-']).parse();
+    match form.text("action") {
+        "create" => teams::create(registry, me, &team).await?,
+        "add" => teams::set_member(registry, me, &team, &form.required("name")?, Some(form.required("owner")?)).await?,
+        "remove" => teams::set_member(registry, me, &team, &form.required("name")?, None).await?,
+        action @ ("reserve" | "release") => {
+            teams::set_prefix(registry, me, &team, &prefix()?, action == "reserve").await?
+        }
+        _ => return Err(Error::invalid("the form has no action")),
+    }
+    Ok(form.visitor.done("/people", &format!("Saved {team}.")))
+}
+
+#[derive(Template)]
+#[template(path = "audit.html")]
+struct AuditPage<'a> {
+    events: Page<AuditEvent>,
+    /// Each filter's name, label, input type and value.
+    filters: [(&'static str, &'static str, &'static str, &'a str); 5],
+}
+
+impl AuditPage<'_> {
+    fn link(&self, path: &str, cursor: &str) -> String {
+        text::link(
+            path,
+            &self
+                .filters
+                .iter()
+                .map(|(name, .., value)| (*name, *value))
+                .chain([("cursor", cursor)])
+                .collect::<Vec<_>>(),
+        )
+    }
+}
+
+pub(super) async fn audit(visitor: Visitor, query: Query<AuditQuery>) -> Result<HttpResponse> {
+    let events = ops::audit::list(&visitor.registry, visitor.actor()?, &query).await?;
+    let filters = [
+        ("actor", "Who", "text", &query.actor),
+        ("action", "Action", "text", &query.action),
+        ("target", "Target", "text", &query.target),
+        ("from", "From", "date", &query.from),
+        ("to", "To", "date", &query.to),
+    ];
+    let filters = filters.map(|(name, label, kind, value)| (name, label, kind, value.as_deref().unwrap_or_default()));
+    visitor.page("Audit trail", &AuditPage { events, filters }).await
+}
+
+pub(super) async fn export_audit(visitor: Visitor, query: Query<AuditQuery>) -> Result<HttpResponse> {
+    api::accounts::export_audit(visitor.registry.clone(), visitor.viewer()?, query).await
+}

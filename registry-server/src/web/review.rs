@@ -1,0 +1,163 @@
+//! The queue, and the one page on which a version is judged.
+
+use actix_web::HttpResponse;
+use actix_web::web::{Path, Query};
+use askama::Template;
+use registry_protocol::api::{
+    Case, Decision, NewWaiver, Queue, QueueQuery, Scope, Verdict, VersionDetail, VersionState,
+};
+use registry_protocol::{Escalation, Finding, SkillName, SkillSpec, Version};
+use registry_scanner::SkillTree;
+
+use super::form::Form;
+use super::source::{self, Changes, Line};
+use super::text;
+use super::visitor::Visitor;
+use crate::error::{Error, Result};
+use crate::ops::{self, catalog};
+
+type Target = Path<(SkillName, Version)>;
+
+#[derive(Template)]
+#[template(path = "queue.html")]
+struct QueuePage<'a> {
+    queue: Queue,
+    state: &'a str,
+    severity: &'a str,
+    q: &'a str,
+    csrf: &'a str,
+}
+
+impl QueuePage<'_> {
+    fn link(&self, state: &str, cursor: &str) -> String {
+        text::link("/review", &[("state", state), ("severity", self.severity), ("q", self.q), ("cursor", cursor)])
+    }
+
+    fn tabs(&self) -> [(&'static str, &'static str, u64); 4] {
+        let Queue { held, published, rejected, .. } = self.queue;
+        [
+            ("", "All", held + published + rejected),
+            ("held", "Held", held),
+            ("published", "Published", published),
+            ("rejected", "Second look", rejected),
+        ]
+    }
+
+    fn has_published(&self) -> bool {
+        self.queue.items.iter().any(|item| item.state == VersionState::Published)
+    }
+}
+
+pub(super) async fn queue(visitor: Visitor, query: Query<QueueQuery>) -> Result<HttpResponse> {
+    let queue = ops::queue::list(&visitor.registry, &visitor.viewer()?, &query).await?;
+    let [state, severity, q] =
+        [&query.state, &query.severity, &query.q].map(|value| value.as_deref().unwrap_or_default());
+    visitor.page("Review", &QueuePage { queue, state, severity, q, csrf: &visitor.csrf }).await
+}
+
+/// One that another reviewer has just decided, or that is the reviewer's own, doesn't stop the others.
+pub(super) async fn acknowledge(form: Form) -> Result<HttpResponse> {
+    form.visitor.actor()?.require(Scope::Review)?;
+    let (viewer, decision) =
+        (form.visitor.viewer()?, Decision { verdict: Verdict::Acknowledge, reason: form.required("reason")? });
+    let (mut done, mut refusals) = (0, Vec::new());
+    for label in form.all("version") {
+        let spec: SkillSpec = label.parse()?;
+        let number = spec
+            .selector
+            .as_ref()
+            .and_then(|selector| selector.exact())
+            .ok_or_else(|| Error::invalid("a version is missing"))?;
+        match ops::review::decide(&form.visitor.registry, &viewer, &spec.name, number, &decision).await {
+            Ok(()) => done += 1,
+            Err(error) => refusals.push(error),
+        }
+    }
+    let left = refusals
+        .first()
+        .map(|first| format!(" Left {}: {:.300}.", refusals.len(), first.to_string()))
+        .unwrap_or_default();
+    if done == 0 {
+        return Err(refusals
+            .pop()
+            .unwrap_or_else(|| Error::invalid("no version was selected").hint("tick the ones to acknowledge")));
+    }
+    Ok(form.visitor.done("/review", &format!("Acknowledged {done}.{left}")))
+}
+
+#[derive(Template)]
+#[template(path = "case.html")]
+struct CasePage<'a> {
+    case: &'a Case,
+    version: VersionDetail,
+    gains: Vec<(&'static str, Vec<Escalation>)>,
+    /// Each new finding, with the lines around it.
+    findings: Vec<(&'a Finding, Vec<Line>)>,
+    changes: Changes,
+    csrf: &'a str,
+}
+
+fn context(tree: &SkillTree, finding: &Finding) -> Vec<Line> {
+    let file = finding.path.parse().ok().and_then(|path| tree.get(&path)).filter(|file| file.text().is_some());
+    let around = |(file, line): (_, u32)| {
+        source::lines(file, (line as usize).saturating_sub(2), (line as usize).min(3) + 2, &[finding])
+    };
+    file.zip(finding.line).map(around).unwrap_or_default()
+}
+
+/// Whether the source line doesn't show what matched, because that was encoded, disguised or far along the line.
+fn needs_excerpt(finding: &Finding, lines: &[Line]) -> bool {
+    let start = |excerpt: &str| excerpt.trim_matches('…').split(['*', '…']).next().unwrap_or_default().to_owned();
+    finding
+        .excerpt
+        .as_deref()
+        .is_some_and(|excerpt| !lines.iter().any(|line| line.flag.is_some() && line.text.contains(&start(excerpt))))
+}
+
+pub(super) async fn case(visitor: Visitor, target: Target) -> Result<HttpResponse> {
+    let (registry, viewer, (name, number)) = (&visitor.registry, visitor.viewer()?, &*target);
+    let case = ops::queue::case(registry, &viewer, name, number).await?;
+    let tree = catalog::files(registry, &viewer, name, number).await?;
+    let old = match &case.baseline {
+        Some(baseline) => catalog::files(registry, &viewer, name, baseline).await?,
+        None => SkillTree::default(),
+    };
+    let page = CasePage {
+        case: &case,
+        version: catalog::version_detail(registry, &viewer, name, number).await?,
+        gains: text::grouped(case.gains.iter().cloned()),
+        findings: case.new_findings.iter().map(|finding| (finding, context(&tree, finding))).collect(),
+        changes: Changes::between(registry, name, number, old, tree).await?,
+        csrf: &visitor.csrf,
+    };
+    visitor.page(&format!("Review {name} {number}"), &page).await
+}
+
+pub(super) async fn decide(form: Form, target: Target) -> Result<HttpResponse> {
+    let (name, number) = &*target;
+    let decision = Decision { verdict: form.required("verdict")?, reason: form.text("reason").to_owned() };
+    ops::review::decide(&form.visitor.registry, &form.visitor.viewer()?, name, number, &decision).await?;
+    let outcome = match decision.verdict {
+        Verdict::Approve => "is signed and published",
+        Verdict::Reject => "is rejected",
+        _ => "is acknowledged",
+    };
+    Ok(form.visitor.done("/review", &format!("{name} {number} {outcome}.")))
+}
+
+pub(super) async fn waive(form: Form, target: Target) -> Result<HttpResponse> {
+    let (registry, viewer, (name, number)) = (&form.visitor.registry, form.visitor.viewer()?, &*target);
+    let notice = if let Some(fingerprint) = form.optional("withdraw")? {
+        ops::waivers::withdraw(registry, &viewer, name, fingerprint).await?;
+        "The waiver is withdrawn."
+    } else {
+        let waiver = NewWaiver {
+            fingerprint: form.required("fingerprint")?,
+            reason: form.text("reason").to_owned(),
+            days: form.optional("days")?,
+        };
+        ops::waivers::grant(registry, &viewer, name, number, &waiver).await?;
+        "The finding is waived, here and in later versions that leave it unchanged."
+    };
+    Ok(form.visitor.done(&format!("/review/{name}/{number}"), notice))
+}

@@ -1,0 +1,140 @@
+//! The ways in: a password, an invitation, the administrator's link and single sign-on. And `registry login`.
+
+use actix_web::web::{Path, Query};
+use actix_web::{HttpResponse, ResponseError};
+use askama::Template;
+use registry_protocol::Handle;
+use serde::Deserialize;
+
+use super::form::Form;
+use super::text;
+use super::visitor::{SESSION, Visitor, see};
+use crate::error::{Error, Result};
+use crate::ops::{logins, oidc, sessions, tokens};
+
+/// The cookie that ties a provider's reply to the browser that asked: a seed, a space, and the page to return to.
+const PENDING: &str = "sso";
+
+#[derive(Deserialize)]
+pub(super) struct Return {
+    #[serde(default)]
+    next: String,
+}
+
+/// A path on this site. To a browser, `//host` and `/\host` are other sites.
+fn local(path: &str) -> &str {
+    let is_local = path.starts_with('/')
+        && !path.starts_with("//")
+        && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_local { path } else { "/" }
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    name: &'a str,
+    next: &'a str,
+    provider: Option<String>,
+    refusal: Option<&'a Error>,
+    csrf: &'a str,
+}
+
+async fn sign_in_page(visitor: &Visitor, name: &str, next: &str, refusal: Option<&Error>) -> Result<HttpResponse> {
+    let provider =
+        visitor.registry.settings.oidc.oidc_issuer.as_ref().map(|_| text::link("/login/oidc", &[("next", next)]));
+    let mut reply = visitor.page("Sign in", &SignInPage { name, next, provider, refusal, csrf: &visitor.csrf }).await?;
+    *reply.status_mut() = refusal.map_or(reply.status(), Error::status_code);
+    Ok(reply)
+}
+
+pub(super) async fn form(visitor: Visitor, query: Query<Return>) -> Result<HttpResponse> {
+    sign_in_page(&visitor, "", &query.next, None).await
+}
+
+pub(super) async fn with_password(form: Form) -> Result<HttpResponse> {
+    let (visitor, name, next) = (&form.visitor, form.text("name"), form.text("next"));
+    match sessions::sign_in(&visitor.registry, visitor.address(), name, form.text("password")).await {
+        Ok(session) => Ok(visitor.set_cookie(see(local(next)), SESSION, &session)),
+        Err(refusal) => sign_in_page(visitor, name, next, Some(&refusal)).await,
+    }
+}
+
+pub(super) async fn with_link(visitor: Visitor, secret: Path<String>) -> Result<HttpResponse> {
+    let session = sessions::follow_link(&visitor.registry, &secret).await?;
+    Ok(visitor.set_cookie(
+        visitor.done("/", "You are signed in as admin. To come back without a link, set a password in your account."),
+        SESSION,
+        &session,
+    ))
+}
+
+pub(super) async fn sign_out(form: Form) -> Result<HttpResponse> {
+    let actor = form.visitor.actor()?;
+    tokens::revoke(&form.visitor.registry, actor, &actor.token_id).await?;
+    Ok(form.visitor.set_cookie(see("/"), SESSION, ""))
+}
+
+pub(super) async fn to_provider(visitor: Visitor, query: Query<Return>) -> Result<HttpResponse> {
+    let (url, seed) = oidc::begin(&visitor.registry).await?;
+    Ok(visitor.set_cookie(see(&url), PENDING, &format!("{seed} {}", local(&query.next))))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Callback {
+    state: String,
+    code: String,
+    error: Option<String>,
+}
+
+pub(super) async fn from_provider(visitor: Visitor, reply: Query<Callback>) -> Result<HttpResponse> {
+    if let Some(error) = &reply.error {
+        let code: String = error.chars().filter(|c| c.is_ascii_lowercase() || *c == '_').take(40).collect();
+        return Err(Error::forbidden(format!("the provider did not sign you in: `{code}`"))
+            .hint("try again, or ask an administrator"));
+    }
+    let pending = visitor.cookie(PENDING).unwrap_or_default();
+    let (seed, next) = pending.split_once(' ').unzip();
+    let session = oidc::finish(&visitor.registry, seed, &reply.state, &reply.code).await?;
+    let reply = visitor.set_cookie(see(local(next.unwrap_or_default())), PENDING, "");
+    Ok(visitor.set_cookie(reply, SESSION, &session))
+}
+
+#[derive(Template)]
+#[template(path = "invitation.html")]
+struct InvitationPage<'a> {
+    handle: Handle,
+    csrf: &'a str,
+}
+
+pub(super) async fn invitation(visitor: Visitor, secret: Path<String>) -> Result<HttpResponse> {
+    let handle = sessions::invited(&visitor.registry, &secret).await?;
+    visitor.page("Choose a password", &InvitationPage { handle, csrf: &visitor.csrf }).await
+}
+
+pub(super) async fn accept_invitation(form: Form, secret: Path<String>) -> Result<HttpResponse> {
+    let session = sessions::accept_invitation(&form.visitor.registry, &secret, form.text("password")).await?;
+    Ok(form.visitor.set_cookie(
+        form.visitor.done("/account", "Your password is set, and you are signed in."),
+        SESSION,
+        &session,
+    ))
+}
+
+#[derive(Template)]
+#[template(path = "device.html")]
+struct DevicePage<'a> {
+    handle: &'a Handle,
+    csrf: &'a str,
+}
+
+pub(super) async fn device(visitor: Visitor) -> Result<HttpResponse> {
+    visitor
+        .page("Connect the command line", &DevicePage { handle: &visitor.actor()?.handle, csrf: &visitor.csrf })
+        .await
+}
+
+pub(super) async fn confirm_device(form: Form) -> Result<HttpResponse> {
+    logins::confirm(&form.visitor.registry, form.visitor.actor()?, form.visitor.address(), form.text("code")).await?;
+    Ok(form.visitor.done("/account", "The command line is signed in. You can go back to it."))
+}

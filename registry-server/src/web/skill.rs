@@ -1,0 +1,134 @@
+//! A skill's page.
+
+use actix_web::HttpResponse;
+use actix_web::web::Path;
+use askama::Template;
+use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::{
+    Escalation, Grant, RegistryKey, Selector, Severity, SkillName, SkillPath, VerifiedRelease, Version,
+};
+use registry_scanner::{SkillFile, instructions};
+
+use super::form::Form;
+use super::visitor::Visitor;
+use super::{markdown, text};
+use crate::error::{Error, Result};
+use crate::ops::{self, catalog};
+
+const CHART_DAYS: i64 = 30;
+const CHART_HEIGHT: i64 = 56;
+
+type Groups = Vec<(&'static str, Vec<Escalation>)>;
+
+#[derive(Template)]
+#[template(path = "skill.html")]
+struct SkillPage<'a> {
+    detail: SkillDetail,
+    version: VersionDetail,
+    instructions: String,
+    is_cut: bool,
+    can: Groups,
+    needs: Groups,
+    /// Checked as a client would check it.
+    release: Option<VerifiedRelease>,
+    key: &'a RegistryKey,
+    base_url: &'a str,
+    /// Each day's start, its downloads, and its bar's height.
+    chart: Vec<(i64, i64, i64)>,
+    is_reviewer: bool,
+    can_appeal: bool,
+    can_manage: bool,
+    csrf: &'a str,
+}
+
+impl SkillPage<'_> {
+    fn tags_of(&self, row: &VersionSummary) -> Vec<String> {
+        self.detail
+            .dist_tags
+            .iter()
+            .filter(|(_, tagged)| **tagged == row.version)
+            .map(|(tag, _)| tag.to_string())
+            .collect()
+    }
+
+    fn install_command(&self) -> String {
+        let (name, number) = (&self.version.name, &self.version.summary.version);
+        if self.detail.skill.version.as_ref() == Some(number) {
+            format!("registry install {name}")
+        } else {
+            format!("registry install {name}@{number}")
+        }
+    }
+
+    fn recent_downloads(&self) -> i64 {
+        self.chart.iter().map(|(_, count, _)| count).sum()
+    }
+
+    fn homepage(&self) -> Option<url::Url> {
+        url::Url::parse(self.version.manifest.homepage.as_ref()?)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+    }
+}
+
+pub(super) async fn latest(visitor: Visitor, name: Path<SkillName>) -> Result<HttpResponse> {
+    show(&visitor, &name, None).await
+}
+
+pub(super) async fn version(visitor: Visitor, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
+    show(&visitor, &path.0, Some(&path.1)).await
+}
+
+async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> Result<HttpResponse> {
+    let (registry, viewer) = (&visitor.registry, visitor.viewer()?);
+    let detail = catalog::skill_detail(registry, &viewer, name).await?;
+    let number = number.or(detail.skill.version.as_ref()).or(detail.versions.first().map(|row| &row.version));
+    let number = number.cloned().ok_or_else(|| Error::not_found(format!("`{name}` has no version to show")))?;
+    let version = catalog::version_detail(registry, &viewer, name, &number).await?;
+    let tree = catalog::files(registry, &viewer, name, &number).await?;
+    let body = instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default());
+    let (is_cut, files) = (body.len() > markdown::MOST_BYTES, format!("/skills/{name}/{number}/files/"));
+
+    let powers = Grant::default().escalations(name, &detail.skill.owner, &version.report);
+    let powers = powers.into_iter().filter(|power| !matches!(power.kind.as_str(), "finding" | "name"));
+    let (needs, can): (Vec<_>, Vec<_>) =
+        powers.partition(|power| matches!(power.kind.as_str(), "secret" | "config" | "program" | "install"));
+    let downloads = ops::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
+    let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
+    let (key, actor, owner) = (registry.signer.key(), viewer.0.as_ref(), &detail.skill.owner);
+    let page = SkillPage {
+        instructions: registry.compute(move || markdown::render(&body, &files)).await?,
+        is_cut,
+        can: text::grouped(can),
+        needs: text::grouped(needs),
+        release: version
+            .release
+            .clone()
+            .and_then(|envelope| VerifiedRelease::verify(envelope, key, name, &Selector::from(number)).ok()),
+        key,
+        base_url: registry.settings.base_url(),
+        chart: downloads
+            .into_iter()
+            .map(|(day, count)| (day, count, (count * CHART_HEIGHT / most).max(if count > 0 { 3 } else { 1 })))
+            .collect(),
+        is_reviewer: actor.is_some_and(|actor| actor.role >= Role::Reviewer),
+        can_appeal: actor.is_some_and(|actor| actor.require_publisher(name, owner).is_ok()),
+        can_manage: actor.is_some_and(|actor| actor.leads(owner)),
+        csrf: &visitor.csrf,
+        detail,
+        version,
+    };
+    visitor.page(name.as_str(), &page).await
+}
+
+pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResponse> {
+    let change = SkillChange { owner: form.optional("owner")?, private: form.optional("private")? };
+    ops::ownership::change(&form.visitor.registry, &form.visitor.viewer()?, &name, &change).await?;
+    Ok(form.visitor.done(&format!("/skills/{name}"), "Saved."))
+}
+
+pub(super) async fn appeal(form: Form, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
+    let (name, number) = &*path;
+    ops::review::appeal(&form.visitor.registry, &form.visitor.viewer()?, name, number, form.text("message")).await?;
+    Ok(form.visitor.done(&format!("/skills/{name}/{number}"), "A reviewer will take a second look."))
+}

@@ -1,0 +1,197 @@
+use registry_client::{Error, Remote, Result};
+use registry_protocol::api::{Case, Decision, NewWaiver, QueueItem, QueueQuery, Verdict, VersionState};
+use registry_protocol::{Hash, Severity, SkillName, Version};
+use serde_json::json;
+
+use super::changes::exact;
+use crate::context::Context;
+use crate::output::{self, Exit};
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List what waits for a reviewer, worst first
+    List {
+        /// Part of a name, a publisher or a rule
+        query: Option<String>,
+        /// held, published, or rejected for requests for a second look
+        #[arg(long)]
+        state: Option<VersionState>,
+        /// Only this severity or worse
+        #[arg(long)]
+        severity: Option<Severity>,
+    },
+    /// Show what is new in a version
+    Show(Target),
+    /// Sign and publish held versions
+    Approve(Decide),
+    /// Turn held versions down
+    Reject(Decide),
+    /// Take published versions off the queue
+    #[command(visible_alias = "ack")]
+    Acknowledge(Decide),
+    /// Accept one finding for this skill, for as long as that content is unchanged
+    Waive {
+        #[command(flatten)]
+        target: Target,
+        /// The finding's id, from `review show`
+        finding: String,
+        #[arg(long)]
+        reason: String,
+        /// End the waiver after this many days
+        #[arg(long)]
+        days: Option<u32>,
+    },
+    /// Withdraw a waiver
+    Unwaive {
+        #[command(flatten)]
+        target: Target,
+        finding: String,
+    },
+    /// As its author, ask for a second look at a held or rejected version
+    Appeal {
+        #[command(flatten)]
+        target: Target,
+        #[arg(long)]
+        reason: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Target {
+    #[arg(value_name = "NAME@VERSION", value_parser = exact)]
+    version: (SkillName, Version),
+}
+
+#[derive(clap::Args)]
+struct Decide {
+    #[arg(value_name = "NAME@VERSION", value_parser = exact, required = true)]
+    versions: Vec<(SkillName, Version)>,
+    /// The author sees it. An approval's reason is also signed into the release
+    #[arg(long)]
+    reason: String,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let remote = context.client()?.remote()?;
+    match args.action {
+        Action::List { query: q, state, severity } => {
+            let mut query = QueueQuery::default();
+            (query.q, query.state, query.severity) =
+                (q, state.map(|state| state.to_string()), severity.map(|severity| severity.to_string()));
+            context.show(&whole_queue(&remote, query)?, |items| print_queue(items))
+        }
+        Action::Show(Target { version: (name, version) }) => {
+            context.show(&remote.case(&name, &version)?, |case| print_case(case, &remote))
+        }
+        Action::Approve(args) => decide(args, Verdict::Approve, "signed and published", &remote, context),
+        Action::Reject(args) => decide(args, Verdict::Reject, "rejected", &remote, context),
+        Action::Acknowledge(args) => decide(args, Verdict::Acknowledge, "acknowledged", &remote, context),
+        Action::Waive { target: Target { version: (name, version) }, finding, reason, days } => {
+            let fingerprint = fingerprint(&remote.case(&name, &version)?, &finding)?;
+            remote.waive(&name, &version, &NewWaiver { fingerprint, reason, days })?;
+            context.done(format!("Waived {fingerprint:.8} for {name}"))
+        }
+        Action::Unwaive { target: Target { version: (name, version) }, finding } => {
+            remote.withdraw_waiver(&name, fingerprint(&remote.case(&name, &version)?, &finding)?)?;
+            context.done(format!("Withdrew the waiver of {finding} for {name}"))
+        }
+        Action::Appeal { target: Target { version: (name, version) }, reason } => {
+            remote.appeal(&name, &version, reason)?;
+            context.done(format!("A reviewer will take a second look at {name}@{version}"))
+        }
+    }
+}
+
+fn whole_queue(remote: &Remote, mut query: QueueQuery) -> Result<Vec<QueueItem>> {
+    let mut items = Vec::new();
+    loop {
+        let page = remote.queue(&query)?;
+        query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
+        items.extend(page.items);
+        if query.cursor.is_none() {
+            return Ok(items);
+        }
+    }
+}
+
+fn print_queue(items: &[QueueItem]) {
+    if items.is_empty() {
+        return say!("Nothing waits for review.");
+    }
+    let row = |item: &QueueItem| {
+        let why = item
+            .reasons
+            .iter()
+            .cloned()
+            .chain(item.appeal.iter().map(|_| "second look".to_owned()))
+            .collect::<Vec<_>>();
+        [
+            item.severity.to_string(),
+            format!("{}@{}", item.name, item.version),
+            item.state.to_string(),
+            item.publisher.to_string(),
+            why.join(", "),
+        ]
+    };
+    render::print_table(["SEVERITY", "VERSION", "STATE", "PUBLISHER", "WHY"], items.iter().map(row));
+}
+
+fn print_case(Case { item, baseline, gains, new_findings, waivers, .. }: &Case, remote: &Remote) {
+    out!("{}@{}, from {}, is {}: {}", item.name, item.version, item.publisher, item.state, render::list(&item.reasons));
+    item.review.iter().for_each(|review| out!("{} decided: {}", review.reviewer, review.reason));
+    item.appeal.iter().for_each(|appeal| out!("The author asks for a second look: {appeal}"));
+    out!("");
+    out!(
+        "{}:",
+        baseline.as_ref().map_or_else(|| "Everything is new".to_owned(), |baseline| format!("New since {baseline}"))
+    );
+    render::gains(gains).iter().for_each(|line| out!("{line}"));
+    for finding in new_findings {
+        out!("  {:.8}  {}  {}  {}", finding.fingerprint, finding.severity, finding.rule, finding.location());
+        finding.excerpt.iter().for_each(|excerpt| out!("            | {excerpt}"));
+    }
+    for waiver in waivers {
+        out!("  {:.8}  waived  {}  {}: {}", waiver.fingerprint, waiver.rule, waiver.path, waiver.review.reason);
+    }
+    say!("hint: the files and the diff are at {}/review/{}/{}", remote.url(), item.name, item.version);
+}
+
+fn fingerprint(case: &Case, start: &str) -> Result<Hash> {
+    let findings = case.new_findings.iter().chain(&case.other_findings).map(|finding| finding.fingerprint);
+    let all = findings.chain(case.waivers.iter().map(|waiver| waiver.fingerprint));
+    let mut matching: std::collections::BTreeSet<_> = all.filter(|hash| hash.to_string().starts_with(start)).collect();
+    matching.pop_first().filter(|_| matching.is_empty()).ok_or_else(|| {
+        Error::failed(format!("`{start}` is not the id of exactly one finding"))
+            .hint("`registry review show` lists them")
+    })
+}
+
+fn decide(
+    Decide { versions, reason }: Decide,
+    verdict: Verdict,
+    outcome: &str,
+    remote: &Remote,
+    context: &Context,
+) -> Exit {
+    let (decision, mut results, mut exit) = (Decision { verdict, reason }, Vec::new(), 0);
+    for (name, version) in versions {
+        let error = remote.decide(&name, &version, &decision).err();
+        match &error {
+            Some(error) => exit = exit.max(output::failure(error)),
+            None if !context.json => out!("{name}@{version} is {outcome}"),
+            None => {}
+        }
+        results.push(error.map_or_else(
+            || json!({ "name": name, "version": version }),
+            |error| json!({ "name": name, "version": version, "error": error }),
+        ));
+    }
+    context.show(&results, |_| {}).map(|_| exit)
+}
