@@ -185,3 +185,17 @@ fn the_audit_trail_has_every_change_and_exports_as_inert_csv() {
     }
     assert_eq!(actions("action=team").len(), 111);
 }
+
+#[test]
+fn a_revoked_token_stays_revoked_with_all_that_it_made() {
+    let mut server = Server::start();
+    let admin = server.admin();
+    let job = server.signed_in(admin.ok("token create job --scope publish").stdout.trim());
+    job.run("token revoke first").exits(1).says("lacks");
+    let grandchild = job.ok("token create kept").stdout;
+    admin.ok("token revoke first");
+    server.restart(&[]);
+    for token in [ADMIN_TOKEN, grandchild.trim()] {
+        assert_eq!(server.request(Method::GET, "/v1/whoami").bearer_auth(token).send().unwrap().status(), 401);
+    }
+}

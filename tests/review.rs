@@ -121,6 +121,7 @@ fn a_waiver_carries_over_while_its_content_is_unchanged() {
     admin.publish_risky("other", "1.0.0").says("held for review");
     admin.write("src/setup/run.sh", "echo two");
     admin.publish("setup", "1.0.2", "").says("1.0.2 published").says("helper-script");
+    assert_eq!(reasons(&admin, "setup"), ["setup@1.0.2 helper-script"]);
     admin.write("src/setup/setup.md", RISKY.replace("setup", "other"));
     admin.publish("setup", "1.0.3", "").says("held for review");
     admin.ok(&format!("review unwaive setup@1.0.0 {}", ids[0]));
@@ -166,4 +167,34 @@ fn new_rules_are_applied_to_stored_versions_and_the_work_survives_a_kill() {
     assert_eq!(queue, (0..30).step_by(3).map(|n| format!("skill-{n}@1.0.0 rescan: policy/legacy")).collect::<Vec<_>>());
     admin.ok("review show skill-3@1.0.0").says("high  policy/legacy  SKILL.md:1");
     server.reader().ok("install skill-3");
+}
+
+#[test]
+fn what_holds_a_version_is_shown_and_a_rejection_ends_its_waivers() {
+    let server = Server::start();
+    let admin = server.admin();
+    let publish = |version, payload| {
+        admin.write("src/sly/a.py", format!("payload = '{payload}'\nexec(base64.b64decode(payload))"));
+        admin.publish("sly", version, "")
+    };
+    let waive = |version: &str| {
+        let findings = admin.ok(&format!("review show sly@{version} --json")).json();
+        admin.ok(&format!(
+            "review waive sly@{version} {} --reason Inert",
+            findings["newFindings"][0]["fingerprint"].as_str().unwrap()
+        ));
+    };
+    publish("1.0.0", "one");
+    admin.ok("review approve sly@1.0.0 --reason Inert");
+    publish("1.0.1", "one").says("held for review");
+    admin.ok("review show sly@1.0.1").says("decode-and-run  a.py:2  (not new)");
+    waive("1.0.1");
+    admin.ok("review approve sly@1.0.1 --reason Inert");
+
+    publish("1.0.2", "two").says("held for review");
+    waive("1.0.2");
+    admin.ok("review reject sly@1.0.2 --reason Harmful");
+    publish("1.0.3", "two").says("held for review").says("follows the rejected 1.0.2");
+    admin.draft("sly", "1.0.2", "");
+    admin.run("publish src/sly --version 5").exits(1).says("Harmful");
 }

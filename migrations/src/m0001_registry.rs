@@ -68,6 +68,7 @@ fn account_tables() -> Vec<TableCreateStatement> {
                 text("kind"),
                 text("scopes"),
                 text("names"),
+                text_null("parent"),
                 big_integer("created_at"),
                 big_integer_null("expires_at"),
             ],

@@ -132,6 +132,10 @@ pub(crate) enum Hold {
 }
 
 impl Hold {
+    pub(crate) fn is_caused_by(self, severity: Severity) -> bool {
+        self != Self::Always && self.applies_to(Some(severity))
+    }
+
     pub(crate) fn applies_to(self, worst: Option<Severity>) -> bool {
         match self {
             Self::Never => false,

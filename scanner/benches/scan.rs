@@ -32,8 +32,9 @@ fn seconds_for(path: &str, unit: &str, mebibytes: usize) -> f64 {
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     if let [folder, passes] = &arguments[..] {
+        let skills = find_skills(folder.as_ref(), true).unwrap();
         for pass in 0..passes.parse().unwrap() {
-            for skill in find_skills(folder.as_ref(), true).unwrap() {
+            for skill in &skills {
                 let worst = Scan::path(&skill.path, &Policy::default(), true).unwrap().report().worst();
                 if pass == 0 {
                     println!("{}\t{}", worst.map_or("none", |worst| worst.as_str()), skill.path.display());

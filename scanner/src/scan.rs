@@ -28,8 +28,8 @@ impl Scan {
     pub fn path(path: &Path, policy: &Policy, honour_gitignore: bool) -> Result<Self, ReadError> {
         if path.is_dir() {
             let mut intake = Intake::new(policy.limits());
-            read::folder::read(path, honour_gitignore, &mut intake)?;
             let folder = path.canonicalize().map_err(ReadError::at(path))?;
+            read::folder::read(&folder, honour_gitignore, &mut intake)?;
             return Ok(Self::check(intake, folder.file_name().map(|name| name.to_string_lossy().into_owned()), policy));
         }
         let mut bytes = Vec::new();

@@ -73,7 +73,7 @@ struct Target {
 struct Decide {
     #[arg(value_name = "NAME@VERSION", value_parser = exact, required = true)]
     versions: Vec<(SkillName, Version)>,
-    /// The author sees it. An approval's reason is also signed into the release
+    /// The author sees it. An approval's reason is signed into the release, for all its users to read
     #[arg(long)]
     reason: String,
 }
@@ -143,7 +143,7 @@ fn print_queue(items: &[QueueItem]) {
     render::print_table(["SEVERITY", "VERSION", "STATE", "PUBLISHER", "WHY"], items.iter().map(row));
 }
 
-fn print_case(Case { item, baseline, gains, new_findings, waivers, .. }: &Case, remote: &Remote) {
+fn print_case(Case { item, baseline, gains, new_findings, repeated, waivers, .. }: &Case, remote: &Remote) {
     out!("{}@{}, from {}, is {}: {}", item.name, item.version, item.publisher, item.state, render::list(&item.reasons));
     item.review.iter().for_each(|review| out!("{} decided: {}", review.reviewer, review.reason));
     item.appeal.iter().for_each(|appeal| out!("The author asks for a second look: {appeal}"));
@@ -154,7 +154,8 @@ fn print_case(Case { item, baseline, gains, new_findings, waivers, .. }: &Case, 
     );
     render::gains(gains).iter().for_each(|line| out!("{line}"));
     for finding in new_findings {
-        out!("  {:.8}  {}  {}  {}", finding.fingerprint, finding.severity, finding.rule, finding.location());
+        let age = if repeated.contains(&finding.fingerprint) { "  (not new)" } else { "" };
+        out!("  {:.8}  {}  {}  {}{age}", finding.fingerprint, finding.severity, finding.rule, finding.location());
         finding.excerpt.iter().for_each(|excerpt| out!("            | {excerpt}"));
     }
     for waiver in waivers {

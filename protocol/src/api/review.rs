@@ -60,7 +60,10 @@ bodies! {
         pub baseline: Option<Version>,
         /// The permissions and capabilities that the baseline lacks.
         pub gains: Vec<Escalation>,
+        /// Those that the baseline lacks, and those that hold the version.
         pub new_findings: Vec<Finding>,
+        /// The fingerprints of the `newFindings` that the baseline has too.
+        pub repeated: Vec<Hash>,
         /// Notes, waived findings, and those that the baseline has too.
         pub other_findings: Vec<Finding>,
         pub waivers: Vec<Waiver>,

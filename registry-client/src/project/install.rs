@@ -253,7 +253,8 @@ impl Job {
     fn check(&self, release: &VerifiedRelease) -> Result<()> {
         if let Some(owner) = self.owner.as_ref().filter(|owner| **owner != release.owner) {
             let message = format!("`{}` is from {}, not {owner}", release.name, release.owner);
-            return Err(Error::new(ErrorKind::Untrusted, message).hint("check the name, and who you expect to own it"));
+            return Err(Error::new(ErrorKind::Untrusted, message)
+                .hint("check the name; a release keeps the owner that it was published under, even after a transfer"));
         }
         let same = self
             .locked

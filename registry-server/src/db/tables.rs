@@ -74,10 +74,12 @@ tables! {
         pub hash: Text<Hash>,
         pub account: Text<Handle>,
         pub label: String,
-        /// `api`, `session`, `invitation` or `link`. Each works only in its own place.
+        /// `api`, `session`, `invitation` or `link`. Each works only in its own place, and `revoked` nowhere.
         pub kind: String,
         pub scopes: Json<Vec<Scope>>,
         pub names: Json<Vec<NamePattern>>,
+        /// The id of the token or session that made it.
+        pub parent: Option<String>,
         pub created_at: i64,
         pub expires_at: Option<i64>,
     }

@@ -14,10 +14,11 @@ fn skeleton(name: &str) -> String {
 fn is_filler(suffix: &str) -> bool {
     let switches =
         suffix.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
+    let digits = suffix.bytes().filter(u8::is_ascii_digit).count();
     let has_no_vowel = !suffix.contains(['a', 'e', 'i', 'o', 'u', 'y']);
     matches!(suffix, "official" | "original" | "latest" | "real" | "new")
         || suffix.trim_start_matches('v').parse::<u64>().is_ok()
-        || (suffix.len() >= 4 && (switches >= 2 || (has_no_vowel && (switches == 1 || suffix.len() >= 5))))
+        || (suffix.len() >= 4 && (switches >= 2 || digits >= 2 || (has_no_vowel && (digits == 1 || suffix.len() >= 5))))
 }
 
 pub(super) fn is_confusable(new: &str, existing: &str) -> bool {
@@ -43,6 +44,7 @@ mod tests {
             "clavvhub",
             "clawhub-x7k2",
             "clawhub-2",
+            "clawhub-ab12",
             "clawhubb-official",
             "clawhub-qzxkp",
         ] {

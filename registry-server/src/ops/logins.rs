@@ -37,7 +37,7 @@ pub(crate) async fn begin(registry: &Registry, from: Option<IpAddr>) -> Result<P
 }
 
 pub(crate) async fn confirm(registry: &Registry, actor: &Actor, from: Option<IpAddr>, code: &str) -> Result<()> {
-    registry.throttle.attempt(from, Some(actor.handle.as_str()))?;
+    registry.throttle.attempt(from, Some(&format!("SIGNED IN {}", actor.handle)))?;
     let code: String = code.chars().filter(char::is_ascii_alphabetic).collect();
     let write = registry.db.write().await?;
     let login = login::Entity::find_by_id(code.to_uppercase()).one(&*write).await?;

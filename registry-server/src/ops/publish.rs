@@ -70,8 +70,11 @@ pub(crate) async fn publish(
     match &plan.target {
         Target::New(number) => {
             let version = upload.insert_version(registry, &write, number, &plan.triage).await?;
+            let tag = query.tag.as_ref().map(|tag| format!(", to be tagged {tag}")).unwrap_or_default();
+            let detail =
+                format!("{}, owned by {}{tag}", if skill.private { "private" } else { "public" }, *skill.owner);
             let action = if plan.triage.is_held { "version.hold" } else { "version.publish" };
-            audit::record(&write, &actor.handle, action, format!("{}@{number}", upload.name), upload.integrity).await?;
+            audit::record(&write, &actor.handle, action, format!("{}@{number}", upload.name), detail).await?;
             if !plan.triage.is_held {
                 release::sign(registry, &write, &skill, version, None).await?;
             }
@@ -215,7 +218,8 @@ fn choose_version(
     let taken = versions.iter().find(|row| Some(&*row.version) == wanted);
     let newest = [versions.iter().max_by_key(|row| row.id), versions.first()];
     let same = [taken].into_iter().chain(newest).flatten().find(|row| *row.content_digest == digest);
-    if let Some(row) = same.filter(|row| *row.state == VersionState::Rejected) {
+    if let Some(row) = versions.iter().find(|row| *row.content_digest == digest && *row.state == VersionState::Rejected)
+    {
         let reason = row.review.as_ref().map_or("", |review| &review.reason);
         let detail = format!("a reviewer rejected this content as {}@{}: {reason}", *row.skill, *row.version);
         return Err(Error::conflict(detail)

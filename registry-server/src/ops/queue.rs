@@ -1,7 +1,7 @@
 //! What waits for a reviewer, and what is new in it.
 
 use registry_protocol::api::{Case, Queue, QueueItem, QueueQuery, Scope, VersionState};
-use registry_protocol::{Severity, SkillName, Version};
+use registry_protocol::{Finding, Severity, SkillName, Version};
 use sea_orm::{
     ColumnTrait, Condition, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
 };
@@ -85,15 +85,26 @@ pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName,
     let versions = catalog::versions(db, name).await?;
     let baseline = triage::baseline(&versions, version.id);
     let old = match baseline {
-        Some(row) => Some(catalog::content(db, row).await?.report.0),
+        Some(row) => Some(waivers::baseline_report(db, row).await?),
         None => None,
     };
-    let (gains, new_findings) = triage::news(name, &skill.owner, old.as_ref(), &report);
+    let (gains, news) = triage::news(name, &skill.owner, old.as_ref(), &report);
+    // What holds a version must be in front of its reviewer, even if the baseline has it too.
+    let is_held = *version.state != VersionState::Published;
+    let leads = |finding: &Finding| {
+        news.contains(finding)
+            || finding.severity >= Severity::High
+            || (is_held && registry.settings.hold.is_caused_by(finding.severity))
+    };
+    let (new_findings, other_findings): (Vec<_>, _) = report.findings.iter().cloned().partition(leads);
+    let repeated =
+        new_findings.iter().filter(|finding| !news.contains(finding)).map(|finding| finding.fingerprint).collect();
     Ok(Case {
         item: item(version),
         baseline: baseline.map(|row| row.version.0.clone()),
         gains,
-        other_findings: report.findings.into_iter().filter(|finding| !new_findings.contains(finding)).collect(),
+        other_findings,
+        repeated,
         new_findings,
         waivers: waivers::in_force(db, name).await?.into_iter().map(|row| row.details.0).collect(),
     })

@@ -73,7 +73,7 @@ fn choose(
             "no-version",
             format!("{name}@{} is {}", *row.version, *row.state),
         )
-        .hint("it can be installed once a reviewer approves it"),
+        .hint(format!("it can be installed only if a reviewer approves it; `registry info {name}` shows any reason")),
         None => Error::new(
             actix_web::http::StatusCode::NOT_FOUND,
             "no-version",

@@ -5,7 +5,7 @@ use registry_protocol::{Review, SkillName, Version};
 use sea_orm::{ActiveModelTrait, Set};
 
 use super::access::{Actor, Viewer};
-use super::{audit, catalog, listing, release, rescan, typed};
+use super::{audit, catalog, listing, release, rescan, typed, waivers};
 use crate::db::tables::version;
 use crate::db::{Json, Text};
 use crate::error::{Error, Result};
@@ -55,7 +55,9 @@ pub(crate) async fn decide(
         reason: typed::required("reason", &decision.reason)?,
         decided_at: now(),
     };
-    let (_, seen) = catalog::find(registry, viewer, name, number).await?;
+    let (_, seen) = catalog::find(registry, viewer, name, number)
+        .await
+        .map_err(|error| error.hint("check the name; if it is private, another reviewer may have decided on it"))?;
     // What is signed must be today's scan, and one that the reviewer has seen.
     if verdict == Verdict::Approve && seen.in_queue && rescan::refresh(registry, &seen).await? {
         return Err(Error::conflict("the rules have changed, and it has new findings").hint("look at it again"));
@@ -73,6 +75,7 @@ pub(crate) async fn decide(
     }
     audit::record(&write, &actor.handle, &format!("version.{verdict}"), format!("{name}@{number}"), &review.reason)
         .await?;
+    waivers::settle(&write, actor, &version, verdict == Verdict::Reject).await?;
     let state = if verdict == Verdict::Reject { Text(VersionState::Rejected) } else { version.state.clone() };
     let decided = version::ActiveModel {
         state: Set(state),

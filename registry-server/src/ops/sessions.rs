@@ -55,7 +55,9 @@ pub(crate) async fn sign_in(registry: &Registry, from: Option<IpAddr>, name: &st
         Err(_) => None,
     };
     let is_right = is_right(registry, user.as_ref().and_then(|user| user.password_hash.clone()), password).await?;
+    let known = user.as_ref().map_or_else(|| "an unknown user".to_owned(), |user| user.handle.to_string());
     let user = user.filter(|_| is_right).ok_or_else(|| {
+        tracing::warn!(address = from.map(tracing::field::display), "a sign-in as {known} failed");
         Error::forbidden("that name and password don't match")
             .hint("if you forgot it, an administrator can send you a new link")
     })?;
@@ -113,7 +115,7 @@ pub(crate) async fn change_password(
     old: &str,
     new: &str,
 ) -> Result<String> {
-    registry.throttle.attempt(from, Some(actor.handle.as_str()))?;
+    registry.throttle.attempt(from, Some(&format!("SIGNED IN {}", actor.handle)))?;
     let user = users::find(registry.db.read(), &actor.handle).await?;
     if user.oidc_subject.is_some() {
         return Err(Error::conflict("you use single sign-on").hint("change your password at your provider"));

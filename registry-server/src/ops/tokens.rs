@@ -2,6 +2,7 @@
 
 use registry_protocol::api::{NewToken, Scope, Token};
 use registry_protocol::{Handle, Hash};
+use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
 use super::access::{Actor, role_for};
@@ -47,6 +48,7 @@ pub(super) fn row(kind: Kind, secret: &str, account: &Handle, label: &str, expir
         kind: kind.as_str().to_owned(),
         scopes: Json(Scope::ALL.to_vec()),
         names: Json(Vec::new()),
+        parent: None,
         created_at: now(),
         expires_at,
     }
@@ -67,8 +69,17 @@ pub(super) async fn issue(
 }
 
 pub(super) async fn end_all(write: &Write<'_>, account: &Handle, kinds: &[Kind]) -> Result<()> {
-    let theirs = token::Entity::delete_many().filter(token::Column::Account.eq(account.as_str()));
-    theirs.filter(token::Column::Kind.is_in(kinds.iter().map(|kind| kind.as_str()))).exec(&**write).await?;
+    let of_kind = token::Column::Kind.is_in(kinds.iter().map(|kind| kind.as_str()));
+    end(write, token::Column::Account.eq(account.as_str()).and(of_kind)).await
+}
+
+/// The row stays until it expires, so that a restart doesn't bring back a token that `--admin-token` still names.
+async fn end(write: &Write<'_>, which: Expr) -> Result<()> {
+    token::Entity::update_many()
+        .col_expr(token::Column::Kind, Expr::value("revoked"))
+        .filter(which)
+        .exec(&**write)
+        .await?;
     Ok(())
 }
 
@@ -154,7 +165,7 @@ pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken
     if wanted.names.len() > 100 {
         return Err(Error::invalid("a token can name at most 100 skills").hint("use a prefix, as in acme-*"));
     }
-    let expires_at = typed::expiry(wanted.days.unwrap_or(90))?.min(actor.horizon.unwrap_or(i64::MAX));
+    let expires_at = Ord::min(typed::expiry(wanted.days.unwrap_or(90))?, actor.horizon.unwrap_or(i64::MAX));
     let (secret, label) = (new_secret(), typed::required("label", &wanted.label)?);
     let words = scopes
         .iter()
@@ -165,6 +176,7 @@ pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken
     let token = token::Model {
         scopes: Json(scopes),
         names: Json(wanted.names.clone()),
+        parent: Some(actor.token_id.clone()),
         ..row(Kind::Api, &secret, handle, &label, Some(expires_at))
     };
     let token = token.into_active_model().insert(&*write).await?;
@@ -173,14 +185,35 @@ pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken
     Ok(describe(token, Some(secret)))
 }
 
-/// Any token may revoke itself.
+/// Any token may revoke itself, but none a token with a scope that it lacks. The user's tokens that were made with a
+/// revoked token end too, or a thief could keep one.
 pub(crate) async fn revoke(registry: &Registry, actor: &Actor, id: &str) -> Result<()> {
     let write = registry.db.write().await?;
     let token = token::Entity::find_by_id(id.replace('\0', "")).one(&*write).await?;
-    let token = token.filter(|token| token.id == actor.token_id || managed(actor, Some(&token.account)).is_ok());
+    let token = token.filter(|token| {
+        token.id == actor.token_id || (token.kind == Kind::Api.as_str() && managed(actor, Some(&token.account)).is_ok())
+    });
     let token = token
         .ok_or_else(|| Error::not_found("you have no such token").hint("`registry token list` shows their ids"))?;
-    token::Entity::delete_by_id(&token.id).exec(&*write).await?;
+    token
+        .scopes
+        .iter()
+        .filter(|scope| role_for(**scope) <= actor.role && !actor.is_admin())
+        .try_for_each(|scope| if actor.scopes.contains(scope) { Ok(()) } else { actor.require(*scope) })?;
+    let mut ids = vec![token.id.clone()];
+    while !ids.is_empty() {
+        end(&write, token::Column::Id.is_in(ids.clone())).await?;
+        let made = token::Entity::find()
+            .filter(token::Column::Parent.is_in(ids))
+            .filter(token::Column::Account.eq(token.account.clone()));
+        ids = made
+            .all(&*write)
+            .await?
+            .into_iter()
+            .filter(|_| token.kind == Kind::Api.as_str())
+            .map(|row| row.id)
+            .collect();
+    }
     let action = if token.kind == Kind::Session.as_str() { "user.sign-out" } else { "token.revoke" };
     audit::record(&write, &actor.handle, action, &*token.account, format!("{}: {}", token.id, token.label)).await?;
     Ok(write.commit().await?)

@@ -7,7 +7,7 @@ use registry_protocol::{Escalation, Finding, Grant, Handle, Report, Severity, Sk
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use super::access::{Actor, Viewer};
-use super::{catalog, confusable};
+use super::{confusable, waivers};
 use crate::db::tables::{skill, version};
 use crate::error::Result;
 use crate::registry::Registry;
@@ -90,22 +90,26 @@ pub(super) async fn of_upload(
     let previous = versions.iter().filter(|row| *row.state == VersionState::Published).max_by_key(|row| row.id);
     let clean = baseline(versions, i64::MAX);
     let old = match clean.or(previous) {
-        Some(row) => Some(catalog::content(db, row).await?.report.0),
+        Some(row) => Some(waivers::baseline_report(db, row).await?),
         None => None,
     };
     // What a first version asks for is no escalation, and a finding is known only once somebody has seen it.
     let gains = if old.is_some() { news(name, owner, old.as_ref(), &report).0 } else { Vec::new() };
     let (_, new_findings) = news(name, owner, old.as_ref().filter(|_| clean.is_some()), &report);
-    let is_cause = |finding: &&Finding| {
-        new_findings.contains(finding) || (hold != Hold::Always && hold.applies_to(Some(finding.severity)))
-    };
+    let is_cause = |finding: &&Finding| new_findings.contains(finding) || (hold.is_caused_by(finding.severity));
     let causes: Vec<_> = report.findings.iter().filter(is_cause).collect();
 
     let mut severity = causes.iter().map(|finding| finding.severity).max().unwrap_or(Severity::Note);
     let mut reasons = by_rule(causes);
     if !gains.is_empty() {
         let kinds: BTreeSet<_> = gains.iter().map(|gain| gain.kind.as_str()).collect();
-        reasons.push(format!("new {}", Vec::from_iter(kinds).join(", ")));
+        reasons.extend(
+            kinds.into_iter().map(|kind| format!("new {}", if kind == "file" { "sensitive file" } else { kind })),
+        );
+        severity = severity.max(Severity::Warn);
+    }
+    if let Some(row) = versions.iter().max_by_key(|row| row.id).filter(|row| *row.state == VersionState::Rejected) {
+        reasons.push(format!("follows the rejected {}", *row.version));
         severity = severity.max(Severity::Warn);
     }
     let mut is_held = hold.applies_to(report.worst());

@@ -2,12 +2,12 @@
 
 use registry_protocol::api::{NewWaiver, Scope, Waiver};
 use registry_protocol::{FileEntry, Finding, Hash, Report, Review, Severity, SkillName, Version};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 
-use super::access::Viewer;
+use super::access::{Actor, Viewer};
 use super::{audit, catalog, review, typed};
-use crate::db::tables::{content, waiver};
-use crate::db::{Json, Text};
+use crate::db::tables::{content, version, waiver};
+use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{Registry, now};
 
@@ -16,10 +16,62 @@ pub(super) async fn in_force(db: &impl ConnectionTrait, name: &SkillName) -> Res
     Ok(rows.into_iter().filter(|row| row.expires_at.is_none_or(|end| now() < end)).collect())
 }
 
-/// A finding that quotes nothing is about its whole file, so its waiver ends when that file changes.
-fn file_hash(finding: &Finding, files: &[FileEntry]) -> Option<Text<Hash>> {
-    let path = finding.path.split("!/").next().filter(|_| finding.excerpt.is_none())?;
-    files.iter().find(|file| file.path.as_str() == path).map(|file| Text(file.sha256))
+/// A waiver ends when its file changes, unless it is for one line of a document. In a script, other lines decide what
+/// the flagged one does.
+fn file_hash(finding: &Finding, report: &Report, files: &[FileEntry]) -> Option<Text<Hash>> {
+    let file = files.iter().find(|file| finding.path.split("!/").next() == Some(file.path.as_str()))?;
+    let is_whole =
+        finding.excerpt.is_none() || finding.path != file.path.as_str() || report.scripts.contains_key(&file.path);
+    is_whole.then_some(Text(file.sha256))
+}
+
+/// An earlier version's report as a baseline. What was only ever waived is not known once its waiver has ended.
+pub(super) async fn baseline_report(db: &impl ConnectionTrait, version: &version::Model) -> Result<Report> {
+    let mut report = catalog::content(db, version).await?.report.0;
+    let waivers = waiver::Entity::find().filter(waiver::Column::Skill.eq(version.skill.clone())).all(db).await?;
+    report.findings.retain(|finding| waivers.iter().all(|row| *row.fingerprint != finding.fingerprint));
+    Ok(report)
+}
+
+async fn end(write: &Write<'_>, actor: &Actor, row: waiver::Model) -> Result<()> {
+    audit::record(
+        write,
+        &actor.handle,
+        "waiver.withdraw",
+        &*row.skill,
+        format!("{} in {}", row.details.rule, row.details.path),
+    )
+    .await?;
+    waiver::ActiveModel { expires_at: Set(Some(0)), ..row.into() }.update(&**write).await?;
+    Ok(())
+}
+
+/// A rejection ends the waivers that were granted while the version waited, or a trivial change would publish it.
+/// Accepting it forgets the ended waivers of its findings, which have now been seen.
+pub(super) async fn settle(
+    write: &Write<'_>,
+    actor: &Actor,
+    version: &version::Model,
+    is_rejected: bool,
+) -> Result<()> {
+    let report = applied_to(&**write, &version.skill, &catalog::content(&**write, version).await?).await?;
+    for row in waiver::Entity::find().filter(waiver::Column::Skill.eq(version.skill.clone())).all(&**write).await? {
+        let is_waived = report
+            .findings
+            .iter()
+            .find(|finding| finding.fingerprint == *row.fingerprint)
+            .map(|finding| finding.severity == Severity::Note);
+        match is_waived {
+            Some(true) if is_rejected && row.details.review.decided_at >= version.created_at => {
+                end(write, actor, row).await?
+            }
+            Some(false) if !is_rejected => {
+                drop(waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(&**write).await?)
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn apply(
@@ -28,11 +80,11 @@ pub(super) async fn apply(
     report: &Report,
     files: &[FileEntry],
 ) -> Result<Report> {
-    let (waivers, mut report) = (in_force(db, name).await?, report.clone());
+    let (waivers, scanned, mut report) = (in_force(db, name).await?, report, report.clone());
     for finding in report.findings.iter_mut().filter(|finding| finding.severity < Severity::Block) {
         if waivers
             .iter()
-            .any(|row| *row.fingerprint == finding.fingerprint && row.file_hash == file_hash(finding, files))
+            .any(|row| *row.fingerprint == finding.fingerprint && row.file_hash == file_hash(finding, scanned, files))
         {
             finding.severity = Severity::Note;
         }
@@ -95,7 +147,7 @@ pub(crate) async fn grant(
     let row = waiver::Model {
         skill,
         fingerprint,
-        file_hash: file_hash(finding, &content.files),
+        file_hash: file_hash(finding, &content.report, &content.files),
         details: Json(details),
         expires_at,
     };
@@ -108,17 +160,8 @@ pub(crate) async fn withdraw(registry: &Registry, viewer: &Viewer, name: &SkillN
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
     let write = registry.db.write().await?;
-    let key = (viewer.skill(&*write, name).await?.name, Text(fingerprint));
-    let row = waiver::Entity::find_by_id(key.clone()).one(&*write).await?;
-    let row = row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?;
-    waiver::Entity::delete_by_id(key).exec(&*write).await?;
-    audit::record(
-        &write,
-        &actor.handle,
-        "waiver.withdraw",
-        name,
-        format!("{} in {}", row.details.rule, row.details.path),
-    )
-    .await?;
+    viewer.skill(&*write, name).await?;
+    let row = in_force(&*write, name).await?.into_iter().find(|row| *row.fingerprint == fingerprint);
+    end(&write, actor, row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?).await?;
     Ok(write.commit().await?)
 }

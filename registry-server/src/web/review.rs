@@ -91,10 +91,16 @@ struct CasePage<'a> {
     case: &'a Case,
     version: VersionDetail,
     gains: Vec<(&'static str, Vec<Escalation>)>,
-    /// Each new finding, with the lines around it.
-    findings: Vec<(&'a Finding, Vec<Line>)>,
+    /// Each new finding, the lines around it, and whether the finding before it showed those already.
+    findings: Vec<(&'a Finding, Vec<Line>, bool)>,
     changes: Changes,
     csrf: &'a str,
+}
+
+impl CasePage<'_> {
+    fn is_repeated(&self, finding: &Finding) -> bool {
+        self.case.repeated.contains(&finding.fingerprint)
+    }
 }
 
 fn context(tree: &SkillTree, finding: &Finding) -> Vec<Line> {
@@ -103,6 +109,16 @@ fn context(tree: &SkillTree, finding: &Finding) -> Vec<Line> {
         source::lines(file, (line as usize).saturating_sub(2), (line as usize).min(3) + 2, &[finding])
     };
     file.zip(finding.line).map(around).unwrap_or_default()
+}
+
+/// Worst first, but with the findings of one line together.
+fn by_place<'a>(findings: &'a [Finding], tree: &SkillTree) -> Vec<(&'a Finding, Vec<Line>, bool)> {
+    let first_here =
+        |finding: &Finding| findings.iter().position(|other| other.path == finding.path && other.line == finding.line);
+    let mut placed: Vec<_> =
+        findings.iter().enumerate().map(|(index, finding)| (first_here(finding), index, finding)).collect();
+    placed.sort_by_key(|(first, ..)| *first);
+    placed.into_iter().map(|(first, index, finding)| (finding, context(tree, finding), first != Some(index))).collect()
 }
 
 /// Whether the source line doesn't show what matched, because that was encoded, disguised or far along the line.
@@ -126,7 +142,7 @@ pub(super) async fn case(visitor: Visitor, target: Target) -> Result<HttpRespons
         case: &case,
         version: catalog::version_detail(registry, &viewer, name, number).await?,
         gains: text::grouped(case.gains.iter().cloned()),
-        findings: case.new_findings.iter().map(|finding| (finding, context(&tree, finding))).collect(),
+        findings: by_place(&case.new_findings, &tree),
         changes: Changes::between(registry, name, number, old, tree).await?,
         csrf: &visitor.csrf,
     };

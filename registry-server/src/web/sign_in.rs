@@ -129,9 +129,7 @@ struct DevicePage<'a> {
 }
 
 pub(super) async fn device(visitor: Visitor) -> Result<HttpResponse> {
-    visitor
-        .page("Connect the command line", &DevicePage { handle: &visitor.actor()?.handle, csrf: &visitor.csrf })
-        .await
+    visitor.page("Connect a terminal", &DevicePage { handle: &visitor.actor()?.handle, csrf: &visitor.csrf }).await
 }
 
 pub(super) async fn confirm_device(form: Form) -> Result<HttpResponse> {

@@ -1,9 +1,9 @@
 //! Combines signals into findings.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::signals::{self, Sighting};
+use super::signals::{Sighting, Sightings};
 use super::text::Text;
 use super::{Language, hosts};
 use crate::rules::content::{self, AnyOf, Clause, Scope};
@@ -22,42 +22,46 @@ pub(super) struct Match<'a> {
     pub(super) is_for_hook: bool,
 }
 
-type Sightings = HashMap<&'static str, Vec<Sighting>>;
-
-fn each<'a>(sightings: &'a Sightings, any: &'a AnyOf) -> impl Iterator<Item = &'a Vec<Sighting>> {
-    any.0.iter().filter_map(|name| sightings.get(name.as_str()))
+fn each<'a>(sightings: &'a Sightings, any: &'a AnyOf) -> impl Iterator<Item = &'a [Sighting]> {
+    any.0.iter().map(|name| sightings.get(name))
 }
 
 fn near<'a>(sightings: &'a Sightings, any: &'a AnyOf, line: usize, within: usize) -> Option<&'a Sighting> {
     let within = any.1.unwrap_or(within);
-    let first = |seen: &'a Vec<Sighting>| seen.get(seen.partition_point(|other| other.line + within < line));
+    let first = |seen: &'a [Sighting]| seen.get(seen.partition_point(|other| other.line + within < line));
     each(sightings, any).filter_map(first).find(|other| other.line <= line + within)
 }
 
-fn is_in_scope(clause: &Clause, language: Language, text: &Text, at: &Sighting) -> bool {
+fn applies_to(clause: &Clause, language: Language) -> bool {
     match clause.scope {
         None => true,
         Some(Scope::Svg) => language == Language::Svg,
         Some(Scope::Script) => language.is_code(),
         Some(Scope::Hook) => language == Language::Hook,
-        Some(Scope::Command) => {
-            let before = &text.exact.as_bytes()[text.lines[at.line].range.start..at.range.start];
-            let open_quote = before.iter().fold(None, |open, byte| match open {
-                None => Some(*byte).filter(|byte| matches!(byte, b'"' | b'\'')),
-                Some(quote) => Some(quote).filter(|quote| quote != byte),
-            });
-            language.is_shell() && open_quote.is_none() && !text.line(at.line).starts_with('#')
-        }
+        Some(Scope::Command) => language.is_shell(),
     }
 }
 
+/// Whether a shell would run what was seen, which it doesn't in a comment or in quotes.
+fn is_command(text: &Text, at: &Sighting) -> bool {
+    let before = &text.exact.as_bytes()[text.lines[at.line].range.start..at.range.start];
+    let open_quote = before.iter().fold(None, |open, byte| match open {
+        None => Some(*byte).filter(|byte| matches!(byte, b'"' | b'\'')),
+        Some(quote) => Some(quote).filter(|quote| quote != byte),
+    });
+    open_quote.is_none() && !text.line(at.line).starts_with('#')
+}
+
 pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -> Vec<Match<'a>> {
-    let sightings = signals::find(text);
+    let sightings = Sightings::of(text);
     let mut matches = Vec::new();
-    for row in content::ALL.iter().filter(|_| !sightings.is_empty()) {
+    for row in content::ALL.iter() {
         let mut by_line = BTreeMap::new();
-        for clause in &row.when {
-            for at in each(&sightings, &clause.all[0]).flatten().filter(|at| is_in_scope(clause, language, text, at)) {
+        for clause in row.when.iter().filter(|clause| applies_to(clause, language)) {
+            for at in each(&sightings, &clause.all[0])
+                .flatten()
+                .filter(|at| !matches!(clause.scope, Some(Scope::Command)) || is_command(text, at))
+            {
                 let others = clause.all[1..].iter().map(|any| near(&sightings, any, at.line, clause.within));
                 let Some(others) = others.collect::<Option<Vec<_>>>() else { continue };
                 by_line.entry(at.line).or_insert_with(|| {

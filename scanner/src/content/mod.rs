@@ -187,7 +187,12 @@ impl Inspector<'_, '_> {
         for (offset, bytes) in encoded::find(&text.exact) {
             let index = text.lines.partition_point(|line| line.range.start <= offset).saturating_sub(1);
             let encoded_at = source.encoded_at.or(text.lines.get(index).map(|line| line.number));
-            let language = if source.language.is_code() { source.language } else { Language::of("", &bytes, false) };
+            let language = match Language::of("", &bytes, false) {
+                _ if source.language.is_code() => source.language,
+                // As in a document, a command that plainly goes to the network counts.
+                Language::Data if Format::of(&bytes).is_none() => Language::Markdown,
+                own => own,
+            };
             let inner = Source { language, encoded_at, depth: source.depth + 1, ..source };
             if source.depth < DEEPEST {
                 self.bytes(&bytes, inner);
@@ -213,7 +218,7 @@ impl Inspector<'_, '_> {
             };
             self.findings.add(found.rule, hit());
             if source.encoded_at.is_some() && found.rule.severity >= Severity::Warn {
-                self.findings.add(&ENCODED_COMMAND, Hit { is_allowed: false, ..hit() });
+                self.findings.add(&ENCODED_COMMAND, Hit { is_allowed: false, matched: whole, ..hit() });
             }
         }
     }

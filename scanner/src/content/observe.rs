@@ -162,7 +162,8 @@ fn without_comment(line: &str, is_shell: bool) -> &str {
     if whole.iter().any(|marker| line.starts_with(marker)) {
         return "";
     }
-    let cut = trailing.iter().filter_map(|marker| line.rfind(marker)).max();
+    let present = trailing.iter().filter(|marker| line.contains(**marker));
+    let cut = present.filter_map(|marker| line.rfind(marker)).max();
     cut.filter(|cut| !line[*cut..].contains(['"', '\'', '`'])).map_or(line, |cut| &line[..cut])
 }
 
@@ -196,8 +197,8 @@ impl Observed {
                 Language::Program if docstring.is_prose(lower) => {}
                 Language::Shell | Language::Hook | Language::Program => {
                     self.read_code(exact, lower, language.is_shell(), path, number);
-                    let code = without_comment(lower, language.is_shell());
-                    if !code.is_empty() && (language.is_shell() || STARTS_PROGRAM.is_match(code.as_bytes())) {
+                    let may_start = language.is_shell() || STARTS_PROGRAM.is_match(lower.as_bytes());
+                    if may_start && !without_comment(lower, language.is_shell()).is_empty() {
                         self.starts_programs(path, number);
                     }
                 }

@@ -3,7 +3,8 @@
 //! One automaton looks for the literal starts of all patterns. A pattern is compiled when it is first needed, and runs
 //! at most once on each line, so time stays linear however the text is made.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
@@ -98,31 +99,56 @@ pub(super) struct Sighting {
     pub(super) range: Range<usize>,
 }
 
-/// The sightings of each signal, in order, with at most one on a line.
-pub(super) fn find(text: &Text) -> HashMap<&'static str, Vec<Sighting>> {
-    let matcher = &*MATCHER;
-    let mut sightings: HashMap<_, Vec<Sighting>> = HashMap::new();
-    let mut candidates = Vec::new();
-    let mut last_line = vec![usize::MAX; matcher.patterns.len()];
-    let unwrapped: Vec<u8> = text.lower.bytes().map(|byte| if byte == b'\n' { b' ' } else { byte }).collect();
-    for start in matcher.starts.find_overlapping_iter(&unwrapped) {
-        let line = text.lines.partition_point(|line| line.range.start <= start.start()).saturating_sub(1);
-        for &pattern in &matcher.users[start.pattern()] {
-            if std::mem::replace(&mut last_line[pattern], line) != line {
-                candidates.push((line, pattern));
+/// The signals in one text. Most only matter near another, so each is looked for when a rule first asks.
+pub(super) struct Sightings<'a> {
+    text: &'a Text,
+    by_signal: HashMap<&'static str, Candidates>,
+}
+
+#[derive(Default)]
+struct Candidates {
+    /// Each line where a pattern's start was seen, with that pattern.
+    starts: BTreeSet<(usize, usize)>,
+    confirmed: OnceCell<Vec<Sighting>>,
+}
+
+impl<'a> Sightings<'a> {
+    pub(super) fn of(text: &'a Text) -> Self {
+        let matcher = &*MATCHER;
+        let mut lines_by_pattern = vec![Vec::new(); matcher.patterns.len()];
+        let unwrapped: Vec<u8> = text.lower.bytes().map(|byte| if byte == b'\n' { b' ' } else { byte }).collect();
+        for start in matcher.starts.find_overlapping_iter(&unwrapped) {
+            let line = text.lines.partition_point(|line| line.range.start <= start.start()).saturating_sub(1);
+            for &pattern in &matcher.users[start.pattern()] {
+                if lines_by_pattern[pattern].last() != Some(&line) {
+                    lines_by_pattern[pattern].push(line);
+                }
             }
         }
-    }
-    candidates.sort_unstable();
-    candidates.dedup();
-    for (line, pattern) in candidates {
-        let pattern = &matcher.patterns[pattern];
-        let is_known = sightings.get(pattern.name).and_then(|seen| seen.last()).is_some_and(|last| last.line == line);
-        if let Some(range) = (!is_known).then(|| pattern.find(text, line)).flatten() {
-            sightings.entry(pattern.name).or_default().push(Sighting { line, range });
+        let mut by_signal = HashMap::<_, Candidates>::new();
+        for (pattern, lines) in lines_by_pattern.into_iter().enumerate().filter(|(_, lines)| !lines.is_empty()) {
+            by_signal
+                .entry(matcher.patterns[pattern].name)
+                .or_default()
+                .starts
+                .extend(lines.into_iter().map(|line| (line, pattern)));
         }
+        Self { text, by_signal }
     }
-    sightings
+
+    /// In order, with at most one on a line.
+    pub(super) fn get(&self, signal: &str) -> &[Sighting] {
+        let Some(candidates) = self.by_signal.get(signal) else { return &[] };
+        candidates.confirmed.get_or_init(|| {
+            let mut seen: Vec<Sighting> = Vec::new();
+            for &(line, pattern) in &candidates.starts {
+                if seen.last().is_none_or(|last| last.line != line) {
+                    seen.extend(MATCHER.patterns[pattern].find(self.text, line).map(|range| Sighting { line, range }));
+                }
+            }
+            seen
+        })
+    }
 }
 
 /// Replaces all but the start of each live secret.
@@ -171,7 +197,7 @@ mod tests {
             let repeats_freely = [".*", "+ ", r"\S*", r"\S+"].iter().any(|repeat| pattern.source.contains(repeat));
             assert!(!(pattern.signal.except.is_some() && repeats_freely), "{}", pattern.source);
         }
-        let used: std::collections::BTreeSet<_> =
+        let used: BTreeSet<_> =
             ALL.iter().flat_map(|rule| &rule.when).flat_map(|clause| &clause.all).flat_map(|any| &any.0).collect();
         assert_eq!(used, SIGNALS.keys().collect());
     }

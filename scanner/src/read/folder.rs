@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirEntry, File, Metadata};
+use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 
@@ -17,10 +18,10 @@ struct Walk<'a> {
     executable_in_git: BTreeSet<String>,
 }
 
+/// `root` is canonical.
 pub(crate) fn read(root: &Path, honour_gitignore: bool, intake: &mut Intake) -> Result<(), ReadError> {
-    let root = root.canonicalize().map_err(ReadError::at(root))?;
-    let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(&root) };
-    Walk { intake, ignores: honour_gitignore.then(|| outer_ignores(&root)), executable_in_git }.folder(&root, "")
+    let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(root) };
+    Walk { intake, ignores: honour_gitignore.then(|| outer_ignores(root)), executable_in_git }.folder(root, "")
 }
 
 /// The entries of a folder, by name.
@@ -83,10 +84,12 @@ impl Walk<'_> {
     }
 
     fn folder(&mut self, folder: &Path, prefix: &str) -> Result<(), ReadError> {
+        let children = children(folder)?;
         if let Some(ignores) = &mut self.ignores {
-            ignores.push(gitignore(folder));
+            let has_rules = children.iter().any(|child| child.file_name() == ".gitignore");
+            ignores.push(if has_rules { gitignore(folder) } else { Gitignore::empty() });
         }
-        for child in children(folder)? {
+        for child in children {
             if self.intake.is_stopped() {
                 break;
             }
@@ -110,7 +113,8 @@ impl Walk<'_> {
             self.folder(&source, &format!("{path}/"))?;
         } else if metadata.is_file() {
             let executable = has_executable_flag(&metadata) || self.executable_in_git.contains(&path);
-            let read = File::open(&source).and_then(|file| self.intake.read_file(path, executable, file));
+            let read = File::open(&source)
+                .and_then(|file| self.intake.read_file(path, executable, BufReader::with_capacity(1 << 16, file)));
             read.map_err(ReadError::at(&source))?;
         } else {
             self.intake.refuse(path, &SPECIAL_FILE);
