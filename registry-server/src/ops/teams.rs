@@ -118,7 +118,7 @@ pub(crate) async fn set_prefix(
             );
         }
         (true, _) => drop(row.into_active_model().insert(&*write).await?),
-        (false, Some(holder)) if holder == row => drop(prefix::Entity::delete_by_id(row.prefix).exec(&*write).await?),
+        (false, Some(holder)) if holder == row => _ = prefix::Entity::delete_by_id(row.prefix).exec(&*write).await?,
         (false, _) => return Err(Error::not_found(format!("{team} has not reserved {prefix}-*"))),
     }
     audit::record(

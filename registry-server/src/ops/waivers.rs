@@ -66,7 +66,7 @@ pub(super) async fn settle(
                 end(write, actor, row).await?
             }
             Some(false) if !is_rejected => {
-                drop(waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(&**write).await?)
+                _ = waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(&**write).await?
             }
             _ => {}
         }
