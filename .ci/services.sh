@@ -24,17 +24,20 @@ wait_until() {
 install_tools() {
     local missing=() sudo=() pair
     for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl npm:npm pip:python3-pip \
-        chromium:chromium chromedriver:chromium-driver c++:g++; do
+        chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+    [ -d /usr/share/gocode/src/golang.org/x/mod ] || missing+=(golang-golang-x-mod-dev)
     [ "$(id -u)" = 0 ] || sudo=(sudo)
     if [ ${#missing[@]} != 0 ]; then
         "${sudo[@]}" apt-get update -qq
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
     npm ci --silent --ignore-scripts
-    pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" ruff mypy
+    pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
+        ruff mypy 'securesystemslib[crypto]'
+    export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     if ! command -v minio >/dev/null; then
         command -v micromamba >/dev/null || { echo "Put minio, or micromamba to fetch it, on PATH." >&2 && return 1; }
         micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server

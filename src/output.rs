@@ -10,7 +10,7 @@ use crate::render;
 
 pub(crate) const EXIT_CODES: &str = "\
 Exit codes:
-  0  done                      4  not trusted: allowlist, digest or signature
+  0  done                      4  not trusted: allowlist, signature, log, revocation or policy
   1  failed    2  wrong usage  5  needs approval
   3  rejected by the scanner   6  files on disk differ, or are not ours";
 
@@ -18,6 +18,7 @@ Exit codes:
 pub(crate) type Exit = Result<u8, Error>;
 
 pub(crate) const REJECTED: u8 = 3;
+pub(crate) const UNTRUSTED: u8 = 4;
 
 /// Prints one line of data.
 macro_rules! out {
@@ -51,6 +52,13 @@ pub(crate) fn json(value: &impl Serialize) {
     }
 }
 
+/// A bar on stderr, if that is a terminal. `counts` is an indicatif template for what follows it.
+pub(crate) fn progress(length: u64, counts: &str) -> indicatif::ProgressBar {
+    let style =
+        indicatif::ProgressStyle::with_template(&format!("{{bar:30}} {counts}")).expect("the template is valid");
+    indicatif::ProgressBar::new(length).with_style(style)
+}
+
 /// Prints lines between two blank ones.
 pub(crate) fn block(lines: Vec<String>) {
     if !lines.is_empty() {
@@ -70,7 +78,7 @@ pub(crate) fn failure(error: &Error) -> u8 {
     }
     match error.kind {
         ErrorKind::Rejected => REJECTED,
-        ErrorKind::Untrusted => 4,
+        ErrorKind::Untrusted => UNTRUSTED,
         ErrorKind::NeedsApproval => 5,
         ErrorKind::Modified => 6,
         _ => 1,

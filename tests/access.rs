@@ -124,6 +124,7 @@ fn requiring_sign_in_closes_everything_but_the_ways_in() {
         "/assets",
         "/v1/registry",
         "/v1/login",
+        "/v1/log/head",
         "/login",
         "/invitation",
     ];

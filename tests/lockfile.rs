@@ -64,9 +64,7 @@ fn a_lockfile_cannot_add_trust_change_a_digest_or_leave_the_project() {
     ] {
         teammate.write("skills.lock", author.read("skills.lock"));
         edit_entry(&teammate, |entry| entry[key] = value);
-        let before = snapshot(&teammate.path(".."));
-        teammate.run("install --locked --yes").exits(4).says(cause);
-        assert!(snapshot(&teammate.path("..")) == before);
+        teammate.refuses("install --locked --yes").says(cause);
     }
     #[cfg(unix)]
     {

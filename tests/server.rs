@@ -54,5 +54,5 @@ fn a_start_that_cannot_work_names_the_cause() {
         .says("no registry here");
     assert!(!typo.exists());
     std::fs::remove_file(server.data().join("signing-key.pem")).unwrap();
-    refused(&["key"]).says("first started with");
+    refused(&["key"]).says("newest key");
 }

@@ -6,10 +6,7 @@ use crate::harness::*;
 #[track_caller]
 fn assert_refused(server: &Server, spec: &str, cause: &str, lie: impl FnMut(&mut Exchange) + Send + 'static) {
     let liar = Liar::start(server, lie);
-    let user = liar.victim();
-    let before = snapshot(&user.path(".."));
-    user.run(&format!("install {spec} --yes --overwrite --approve pdf@1.0.0")).exits(4).says(cause);
-    assert!(snapshot(&user.path("..")) == before, "something was written");
+    liar.victim().refuses(&format!("install {spec} --yes --overwrite --approve pdf@1.0.0")).says(cause);
 }
 
 fn registry_with_pdf() -> Server {

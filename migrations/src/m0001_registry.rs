@@ -69,6 +69,7 @@ fn account_tables() -> Vec<TableCreateStatement> {
                 text("scopes"),
                 text("names"),
                 text_null("parent"),
+                text_null("provenance"),
                 big_integer("created_at"),
                 big_integer_null("expires_at"),
             ],
@@ -94,6 +95,7 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text("owner"),
         boolean("private"),
         boolean("listed"),
+        boolean("offered"),
         text_null("latest"),
         text("display_name"),
         text_null("description"),
@@ -113,6 +115,8 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text("publisher"),
         text_null("wanted_tag"),
         big_integer_null("leaf_index"),
+        big_integer_null("published_at"),
+        text_null("withdrawal"),
         text_null("review"),
         boolean("in_queue"),
         big_integer("urgency"),
@@ -123,11 +127,20 @@ fn skill_tables() -> Vec<TableCreateStatement> {
     ];
     let waivers =
         [text("skill"), text("fingerprint"), text_null("file_hash"), text("details"), big_integer_null("expires_at")];
-    let contents =
-        [big_integer("id"), text("manifest"), text("report"), text("files"), text("words"), text_null("release")];
+    let contents = [
+        big_integer("id"),
+        text("manifest"),
+        text("report"),
+        text("files"),
+        text("words"),
+        text("attribution"),
+        text_null("release"),
+    ];
+    let publishers = [text("id"), text("skill"), text("account"), text("rule"), text_null("repository_id")];
     vec![
         table("skills", skills, &[]).foreign_key(&mut refers("owner", "accounts", "handle")).take(),
         table("waivers", waivers, &["skill", "fingerprint"]).foreign_key(&mut skill()).take(),
+        table("publishers", publishers, &["id"]).foreign_key(&mut skill()).take(),
         table("versions", versions, &[]).foreign_key(&mut skill()).take(),
         table("contents", contents, &["id"]).foreign_key(&mut refers("id", "versions", "id")).take(),
         table("dist_tags", [text("skill"), text("tag"), text("version")], &["skill", "tag"])
@@ -147,7 +160,14 @@ impl MigrationTrait for Migration {
     async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
         let log = [
             table("identity", [big_integer("id"), text("key"), big_integer("log_size")], &["id"]),
-            table("leaves", [big_integer("position"), text("skill"), text("hash"), text("body")], &["position"]),
+            table(
+                "leaves",
+                [big_integer("position"), text_null("skill"), text("hash"), text_null("body")],
+                &["position"],
+            ),
+            table("tree", [big_integer("position"), text("hash")], &["position"]),
+            table("rotations", [big_integer("position")], &["position"]),
+            table("revocations", [big_integer("position"), text_uniq("line"), text("reason")], &["position"]),
         ];
         for table in account_tables().into_iter().chain(skill_tables()).chain(log) {
             manager.create_table(table).await?;
@@ -160,6 +180,10 @@ impl MigrationTrait for Migration {
             index("tokens", &["account"]),
             index("accounts", &["oidc_subject"]).unique().take(),
             index("versions", &["in_queue"]),
+            index("versions", &["content_digest"]),
+            index("versions", &["publisher"]),
+            index("publishers", &["skill"]),
+            index("leaves", &["skill", "position"]),
             index("audit", &["actor"]),
         ] {
             manager.create_index(index).await?;

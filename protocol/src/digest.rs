@@ -18,6 +18,10 @@ impl Hash {
         Self(Sha256::digest(bytes).into())
     }
 
+    pub(crate) fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
@@ -83,7 +87,7 @@ pub struct FileEntry {
 }
 
 /// A digest of paths, executable flags and file hashes, which survives repacking: `sha256:` and hex.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ContentDigest(Hash);
 
 impl ContentDigest {

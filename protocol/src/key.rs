@@ -1,4 +1,4 @@
-//! A registry's identity: its log name and its Ed25519 key.
+//! A registry's identity: its log name and its Ed25519 key. An author's key has the same form, and the name `author`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -32,7 +32,15 @@ impl RegistryKey {
     }
 
     pub(crate) fn id(&self) -> String {
-        hex::encode(&self.hash().as_bytes()[..4])
+        format!("{:08x}", self.number())
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        self.hash().as_bytes()[..4].iter().fold(0, |number, byte| number << 8 | u32::from(*byte))
+    }
+
+    pub(crate) fn verifies_text(&self, text: &str, base64: &str) -> bool {
+        BASE64_STANDARD.decode(base64).is_ok_and(|signature| self.verifies(text.as_bytes(), &signature))
     }
 
     pub(crate) fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
@@ -101,6 +109,11 @@ impl Signer {
 
     pub fn key(&self) -> &RegistryKey {
         &self.public
+    }
+
+    /// The signature in base64.
+    pub(crate) fn sign_text(&self, text: &str) -> String {
+        BASE64_STANDARD.encode(self.sign(text.as_bytes()))
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {

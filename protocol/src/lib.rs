@@ -16,6 +16,7 @@
 mod text;
 
 pub mod api;
+mod attribution;
 mod digest;
 mod envelope;
 mod grant;
@@ -30,12 +31,13 @@ mod release;
 mod report;
 mod version;
 
+pub use attribution::{Attribution, AuthorSignature, Provenance};
 pub use digest::{ContentDigest, FileEntry, Hash, Integrity};
 pub use envelope::Envelope;
 pub use grant::{Escalation, Grant};
 pub use key::{RegistryKey, Signer};
 pub use limits::Limits;
-pub use log::{Event, Leaf};
+pub use log::{Event, Head, Inclusion, Leaf, LogState, LogView, Replay, Revocation, Revocations, Tree};
 pub use manifest::Manifest;
 pub use name::{Handle, NamePattern, SkillName, Tag};
 pub use path::SkillPath;

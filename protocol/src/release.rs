@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ContentDigest, Envelope, Handle, Hash, Integrity, RegistryKey, Report, Selector, Severity, Signer, SkillName,
-    Version,
+    Attribution, ContentDigest, Envelope, Handle, Hash, Integrity, RegistryKey, Report, Selector, Severity, Signer,
+    SkillName, Version,
 };
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -34,6 +34,7 @@ pub struct Release {
     pub waivers: BTreeSet<Hash>,
     /// Present when the version was held, then approved.
     pub review: Option<Review>,
+    pub attribution: Attribution,
 }
 
 /// A reviewer's decision.
@@ -83,7 +84,7 @@ impl Release {
     }
 }
 
-/// Why a release or its archive can't be believed.
+/// Why a release, its archive or its log can't be believed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum VerifyError {
@@ -99,6 +100,26 @@ pub enum VerifyError {
     Integrity { expected: Integrity, actual: Integrity },
     #[error("the archive's files are not the ones that the release names")]
     Content,
+    #[error("the author's signature is not for this name, version and content")]
+    Author,
+    #[error("the log's head has no valid signature by the pinned key, or by one that it signed in")]
+    Checkpoint,
+    #[error("a key rotation is not signed by the key before it, or is not in the log")]
+    Rotation,
+    #[error("the signature is by a retired key, or not by the key in force at its place in the log")]
+    RetiredKey,
+    #[error("the log has forked: it doesn't continue the one that was seen before")]
+    Fork,
+    #[error("the log has gone back, from {seen} entries to {shown}")]
+    Rollback { seen: u64, shown: u64 },
+    #[error("the revocation list is not the one that the log's head commits to")]
+    Revocations,
+    #[error("the release is not in the registry's log")]
+    NotLogged,
+    #[error("the log has an entry that this version can't read: {0}")]
+    Leaf(String),
+    #[error("the log's entries are not the ones that its head was signed over")]
+    Leaves,
 }
 
 /// A release that the pinned key signed, and that is the one that was asked for.
@@ -129,6 +150,10 @@ impl VerifiedRelease {
         }
         if release.name != *name || !selector.allows(&release.version) {
             return Err(VerifyError::OtherRelease { asked: format!("{name}@{selector}"), signed: release.label() });
+        }
+        let is_theirs = |author: &crate::AuthorSignature| author.is_for(name, &release.version, release.content_digest);
+        if !release.attribution.author.as_ref().is_none_or(is_theirs) {
+            return Err(VerifyError::Author);
         }
         Ok(Self { release, envelope })
     }

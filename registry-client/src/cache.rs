@@ -2,14 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use registry_protocol::api::Wanted;
-use registry_protocol::{Envelope, Hash, Integrity, RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease};
+use registry_protocol::api::{VersionState, Wanted};
+use registry_protocol::{Envelope, Integrity, LogState, RegistryKey, Tag, VerifiedArchive};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::home::{Access, read_json, write_file, write_json};
+use crate::log::short_name;
+use crate::offer::Offer;
+use crate::{Client, Error, Result};
 
-pub(crate) struct Cache<'a>(pub(crate) &'a Path);
+pub(crate) struct Cache<'a>(&'a Path);
+
+impl Client {
+    pub(crate) fn cache(&self) -> Cache<'_> {
+        Cache(&self.home.cache)
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct CachedRelease {
@@ -21,8 +29,14 @@ impl Cache<'_> {
         self.0.join("archives").join(format!("{}.zip", integrity.hash()))
     }
 
-    fn releases_of(&self, log_name: &str, name: &SkillName) -> PathBuf {
-        self.0.join("releases").join(&Hash::of(log_name).to_string()[..16]).join(name.as_str())
+    fn releases_of(&self, log_name: &str) -> PathBuf {
+        self.0.join("releases").join(short_name(log_name))
+    }
+
+    /// A cached release was in the log as it was then known, so it must go when that knowledge does.
+    pub(crate) fn forget_releases(&self, log_name: &str) -> Result<()> {
+        let folder = self.releases_of(log_name);
+        if folder.exists() { std::fs::remove_dir_all(&folder).map_err(Error::io("remove", &folder)) } else { Ok(()) }
     }
 
     /// A damaged entry is a missing one.
@@ -35,22 +49,35 @@ impl Cache<'_> {
         if is_new {
             write_file(&self.archive_path(&release.integrity), archive.bytes(), Access::Private)?;
         }
-        let path = self.releases_of(&release.registry, &release.name).join(format!("{}.json", release.version));
+        let path =
+            self.releases_of(&release.registry).join(release.name.as_str()).join(format!("{}.json", release.version));
         match read_json::<CachedRelease>(&path) {
             Ok(Some(cached)) if cached.release == *release.envelope() => Ok(()),
             _ => write_json(&path, &CachedRelease { release: release.envelope().clone() }, Access::Private),
         }
     }
 
-    /// The highest cached release that fits. Tags are not cached, so `latest` is the highest stable one.
-    pub(crate) fn release(&self, key: &RegistryKey, wanted: &Wanted) -> Option<VerifiedRelease> {
-        let files = std::fs::read_dir(self.releases_of(key.name(), &wanted.name)).ok()?.flatten();
-        let envelopes = files.filter_map(|file| read_json::<CachedRelease>(&file.path()).ok().flatten());
-        envelopes
-            .filter_map(|cached| VerifiedRelease::verify(cached.release, key, &wanted.name, &wanted.selector).ok())
+    /// The highest cached release that fits, a revoked or young one only if no other does. Tags are not cached, so `latest`
+    /// is the highest stable one.
+    pub(crate) fn offer(
+        &self,
+        key: &RegistryKey,
+        log: &LogState,
+        wanted: &Wanted,
+        published_before: Option<i64>,
+    ) -> Option<Offer> {
+        let files = std::fs::read_dir(self.releases_of(key.name()).join(wanted.name.as_str())).ok()?.flatten();
+        let head_time = log.head()?.time;
+        files
+            .filter_map(|file| read_json::<CachedRelease>(&file.path()).ok().flatten())
+            .filter_map(|cached| Some(log.recall(key, cached.release, &wanted.name, &wanted.selector).ok()?.0))
             .filter(|release| {
                 wanted.selector.tag().is_none_or(|tag| *tag == Tag::latest() && release.version.pre.is_empty())
             })
-            .max_by(|a, b| a.version.cmp(&b.version))
+            .map(|release| Offer::new(release, log, head_time))
+            .max_by_key(|Offer { release, state, .. }| {
+                let is_old = published_before.is_none_or(|limit| release.published_at <= limit);
+                (*state != VersionState::Revoked, is_old, release.version.clone())
+            })
     }
 }

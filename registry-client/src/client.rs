@@ -9,6 +9,8 @@ use registry_scanner::Policy;
 
 use crate::config::Config;
 use crate::home::Home;
+use crate::log::Logs;
+use crate::restrictions::Restrictions;
 use crate::trust::{self, Pin};
 use crate::{Connection, Error, ErrorKind, RegistryUrl, Remote, Result, Trusted};
 
@@ -29,11 +31,13 @@ pub struct Options {
     pub connection: Connection,
     /// Makes any change to a script need approval, as `skills.install.strictScripts` in the configuration does.
     pub strict_scripts: bool,
+    /// A further file whose `skills.policy` binds this client, beside the machine's and the user's.
+    pub policy_file: Option<PathBuf>,
 }
 
 impl Options {
-    /// Reads `REGISTRY_HOME`, `REGISTRY_URL`, `REGISTRY_KEY`, `REGISTRY_TOKEN`, `REGISTRY_CA_FILE` and
-    /// `REGISTRY_ALLOW_HTTP`.
+    /// Reads `REGISTRY_HOME`, `REGISTRY_URL`, `REGISTRY_KEY`, `REGISTRY_TOKEN`, `REGISTRY_CA_FILE`,
+    /// `REGISTRY_ALLOW_HTTP` and `REGISTRY_CLIENT_POLICY`.
     pub fn from_env() -> Result<Self> {
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let text =
@@ -43,6 +47,7 @@ impl Options {
             home: path("REGISTRY_HOME"),
             config: None,
             strict_scripts: false,
+            policy_file: path("REGISTRY_CLIENT_POLICY"),
             registry: text("REGISTRY_URL").map(|url| url.parse()).transpose()?,
             key: text("REGISTRY_KEY").map(|key| key.parse()).transpose()?,
             token: text("REGISTRY_TOKEN"),
@@ -67,6 +72,8 @@ pub struct Client {
     pub(crate) tokens: BTreeMap<RegistryUrl, String>,
     /// The user's own `policy.toml`, which can make rules stricter than a registry has them.
     pub(crate) policy: Policy,
+    pub(crate) restrictions: Restrictions,
+    pub(crate) logs: Logs,
     /// Kept so that their connections are used again.
     pub(crate) remotes: RefCell<BTreeMap<RegistryUrl, Remote>>,
 }
@@ -85,8 +92,15 @@ impl Client {
     pub fn open(options: Options) -> Result<Self> {
         let home = Home::locate(options.home.as_deref())?;
         let policy = Some(home.config.join("policy.toml")).filter(|path| path.exists());
+        let own = home.config.join("config.json5");
+        if let Some(file) = &options.policy_file {
+            file.metadata().map_err(Error::io("read", file))?;
+        }
+        let mut files = [Some(own.clone()), options.config.clone(), options.policy_file.clone()].into_iter().flatten();
         Ok(Self {
-            config: Config::load(options.config.clone().unwrap_or_else(|| home.config.join("config.json5")))?,
+            restrictions: files.try_fold(Restrictions::of_machine()?, |all, file| all.and(&file))?,
+            logs: Logs::new(home.clone()),
+            config: Config::load(options.config.clone().unwrap_or(own))?,
             pins: trust::load(&home, trust::PINS)?,
             tokens: trust::load(&home, trust::TOKENS)?,
             policy: policy.map(|path| Policy::load(&path)).transpose().map_err(Error::failed)?.unwrap_or_default(),
@@ -108,7 +122,7 @@ impl Client {
             .collect()
     }
 
-    fn key(&self, url: &RegistryUrl) -> Option<&RegistryKey> {
+    pub(crate) fn key(&self, url: &RegistryUrl) -> Option<&RegistryKey> {
         let pinned =
             self.pins.get(url).and_then(|pin| pin.key.as_ref()).filter(|_| self.config.allowlist.contains(url));
         self.options.key.as_ref().filter(|_| self.is_chosen(url)).or(pinned)
@@ -144,8 +158,14 @@ impl Client {
         if !self.allowlist().contains(url) && self.token(url).is_none() {
             return Err(not_trusted(url, "is not on your allowlist"));
         }
-        let remote =
-            Remote::new(url.clone(), self.key(url).cloned(), self.token(url).cloned(), &self.connection(url, false))?;
+        self.restrictions.check_registry(url)?;
+        let remote = Remote::new(
+            url.clone(),
+            self.key(url).cloned(),
+            self.token(url).cloned(),
+            &self.connection(url, false),
+            &self.logs,
+        )?;
         self.remotes.borrow_mut().insert(url.clone(), remote.clone());
         Ok(remote)
     }
@@ -166,6 +186,10 @@ impl Client {
         if urls.is_empty() {
             return Err(Error::new(ErrorKind::Untrusted, "no registry is on your allowlist")
                 .hint("run `registry trust add URL --key KEY`, or the `registry login` line that the server printed"));
+        }
+        let is_allowed = |url: &&RegistryUrl| self.restrictions.check_registry(url).is_ok();
+        if urls.iter().any(is_allowed) {
+            urls.retain(is_allowed);
         }
         Ok(urls.into_iter().cloned().collect())
     }

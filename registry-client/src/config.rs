@@ -9,10 +9,9 @@ use serde::Deserialize;
 use crate::home::{Access, read_text, write_file};
 use crate::{Error, RegistryUrl, Result};
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct File {
-    skills: Skills,
+#[derive(Deserialize)]
+struct File<T> {
+    skills: Option<T>,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,14 +48,15 @@ fn read(path: &Path) -> Result<String> {
     Ok(read_text(path)?.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| "{\n  \"version\": 1\n}\n".to_owned()))
 }
 
+/// The `skills` block of a file, as far as `T` has it. A missing file is an empty one.
+pub(crate) fn read_skills<T: Default + serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    Ok(json5::from_str::<File<T>>(&read(path)?).map_err(|error| unreadable(path, error))?.skills.unwrap_or_default())
+}
+
 impl Config {
     pub(crate) fn load(path: PathBuf) -> Result<Self> {
-        let file: File = json5::from_str(&read(&path)?).map_err(|error| unreadable(&path, error))?;
-        Ok(Self {
-            path,
-            allowlist: file.skills.marketplace.allow_registries,
-            strict_scripts: file.skills.install.strict_scripts,
-        })
+        let skills: Skills = read_skills(&path)?;
+        Ok(Self { path, allowlist: skills.marketplace.allow_registries, strict_scripts: skills.install.strict_scripts })
     }
 
     /// Adds `url` to the allowlist, or takes it off.

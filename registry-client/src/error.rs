@@ -17,7 +17,7 @@ pub enum ErrorKind {
     NotFound,
     /// The scanner found something at `block`.
     Rejected,
-    /// The source is not allowlisted, or a digest or a signature is wrong.
+    /// The source is not allowlisted, a digest, signature or proof is wrong, it is revoked, or a policy forbids it.
     Untrusted,
     NeedsApproval,
     /// Files on disk differ from what was installed, or are not ours.
@@ -78,6 +78,7 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let kind = match problem.kind.rsplit(':').next() {
             Some("rejected") => ErrorKind::Rejected,
+            Some("revoked") => ErrorKind::Untrusted,
             Some("not-found") => ErrorKind::NotFound,
             _ => ErrorKind::Failed,
         };

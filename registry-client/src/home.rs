@@ -39,6 +39,11 @@ impl Home {
     }
 }
 
+/// Epoch milliseconds.
+pub(crate) fn now() -> i64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as i64)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
     /// For the user alone.

@@ -22,7 +22,7 @@ const LARGEST_JSON: u64 = 256 << 20;
 pub(crate) struct Http {
     client: Client,
     pub(crate) url: RegistryUrl,
-    token: Option<String>,
+    pub(crate) token: Option<String>,
 }
 
 impl Connection {

@@ -16,23 +16,29 @@
 //! ```
 
 mod address;
+mod author;
 mod cache;
 mod client;
 mod config;
 mod error;
 mod home;
 mod http;
+mod log;
 mod manage;
+mod offer;
 mod project;
 mod remote;
+mod restrictions;
 mod trust;
 
 pub use address::RegistryUrl;
+pub use author::ci_token;
 pub use client::{Client, Options};
 pub use error::{Error, ErrorKind, Result};
+pub use log::Replayed;
 pub use project::{
-    Action, Agent, Change, Difference, DifferenceKind, InstallOptions, Listed, Outcome, Outdated, Project, Question,
-    Verified,
+    Action, Agent, Audited, Change, Difference, DifferenceKind, InstallOptions, Listed, Outcome, Outdated, Project,
+    Question, Standing, Verified,
 };
 pub use registry_protocol as protocol;
 pub use remote::Remote;

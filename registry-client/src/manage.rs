@@ -1,8 +1,9 @@
-//! The parts of a registry's API for reviewing and for managing accounts.
+//! The parts of a registry's API for reviewing, and for managing skills and accounts.
 
 use registry_protocol::api::{
-    Appeal, Case, Decision, Invitation, LoginSecret, LoginState, Membership, NewTeam, NewToken, NewUser, NewWaiver,
-    PendingLogin, Queue, QueueQuery, SkillChange, Team, Token, User, UserChange,
+    Appeal, Case, CiLogin, CiToken, Decision, Invitation, LoginSecret, LoginState, Membership, NewTeam, NewToken,
+    NewUser, NewWaiver, PendingLogin, PublisherEntry, Queue, QueueQuery, SkillChange, StateChange, Sweep, Swept, Team,
+    Token, TrustedPublisher, User, UserChange,
 };
 use registry_protocol::{Handle, Hash, SkillName, Version};
 use reqwest::Method;
@@ -59,6 +60,34 @@ impl Remote {
         self.tell(Method::PATCH, &format!("/v1/skills/{name}"), change)
     }
 
+    pub fn set_state(&self, name: &SkillName, version: &Version, change: &StateChange) -> Result<()> {
+        self.set(&format!("/v1/skills/{name}/{version}/state"), Some(change))
+    }
+
+    pub fn sweep(&self, sweep: &Sweep) -> Result<Vec<Swept>> {
+        self.ask(Method::POST, "/v1/revocations", sweep)
+    }
+
+    pub fn publishers(&self, name: &SkillName) -> Result<Vec<PublisherEntry>> {
+        self.get(&format!("/v1/publishers/{name}"))
+    }
+
+    pub fn add_publisher(&self, name: &SkillName, publisher: &TrustedPublisher) -> Result<PublisherEntry> {
+        self.ask(Method::POST, &format!("/v1/publishers/{name}"), publisher)
+    }
+
+    pub fn remove_publisher(&self, name: &SkillName, id: &str) -> Result<()> {
+        self.set(&format!("/v1/publishers/{name}/{}", checked_id(id, "publisher")?), None::<()>)
+    }
+
+    /// This registry as a CI job may use it: to publish one skill, for a few minutes.
+    pub fn as_job(&self, name: &SkillName, id_token: &str) -> Result<Self> {
+        let login = CiLogin { name: name.clone(), id_token: id_token.to_owned() };
+        let mut remote = self.clone();
+        remote.http.token = Some(self.ask::<CiToken>(Method::POST, "/v1/login/ci", &login)?.token);
+        Ok(remote)
+    }
+
     pub fn users(&self) -> Result<Vec<User>> {
         self.get("/v1/users")
     }
@@ -101,10 +130,16 @@ impl Remote {
     }
 
     pub fn revoke_token(&self, id: &str) -> Result<()> {
-        // This also keeps a secret that was pasted by mistake out of the URL, and so out of proxies' logs.
-        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return Err(Error::failed("that is not a token's id").hint("`registry token list` shows the ids"));
-        }
-        self.set(&format!("/v1/tokens/{id}"), None::<()>)
+        self.set(&format!("/v1/tokens/{}", checked_id(id, "token")?), None::<()>)
     }
+}
+
+/// This also keeps a secret that was pasted by mistake out of the URL, and so out of proxies' logs.
+fn checked_id<'a>(id: &'a str, what: &str) -> Result<&'a str> {
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Err(
+            Error::failed(format!("that is not a {what}'s id")).hint(format!("`registry {what} list` shows the ids"))
+        );
+    }
+    Ok(id)
 }

@@ -3,23 +3,20 @@
 use std::time::Duration;
 
 use registry_protocol::api::{
-    Category, Page, PublishQuery, Published, RegistryInfo, ResolveRequest, SearchQuery, SkillDetail, SkillSummary,
-    TagTarget, VersionDetail, Wanted, Whoami,
+    Category, Page, PublishQuery, Published, RegistryInfo, SearchQuery, SkillDetail, SkillSummary, TagTarget,
+    VersionDetail, Whoami,
 };
-use registry_protocol::{
-    Envelope, RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, VerifyError, Version,
-};
+use registry_protocol::{RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, Version};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::client::not_trusted;
 use crate::http::Http;
-use crate::{Connection, Error, RegistryUrl, Result};
+use crate::log::Logs;
+use crate::{Connection, RegistryUrl, Result};
 
-const RESOLVED_AT_ONCE: usize = 500;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A registry, with the user's key and token for it. What it says about skills is unsigned, and only for display.
@@ -27,18 +24,7 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct Remote {
     pub(crate) http: Http,
     key: Option<RegistryKey>,
-}
-
-/// The envelope is parsed late, so that a malformed one is a failed verification, and of that skill alone.
-#[derive(Deserialize)]
-struct Resolution {
-    release: Option<serde_json::Value>,
-    problem: Option<registry_protocol::api::Problem>,
-}
-
-#[derive(Deserialize)]
-struct Resolutions {
-    results: Vec<Resolution>,
+    pub(crate) logs: Logs,
 }
 
 impl Remote {
@@ -47,8 +33,9 @@ impl Remote {
         key: Option<RegistryKey>,
         token: Option<String>,
         connection: &Connection,
+        logs: &Logs,
     ) -> Result<Self> {
-        Ok(Self { http: Http::new(url, token, connection)?, key })
+        Ok(Self { http: Http::new(url, token, connection)?, key, logs: logs.clone() })
     }
 
     pub fn url(&self) -> &RegistryUrl {
@@ -107,19 +94,6 @@ impl Remote {
         self.http.send(request).map(drop)
     }
 
-    /// The verified release for each of `wanted`, in order.
-    pub fn resolve(&self, wanted: &[Wanted]) -> Result<Vec<Result<VerifiedRelease>>> {
-        let key = self.key()?;
-        let mut releases = Vec::new();
-        for batch in wanted.chunks(RESOLVED_AT_ONCE) {
-            let request =
-                self.http.request(Method::POST, "/v1/resolve").json(&ResolveRequest { wanted: batch.to_vec() });
-            let mut results = self.http.json::<Resolutions>(request)?.results.into_iter();
-            releases.extend(batch.iter().map(|wanted| verify(results.next(), key, wanted)));
-        }
-        Ok(releases)
-    }
-
     pub(crate) fn download(&self, release: &VerifiedRelease) -> Result<VerifiedArchive> {
         let path = format!("/v1/skills/{}/{}/archive", release.name, release.version);
         let limit = release.size.min(Policy::for_release(Default::default()).limits().archive_bytes());
@@ -131,15 +105,4 @@ impl Remote {
     pub fn read(&self, release: &VerifiedRelease) -> Result<Scan> {
         Ok(Scan::archive(self.download(release)?.bytes(), &Policy::for_release(release.overrides.clone())))
     }
-}
-
-fn verify(resolution: Option<Resolution>, key: &RegistryKey, wanted: &Wanted) -> Result<VerifiedRelease> {
-    let envelope = match resolution {
-        Some(Resolution { problem: Some(problem), .. }) => return Err(problem.into()),
-        other => other.and_then(|resolution| serde_json::from_value::<Envelope>(resolution.release?).ok()),
-    };
-    let envelope = envelope.ok_or(VerifyError::Signature);
-    envelope
-        .and_then(|envelope| VerifiedRelease::verify(envelope, key, &wanted.name, &wanted.selector))
-        .map_err(Error::from)
 }

@@ -87,25 +87,53 @@ impl Client {
         Ok(pin)
     }
 
-    /// Allowlists a registry and pins its key, without contacting it. Only with `replace` does it change a pin.
-    pub fn trust(&mut self, url: &RegistryUrl, key: &RegistryKey, replace: bool) -> Result<()> {
+    /// Allowlists a registry and pins its key, without contacting it. A pin changes only to a key that it is known to have
+    /// signed in, or with `reset`, which also forgets the log's head and rotations. Revocations always stay.
+    pub fn trust(&mut self, url: &RegistryUrl, key: &RegistryKey, reset: bool) -> Result<()> {
         self.edit(|client| {
-            for (other, pinned) in client.pins.iter().filter_map(|(other, pin)| Some((other, pin.key.as_ref()?))) {
+            let log = client.logs.get(key.name())?;
+            let is_same = |pinned: &RegistryKey| {
+                pinned == key || [pinned, key].iter().all(|key| log.keys().any(|known| known == *key))
+            };
+            for (other, pin) in &mut client.pins {
                 // Lockfiles find a registry by its log name, so a second key must not be able to answer to it.
-                let clashes = if other == url { !replace } else { pinned.name() == key.name() };
-                if clashes && pinned != key {
+                let Some(pinned) = pin.key.as_mut().filter(|pinned| other == url || pinned.name() == key.name()) else {
+                    continue;
+                };
+                if !reset && !is_same(pinned) {
                     let hint =
-                        format!("if its operator confirms the new key, run `registry trust reset {other} --key KEY`");
+                        format!("if its operator confirms the new key, run `registry trust reset {url} --key KEY`");
                     return Err(Error::new(
                         ErrorKind::Untrusted,
                         format!("{other} is pinned to another key: {pinned}"),
                     )
                     .hint(hint));
                 }
+                pinned.clone_from(key);
             }
             client.pin_mut(url)?.key = Some(key.clone());
+            if reset {
+                client.cache().forget_releases(key.name())?;
+                client.logs.edit(key.name(), |log| {
+                    log.reset();
+                    Ok(())
+                })?;
+            }
             client.config.set_allowed(url, true)
         })
+    }
+
+    /// Checks that the registry at `url` answers to `key`, then trusts it. The key may be older or newer than a pinned one.
+    pub fn confirm_and_trust(&mut self, url: &RegistryUrl, key: &RegistryKey) -> Result<()> {
+        let remote = self.introduce(url, None)?;
+        if !remote.answers_to(key)? {
+            return Err(Error::new(ErrorKind::Untrusted, format!("{url} has another key: {}", remote.info()?.key))
+                .hint("check the URL and the key with its operator"));
+        }
+        if self.key(url).is_some_and(|pinned| pinned != key && pinned.name() == key.name()) {
+            self.remote_at(url)?.refresh_log()?;
+        }
+        self.trust(url, key, false)
     }
 
     /// Takes a registry off the allowlist, and forgets its key and token. Installed skills stay.
@@ -121,7 +149,8 @@ impl Client {
 
     /// A registry that the user has just named, to ask for its key or to sign in. Nothing can be installed from it.
     pub fn introduce(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
-        Remote::new(url.clone(), None, token.map(str::to_owned), &self.connection(url, true))
+        self.restrictions.check_registry(url)?;
+        Remote::new(url.clone(), None, token.map(str::to_owned), &self.connection(url, true), &self.logs)
     }
 
     /// Saves a token, once the registry has accepted it.

@@ -25,6 +25,12 @@ struct Cli {
 enum Command {
     /// Print the public key that clients pin
     Key,
+    /// Retire the signing key for a new one, which clients follow by themselves
+    RotateKey {
+        /// The new key, which you then put in the old one's place [default: make one, and put it there]
+        #[arg(long, value_name = "FILE")]
+        new_key: Option<std::path::PathBuf>,
+    },
     /// Print the API's OpenAPI document
     Openapi,
     /// Print a link that signs the first administrator in to the web pages, once
@@ -55,7 +61,21 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
 async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
-        Some(Command::Key) => print(Registry::open_existing(settings).await?.signer.key()),
+        Some(Command::Key) => print(Registry::open_existing(settings).await?.key().await?),
+        Some(Command::RotateKey { new_key }) => {
+            let (key, retired) =
+                ops::rotation::rotate(&Registry::open_existing(settings).await?, new_key.as_deref()).await?;
+            match retired {
+                Some(old) => eprintln!(
+                    "Back the new key up. The old one is in {}, which only older backups need.",
+                    old.display()
+                ),
+                None => {
+                    eprintln!("Now put the new key where each server reads --signing-key. Until then, it can't sign.")
+                }
+            }
+            print(key)
+        }
         Some(Command::AdminLink) => {
             settings.default_public_url(&settings.listen.clone())?;
             print(ops::users::admin_link(&Registry::open_existing(settings).await?).await?)
@@ -85,7 +105,7 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
     ops::oidc::create_teams(&registry).await?;
 
-    let (url, key) = (registry.settings.base_url(), registry.signer.key());
+    let (url, key) = (registry.settings.base_url(), registry.key().await?);
     let mut banner = format!("Listening on http://{address}\n");
     if let Some(token) = first_token {
         banner += &format!(

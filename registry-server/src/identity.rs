@@ -1,14 +1,15 @@
-//! The signing key, and its tie to one database.
+//! The signing key: its file, and its tie to one database.
 
 use std::io::Write as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use registry_protocol::Signer;
-use sea_orm::{ActiveModelTrait, EntityTrait, IntoActiveModel};
+use registry_protocol::{RegistryKey, Signer};
+use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel};
 
 use crate::db::tables::identity;
 use crate::db::{Db, Text};
-use crate::error::StartError;
+use crate::error::{Error, Result, StartError};
 use crate::settings::Settings;
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {
@@ -18,52 +19,114 @@ pub(crate) fn random<const N: usize>() -> [u8; N] {
 }
 
 /// Writes a new key, whole or not at all. On Unix, a temporary file has mode 0600.
-fn create_key(folder: &Path, path: &Path) -> std::io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(Signer::pem_from_seed(random()).as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
+fn create_key(path: &Path) -> Result<(), StartError> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let create = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(Signer::pem_from_seed(random()).as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
+    };
+    create().map_err(StartError::about(format!("can't write {}", path.display())))
+}
+
+pub(crate) fn read_key(path: &Path, log_name: &str) -> Result<Signer, String> {
+    let pem = std::fs::read_to_string(path).map_err(|error| error.to_string());
+    let signer = pem.and_then(|pem| Signer::from_pem(log_name, &pem).map_err(|error| error.to_string()));
+    signer.map_err(|cause| format!("can't use the signing key {}: {cause}", path.display()))
 }
 
 pub(crate) async fn exists(db: &Db) -> Result<bool, StartError> {
     Ok(identity::Entity::find().one(db.read()).await?.is_some())
 }
 
-/// Loads the key. The first start fixes the log name and the key; every later one must bring the same key.
-pub(crate) async fn establish(db: &Db, settings: &Settings) -> Result<Signer, StartError> {
-    let write = db.write().await?;
-    let known = identity::Entity::find().one(&*write).await?.map(|row| row.key.0);
-    let path = settings.signing_key.clone().unwrap_or_else(|| settings.data_dir.join("signing-key.pem"));
-    if known.is_none() && settings.signing_key.is_none() && !path.exists() {
-        create_key(&settings.data_dir, &path).map_err(StartError::about(format!("can't write {}", path.display())))?;
-    }
-    let unusable = |cause: String| {
-        let hint = if known.is_some() {
-            "give --signing-key the key that this registry was first started with"
+/// The newest key and the log's size.
+pub(crate) async fn current(db: &impl ConnectionTrait) -> Result<identity::Model> {
+    identity::Entity::find().one(db).await?.ok_or_else(|| Error::internal("the identity row is missing"))
+}
+
+/// The private key. It is read again when the database names another, so a rotation needs no restart.
+pub(crate) struct KeyFile {
+    path: PathBuf,
+    loaded: Mutex<Option<Arc<Signer>>>,
+}
+
+impl KeyFile {
+    /// The first start fixes the log name and the key. Every later one must bring the newest key.
+    pub(crate) async fn establish(db: &Db, settings: &Settings) -> Result<Self, StartError> {
+        let path = settings.signing_key.clone().unwrap_or_else(|| settings.data_dir.join("signing-key.pem"));
+        let file = Self { path, loaded: Mutex::default() };
+        let write = db.write().await?;
+        if let Some(known) = identity::Entity::find().one(&*write).await? {
+            let name = known.key.name();
+            if settings.log_name.as_ref().is_some_and(|wanted| wanted != name) {
+                return Err(StartError::new(
+                    format!("the log name was fixed as `{name}` at first start"),
+                    "leave --log-name out",
+                ));
+            }
+            file.load(&known.key)
+                .map_err(|cause| StartError::new(cause, "give --signing-key this registry's newest key"))?;
         } else {
-            "make a key with `openssl genpkey -algorithm ed25519`, or leave --signing-key out"
-        };
-        StartError::new(format!("can't use the signing key {}: {cause}", path.display()), hint)
-    };
-    let pem = std::fs::read_to_string(&path).map_err(|error| unusable(error.to_string()))?;
-    let name = known.as_ref().map(|key| key.name().to_owned()).or_else(|| settings.log_name.clone());
-    let name = name.unwrap_or_else(|| format!("registry-{}", hex::encode(random::<6>())));
-    if settings.log_name.as_ref().is_some_and(|wanted| *wanted != name) {
-        return Err(StartError::new(
-            format!("the log name was fixed as `{name}` at first start"),
-            "leave --log-name out",
-        ));
-    }
-    let signer = Signer::from_pem(&name, &pem).map_err(|error| unusable(error.to_string()))?;
-    match &known {
-        Some(key) if key != signer.key() => return Err(unusable(format!("the database belongs to the key {key}"))),
-        Some(_) => {}
-        None => {
-            let row = identity::Model { id: 1, key: Text(signer.key().clone()), log_size: 0 };
-            row.into_active_model().insert(&*write).await?;
+            if settings.signing_key.is_none() && !file.path.exists() {
+                create_key(&file.path)?;
+            }
+            let name = settings.log_name.clone().unwrap_or_else(|| format!("registry-{}", hex::encode(random::<6>())));
+            let signer = read_key(&file.path, &name).map_err(|cause| {
+                StartError::new(
+                    cause,
+                    "make a key with `openssl genpkey -algorithm ed25519`, or leave --signing-key out",
+                )
+            })?;
+            identity::Model { id: 1, key: Text(signer.key().clone()), log_size: 0 }
+                .into_active_model()
+                .insert(&*write)
+                .await?;
         }
+        write.commit().await?;
+        Ok(file)
     }
-    write.commit().await?;
-    Ok(signer)
+
+    fn load(&self, key: &RegistryKey) -> Result<Arc<Signer>, String> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(signer) = loaded.as_ref().filter(|signer| signer.key() == key) {
+            return Ok(signer.clone());
+        }
+        // A rotation commits while its key is still in the second file. Reading that first never misses the rename.
+        let next = read_key(&self.next_path(), key.name()).ok().filter(|signer| signer.key() == key);
+        let signer = next.map_or_else(|| read_key(&self.path, key.name()), Ok)?;
+        if signer.key() != key {
+            return Err(format!(
+                "can't use the signing key {}: the database belongs to the key {key}",
+                self.path.display()
+            ));
+        }
+        Ok(loaded.insert(Arc::new(signer)).clone())
+    }
+
+    pub(crate) fn signer(&self, key: &RegistryKey) -> Result<Arc<Signer>> {
+        self.load(key).map_err(|cause| Error::unavailable("signing key", cause))
+    }
+
+    fn next_path(&self) -> PathBuf {
+        self.path.with_added_extension("next")
+    }
+
+    /// Makes the key that is to follow `current`, durably, beside it.
+    pub(crate) fn create_next(&self, current: &RegistryKey) -> Result<Signer, StartError> {
+        self.promote_next(current)?;
+        create_key(&self.next_path())?;
+        read_key(&self.next_path(), current.name()).map_err(StartError::about("the new key was not saved"))
+    }
+
+    /// Moves the next key into place if it is `current`, and says where the one that it replaces now is.
+    pub(crate) fn promote_next(&self, current: &RegistryKey) -> Result<Option<PathBuf>, StartError> {
+        if !read_key(&self.next_path(), current.name()).is_ok_and(|next| next.key() == current) {
+            return Ok(None);
+        }
+        let retired = self.path.with_added_extension(format!("retired-{}", crate::registry::now()));
+        let moved = std::fs::copy(&self.path, &retired).and_then(|_| std::fs::rename(self.next_path(), &self.path));
+        moved.map(|()| Some(retired)).map_err(StartError::about(format!("can't replace {}", self.path.display())))
+    }
 }

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use registry_protocol::Signer;
+use registry_protocol::RegistryKey;
 use registry_scanner::Policy;
 use tokio::sync::Semaphore;
 
 use crate::db::Db;
 use crate::error::{Error, Result, StartError};
-use crate::identity;
+use crate::identity::{self, KeyFile};
 use crate::ops::downloads::Tally;
 use crate::settings::Settings;
 use crate::storage::Storage;
@@ -19,7 +19,7 @@ pub(crate) struct Registry {
     pub(crate) settings: Settings,
     pub(crate) db: Db,
     pub(crate) storage: Storage,
-    pub(crate) signer: Signer,
+    pub(crate) key_file: KeyFile,
     pub(crate) policy: Policy,
     pub(crate) downloads: Tally,
     pub(crate) throttle: Throttle,
@@ -63,11 +63,16 @@ impl Registry {
         }
         let storage = Storage::open(settings.storage_url.as_ref(), folder)?;
         let db = Db::open(database_url, folder).await?;
-        let signer = identity::establish(&db, &settings).await?;
+        let key_file = KeyFile::establish(&db, &settings).await?;
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let throttle = Throttle::new(!settings.no_rate_limit);
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, signer, policy, downloads: Tally::default(), cores })
+        Ok(Self { settings, throttle, db, storage, key_file, policy, downloads: Tally::default(), cores })
+    }
+
+    /// The newest public key.
+    pub(crate) async fn key(&self) -> Result<RegistryKey> {
+        Ok(identity::current(self.db.read()).await?.key.0)
     }
 
     /// Runs heavy work off the threads that serve requests, one piece for each core at a time.

@@ -59,6 +59,9 @@ pub(crate) struct Settings {
     /// Forbid reviewers to approve, acknowledge or waive their own uploads
     #[arg(long, env = "REGISTRY_NO_SELF_REVIEW", value_parser = BoolishValueParser::new())]
     pub(crate) no_self_review: bool,
+    /// A CI provider whose jobs may be trusted to publish: https://token.actions.githubusercontent.com, or a GitLab's URL
+    #[arg(long, env = "REGISTRY_CI_ISSUER", value_name = "URL", value_delimiter = ',', value_parser = issuer)]
+    pub(crate) ci_issuer: Vec<String>,
     /// Don't throttle sign-in: for benchmarks, and for proxies that limit already
     #[arg(long, env = "REGISTRY_NO_RATE_LIMIT", value_parser = BoolishValueParser::new())]
     pub(crate) no_rate_limit: bool,

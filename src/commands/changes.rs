@@ -92,6 +92,7 @@ pub(super) fn report<T: Serialize>(
 
 pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
     let Change { version, previous, .. } = change;
+    change.warnings.iter().for_each(|warning| say!("warning: {warning}"));
     let (done, planned) = match change.action {
         Action::Unchanged if change.granted.is_empty() => return out!("{name} {version} is up to date"),
         Action::Unchanged => ("Kept", "Would keep"),

@@ -36,7 +36,8 @@ pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
 }
 
 fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &VersionDetail) {
-    out!("{}@{}", skill.name, version.summary.version);
+    let state = Some(version.summary.state).filter(|state| *state != VersionState::Published);
+    out!("{}@{}{}", skill.name, version.summary.version, state.map(|state| format!(" ({state})")).unwrap_or_default());
     version.manifest.description.iter().flat_map(|text| text.lines()).for_each(|line| out!("  {line}"));
     let facts = [
         ("owner", Some(format!("{}{}", skill.owner, if skill.private { " (private)" } else { "" }))),
@@ -46,10 +47,14 @@ fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &Ver
         ("homepage", version.manifest.homepage.clone()),
         ("files", Some(format!("{}, {} bytes packed", version.files.len(), version.summary.size))),
         ("integrity", Some(version.summary.integrity.to_string())),
+        ("content", Some(version.summary.content_digest.to_string())),
+        ("signed by", version.attribution.signer().map(ToString::to_string)),
+        ("built by", version.attribution.provenance.as_ref().map(ToString::to_string)),
     ];
     let state = |row: &VersionSummary| {
         let tags = dist_tags.iter().filter(|(_, tagged)| **tagged == row.version).map(|(tag, _)| tag.to_string());
-        let state = (row.state != VersionState::Published).then(|| row.state.to_string());
+        let reason = row.withdrawal.as_ref().map(|withdrawal| format!(": {}", withdrawal.reason)).unwrap_or_default();
+        let state = (row.state != VersionState::Published).then(|| format!("{}{reason}", row.state));
         let review = row.review.iter().map(|review| format!("{}: {}", review.reviewer, review.reason));
         [format!("  {}", row.version), tags.chain(state).chain(review).collect::<Vec<_>>().join(", ")]
     };

@@ -16,6 +16,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         let rows = skills.iter().map(|skill| {
             let paths: Vec<_> = skill.paths.iter().map(|path| render::path(path)).collect();
             let remark = match &skill.installed {
+                _ if skill.revoked => " (revoked; run `registry audit`)".to_owned(),
                 _ if !skill.locked => " (not in skills.lock)".to_owned(),
                 Some(version) if *version == skill.version => String::new(),
                 Some(version) => format!(" (holds {version}; run `registry install`)"),

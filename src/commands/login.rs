@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use registry_client::{Client, Error, ErrorKind, RegistryUrl, Remote, Result};
+use registry_client::{Client, Error, RegistryUrl, Remote, Result};
 use registry_protocol::RegistryKey;
 
 use super::trust::ConnectionFlags;
@@ -49,12 +49,7 @@ pub(crate) fn run(Args { url, token, browser, key, connection }: Args, context: 
     let mut client = Client::open(options)?;
     if let Some(key) = &key {
         // Compared before the token is sent, so that a mistyped URL never receives it.
-        let served = client.introduce(&url, None)?.info()?.key;
-        if served != *key {
-            return Err(Error::new(ErrorKind::Untrusted, format!("{url} has another key: {served}"))
-                .hint("check the URL and the key with its operator"));
-        }
-        client.trust(&url, key, false)?;
+        client.confirm_and_trust(&url, key)?;
     }
     let token = match token {
         Some(token) if token == "-" => read_stdin()?,

@@ -23,11 +23,14 @@ macro_rules! commands {
     };
 }
 
+mod audit;
 mod completions;
 mod diff;
 mod info;
 mod install;
+mod key;
 mod list;
+mod log;
 mod login;
 mod logout;
 mod new;
@@ -35,8 +38,10 @@ mod outdated;
 mod owner;
 mod pack;
 mod publish;
+mod publisher;
 mod remove;
 mod review;
+mod revoke;
 mod rules;
 mod scan;
 mod search;
@@ -44,10 +49,12 @@ mod tag;
 mod team;
 mod token;
 mod trust;
+mod unyank;
 mod update;
 mod user;
 mod verify;
 mod whoami;
+mod yank;
 
 commands! {
     /// Sign in to a registry, through a browser or with a token; with --key, also trust it
@@ -70,6 +77,16 @@ commands! {
     Publish publish,
     /// List, move or remove a skill's tags
     Tag tag,
+    /// Make ranges and tags skip a version; lockfiles keep working
+    Yank yank,
+    /// Undo a yank
+    Unyank unyank,
+    /// Stop a version from ever being installed, and have `audit` find its copies
+    Revoke revoke,
+    /// Make or show your own signing key, for `publish --sign`
+    Key key,
+    /// Choose the CI workflows that may publish a skill with no stored token
+    Publisher publisher,
     /// Find skills
     Search search,
     /// Show a skill, what it can do, and its versions
@@ -87,6 +104,10 @@ commands! {
     List list,
     /// Check installed files against their signed releases, offline
     Verify verify,
+    /// List installed skills that are revoked or yanked
+    Audit audit,
+    /// Check a registry's whole log
+    Log log,
     /// Remove installed skills
     Remove remove,
     /// Decide on held and flagged versions, or ask for a second look

@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use registry_client::{Error, Remote, Result};
 use registry_protocol::api::{PublishQuery, Published, VersionState};
-use registry_protocol::{Handle, Severity, SkillName, Tag};
-use registry_scanner::{FoundSkill, Policy, Scan};
+use registry_protocol::{AuthorSignature, Handle, Severity, Signer, SkillName, Tag, complete_version};
+use registry_scanner::{CheckedSkill, FoundSkill, Policy, Scan};
 use serde_json::json;
 
 use super::sources::Sources;
@@ -34,6 +33,18 @@ pub(crate) struct Args {
     /// Let only the owner read it
     #[arg(long)]
     private: bool,
+    /// Sign it with your own key, from `registry key generate`
+    #[arg(long)]
+    sign: bool,
+    /// The key for --sign, if it is not in the usual place
+    #[arg(long, env = "REGISTRY_AUTHOR_KEY_FILE", value_name = "FILE")]
+    key_file: Option<std::path::PathBuf>,
+    /// Sign in with this CI job's OpenID Connect token, as a trusted publisher
+    #[arg(long)]
+    ci: bool,
+    /// What GitHub is to make the job's token for [default: the registry's URL]
+    #[arg(long, requires = "ci")]
+    audience: Option<String>,
     /// Have the registry check everything and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -51,8 +62,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     if args.name.is_some() && found.len() > 1 {
         output::wrong_usage(&format!("--name is for one skill, and {} were found; use --prefix", found.len()));
     }
-    let remote = context.client()?.remote()?;
-    remote.whoami()?;
+    let client = context.client()?;
+    let (remote, author) =
+        (client.remote()?, args.sign.then(|| client.author_key(args.key_file.as_deref())).transpose()?);
+    if !args.ci {
+        remote.whoami()?;
+    }
     let info = remote.info()?;
     // A raised severity is left to the registry, which also knows the hosts that excuse it.
     let lowered = info.overrides.into_iter().filter(|(_, severity)| *severity < Severity::Block).collect();
@@ -60,14 +75,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let jobs: Vec<_> = found.into_iter().map(|found| args.prepare(found, &policy)).collect();
     check_names_differ(&jobs)?;
 
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}").expect("the template is valid");
-    let progress = ProgressBar::new(jobs.len() as u64).with_style(style);
+    let progress = output::progress(jobs.len() as u64, "{pos}/{len} {msg}");
     let (mut results, mut tally, mut exit) = (Vec::new(), BTreeMap::<_, usize>::new(), 0);
     let is_one = jobs.len() == 1;
     for job in jobs {
         let (path, name) = (job.found.path.display().to_string(), job.name.clone().ok());
         progress.set_message(name.as_ref().map(ToString::to_string).unwrap_or_default());
-        let outcome = args.send(job, &remote);
+        let outcome = args.send(job, &remote, author.as_ref());
         *tally.entry(outcome.as_ref().map_or("failed", |published| args.word_for(published))).or_default() += 1;
         progress.suspend(|| match &outcome {
             Ok(published) if !context.json => args.print(published, is_one),
@@ -92,6 +106,31 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         );
     }
     context.show(&results, |_| {}).map(|_| exit)
+}
+
+/// The signature covers the version, so the registry is first asked which one this would be.
+fn signed(
+    mut query: PublishQuery,
+    name: &SkillName,
+    skill: &CheckedSkill,
+    remote: &Remote,
+    author: &Signer,
+) -> Result<PublishQuery> {
+    let mut trial = query.clone();
+    trial.dry_run = true;
+    let planned = remote.publish(skill, &trial)?;
+    if planned.unchanged && planned.signer.as_ref() != Some(author.key()) {
+        return Err(Error::failed(format!(
+            "{name}@{} has this content without your signature, and a version never changes",
+            planned.version
+        ))
+        .hint("publish it again under a new --version"));
+    }
+    let stated = query.version.as_deref().or(skill.manifest().version.as_deref()).filter(|_| !planned.unchanged);
+    let version = stated.map_or(Ok(planned.version), complete_version)?;
+    let AuthorSignature { key, signature } = AuthorSignature::new(author, name, &version, skill.content_digest());
+    (query.version, query.author_key, query.author_signature) = (Some(version.to_string()), Some(key), Some(signature));
+    Ok(query)
 }
 
 fn check_names_differ(jobs: &[Job]) -> Result<()> {
@@ -119,14 +158,18 @@ impl Args {
         Job { found, name, scan }
     }
 
-    fn send(&self, Job { found, name, scan }: Job, remote: &Remote) -> Result<Published> {
+    fn send(&self, Job { found, name, scan }: Job, remote: &Remote, author: Option<&Signer>) -> Result<Published> {
         // What the registry would reject, such as a private key, never leaves this machine.
         let skill = scan?.accept().map_err(|report| Error::rejected(found.path.display(), report.findings))?;
-        let mut query = PublishQuery::default();
-        (query.name, query.version, query.tag) = (Some(name?), self.version.clone(), self.tag.clone());
+        let (name, mut query) = (name?, PublishQuery::default());
+        let audience = self.audience.clone().unwrap_or_else(|| remote.url().to_string());
+        let as_job = self.ci.then(|| remote.as_job(&name, &registry_client::ci_token(&audience)?)).transpose()?;
+        let remote = as_job.as_ref().unwrap_or(remote);
+        (query.name, query.version, query.tag) = (Some(name.clone()), self.version.clone(), self.tag.clone());
         (query.owner, query.category) = (self.owner.clone(), found.category);
         (query.private, query.dry_run) = (self.private, self.dry_run);
-        remote.publish(&skill, &query).map_err(|mut error| {
+        let query = author.into_iter().try_fold(query, |query, author| signed(query, &name, &skill, remote, author));
+        query.and_then(|query| remote.publish(&skill, &query)).map_err(|mut error| {
             error.message = format!("{}: {error}", found.path.display());
             error
         })
@@ -135,6 +178,7 @@ impl Args {
     fn word_for(&self, published: &Published) -> &'static str {
         match (published.state, self.dry_run) {
             (VersionState::Published, _) if published.unchanged => "unchanged",
+            (VersionState::Yanked, _) => "unchanged, and yanked",
             (VersionState::Published, false) => "published",
             (VersionState::Published, true) => "would be published",
             (_, true) if !published.unchanged => "would be held for review",
@@ -143,8 +187,9 @@ impl Args {
     }
 
     fn print(&self, published: &Published, is_one: bool) {
+        let signed = if published.signer.is_some() { ", signed by its author" } else { "" };
         let privacy = if published.private { "; the skill is private" } else { "" };
-        out!("{}@{} {}{privacy}", published.name, published.version, self.word_for(published));
+        out!("{}@{} {}{signed}{privacy}", published.name, published.version, self.word_for(published));
         if published.state == VersionState::Held {
             say!("  because of: {}", published.reasons.join(", "));
         }

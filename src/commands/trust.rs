@@ -22,7 +22,7 @@ enum Action {
     List,
     /// Take a registry off the allowlist, and forget its key and token
     Remove { url: RegistryUrl },
-    /// Pin a registry anew, after its operator has confirmed that it changed
+    /// Pin a registry anew and forget its log, after its operator has confirmed a restore or a new key
     Reset(Pin),
 }
 

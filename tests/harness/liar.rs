@@ -17,9 +17,13 @@ pub(crate) struct Exchange {
 impl Exchange {
     /// Changes the first release in a reply to `/v1/resolve`.
     pub(crate) fn edit_release(&mut self, edit: impl FnOnce(&mut Value)) {
+        self.edit_resolved(|reply| edit(&mut reply["results"][0]["release"]));
+    }
+
+    pub(crate) fn edit_resolved(&mut self, edit: impl FnOnce(&mut Value)) {
         if self.path.ends_with("/v1/resolve") {
             let mut reply: Value = serde_json::from_slice(&self.body).unwrap();
-            edit(&mut reply["results"][0]["release"]);
+            edit(&mut reply);
             self.body = reply.to_string().into();
         }
     }

@@ -7,7 +7,7 @@ use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{User, clean_command, http};
+use super::{Run, User, clean_command, http};
 
 pub(crate) const ADMIN_TOKEN: &str = "the-first-administrator";
 
@@ -120,6 +120,24 @@ impl Server {
 
     pub(crate) fn get(&self, path: &str) -> Value {
         self.request(Method::GET, path).send().unwrap().error_for_status().unwrap().json().unwrap()
+    }
+
+    /// The reply to `/v1/resolve`, for a reader who has seen `since` leaves.
+    pub(crate) fn resolve(&self, name: &str, selector: &str, since: u64) -> Value {
+        let body = serde_json::json!({ "wanted": [{ "name": name, "selector": selector }], "log": { "since": since } });
+        self.request(Method::POST, "/v1/resolve").json(&body).send().unwrap().json().unwrap()
+    }
+
+    /// Another registry with this one's name and present key, as a thief of that key could run.
+    pub(crate) fn impostor(&self) -> Self {
+        let key = self.data().join("stolen.pem");
+        std::fs::copy(self.data().join("signing-key.pem"), &key).unwrap();
+        Self::start_with(&["--signing-key", key.to_str().unwrap(), "--log-name", self.key.split('+').next().unwrap()])
+    }
+
+    /// Gives the new key.
+    pub(crate) fn rotate_key(&self) -> String {
+        Run::from(self.command().arg("rotate-key").output().unwrap()).exits(0).stdout.trim().to_owned()
     }
 
     /// Publishes with no client in between.

@@ -85,6 +85,19 @@ impl User {
         self.run(line).exits(0)
     }
 
+    /// Runs a command that must exit 4, and write nothing but what it verified of the log.
+    #[track_caller]
+    pub(crate) fn refuses(&self, line: &str) -> Run {
+        let written = || {
+            let mut files = snapshot(self.root.path());
+            files.retain(|path, _| !path.starts_with("state/logs") && !path.starts_with("state/locks"));
+            files
+        };
+        let (before, run) = (written(), self.run(line).exits(4));
+        assert!(written() == before, "something was written");
+        run
+    }
+
     /// The `name` of each object that the command prints.
     #[track_caller]
     pub(crate) fn names(&self, line: &str) -> Vec<String> {

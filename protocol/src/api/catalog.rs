@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Problem, bodies, queries};
+use super::{HeadQuery, Problem, Withdrawal, bodies, queries};
 use crate::{
-    ContentDigest, Envelope, FileEntry, Handle, Integrity, Limits, Manifest, RegistryKey, Report, Review, Selector,
-    Severity, SkillName, Tag, Version,
+    Attribution, ContentDigest, Envelope, FileEntry, Handle, Inclusion, Integrity, Limits, LogView, Manifest,
+    RegistryKey, Report, Review, Selector, Severity, SkillName, Tag, Version,
 };
 
 word_enum!(
@@ -16,8 +16,19 @@ word_enum!(
         Published = "published",
         /// A reviewer turned it down.
         Rejected = "rejected",
+        /// Skipped by ranges and tags, but still installed from a lockfile or by its number.
+        Yanked = "yanked",
+        /// Never installed.
+        Revoked = "revoked",
     }
 );
+
+impl VersionState {
+    /// Whether the version was ever signed.
+    pub fn is_released(self) -> bool {
+        !matches!(self, Self::Held | Self::Rejected)
+    }
+}
 
 queries! {
     pub struct SearchQuery {
@@ -78,6 +89,7 @@ bodies! {
         pub review: Option<Review>,
         /// Whether it waits for a reviewer.
         pub in_review: bool,
+        pub withdrawal: Option<Withdrawal>,
     }
 
     pub struct VersionDetail {
@@ -87,6 +99,7 @@ bodies! {
         pub manifest: Manifest,
         pub report: Report,
         pub files: Vec<FileEntry>,
+        pub attribution: Attribution,
         /// Absent until the version is published.
         pub release: Option<Envelope>,
     }
@@ -104,16 +117,29 @@ bodies! {
     pub struct ResolveRequest {
         /// At most 500.
         pub wanted: Vec<Wanted>,
+        /// Ranges and `latest` prefer a version that was published before this time.
+        pub published_before: Option<i64>,
+        #[serde(default)]
+        pub log: HeadQuery,
     }
 
     pub struct ResolveReply {
         /// One for each wanted skill, in the same order.
         pub results: Vec<Resolution>,
+        pub log: LogView,
     }
 
-    /// A release, or why there is none.
+    /// A release, or why there is none. It is yanked or revoked only if no published version fits.
+    #[derive(Default)]
     pub struct Resolution {
         pub release: Option<Envelope>,
+        pub inclusion: Option<Inclusion>,
+        pub state: Option<VersionState>,
+        pub withdrawal: Option<Withdrawal>,
+        /// The higher releases that the selector allows, with their states.
+        #[serde(default)]
+        #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, VersionState>))]
+        pub passed_over: BTreeMap<Version, VersionState>,
         pub problem: Option<Problem>,
     }
 }

@@ -4,14 +4,18 @@
 
 mod accounts;
 mod catalog;
+mod log;
 mod publish;
 mod review;
+mod withdraw;
 
 pub use accounts::*;
 pub use catalog::*;
+pub use log::*;
 pub use publish::*;
 pub use review::*;
 use serde::{Deserialize, Serialize};
+pub use withdraw::*;
 
 use crate::Finding;
 

@@ -1,7 +1,7 @@
-//! Publishing and tagging.
+//! Publishing, from a person or from CI, and tagging.
 
 use super::{VersionState, bodies, queries};
-use crate::{ContentDigest, Finding, Handle, Integrity, SkillName, Tag, Version};
+use crate::{ContentDigest, Finding, Handle, Integrity, RegistryKey, SkillName, Tag, Version};
 
 queries! {
     pub struct PublishQuery {
@@ -17,6 +17,9 @@ queries! {
         pub category: Option<String>,
         /// Makes the skill private to its owner.
         pub private: bool,
+        /// With `authorSignature`, the author's own signature of the name, version and content digest.
+        pub author_key: Option<RegistryKey>,
+        pub author_signature: Option<String>,
         /// Checks everything and stores nothing.
         pub dry_run: bool,
     }
@@ -34,6 +37,8 @@ bodies! {
         pub private: bool,
         pub integrity: Integrity,
         pub content_digest: ContentDigest,
+        /// The author's key, if the stored version is signed with one.
+        pub signer: Option<RegistryKey>,
         pub findings: Vec<Finding>,
         /// Why it is held, or listed for review.
         pub reasons: Vec<String>,
@@ -44,6 +49,38 @@ bodies! {
     pub struct SkillChange {
         pub owner: Option<Handle>,
         pub private: Option<bool>,
+    }
+
+    /// A CI workflow that may publish a skill with no stored secret.
+    pub struct TrustedPublisher {
+        /// One that the operator allows.
+        pub issuer: String,
+        pub audience: String,
+        /// `owner/repository`, or GitLab's project path.
+        pub repository: String,
+        /// The workflow's path in the repository.
+        pub workflow: String,
+        /// Limits it to these refs, as in `refs/tags/v*`.
+        pub git_ref: Option<String>,
+    }
+
+    pub struct PublisherEntry {
+        pub id: String,
+        /// Who set it up. The job publishes as them, for as long as they may.
+        pub user: Handle,
+        #[serde(flatten)]
+        pub publisher: TrustedPublisher,
+    }
+
+    pub struct CiLogin {
+        pub name: SkillName,
+        /// The job's OpenID Connect token.
+        pub id_token: String,
+    }
+
+    pub struct CiToken {
+        pub token: String,
+        pub expires_at: i64,
     }
 
     pub struct TagTarget {

@@ -38,6 +38,21 @@ impl ToolPattern {
         }
     }
 
+    /// Whether any call could be allowed by both. When that is not certain, it is true.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        // The text that everything matching a pattern starts with. A whole word is followed by a space.
+        let start = |pattern: &str| {
+            let words = format!("{} ", command_prefix(pattern).unwrap_or(pattern).trim()).to_lowercase();
+            words.split('*').next().unwrap_or_default().to_owned()
+        };
+        let meet = |a: &str, b: &str| start(a).starts_with(&start(b)) || start(b).starts_with(&start(a));
+        let name = |pattern: &Self| pattern.0.split('(').next().unwrap_or_default().to_owned();
+        let ((tool, a), (_, b)) = (self.parts(), other.parts());
+        // Only a command can be told from another by its first words: two paths can name one file.
+        meet(&name(self), &name(other))
+            && a.zip(b).is_none_or(|(a, b)| !tool.eq_ignore_ascii_case("bash") || meet(a, b))
+    }
+
     /// Whether everything that `other` allows, this allows too. When that is not certain, it is false.
     pub fn covers(&self, other: &Self) -> bool {
         match (self.parts(), other.parts()) {
@@ -71,6 +86,24 @@ mod tests {
         let split = |list| ToolPattern::split(list).iter().map(ToString::to_string).collect::<Vec<_>>();
         assert_eq!(split("Read, Grep  Bash(git  add *),Bash(a, b)"), ["Read", "Grep", "Bash(git add *)", "Bash(a, b)"]);
         assert_eq!(split("Read(() Bash )"), ["Read(()", "Bash", ")"]);
+    }
+
+    #[test]
+    fn only_certainly_different_tools_do_not_overlap() {
+        for (a, b, overlap) in [
+            ("Bash(curl:*)", "Bash", true),
+            ("Bash(curl:*)", "bash(c*)", true),
+            ("Bash(curl:*)", "Bash(curl -s *)", true),
+            ("Bash(curl:*)", "Bash(git", true),
+            ("Bash(curl:*)", "*", true),
+            ("mcp__*", "mcp__mail__send", true),
+            ("Read(~/.ssh/*)", "Read(../*)", true),
+            ("Bash(git:*)", "Bash(gitleaks:*)", false),
+            ("Bash", "BashOutput", false),
+        ] {
+            let (a, b): (ToolPattern, ToolPattern) = (a.parse().unwrap(), b.parse().unwrap());
+            assert_eq!((a.may_overlap(&b), b.may_overlap(&a)), (overlap, overlap), "{a} and {b}");
+        }
     }
 
     #[test]

@@ -6,8 +6,9 @@ use registry_protocol::api::Wanted;
 use registry_protocol::{Finding, Report, VerifiedArchive, VerifiedRelease, VerifyError};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
-use super::records::Source;
-use crate::cache::Cache;
+use super::Project;
+use super::records::{Entry, Source};
+use crate::offer::Offer;
 use crate::{Client, Error, RegistryUrl, Remote, Result};
 
 /// A release whose archive was verified, then scanned here. Only this is ever written to a skills folder.
@@ -27,52 +28,23 @@ impl Candidate {
 }
 
 impl Client {
-    fn cache(&self) -> Cache<'_> {
-        Cache(&self.home.cache)
-    }
-
     pub(super) fn remote_for(&self, Source::Registry { name, url }: &Source) -> Result<Remote> {
         self.remote_at(self.by_identity(name, url)?.0)
     }
 
+    fn cached_offer(&self, remote: &Remote, wanted: &Wanted, published_before: Option<i64>) -> Result<Option<Offer>> {
+        let key = remote.key()?;
+        Ok(self.cache().offer(key, &*self.logs.get(key.name())?, wanted, published_before))
+    }
+
     pub(super) fn locate_cached(&self, wanted: &Wanted) -> Result<Remote> {
-        self.locate_by(&wanted.name, |remote| Ok(self.cache().release(remote.key()?, wanted).is_some()))
+        self.locate_by(&wanted.name, |remote| Ok(self.cached_offer(remote, wanted, None)?.is_some()))
     }
 
-    /// Resolves every request, with one round trip to each registry.
-    pub(super) fn resolve_all(&self, requests: &[(Remote, Wanted)], offline: bool) -> Vec<Result<VerifiedRelease>> {
-        if offline {
-            let cached = |(remote, wanted): &(Remote, Wanted)| {
-                self.cache()
-                    .release(remote.key()?, wanted)
-                    .ok_or_else(|| not_cached(format!("{}@{}", wanted.name, wanted.selector)))
-            };
-            return requests.iter().map(cached).collect();
-        }
-        let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
-        for (index, (remote, _)) in requests.iter().enumerate() {
-            by_registry.entry(remote.url()).or_insert((remote, Vec::new())).1.push(index);
-        }
-        let mut results = BTreeMap::new();
-        for (remote, indexes) in by_registry.into_values() {
-            let wanted: Vec<_> = indexes.iter().map(|index| requests[*index].1.clone()).collect();
-            let releases = remote.resolve(&wanted).unwrap_or_else(|error| vec![Err(error); wanted.len()]);
-            results.extend(indexes.into_iter().zip(releases));
-        }
-        results.into_values().collect()
-    }
-
-    pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
-        let cached = self.cache().bytes(&release.integrity);
-        let is_new = cached.is_none();
-        let archive = match cached {
-            Some(bytes) => release.verify_archive(bytes)?,
-            None if offline => return Err(not_cached(release.label())),
-            None => remote.download(release)?,
-        };
-        let candidate = self.unpack(remote.url(), &archive)?;
-        self.cache().store(&archive, is_new)?;
-        Ok(candidate)
+    /// Whether the revocations known so far cover an entry's release.
+    pub(super) fn is_revoked(&self, entry: &Entry) -> Result<bool> {
+        let Source::Registry { name, .. } = &entry.source;
+        Ok(self.logs.get(name)?.revoked().covers(entry.statement, entry.content_digest))
     }
 
     fn policy_for(&self, release: &VerifiedRelease) -> Policy {
@@ -100,6 +72,50 @@ impl Client {
     /// What today's rules, under the policy of `release`, see in an archive that was approved earlier.
     pub(super) fn rescan(&self, approved: &registry_protocol::Integrity, release: &VerifiedRelease) -> Option<Report> {
         Some(Scan::archive(&self.cache().bytes(approved)?, &self.policy_for(release)).report().clone())
+    }
+}
+
+impl Project<'_> {
+    /// What a policy forbids is not even cached.
+    pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
+        self.restrictions.check_release(release)?;
+        let cached = self.client.cache().bytes(&release.integrity);
+        let is_new = cached.is_none();
+        let archive = match cached {
+            Some(bytes) => release.verify_archive(bytes)?,
+            None if offline => return Err(not_cached(release.label())),
+            None => remote.download(release)?,
+        };
+        let candidate = self.client.unpack(remote.url(), &archive)?;
+        self.restrictions.check_asks(&release.label(), &candidate.asks())?;
+        self.client.cache().store(&archive, is_new)?;
+        Ok(candidate)
+    }
+
+    /// Resolves every request, with one round trip to each registry.
+    pub(super) fn offers(&self, requests: &[(Remote, Wanted)], offline: bool) -> Vec<Result<Offer>> {
+        let before = self.restrictions.published_before();
+        let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
+        for (index, (remote, _)) in requests.iter().enumerate() {
+            by_registry.entry(remote.url()).or_insert((remote, Vec::new())).1.push(index);
+        }
+        let mut results = BTreeMap::new();
+        for (remote, indexes) in by_registry.into_values() {
+            let wanted: Vec<_> = indexes.iter().map(|index| requests[*index].1.clone()).collect();
+            let cached = |wanted: &Wanted| {
+                self.client
+                    .cached_offer(remote, wanted, before)?
+                    .ok_or_else(|| not_cached(format!("{}@{}", wanted.name, wanted.selector)))
+            };
+            let offers = self.restrictions.check_registry(remote.url());
+            let offers = offers.and_then(|()| {
+                if offline { Ok(wanted.iter().map(cached).collect()) } else { remote.offers(&wanted, before) }
+            });
+            let fresh = |offer: Offer| self.restrictions.check_head(remote.url(), offer.head_time).map(|()| offer);
+            let offers = offers.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
+            results.extend(indexes.into_iter().zip(offers.into_iter().map(|offer| offer.and_then(fresh))));
+        }
+        results.into_values().collect()
     }
 }
 

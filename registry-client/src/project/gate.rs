@@ -1,6 +1,6 @@
 //! Decides whether a version needs a person's approval, and for what.
 
-use registry_protocol::{Escalation, Grant, SkillName, VerifiedRelease, Version};
+use registry_protocol::{Escalation, Grant, RegistryKey, SkillName, VerifiedRelease, Version};
 
 use super::fetch::Candidate;
 use super::records::{Entry, Source};
@@ -65,6 +65,17 @@ impl Candidate {
             .then(|| Escalation::new("registry", format!("{} (was {old})", self.release.registry), None))
     }
 
+    /// A first signature is pinned without a question.
+    fn new_signer(&self, old: Option<&RegistryKey>) -> Option<Escalation> {
+        let new = self.release.attribution.signer();
+        let old = old.filter(|old| new != Some(*old))?;
+        Some(Escalation::new(
+            "signer",
+            format!("{} (was {old})", new.map_or_else(|| "none".to_owned(), ToString::to_string)),
+            None,
+        ))
+    }
+
     /// Everything that it asks for. A title that only spells its name another way asks for nothing.
     pub(super) fn asks(&self) -> Vec<Escalation> {
         let is_own_name = |gain: &Escalation| {
@@ -88,7 +99,7 @@ impl Candidate {
             let still_new = self.beyond(&Grant::of(owner, &report));
             gains.retain(|gain| still_new.contains(gain));
         }
-        self.new_registry(registry).into_iter().chain(gains).collect()
+        self.new_registry(registry).into_iter().chain(self.new_signer(approved.signer.as_ref())).chain(gains).collect()
     }
 
     /// What it can do that a lockfile's entry doesn't show.
@@ -102,7 +113,8 @@ impl Candidate {
         let gains = self.beyond(&entry.grant);
         let is_covered =
             is_older && entry.grant.escalations(&self.release.name, &self.release.owner, signed).is_empty();
-        self.new_registry(registry).into_iter().chain(gains.into_iter().filter(|_| !is_covered)).collect()
+        let source = self.new_registry(registry).into_iter().chain(self.new_signer(entry.signer.as_ref()));
+        source.chain(gains.into_iter().filter(|_| !is_covered)).collect()
     }
 
     fn beyond_release(&self, old: &VerifiedRelease) -> Vec<Escalation> {
@@ -111,7 +123,11 @@ impl Candidate {
         } else {
             self.beyond(&Grant::of(&old.owner, &old.report))
         };
-        self.new_registry(&old.registry).into_iter().chain(gains).collect()
+        self.new_registry(&old.registry)
+            .into_iter()
+            .chain(self.new_signer(old.attribution.signer()))
+            .chain(gains)
+            .collect()
     }
 
     pub(super) fn question(&self, client: &Client, history: &History) -> Option<Question> {
@@ -121,6 +137,8 @@ impl Candidate {
         // The locked version itself must never exceed its entry, or a pull request could hide an escalation.
         let locked = history.locked.filter(|entry| is_first || entry.integrity == self.release.integrity);
         gains.extend(locked.iter().flat_map(|entry| self.beyond_lock(entry)));
+        // A teammate may have pinned a signer since this user's approval.
+        gains.extend(history.locked.and_then(|entry| self.new_signer(entry.signer.as_ref())));
         gains.extend(history.installed.iter().filter(|_| is_first).flat_map(|old| self.beyond_release(old)));
 
         let is_escalation = !gains.is_empty();

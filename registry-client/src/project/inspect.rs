@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::path::Path;
 
-use registry_protocol::{ContentDigest, FileEntry, Hash, Selector, SkillName, VerifiedRelease, VerifyError};
+use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifiedRelease, VerifyError};
 use serde::Serialize;
 
 use super::origin::{Claim, ORIGIN_FILE, ORIGIN_FOLDER};
-use crate::home::read_json;
+
 use crate::{Client, Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -60,10 +60,7 @@ impl OnDisk {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
             other => other.map_err(Error::io("read", path))?,
         };
-        let record = path.join(ORIGIN_FILE);
-        let claim =
-            (metadata.is_dir() && record.is_file()).then(|| read_json::<Claim>(&record).ok()).flatten().flatten();
-        let Some(claim) = claim else {
+        let Some(claim) = Claim::read(path).filter(|_| metadata.is_dir()) else {
             return Ok(Self::Unproven(Error::new(
                 ErrorKind::Modified,
                 format!("{} was not installed by `registry`", path.display()),
@@ -112,9 +109,7 @@ impl OnDisk {
 }
 
 fn prove(client: &Client, claim: &Claim, name: &SkillName) -> Result<VerifiedRelease> {
-    let (_, key) = client.by_identity(&claim.registry_name, &claim.registry)?;
-    let release = VerifiedRelease::verify(claim.release.clone(), key, name, &Selector::default());
-    let release = release.map_err(|error| Error::new(ErrorKind::Untrusted, error))?;
+    let (release, _) = claim.recall(client, name)?;
     if ContentDigest::of(&claim.files) != release.content_digest {
         return Err(Error::new(ErrorKind::Modified, VerifyError::Content));
     }

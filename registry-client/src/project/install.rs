@@ -1,20 +1,21 @@
 //! The one way out: install, restore and update all pass the same verifier and the same gate.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use registry_protocol::api::Wanted;
-use registry_protocol::{Escalation, Grant, Handle, Selector, SkillName, SkillSpec, VerifiedRelease};
+use registry_protocol::api::{VersionState, Wanted};
+use registry_protocol::{Escalation, Grant, Selector, SkillName, SkillSpec};
 
 use super::fetch::Candidate;
 use super::gate::{History, Question};
 use super::inspect::OnDisk;
+use super::job::{Choice, Job};
 use super::origin::Origin;
-use super::records::{Approval, Entry, Source};
+use super::records::{Approval, Entry};
 use super::swap::Workbench;
 use super::{Action, Change, Outcome, Project};
 use crate::home::to_json;
-use crate::{Error, ErrorKind, Remote, Result};
+use crate::offer::Offer;
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -37,15 +38,6 @@ enum Goal {
     Install,
     /// Only a newer one.
     Update,
-}
-
-struct Job {
-    remote: Remote,
-    wanted: Wanted,
-    owner: Option<Handle>,
-    range: Selector,
-    targets: BTreeSet<String>,
-    locked: Option<Entry>,
 }
 
 impl Project<'_> {
@@ -120,10 +112,16 @@ impl Project<'_> {
     ) -> Vec<Outcome<Change>> {
         let requests: Vec<_> =
             jobs.iter().flat_map(|job| &job.result).map(|job| (job.remote.clone(), job.wanted.clone())).collect();
-        let mut releases = self.client.resolve_all(&requests, options.offline).into_iter();
+        let mut offers = self.offers(&requests, options.offline).into_iter();
         let mut finish = |job: Job| {
-            let release = releases.next().expect("there is one result for each request")?;
-            self.apply(job, &release, goal, options, approve)
+            let offer = offers.next().expect("there is one result for each request");
+            match job.choose(self.client, offer, goal == Goal::Update)? {
+                Choice::Take(offer) => self.apply(job, &offer, goal, options, approve),
+                Choice::Stay(warnings) => {
+                    let version = job.locked.expect("only a locked skill is updated").version;
+                    Ok(Change { warnings, ..Change::none(version, self.paths(&job.wanted.name, &job.targets)) })
+                }
+            }
         };
         jobs.into_iter()
             .map(|Outcome { name, result }| Outcome { name, result: result.and_then(&mut finish) })
@@ -133,37 +131,33 @@ impl Project<'_> {
     fn apply(
         &mut self,
         job: Job,
-        release: &VerifiedRelease,
+        offer: &Offer,
         goal: Goal,
         options: &InstallOptions,
         approve: Approve,
     ) -> Result<Change> {
-        let name = &release.name;
-        job.check(release)?;
+        let (release, name) = (&offer.release, &offer.release.name);
         self.check_targets(name, &job.targets)?;
-        let paths = self.paths(name, &job.targets);
-        let mut change = Change {
-            action: Action::Unchanged,
-            version: release.version.clone(),
-            previous: None,
-            paths,
-            granted: Vec::new(),
-            backups: Vec::new(),
+        let mut change = Change::none(release.version.clone(), self.paths(name, &job.targets));
+        if offer.state == VersionState::Yanked {
+            change.warnings.push(format!(
+                "{} is yanked: {}",
+                release.label(),
+                offer.reason.as_deref().unwrap_or_default()
+            ));
+        }
+        let holds_it = |path: &PathBuf| {
+            OnDisk::read(self.client, path, name)
+                .is_ok_and(|state| state.release().is_some_and(|old| old.integrity == release.integrity))
         };
-        if let Some(current) = job.locked.as_ref().filter(|_| goal == Goal::Update) {
-            let holds_it = |path: &PathBuf| {
-                OnDisk::read(self.client, path, name)
-                    .is_ok_and(|state| state.release().is_some_and(|old| old.integrity == release.integrity))
-            };
-            // An update never goes back, and local edits are no obstacle while there is nothing newer.
-            if release.version < current.version
-                || (release.version == current.version && change.paths.iter().all(holds_it))
-            {
-                return Ok(Change { version: current.version.clone(), ..change });
-            }
+        // Local edits are no obstacle to an update while there is nothing newer.
+        let is_locked = job.locked.as_ref().is_some_and(|entry| entry.version == release.version);
+        if goal == Goal::Update && is_locked && change.paths.iter().all(holds_it) {
+            return Ok(change);
         }
 
-        let candidate = self.client.fetch(&job.remote, release, options.offline)?;
+        let candidate = self.fetch(&job.remote, release, options.offline)?;
+
         let on_disk = change
             .paths
             .iter()
@@ -204,7 +198,7 @@ impl Project<'_> {
         }
         // The user approved what the files do. A lockfile's entry may claim more, to let a later version through.
         let (grant, rules_version) = (Grant::of(&release.owner, &candidate.report), candidate.report.rules_version);
-        let approved = Entry { grant, rules_version, ..entry.clone() };
+        let approved = Entry { grant, rules_version, signer: release.attribution.signer().cloned(), ..entry.clone() };
         // In this order, a crash can leave an approval without its files, but never files without their approval.
         for (path, old) in change.paths.iter().zip(&approvals) {
             let approval = Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
@@ -242,67 +236,5 @@ impl Project<'_> {
         // Looked at again, since a person may have taken minutes to answer.
         let has_work = self.inspect_for_change(path, &candidate.release.name, overwrite)?.objection(path).is_some();
         bench.install(candidate, &to_json(&Origin::new(candidate, granted))?, has_work)
-    }
-}
-
-impl Job {
-    fn is_locked_source(&self, release: &VerifiedRelease) -> impl Fn(&&Entry) -> bool {
-        move |entry| matches!(&entry.source, Source::Registry { name, .. } if *name == release.registry)
-    }
-
-    fn check(&self, release: &VerifiedRelease) -> Result<()> {
-        if let Some(owner) = self.owner.as_ref().filter(|owner| **owner != release.owner) {
-            let message = format!("`{}` is from {}, not {owner}", release.name, release.owner);
-            return Err(Error::new(ErrorKind::Untrusted, message)
-                .hint("check the name; a release keeps the owner that it was published under, even after a transfer"));
-        }
-        let same = self
-            .locked
-            .as_ref()
-            .filter(self.is_locked_source(release))
-            .filter(|entry| entry.version == release.version);
-        if same
-            .is_some_and(|entry| entry.integrity != release.integrity || entry.content_digest != release.content_digest)
-        {
-            let message =
-                format!("the registry's {} is not the one in skills.lock: their digests differ", release.label());
-            return Err(Error::new(ErrorKind::Untrusted, message)
-                .hint("a version never changes, so check the lockfile's history and tell the operator"));
-        }
-        Ok(())
-    }
-
-    /// The lockfile's entry after this job. For the same release it stays as it is, unless more had to be approved.
-    fn entry(&self, candidate: &Candidate, was_exceeded: bool) -> Entry {
-        let (release, range, targets) = (&candidate.release, self.range.clone(), self.targets.clone());
-        let same = self.locked.as_ref().filter(self.is_locked_source(release));
-        match same.filter(|entry| entry.version == release.version && !was_exceeded) {
-            Some(entry) => Entry { range, targets, ..entry.clone() },
-            None => Entry {
-                range,
-                targets,
-                version: release.version.clone(),
-                source: Source::Registry { name: release.registry.clone(), url: candidate.url.clone() },
-                integrity: release.integrity,
-                content_digest: release.content_digest,
-                rules_version: candidate.report.rules_version,
-                grant: Grant::of(&release.owner, &candidate.report),
-            },
-        }
-    }
-
-    /// All that the lockfile grants, if it covers the candidate and would not change.
-    fn approve_by_lock(&self, candidate: &Candidate, entry: &Entry) -> Result<Vec<Escalation>> {
-        let (name, version) = (candidate.release.name.clone(), candidate.release.version.clone());
-        if self.locked.as_ref() != Some(entry) {
-            return Err(Error::failed(format!("installing {name}@{version} would change skills.lock"))
-                .hint("run it without --locked"));
-        }
-        let gains = candidate.beyond_lock(entry);
-        if gains.is_empty() {
-            Ok(candidate.asks())
-        } else {
-            Err(Question { name, version, previous: None, is_escalation: true, gains }.refusal())
-        }
     }
 }

@@ -1,10 +1,12 @@
 //! A folder with a `skills.lock`, and the skills installed for it.
 
 mod agents;
+mod audit;
 mod fetch;
 mod gate;
 mod inspect;
 mod install;
+mod job;
 mod origin;
 mod records;
 mod status;
@@ -15,6 +17,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub use agents::Agent;
+pub use audit::{Audited, Standing};
 pub use gate::Question;
 pub use inspect::{Difference, DifferenceKind};
 pub use install::InstallOptions;
@@ -23,9 +26,12 @@ use serde::Serialize;
 pub use status::{Listed, Outdated, Verified};
 
 use self::records::{Entry, Lockfile};
+use crate::restrictions::Restrictions;
 use crate::{Client, Error, ErrorKind, Result};
 
 const LOCKFILE: &str = "skills.lock";
+/// Only its `skills.policy` is read, which can't grant anything.
+const PROJECT_CONFIG: &str = "skills.config.json5";
 
 /// While it exists, other processes wait to open the same project.
 pub struct Project<'a> {
@@ -36,6 +42,7 @@ pub struct Project<'a> {
     lock: Lockfile,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
     named: Vec<String>,
+    restrictions: Restrictions,
     _guard: File,
 }
 
@@ -68,6 +75,22 @@ pub struct Change {
     pub granted: Vec<Escalation>,
     /// Where overwritten files were kept.
     pub backups: Vec<PathBuf>,
+    /// What the user should know, such as that the version is yanked.
+    pub warnings: Vec<String>,
+}
+
+impl Change {
+    fn none(version: Version, paths: Vec<PathBuf>) -> Self {
+        Self {
+            action: Action::Unchanged,
+            version,
+            previous: None,
+            paths,
+            granted: Vec::new(),
+            backups: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
 }
 
 impl Client {
@@ -89,8 +112,18 @@ impl Client {
 impl<'a> Project<'a> {
     fn open(client: &'a Client, root: PathBuf, lock_path: PathBuf, is_global: bool) -> Result<Self> {
         let _guard = swap::lock_folder(&client.home, &root)?;
-        let project =
-            Self { client, root, is_global, lock: Lockfile::load(&lock_path)?, lock_path, named: Vec::new(), _guard };
+        client.logs.reread();
+        let restrictions = client.restrictions.clone().and(&lock_path.with_file_name(PROJECT_CONFIG))?;
+        let project = Self {
+            client,
+            root,
+            restrictions,
+            is_global,
+            lock: Lockfile::load(&lock_path)?,
+            lock_path,
+            named: Vec::new(),
+            _guard,
+        };
         let targets: std::collections::BTreeSet<_> =
             project.lock.skills.values().flat_map(|entry| &entry.targets).collect();
         for target in targets {

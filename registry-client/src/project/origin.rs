@@ -1,12 +1,16 @@
 //! `.clawhub/origin.json`: the record inside an installed skill, in the shape that other clients also read.
 
-use std::time::SystemTime;
+use std::path::Path;
 
-use registry_protocol::{Envelope, Escalation, FileEntry, Finding, Hash, Integrity, Permissions, SkillName, Version};
+use registry_protocol::{
+    Envelope, Escalation, FileEntry, Finding, Hash, Integrity, Permissions, Selector, SkillName, VerifiedRelease,
+    Version,
+};
 use serde::{Deserialize, Serialize};
 
 use super::fetch::Candidate;
-use crate::RegistryUrl;
+use crate::home::{now, read_json};
+use crate::{Client, Error, ErrorKind, RegistryUrl, Result};
 
 pub(super) const ORIGIN_FOLDER: &str = ".clawhub";
 pub(super) const ORIGIN_FILE: &str = ".clawhub/origin.json";
@@ -18,7 +22,7 @@ pub(super) struct Origin<'a> {
     registry_name: &'a str,
     slug: &'a SkillName,
     installed_version: &'a Version,
-    installed_at: u64,
+    installed_at: i64,
     archive_sha256: Hash,
     archive_integrity_verified: bool,
     integrity: Integrity,
@@ -36,12 +40,24 @@ pub(super) struct Origin<'a> {
 pub(super) struct Claim {
     pub(super) registry: RegistryUrl,
     pub(super) registry_name: String,
+    pub(super) slug: SkillName,
     pub(super) files: Vec<FileEntry>,
     pub(super) release: Envelope,
 }
 
-pub(super) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+impl Claim {
+    /// The record in a skill's folder, if it has a readable one.
+    pub(super) fn read(folder: &Path) -> Option<Self> {
+        let record = folder.join(ORIGIN_FILE);
+        record.is_file().then(|| read_json(&record).ok()?).flatten()
+    }
+
+    /// Its release, and whether the key that signed that has been retired.
+    pub(super) fn recall(&self, client: &Client, name: &SkillName) -> Result<(VerifiedRelease, bool)> {
+        let (_, key) = client.by_identity(&self.registry_name, &self.registry)?;
+        let recalled = client.logs.get(key.name())?.recall(key, self.release.clone(), name, &Selector::default());
+        recalled.map_err(|error| Error::new(ErrorKind::Untrusted, error))
+    }
 }
 
 impl<'a> Origin<'a> {

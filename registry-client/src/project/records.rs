@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use registry_protocol::{ContentDigest, Grant, Hash, Integrity, Selector, SkillName, Version};
+use registry_protocol::{ContentDigest, Grant, Hash, Integrity, RegistryKey, Selector, SkillName, Version};
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Access, read_json, write_json};
@@ -22,6 +22,11 @@ pub(super) struct Entry {
     pub(super) source: Source,
     pub(super) integrity: Integrity,
     pub(super) content_digest: ContentDigest,
+    /// The hash by which the log, and a revocation, name the release.
+    pub(super) statement: Hash,
+    /// The author's key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) signer: Option<RegistryKey>,
     /// Relative to the project, with `/`.
     pub(super) targets: BTreeSet<String>,
     /// The rule set that `grant` was derived with.

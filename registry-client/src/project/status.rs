@@ -1,16 +1,18 @@
 //! Lists, verifies and removes what is installed.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use registry_protocol::api::Wanted;
+use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{Selector, SkillName, Version};
 use serde::Serialize;
 
 use super::inspect::{Difference, OnDisk};
+use super::origin::Claim;
 use super::records::{Approval, Entry, Source};
 use super::swap::Workbench;
 use super::{Action, Change, Outcome, Project};
+use crate::offer::{Offer, revoked};
 use crate::{Error, ErrorKind, RegistryUrl, Result};
 
 #[derive(Debug, Clone, Serialize)]
@@ -25,6 +27,8 @@ pub struct Listed {
     pub installed: Option<Version>,
     /// False for a skill that is still on disk, though skills.lock doesn't list it.
     pub locked: bool,
+    /// As far as is known, without asking the registry.
+    pub revoked: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -63,9 +67,19 @@ impl Project<'_> {
 
     pub fn list(&self) -> Vec<Listed> {
         let listed = |(name, entry): (SkillName, Entry)| {
+            let revoked = self.client.is_revoked(&entry).unwrap_or(false);
             let (paths, Source::Registry { url, .. }) = (self.paths(&name, &entry.targets), entry.source);
             let (installed, locked) = (self.version_on_disk(&name, &paths), self.lock.skills.contains_key(&name));
-            Listed { name, version: entry.version, range: entry.range, registry: url, paths, installed, locked }
+            Listed {
+                name,
+                version: entry.version,
+                range: entry.range,
+                registry: url,
+                paths,
+                installed,
+                locked,
+                revoked,
+            }
         };
         self.entries().map(listed).collect()
     }
@@ -80,15 +94,13 @@ impl Project<'_> {
                 requests.extend(remote.clone().map(|remote| (remote, Wanted { name: name.clone(), selector })));
             }
         }
-        let mut versions = self
-            .client
-            .resolve_all(&requests, false)
-            .into_iter()
-            .map(|release| release.map(|release| release.version.clone()));
+        let offered =
+            |offer: Offer| Some(offer.release.version.clone()).filter(|_| offer.state == VersionState::Published);
+        let mut versions = self.offers(&requests, false).into_iter().map(|offer| offer.map(offered));
         let mut compare = |current: Version| {
             let [wanted, latest] = [(); 2].map(|()| versions.next().expect("there are two results for each skill"));
             // A skill that has only pre-releases has no `latest`, which is no failure.
-            let (wanted, latest) = (wanted?, latest.ok());
+            let (wanted, latest) = (wanted?.unwrap_or_else(|| current.clone()), latest.ok().flatten());
             Ok((wanted > current || latest.as_ref() > Some(&current)).then_some(Outdated { current, wanted, latest }))
         };
         let outcomes = entries.into_iter().map(|(remote, name, entry)| {
@@ -98,7 +110,7 @@ impl Project<'_> {
         outcomes.filter_map(|(name, result)| Some(Outcome { name, result: result.transpose()? })).collect()
     }
 
-    /// Checks every file against the signed release and the lockfile, offline.
+    /// Checks every file against the signed release, the lockfile and the known revocations, offline.
     pub fn verify(&self, names: &[SkillName]) -> Vec<Outcome<Verified>> {
         let verify = |Outcome { name, result }: Outcome<Entry>| Outcome {
             result: result.and_then(|entry| self.verify_one(&name, &entry)),
@@ -111,6 +123,9 @@ impl Project<'_> {
         let mut unchecked = Vec::new();
         for path in self.paths(name, &entry.targets) {
             let state = OnDisk::read(self.client, &path, name)?;
+            if state.release().is_some() {
+                self.check_standing(name, &path)?;
+            }
             if let Some(error) = state.objection(&path) {
                 let hint = error
                     .hint
@@ -133,6 +148,22 @@ impl Project<'_> {
             );
         }
         Ok(Verified { version: entry.version.clone(), unchecked })
+    }
+
+    /// A retired key may be in a thief's hands, so its signature counts only on what this user once found in the log.
+    fn check_standing(&self, name: &SkillName, path: &Path) -> Result<()> {
+        let claim = Claim::read(path).ok_or_else(|| Error::failed(format!("{} has just changed", path.display())))?;
+        let ((release, is_retired), statement) = (claim.recall(self.client, name)?, claim.release.statement_hash());
+        if self.client.logs.get(&release.registry)?.revoked().covers(statement, release.content_digest) {
+            return Err(revoked(&release.label(), None));
+        }
+        if is_retired && Approval::load(self.client, path)?.is_none_or(|approval| approval.entry.statement != statement)
+        {
+            let message =
+                format!("{} is signed by a retired key, and was not checked against the log here", path.display());
+            return Err(Error::new(ErrorKind::Untrusted, message).hint("run `registry install`"));
+        }
+        Ok(())
     }
 
     /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
@@ -169,6 +200,6 @@ impl Project<'_> {
             );
             self.lock.save(&self.lock_path)?;
         }
-        Ok(Change { action: Action::Removed, version, previous: None, paths, granted: Vec::new(), backups })
+        Ok(Change { action: Action::Removed, backups, ..Change::none(version, paths) })
     }
 }

@@ -8,8 +8,8 @@ use registry_protocol::Hash;
 
 use super::Project;
 use super::fetch::Candidate;
-use super::origin::{ORIGIN_FILE, now};
-use crate::home::Home;
+use super::origin::ORIGIN_FILE;
+use crate::home::{Home, now};
 use crate::{Error, Result};
 
 fn short_hash(folder: &Path) -> String {
@@ -113,6 +113,22 @@ impl Workbench {
             .and_then(|aside| fs::rename(&path, &aside).map(|()| keep.then_some(aside)))
             .map_err(Error::io("remove", &path))
     }
+}
+
+/// Renames every `SKILL.md` below `folder`, so that even an agent that searches everywhere finds no skill there.
+pub(super) fn disarm(folder: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(folder)?.is_dir() {
+        // A link's target is somebody else's, and the link itself holds nothing to keep.
+        return fs::remove_file(folder);
+    }
+    for child in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+        if child.file_type()?.is_dir() {
+            disarm(&child.path())?;
+        } else if child.file_name().eq_ignore_ascii_case("SKILL.md") {
+            fs::rename(child.path(), child.path().with_added_extension("revoked"))?;
+        }
+    }
+    Ok(())
 }
 
 impl Drop for Workbench {

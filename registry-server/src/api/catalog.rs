@@ -5,7 +5,7 @@ use actix_web::http::{Method, StatusCode};
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
 use registry_protocol::api::{
-    Category, Page, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, SkillSummary, VersionDetail, VersionState,
+    Category, Page, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, SkillSummary, VersionDetail,
 };
 use registry_protocol::{SkillName, Version};
 
@@ -43,14 +43,14 @@ pub(super) async fn categories(registry: Data<Registry>, viewer: Viewer) -> Resu
     ops::search::categories(&registry, &viewer).await.map(Json)
 }
 
-/// Find the signed release for each name and range
+/// Find the signed release for each name and range, with its proof and the log's head
 #[utoipa::path(post, path = "/v1/resolve", request_body = ResolveRequest, responses((status = OK, body = ResolveReply)))]
 pub(super) async fn resolve(
     registry: Data<Registry>,
     viewer: Viewer,
     body: Json<ResolveRequest>,
 ) -> Result<Json<ResolveReply>> {
-    Ok(Json(ResolveReply { results: ops::resolve::resolve(&registry, &viewer, &body.wanted).await? }))
+    ops::resolve::resolve(&registry, &viewer, &body).await.map(Json)
 }
 
 /// Show a skill, its tags and its versions
@@ -76,7 +76,7 @@ pub(super) async fn version(
 /// Download a version's canonical zip
 ///
 /// The bytes never change, but who may have them can. So caches must revalidate by ETag, and may not keep a private
-/// or held archive at all.
+/// or held archive at all. A revoked version gives 410.
 #[utoipa::path(get, path = "/v1/skills/{name}/{version}/archive", responses(
     (status = OK, content_type = "application/zip", description = "The archive"),
     (status = NOT_MODIFIED, description = "The cached copy may still be used"),
@@ -89,7 +89,8 @@ pub(crate) async fn archive(
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
     let (skill, version) = ops::catalog::find(&registry, &viewer, &name, &number).await?;
-    let is_published = *version.state == VersionState::Published;
+    ops::catalog::check_not_revoked(&version)?;
+    let is_published = version.state.is_released();
     let tag = EntityTag::new_strong(version.integrity.hash().to_string());
     let is_cached = match request.get_header() {
         Some(IfNoneMatch::Items(cached)) => cached.iter().any(|cached| cached.weak_eq(&tag)),

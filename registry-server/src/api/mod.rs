@@ -3,6 +3,8 @@
 pub(crate) mod accounts;
 mod auth;
 pub(crate) mod catalog;
+mod ci;
+mod log;
 pub(crate) mod openapi;
 mod publish;
 mod review;
@@ -32,11 +34,18 @@ pub(crate) fn routes() -> Routes {
         "/v1/skills/{name}/{version}" { GET catalog::version }
         "/v1/skills/{name}/{version}/archive" { GET catalog::archive }
         "/v1/skills/{name}/{version}/appeal" { POST review::appeal }
+        "/v1/skills/{name}/{version}/state" { PUT log::set_state }
+        "/v1/revocations" { POST log::sweep }
+        "/v1/log/head" { GET log::head }
+        "/v1/log/leaves" { GET log::leaves }
+        "/v1/publishers/{name}" { GET ci::list_publishers, POST ci::add_publisher }
+        "/v1/publishers/{name}/{id}" { DELETE ci::remove_publisher }
         "/v1/review" { GET review::queue }
         "/v1/review/{name}/{version}" { GET review::case, POST review::decide }
         "/v1/review/{name}/{version}/waivers" { POST review::waive }
         "/v1/waivers/{name}/{fingerprint}" { DELETE review::withdraw }
         "/v1/login" { POST auth::begin_login }
+        "/v1/login/ci" { POST ci::trade }
         "/v1/login/token" { POST auth::collect_login }
         "/v1/tokens" { GET auth::list_tokens, POST auth::create_token }
         "/v1/tokens/{id}" { DELETE auth::revoke_token }

@@ -9,7 +9,7 @@ use registry_protocol::api::Problem;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{accounts, auth, catalog, publish, review, service};
+use super::{accounts, auth, catalog, ci, log, publish, review, service};
 use crate::error::{Error, Result};
 
 #[derive(OpenApi)]
@@ -29,6 +29,14 @@ use crate::error::{Error, Result};
         publish::set_tag,
         publish::remove_tag,
         publish::change,
+        log::set_state,
+        log::sweep,
+        log::head,
+        log::leaves,
+        ci::list_publishers,
+        ci::add_publisher,
+        ci::remove_publisher,
+        ci::trade,
         review::appeal,
         review::queue,
         review::case,

@@ -10,13 +10,13 @@ use crate::registry::Registry;
 ///
 /// Compare the key with one that the operator gave you before you pin it: whoever answers this request chooses it.
 #[utoipa::path(get, path = "/v1/registry", responses((status = OK, body = RegistryInfo)))]
-pub(super) async fn registry(registry: Data<Registry>) -> Json<RegistryInfo> {
+pub(super) async fn registry(registry: Data<Registry>) -> Result<Json<RegistryInfo>> {
     let policy = &registry.policy;
-    Json(RegistryInfo {
-        key: registry.signer.key().clone(),
+    Ok(Json(RegistryInfo {
+        key: registry.key().await?,
         limits: *policy.limits(),
         overrides: policy.overrides().clone(),
-    })
+    }))
 }
 
 pub(super) async fn health() -> &'static str {

@@ -31,6 +31,7 @@ tables! {
     identity = "identity" {
         #[sea_orm(primary_key, auto_increment = false)]
         pub id: i64,
+        /// The newest key.
         pub key: Text<RegistryKey>,
         pub log_size: i64,
     }
@@ -38,11 +39,42 @@ tables! {
     leaf = "leaves" {
         #[sea_orm(primary_key, auto_increment = false)]
         pub position: i64,
-        /// Decides who may read the body.
-        pub skill: Text<SkillName>,
+        /// Decides who may read the body. With none, everybody may.
+        pub skill: Option<Text<SkillName>>,
         pub hash: Text<Hash>,
         /// The exact bytes that were hashed.
-        pub body: String,
+        pub body: Option<String>,
+    }
+
+    /// The stored hashes of the Merkle tree.
+    node = "tree" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub position: i64,
+        pub hash: Text<Hash>,
+    }
+
+    /// The leaves that change the key.
+    rotation = "rotations" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub position: i64,
+    }
+
+    /// The revocation list, each line under the index of the leaf that added it.
+    revocation = "revocations" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub position: i64,
+        pub line: String,
+        pub reason: String,
+    }
+
+    publisher = "publishers" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: String,
+        pub skill: Text<SkillName>,
+        pub account: Text<Handle>,
+        pub rule: Json<TrustedPublisher>,
+        /// From its first use. A repository that is deleted and made again under the same name has another.
+        pub repository_id: Option<String>,
     }
 
     /// Users and teams share their names, as either can own a skill.
@@ -80,6 +112,8 @@ tables! {
         pub names: Json<Vec<NamePattern>>,
         /// The id of the token or session that made it.
         pub parent: Option<String>,
+        /// The CI job that it was issued to.
+        pub provenance: Option<Json<Provenance>>,
         pub created_at: i64,
         pub expires_at: Option<i64>,
     }
@@ -127,8 +161,10 @@ tables! {
         pub name: Text<SkillName>,
         pub owner: Text<Handle>,
         pub private: bool,
-        /// Whether any version is published.
+        /// Whether any version was ever signed, so that others can read the skill.
         pub listed: bool,
+        /// Whether any version is published now, so that search finds the skill.
+        pub offered: bool,
         pub latest: Option<Text<Version>>,
         pub display_name: String,
         pub description: Option<String>,
@@ -151,6 +187,8 @@ tables! {
         /// The tag to set when it is published.
         pub wanted_tag: Option<Text<Tag>>,
         pub leaf_index: Option<i64>,
+        pub published_at: Option<i64>,
+        pub withdrawal: Option<Json<Withdrawal>>,
         /// The latest decision.
         pub review: Option<Json<Review>>,
         pub in_queue: bool,
@@ -175,6 +213,7 @@ tables! {
         pub files: Json<Vec<FileEntry>>,
         /// The instructions, as search words.
         pub words: String,
+        pub attribution: Json<Attribution>,
         pub release: Option<Json<Envelope>>,
     }
 

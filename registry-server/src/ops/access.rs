@@ -1,7 +1,7 @@
 //! Who is asking, and what they may see and change.
 
-use registry_protocol::api::{Role, Scope, VersionState};
-use registry_protocol::{Handle, NamePattern, SkillName};
+use registry_protocol::api::{Role, Scope};
+use registry_protocol::{Handle, NamePattern, Provenance, SkillName};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
 use crate::db::tables::{skill, version};
@@ -20,6 +20,8 @@ pub(crate) struct Actor {
     /// With none, every name.
     pub(crate) names: Vec<NamePattern>,
     pub(crate) token_id: String,
+    /// The CI job that holds the token.
+    pub(crate) provenance: Option<Provenance>,
     /// When an API token ends. Nothing made with it lasts longer.
     pub(crate) horizon: Option<i64>,
 }
@@ -125,7 +127,13 @@ impl Viewer {
 
     pub(crate) fn sees(&self, skill: &skill::Model, version: &version::Model) -> bool {
         let reviews_it = |actor: &Actor| version.in_queue && actor.role >= Role::Reviewer && actor.covers(&skill.name);
-        *version.state == VersionState::Published || self.is_insider(skill) || self.0.as_ref().is_some_and(reviews_it)
+        version.state.is_released() || self.is_insider(skill) || self.0.as_ref().is_some_and(reviews_it)
+    }
+
+    /// Whether the viewer may still read a revoked version's files, to find out what it did.
+    pub(crate) fn investigates(&self, skill: &skill::Model) -> bool {
+        self.is_insider(skill)
+            || self.0.as_ref().is_some_and(|actor| actor.require_on(Scope::Review, &skill.name).is_ok())
     }
 
     /// The skills that the token is for.

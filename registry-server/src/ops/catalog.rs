@@ -79,6 +79,7 @@ fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary 
         size: version.size as u64,
         created_at: version.created_at,
         in_review: version.in_queue && is_insider,
+        withdrawal: version.withdrawal.map(|withdrawal| withdrawal.0),
         review: version.review.map(|review| review.0).filter(|_| is_insider),
     }
 }
@@ -111,6 +112,7 @@ pub(crate) async fn version_detail(
         manifest: content.manifest.0,
         report,
         files: content.files.0,
+        attribution: content.attribution.0,
         release: content.release.map(|release| release.0),
     })
 }
@@ -127,13 +129,26 @@ pub(super) async fn archive(registry: &Registry, version: &version::Model) -> Re
     Ok(bytes)
 }
 
+pub(crate) fn check_not_revoked(version: &version::Model) -> Result<()> {
+    if *version.state != VersionState::Revoked {
+        return Ok(());
+    }
+    let reason = version.withdrawal.as_ref().map_or("", |withdrawal| &withdrawal.reason);
+    let detail = format!("{}@{} is revoked: {reason}", *version.skill, *version.version);
+    Err(Error::new(actix_web::http::StatusCode::GONE, "revoked", detail).hint("choose another version"))
+}
+
 pub(crate) async fn files(
     registry: &Registry,
     viewer: &Viewer,
     name: &SkillName,
     number: &Version,
 ) -> Result<SkillTree> {
-    let bytes = archive(registry, &find(registry, viewer, name, number).await?.1).await?;
+    let (skill, version) = find(registry, viewer, name, number).await?;
+    if !viewer.investigates(&skill) {
+        check_not_revoked(&version)?;
+    }
+    let bytes = archive(registry, &version).await?;
     registry.compute(move || SkillTree::reopen(&bytes)).await
 }
 

@@ -28,11 +28,17 @@ pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()
     let db = &**write;
     let versions = catalog::versions(db, &skill.name).await?;
     let moved = dist_tag::Entity::find_by_id((skill.name.clone(), Text(Tag::latest()))).one(db).await?;
-    let latest = moved.map(|row| row.version.0).or_else(|| catalog::highest_stable(&versions).cloned());
     let published = || versions.iter().filter(|row| *row.state == VersionState::Published);
-    // With nothing published, the skill is unlisted, and only its owners see the held version's words.
-    let leading =
-        published().find(|row| Some(&*row.version) == latest.as_ref()).or(published().next()).or(versions.first());
+    let moved = moved.map(|row| row.version.0).filter(|number| published().any(|row| *row.version == *number));
+    let latest = moved.or_else(|| catalog::highest_stable(&versions).cloned());
+    let released =
+        versions.iter().filter(|row| row.state.is_released()).min_by_key(|row| *row.state == VersionState::Revoked);
+    // With nothing released, the skill is unlisted, and only its owners see the held version's words.
+    let leading = published()
+        .find(|row| Some(&*row.version) == latest.as_ref())
+        .or(published().next())
+        .or(released)
+        .or(versions.first());
     let Some(leading) = leading else { return Ok(()) };
     let content = catalog::content(db, leading).await?;
     let manifest = &content.manifest;
@@ -49,7 +55,8 @@ pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()
     label::Entity::insert_many(labels.map(IntoActiveModel::into_active_model)).exec_without_returning(db).await?;
 
     let row = skill::ActiveModel {
-        listed: Set(published().next().is_some()),
+        listed: Set(released.is_some()),
+        offered: Set(published().next().is_some()),
         latest: Set(latest.map(Text)),
         display_name: Set(one_line(manifest.name.as_deref().unwrap_or(skill.name.as_str()), 100)),
         description: Set(manifest.description.as_deref().map(|text| one_line(text, 2000))),

@@ -30,7 +30,12 @@ fn failed(cause: impl std::error::Error) -> Error {
     Error::unavailable("sign-in provider", causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }
 
-async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
+/// A token's claims, unverified.
+pub(super) fn claims_of(token: &str) -> Option<Value> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+}
+
+pub(super) async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
     let client = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .timeout(Duration::from_secs(10))
@@ -93,9 +98,7 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
     let subject = format!("{} {}", verified.issuer().as_str(), verified.subject().as_str());
 
     // The operator names the groups claim, so the verified token is read again as plain JSON.
-    let payload =
-        BASE64_URL_SAFE_NO_PAD.decode(token.to_string().split('.').nth(1).unwrap_or_default()).map_err(failed)?;
-    let mut claims: Value = serde_json::from_slice(&payload).map_err(failed)?;
+    let mut claims = claims_of(&token.to_string()).ok_or_else(|| Error::internal("a verified token has no claims"))?;
     let oidc = &registry.settings.oidc;
     if let Some(url) = client.user_info_url().filter(|_| claims[&oidc.oidc_groups_claim].is_null()) {
         let request = openidconnect::http::Request::get(url.as_str())

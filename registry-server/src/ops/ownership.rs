@@ -5,7 +5,7 @@ use registry_protocol::{Event, Handle, SkillName};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, Set};
 
 use super::access::{Actor, Viewer};
-use super::{audit, log, teams};
+use super::{audit, log, publishers, teams};
 use crate::db::tables::{account, skill};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ pub(super) async fn set_private(
         return Ok(skill);
     }
     require_leader(actor, &skill)?;
-    log::append(write, &skill.name, Event::Visibility { name: skill.name.0.clone(), private }).await?;
+    log::append(write, Event::Visibility { name: skill.name.0.clone(), private }).await?;
     audit::record(write, &actor.handle, "skill.visibility", &*skill.name, if private { "private" } else { "public" })
         .await?;
     Ok(skill::ActiveModel { private: Set(private), ..skill.into() }.update(&**write).await?)
@@ -79,7 +79,10 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     }
     if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
         check_recipient(&*write, actor, owner).await?;
-        log::append(&write, name, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
+        log::append(&write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
+        for row in publishers::of(&*write, name).await? {
+            publishers::end(&write, row).await?;
+        }
         audit::record(&write, &actor.handle, "skill.transfer", name, format!("{} -> {owner}", *skill.owner)).await?;
         skill::ActiveModel { owner: Set(Text(owner.clone())), ..skill.into() }.update(&*write).await?;
     }

@@ -2,13 +2,16 @@
 
 use actix_web::web::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope, VersionState};
-use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, SkillPath, Version, complete_version};
+use registry_protocol::{
+    Attribution, AuthorSignature, ContentDigest, Handle, Integrity, RegistryKey, SkillName, SkillPath, Version,
+    complete_version,
+};
 use registry_scanner::{CheckedSkill, Scan, SkillFile, instructions};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, NotSet, QueryFilter, Set};
 
 use super::access::Actor;
 use super::triage::{self, Triage};
-use super::{audit, catalog, listing, ownership, release, tags, waivers, words};
+use super::{audit, catalog, listing, ownership, release, tags, waivers, withdraw, words};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
@@ -22,6 +25,7 @@ struct Upload<'a> {
     checked: CheckedSkill,
     integrity: Integrity,
     size: usize,
+    attribution: Attribution,
 }
 
 struct Plan {
@@ -29,6 +33,8 @@ struct Plan {
     owner: Handle,
     target: Target,
     triage: Triage,
+    /// The author's key on the version, whether that is new or not.
+    signer: Option<RegistryKey>,
 }
 
 enum Target {
@@ -50,7 +56,22 @@ pub(crate) async fn publish(
     let name = name.ok_or_else(|| {
         Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
     })?;
-    let upload = Upload { actor, query, name, checked, integrity: Integrity::of(&canonical), size: canonical.len() };
+    let mut attribution = Attribution::default();
+    attribution.provenance = actor.provenance.clone();
+    attribution.author = match (query.author_key.clone(), query.author_signature.clone()) {
+        (Some(key), Some(signature)) => Some(AuthorSignature { key, signature }),
+        (None, None) => None,
+        _ => return Err(Error::invalid("`authorKey` and `authorSignature` go together")),
+    };
+    let upload = Upload {
+        actor,
+        query,
+        name,
+        checked,
+        attribution,
+        integrity: Integrity::of(&canonical),
+        size: canonical.len(),
+    };
 
     // Planned twice: now, to refuse before anything is stored, and under the write lock, to settle races.
     let plan = upload.plan(registry, registry.db.read()).await?;
@@ -112,10 +133,22 @@ impl Upload<'_> {
         let stated = stated
             .map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
         let versions = catalog::versions(db, &self.name).await?;
-        let target = choose_version(&versions, self.checked.content_digest(), explicit, stated)?;
+        let digest = self.checked.content_digest();
+        withdraw::check_not_banned(db, digest).await?;
+        let target = choose_version(&versions, digest, explicit, stated)?;
+        let signer = match (&target, &self.attribution.author) {
+            (Target::Existing(row), _) => catalog::content(db, row).await?.attribution.signer().cloned(),
+            (Target::New(number), Some(author)) if !author.is_for(&self.name, number, digest) => {
+                return Err(Error::invalid(format!(
+                    "the author's signature is not for {}@{number} with the content {digest}",
+                    self.name
+                )));
+            }
+            (Target::New(_), _) => self.attribution.signer().cloned(),
+        };
         let report = waivers::apply(db, &self.name, self.checked.report(), self.checked.files()).await?;
         let triage = triage::of_upload(registry, db, self.actor, &self.name, &owner, &versions, report).await?;
-        Ok(Plan { skill, owner, target, triage })
+        Ok(Plan { skill, owner, target, triage, signer })
     }
 
     /// Creates the skill, or makes it private if that was asked for. A publish never makes one public.
@@ -127,6 +160,7 @@ impl Upload<'_> {
                 owner: Set(Text(plan.owner.clone())),
                 private: Set(self.query.private),
                 listed: Set(false),
+                offered: Set(false),
                 latest: Set(None),
                 display_name: Set(self.name.to_string()),
                 description: Set(None),
@@ -158,6 +192,8 @@ impl Upload<'_> {
             publisher: Set(Text(self.actor.handle.clone())),
             wanted_tag: Set(self.query.tag.clone().map(Text)),
             leaf_index: Set(None),
+            published_at: Set(None),
+            withdrawal: Set(None),
             review: Set(None),
             in_queue: Set(!triage.reasons.is_empty()),
             urgency: Set(triage.severity as i64),
@@ -176,13 +212,14 @@ impl Upload<'_> {
             report: Json(self.checked.report().clone()),
             files: Json(self.checked.files().to_vec()),
             words: words::for_index(&instructions(text)),
+            attribution: Json(self.attribution.clone()),
             release: None,
         };
         content::Entity::insert(content.into_active_model()).exec_without_returning(&**write).await?;
         Ok(version)
     }
 
-    fn reply(&self, Plan { skill, target, triage, .. }: &Plan) -> Published {
+    fn reply(&self, Plan { skill, target, triage, signer, .. }: &Plan) -> Published {
         let (version, state, integrity) = match target {
             Target::Existing(row) => (&*row.version, *row.state, *row.integrity),
             Target::New(number) => {
@@ -197,6 +234,7 @@ impl Upload<'_> {
             unchanged: matches!(target, Target::Existing(_)),
             integrity,
             content_digest: self.checked.content_digest(),
+            signer: signer.clone(),
             findings: triage.report.findings.clone(),
             reasons: match target {
                 Target::Existing(row) if row.in_queue => row.reasons.0.clone(),
@@ -224,6 +262,12 @@ fn choose_version(
         let detail = format!("a reviewer rejected this content as {}@{}: {reason}", *row.skill, *row.version);
         return Err(Error::conflict(detail)
             .hint("mend it and publish a new version, or ask for a second look with `registry review appeal`"));
+    }
+    if let Some(row) = versions.iter().find(|row| *row.content_digest == digest && *row.state == VersionState::Revoked)
+    {
+        let reason = row.withdrawal.as_ref().map_or("", |withdrawal| &withdrawal.reason);
+        let detail = format!("this content was revoked as {}@{}: {reason}", *row.skill, *row.version);
+        return Err(Error::conflict(detail).hint("mend it and publish a new version"));
     }
     // Asking for another number by hand promotes the same content, as from 2.0.0-rc.1 to 2.0.0.
     if let Some(row) = same.filter(|row| explicit.as_ref().is_none_or(|number| *number == *row.version)) {

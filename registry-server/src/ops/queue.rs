@@ -53,7 +53,10 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
     let severity = typed::filter(&query.severity).map(|severity| severity.parse::<Severity>()).transpose()?;
     let skipped = typed::cursor(&query.cursor)?.unwrap_or(0) as usize;
     let rows = all
-        .apply_if(state, |rows, state| rows.filter(version::Column::State.eq(Text(state))))
+        .apply_if(state, |rows, state| {
+            let also = if state == VersionState::Published { VersionState::Yanked } else { state };
+            rows.filter(version::Column::State.is_in([state, also].map(Text)))
+        })
         .apply_if(severity, |rows, severity| rows.filter(version::Column::Urgency.gte(severity as i64)))
         .apply_if(typed::filter(&query.q), |rows, text| {
             let has = |column: version::Column| column.like(typed::like("%", &text));
@@ -72,7 +75,7 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
         next_cursor: (rows.len() > PAGE).then(|| (skipped + PAGE).to_string()),
         items: rows.into_iter().take(PAGE).map(item).collect(),
         held: count(VersionState::Held),
-        published: count(VersionState::Published),
+        published: count(VersionState::Published) + count(VersionState::Yanked),
         rejected: count(VersionState::Rejected),
     })
 }
@@ -90,7 +93,7 @@ pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName,
     };
     let (gains, news) = triage::news(name, &skill.owner, old.as_ref(), &report);
     // What holds a version must be in front of its reviewer, even if the baseline has it too.
-    let is_held = *version.state != VersionState::Published;
+    let is_held = !version.state.is_released();
     let leads = |finding: &Finding| {
         news.contains(finding)
             || finding.severity >= Severity::High

@@ -4,10 +4,11 @@ use registry_protocol::api::VersionState;
 use registry_protocol::{Event, Release, Review, Tag};
 use sea_orm::{ActiveModelTrait, Set};
 
-use super::{catalog, log, tags, waivers};
+use super::{catalog, log, tags, waivers, withdraw};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
+use crate::identity;
 use crate::registry::{Registry, now};
 
 pub(super) async fn sign(
@@ -17,11 +18,13 @@ pub(super) async fn sign(
     version: version::Model,
     review: Option<Review>,
 ) -> Result<()> {
+    withdraw::check_not_banned(&**write, *version.content_digest).await?;
     let content = catalog::content(&**write, &version).await?;
     let report = waivers::applied_to(&**write, &skill.name, &content).await?;
     let (name, number) = (skill.name.0.clone(), version.version.0.clone());
+    let signer = registry.key_file.signer(&identity::current(&**write).await?.key)?;
     let release = Release {
-        registry: registry.signer.key().name().to_owned(),
+        registry: signer.key().name().to_owned(),
         name: name.clone(),
         version: number.clone(),
         integrity: *version.integrity,
@@ -33,14 +36,16 @@ pub(super) async fn sign(
         waivers: registry.policy.waived_in(&report),
         report,
         review: review.clone(),
+        attribution: content.attribution.0.clone(),
     };
-    let envelope = release.sign(&registry.signer);
+    let envelope = release.sign(&signer);
     let event = Event::Release { name: name.clone(), version: number.clone(), statement: envelope.statement_hash() };
-    let leaf_index = log::append(write, &name, event).await?;
+    let leaf_index = log::append(write, event).await?;
     content::ActiveModel { release: Set(Some(Json(envelope))), ..content.into() }.update(&**write).await?;
     let version = version::ActiveModel {
         state: Set(Text(VersionState::Published)),
         leaf_index: Set(Some(leaf_index)),
+        published_at: Set(Some(release.published_at)),
         review: Set(review.map(Json)),
         ..version.into()
     };

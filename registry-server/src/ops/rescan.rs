@@ -72,7 +72,8 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
         )
         .await?;
         let (open, urgency) = if version.in_queue { (version.reasons.0, version.urgency) } else { (Vec::new(), 0) };
-        row.in_queue = Set(version.in_queue || *version.state != VersionState::Rejected);
+        row.in_queue =
+            Set(version.in_queue || !matches!(*version.state, VersionState::Rejected | VersionState::Revoked));
         (row.reasons, row.urgency) = (Set(Json([reasons, open].concat())), Set(worst.max(urgency)));
     }
     row.update(&*write).await?;

@@ -1,12 +1,13 @@
-//! Finds the releases for many names and ranges, in four queries.
+//! Finds the releases for many names and ranges, in a fixed number of queries.
 
 use std::collections::HashMap;
 
-use registry_protocol::api::{Resolution, VersionState, Wanted};
-use registry_protocol::{Envelope, Tag};
+use registry_protocol::api::{Resolution, ResolveReply, ResolveRequest, VersionState, Wanted};
+use registry_protocol::{Envelope, LogState, Selector, SkillName, Tag, VerifiedRelease, Version};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 
 use super::access::{Viewer, no_such_skill};
+use super::proofs;
 use crate::db::Json;
 use crate::db::tables::{content, dist_tag, skill, version};
 use crate::error::{Error, Result};
@@ -14,11 +15,11 @@ use crate::registry::Registry;
 
 const MOST_WANTED: usize = 500;
 
-pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, wanted: &[Wanted]) -> Result<Vec<Resolution>> {
+pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &ResolveRequest) -> Result<ResolveReply> {
+    let (db, wanted) = (registry.db.read(), &request.wanted);
     if wanted.len() > MOST_WANTED {
         return Err(Error::invalid(format!("ask for at most {MOST_WANTED} skills at a time")));
     }
-    let db = registry.db.read();
     let names = || wanted.iter().map(|wanted| wanted.name.as_str());
     let skills =
         skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
@@ -27,58 +28,97 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, wanted: &[Want
     for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
         versions.entry(row.skill.0.clone()).or_default().push(row);
     }
+    versions.values_mut().for_each(|rows| rows.sort_by(|a, b| b.version.cmp(&a.version)));
+    let versions_of = |wanted: &Wanted| versions.get(&wanted.name).into_iter().flatten();
+
     let pick = |wanted: &Wanted| {
         let skill =
             skills.iter().find(|skill| *skill.name == wanted.name).ok_or_else(|| no_such_skill(&wanted.name))?;
-        let visible = versions.get(&wanted.name).into_iter().flatten().filter(|version| viewer.sees(skill, version));
-        choose(wanted, skill, visible.collect(), &tags)
+        let tagged = match wanted.selector.tag() {
+            Some(tag) if *tag == Tag::latest() => skill.latest.as_deref(),
+            tag => tags.iter().find(|row| *row.skill == wanted.name && Some(&*row.tag) == tag).map(|row| &*row.version),
+        };
+        let visible: Vec<_> = versions_of(wanted).filter(|version| viewer.sees(skill, version)).collect();
+        choose(wanted, tagged, &visible, request.published_before)
     };
-    let chosen: Vec<Result<i64>> = wanted.iter().map(pick).collect();
+    let chosen: Vec<Result<&version::Model>> = wanted.iter().map(pick).collect();
 
     let releases = content::Entity::find().select_only().columns([content::Column::Id, content::Column::Release]);
-    let releases = releases.filter(content::Column::Id.is_in(chosen.iter().flatten().copied()));
+    let releases = releases.filter(content::Column::Id.is_in(chosen.iter().flatten().map(|row| row.id)));
     let releases: HashMap<i64, Json<Envelope>> = releases.into_tuple().all(db).await?.into_iter().collect();
-    let resolution = |choice: Result<i64>| match choice {
-        Ok(id) => Resolution { release: releases.get(&id).map(|release| release.0.clone()), problem: None },
-        Err(error) => Resolution { release: None, problem: Some(*error.0) },
+    // The head is read last, so that every chosen release is under it.
+    let indexes: Vec<_> = chosen.iter().flatten().filter_map(|row| row.leaf_index).collect();
+    let (log, inclusions) = proofs::view(registry, &request.log, &indexes).await?;
+
+    let resolution = |(wanted, choice): (&Wanted, Result<&version::Model>)| match choice {
+        Ok(row) => Resolution {
+            release: releases.get(&row.id).map(|release| release.0.clone()),
+            inclusion: row.leaf_index.and_then(|index| inclusions.get(&index)).cloned(),
+            state: Some(*row.state),
+            withdrawal: row.withdrawal.as_deref().cloned(),
+            passed_over: versions_of(wanted)
+                .filter(|other| {
+                    other.state.is_released() && *other.version > *row.version && wanted.selector.allows(&other.version)
+                })
+                .map(|other| (other.version.0.clone(), *other.state))
+                .collect(),
+            problem: None,
+        },
+        Err(error) => Resolution { problem: Some(*error.0), ..Resolution::default() },
     };
-    Ok(chosen.into_iter().map(resolution).collect())
+    Ok(ResolveReply { results: wanted.iter().zip(chosen).map(resolution).collect(), log })
 }
 
-/// The id of the version that answers `wanted`.
-fn choose(
-    wanted: &Wanted,
-    skill: &skill::Model,
-    mut versions: Vec<&version::Model>,
-    tags: &[dist_tag::Model],
-) -> Result<i64> {
-    let Wanted { name, selector } = wanted;
-    let tagged = match selector.tag() {
-        Some(tag) if *tag == Tag::latest() => skill.latest.as_ref(),
-        Some(tag) => tags.iter().find(|row| *row.skill == *name && *row.tag == *tag).map(|row| &row.version),
-        None => None,
+/// One release and its leaf's index, if it has been signed and verifies as a client would have it.
+pub(crate) async fn verified(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<Option<(VerifiedRelease, u64)>> {
+    let selector = Selector::from(number.clone());
+    let wanted = vec![Wanted { name: name.clone(), selector: selector.clone() }];
+    let request = ResolveRequest { wanted, published_before: None, log: Default::default() };
+    let (key, mut reply) = (registry.key().await?, resolve(registry, viewer, &request).await?);
+    let mut verify = || {
+        let (Resolution { release, inclusion, .. }, mut log) = (reply.results.pop()?, LogState::default());
+        let head = log.advance(&key, &reply.log, false).ok()?;
+        Some((log.admit(&head, release?, inclusion.as_ref(), name, &selector).ok()?, inclusion?.index))
     };
-    versions.sort_by(|a, b| b.version.cmp(&a.version));
-    let fits = |row: &&&version::Model| {
-        if selector.tag().is_some() { Some(&row.version) == tagged } else { selector.allows(&row.version) }
+    Ok(verify())
+}
+
+/// The version that answers `wanted`, from `versions`, which are highest first.
+fn choose<'a>(
+    Wanted { name, selector }: &Wanted,
+    tagged: Option<&Version>,
+    versions: &[&'a version::Model],
+    published_before: Option<i64>,
+) -> Result<&'a version::Model> {
+    let fits = |row: &&version::Model| match selector.tag() {
+        Some(_) if Some(&*row.version) == tagged => true,
+        Some(tag) => {
+            *tag == Tag::latest() && row.version.pre.is_empty() && tagged.is_none_or(|latest| *row.version < *latest)
+        }
+        None => selector.allows(&row.version),
     };
-    let is_published = |row: &&&version::Model| *row.state == VersionState::Published;
-    if let Some(row) = versions.iter().filter(fits).find(is_published) {
-        return Ok(row.id);
+    let is_young = |row: &version::Model| published_before.is_some_and(|limit| row.published_at > Some(limit));
+    let rank = |row: &&version::Model| {
+        (*row.state == VersionState::Revoked, *row.state == VersionState::Yanked, is_young(row))
+    };
+    let fitting = || versions.iter().copied().filter(fits);
+    if let Some(row) = fitting().filter(|row| row.state.is_released()).min_by_key(rank) {
+        return Ok(row);
     }
-    let published: Vec<_> = versions.iter().filter(is_published).take(8).map(|row| row.version.to_string()).collect();
-    Err(match versions.iter().find(fits).or(versions.first().filter(|_| published.is_empty())) {
-        Some(row) => Error::new(
-            actix_web::http::StatusCode::NOT_FOUND,
-            "no-version",
-            format!("{name}@{} is {}", *row.version, *row.state),
-        )
-        .hint(format!("it can be installed only if a reviewer approves it; `registry info {name}` shows any reason")),
-        None => Error::new(
-            actix_web::http::StatusCode::NOT_FOUND,
-            "no-version",
-            format!("no version of `{name}` matches `{selector}`"),
-        )
-        .hint(format!("ask for {name}@VERSION; it has {}", published.join(", "))),
+
+    let none = |detail| Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", detail);
+    let released: Vec<_> =
+        versions.iter().filter(|row| row.state.is_released()).take(8).map(|row| row.version.to_string()).collect();
+    Err(match fitting().next().or(versions.first().copied().filter(|_| released.is_empty())) {
+        Some(row) => none(format!("{name}@{} is {}", *row.version, *row.state)).hint(format!(
+            "it can be installed only if a reviewer approves it; `registry info {name}` shows any reason"
+        )),
+        None => none(format!("no version of `{name}` matches `{selector}`"))
+            .hint(format!("ask for {name}@VERSION; it has {}", released.join(", "))),
     })
 }

@@ -22,7 +22,7 @@ pub(super) fn check_not_own(registry: &Registry, actor: &Actor, version: &versio
 
 fn check_is_open(version: &version::Model, verdict: Verdict) -> Result<()> {
     let label = format!("{}@{}", *version.skill, *version.version);
-    let is_published = *version.state == VersionState::Published;
+    let is_published = version.state.is_released();
     if !version.in_queue {
         let decided = version
             .review
@@ -104,8 +104,8 @@ pub(crate) async fn appeal(
     let skill = viewer.skill(&*write, name).await?;
     let version = catalog::version_of(&*write, viewer, &skill, number).await?;
     actor.require_publisher(name, &skill.owner)?;
-    if *version.state == VersionState::Published {
-        return Err(Error::conflict(format!("{name}@{number} is published already")));
+    if version.state.is_released() {
+        return Err(Error::conflict(format!("{name}@{number} is {} already", *version.state)));
     }
     let message = typed::required("message", message)?;
     audit::record(&write, &actor.handle, "version.appeal", format!("{name}@{number}"), &message).await?;

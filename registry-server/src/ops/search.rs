@@ -20,7 +20,7 @@ fn labelled(kind: &str, value: Expr) -> SelectStatement {
 }
 
 fn listed(viewer: &Viewer) -> Select<skill::Entity> {
-    skill::Entity::find().filter(skill::Column::Listed.eq(true)).filter(viewer.readable())
+    skill::Entity::find().filter(skill::Column::Offered.eq(true)).filter(viewer.readable())
 }
 
 fn filtered(viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {

@@ -59,7 +59,5 @@ pub(super) async fn point(write: &Write<'_>, name: &SkillName, tag: &Tag, target
     if let Some(number) = target {
         dist_tag::Model { skill, tag: key, version: Text(number.clone()) }.into_active_model().insert(&**write).await?;
     }
-    log::append(write, name, Event::Tag { name: name.clone(), tag: tag.clone(), version: target.cloned() })
-        .await
-        .map(drop)
+    log::append(write, Event::Tag { name: name.clone(), tag: tag.clone(), version: target.cloned() }).await.map(drop)
 }

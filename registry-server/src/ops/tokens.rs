@@ -49,6 +49,7 @@ pub(super) fn row(kind: Kind, secret: &str, account: &Handle, label: &str, expir
         scopes: Json(Scope::ALL.to_vec()),
         names: Json(Vec::new()),
         parent: None,
+        provenance: None,
         created_at: now(),
         expires_at,
     }
@@ -71,6 +72,10 @@ pub(super) async fn issue(
 pub(super) async fn end_all(write: &Write<'_>, account: &Handle, kinds: &[Kind]) -> Result<()> {
     let of_kind = token::Column::Kind.is_in(kinds.iter().map(|kind| kind.as_str()));
     end(write, token::Column::Account.eq(account.as_str()).and(of_kind)).await
+}
+
+pub(super) async fn end_made_by(write: &Write<'_>, parent: &str) -> Result<()> {
+    end(write, token::Column::Parent.eq(parent)).await
 }
 
 /// The row stays until it expires, so that a restart doesn't bring back a token that `--admin-token` still names.
@@ -116,6 +121,7 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
         role: user.role.0,
         names: token.names.0,
         token_id: token.id,
+        provenance: token.provenance.map(|job| job.0),
         horizon: token.expires_at.filter(|_| kind == Kind::Api),
     }))
 }

@@ -87,7 +87,7 @@ pub(super) async fn of_upload(
     report: Report,
 ) -> Result<Triage> {
     let hold = registry.settings.hold;
-    let previous = versions.iter().filter(|row| *row.state == VersionState::Published).max_by_key(|row| row.id);
+    let previous = versions.iter().filter(|row| row.state.is_released()).max_by_key(|row| row.id);
     let clean = baseline(versions, i64::MAX);
     let old = match clean.or(previous) {
         Some(row) => Some(waivers::baseline_report(db, row).await?),
@@ -108,8 +108,12 @@ pub(super) async fn of_upload(
         );
         severity = severity.max(Severity::Warn);
     }
-    if let Some(row) = versions.iter().max_by_key(|row| row.id).filter(|row| *row.state == VersionState::Rejected) {
-        reasons.push(format!("follows the rejected {}", *row.version));
+    if let Some(row) = versions
+        .iter()
+        .max_by_key(|row| row.id)
+        .filter(|row| matches!(*row.state, VersionState::Rejected | VersionState::Revoked))
+    {
+        reasons.push(format!("follows the {} {}", *row.state, *row.version));
         severity = severity.max(Severity::Warn);
     }
     let mut is_held = hold.applies_to(report.worst());

@@ -33,7 +33,7 @@ async fn show(visitor: &Visitor, secret: Option<String>) -> Result<HttpResponse>
         tokens: tokens::list(registry, user, None).await?,
         secret,
         has_password: sessions::has_password(registry, user).await?,
-        login: login_command(visitor),
+        login: login_command(visitor).await?,
         csrf: &visitor.csrf,
     };
     visitor.page("Account", &page).await

@@ -38,8 +38,8 @@ impl Catalog<'_> {
     }
 }
 
-pub(super) fn login_command(visitor: &Visitor) -> String {
-    format!("registry login {} --key {}", visitor.registry.settings.base_url(), visitor.registry.signer.key())
+pub(super) async fn login_command(visitor: &Visitor) -> Result<String> {
+    Ok(format!("registry login {} --key {}", visitor.registry.settings.base_url(), visitor.registry.key().await?))
 }
 
 pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result<HttpResponse> {
@@ -53,7 +53,7 @@ pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result
         categories: search::categories(registry, &viewer).await?,
         tags: search::popular_tags(registry, &viewer).await?,
         next: found.next_cursor,
-        login: login_command(&visitor),
+        login: login_command(&visitor).await?,
     };
     visitor.page("Skills", &page).await
 }

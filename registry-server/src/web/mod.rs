@@ -13,6 +13,7 @@ mod source;
 mod text;
 mod upload;
 mod visitor;
+mod withdraw;
 
 pub(crate) use visitor::error_pages;
 
@@ -29,6 +30,8 @@ pub(crate) fn routes() -> Routes {
         "/skills/{name}/{version}/archive" { GET source::archive }
         "/skills/{name}/{version}/files/{path:.+}" { GET source::file }
         "/skills/{name}/{version}/raw/{path:.+}" { GET source::raw }
+        "/skills/{name}/{version}/state" { POST withdraw::set_state }
+        "/revocations" { POST withdraw::sweep }
         "/upload" { GET upload::form, POST upload::receive }
         "/review" { GET review::queue, POST review::acknowledge }
         "/review/{name}/{version}" { GET review::case, POST review::decide }

@@ -44,7 +44,7 @@ impl QueuePage<'_> {
     }
 
     fn has_published(&self) -> bool {
-        self.queue.items.iter().any(|item| item.state == VersionState::Published)
+        self.queue.items.iter().any(|item| item.state.is_released())
     }
 }
 

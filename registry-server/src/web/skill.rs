@@ -4,9 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
 use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{
-    Escalation, Grant, RegistryKey, Selector, Severity, SkillName, SkillPath, VerifiedRelease, Version,
-};
+use registry_protocol::{Escalation, Grant, RegistryKey, Severity, SkillName, SkillPath, VerifiedRelease, Version};
 use registry_scanner::{SkillFile, instructions};
 
 use super::form::Form;
@@ -25,19 +23,23 @@ type Groups = Vec<(&'static str, Vec<Escalation>)>;
 struct SkillPage<'a> {
     detail: SkillDetail,
     version: VersionDetail,
-    instructions: String,
+    /// None for a revoked version, unless the viewer has to investigate it.
+    instructions: Option<String>,
     is_cut: bool,
     can: Groups,
     needs: Groups,
-    /// Checked as a client would check it.
+    /// Checked, with its place in the log, as a client would check it.
     release: Option<VerifiedRelease>,
-    key: &'a RegistryKey,
+    leaf_index: u64,
+    key: RegistryKey,
     base_url: &'a str,
     /// Each day's start, its downloads, and its bar's height.
     chart: Vec<(i64, i64, i64)>,
     is_reviewer: bool,
     can_appeal: bool,
     can_manage: bool,
+    can_revoke: bool,
+    is_admin: bool,
     csrf: &'a str,
 }
 
@@ -85,9 +87,16 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     let number = number.or(detail.skill.version.as_ref()).or(detail.versions.first().map(|row| &row.version));
     let number = number.cloned().ok_or_else(|| Error::not_found(format!("`{name}` has no version to show")))?;
     let version = catalog::version_detail(registry, &viewer, name, &number).await?;
-    let tree = catalog::files(registry, &viewer, name, &number).await?;
-    let body = instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default());
-    let (is_cut, files) = (body.len() > markdown::MOST_BYTES, format!("/skills/{name}/{number}/files/"));
+    let tree = match catalog::files(registry, &viewer, name, &number).await {
+        Err(error) if error.0.status == 410 => None,
+        other => Some(other?),
+    };
+    let body =
+        tree.map(|tree| instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()));
+    let (is_cut, files) = (
+        body.as_ref().is_some_and(|body| body.len() > markdown::MOST_BYTES),
+        format!("/skills/{name}/{number}/files/"),
+    );
 
     let powers = Grant::default().escalations(name, &detail.skill.owner, &version.report);
     let powers = powers.into_iter().filter(|power| !matches!(power.kind.as_str(), "finding" | "name"));
@@ -95,17 +104,16 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         powers.partition(|power| matches!(power.kind.as_str(), "secret" | "config" | "program" | "install"));
     let downloads = ops::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
     let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
-    let (key, actor, owner) = (registry.signer.key(), viewer.0.as_ref(), &detail.skill.owner);
+    let (actor, owner) = (viewer.0.as_ref(), &detail.skill.owner);
+    let (release, leaf_index) = ops::resolve::verified(registry, &viewer, name, &number).await?.unzip();
     let page = SkillPage {
-        instructions: registry.compute(move || markdown::render(&body, &files)).await?,
+        instructions: registry.compute(move || body.map(|body| markdown::render(&body, &files))).await?,
         is_cut,
         can: text::grouped(can),
         needs: text::grouped(needs),
-        release: version
-            .release
-            .clone()
-            .and_then(|envelope| VerifiedRelease::verify(envelope, key, name, &Selector::from(number)).ok()),
-        key,
+        release,
+        leaf_index: leaf_index.unwrap_or_default(),
+        key: registry.key().await?,
         base_url: registry.settings.base_url(),
         chart: downloads
             .into_iter()
@@ -113,6 +121,8 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
             .collect(),
         is_reviewer: actor.is_some_and(|actor| actor.role >= Role::Reviewer),
         can_appeal: actor.is_some_and(|actor| actor.require_publisher(name, owner).is_ok()),
+        can_revoke: actor.is_some_and(|actor| ops::withdraw::require_revoker(actor, name, owner).is_ok()),
+        is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),
         csrf: &visitor.csrf,
         detail,

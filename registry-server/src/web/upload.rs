@@ -24,7 +24,9 @@ struct UploadPage<'a> {
 
 pub(super) async fn form(visitor: Visitor) -> Result<HttpResponse> {
     let (teams, limit) = (&visitor.actor()?.teams, visitor.registry.policy.limits().total_bytes);
-    visitor.page("Publish", &UploadPage { teams, limit, login: login_command(&visitor), csrf: &visitor.csrf }).await
+    visitor
+        .page("Publish", &UploadPage { teams, limit, login: login_command(&visitor).await?, csrf: &visitor.csrf })
+        .await
 }
 
 pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<HttpResponse> {

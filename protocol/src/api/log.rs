@@ -1,0 +1,28 @@
+//! Reading the log.
+
+use super::{bodies, queries};
+use crate::Hash;
+
+queries! {
+    /// What the reader has seen already.
+    #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+    pub struct HeadQuery {
+        /// The size to prove consistency with.
+        pub since: u64,
+        /// The hash of a revocation list that need not be sent again.
+        pub revocations: Option<Hash>,
+    }
+
+    pub struct LeavesQuery {
+        /// The index of the first leaf. At most 1,000 are sent.
+        pub start: u64,
+    }
+}
+
+bodies! {
+    pub struct LogEntry {
+        pub hash: Hash,
+        /// The leaf's JSON, unless it is about a skill that the reader may not see.
+        pub leaf: Option<String>,
+    }
+}

@@ -1,0 +1,68 @@
+//! Where a version came from, beyond the account that uploaded it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ContentDigest, RegistryKey, Signer, SkillName, Version};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Attribution {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<AuthorSignature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+}
+
+impl Attribution {
+    pub fn signer(&self) -> Option<&RegistryKey> {
+        self.author.as_ref().map(|author| &author.key)
+    }
+}
+
+/// An author's own signature over a name, a version and a content digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct AuthorSignature {
+    pub key: RegistryKey,
+    /// Ed25519, in base64.
+    pub signature: String,
+}
+
+fn signed_text(name: &SkillName, version: &Version, content: ContentDigest) -> String {
+    format!("skill-author-v1\n{name}\n{version}\n{content}\n")
+}
+
+impl AuthorSignature {
+    pub fn new(author: &Signer, name: &SkillName, version: &Version, content: ContentDigest) -> Self {
+        Self { key: author.key().clone(), signature: author.sign_text(&signed_text(name, version, content)) }
+    }
+
+    pub fn is_for(&self, name: &SkillName, version: &Version, content: ContentDigest) -> bool {
+        self.key.verifies_text(&signed_text(name, version, content), &self.signature)
+    }
+}
+
+/// The CI job that published a version, as its provider's token described it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Provenance {
+    pub issuer: String,
+    pub repository: String,
+    /// The workflow's path in the repository.
+    pub workflow: String,
+    /// Such as `refs/tags/v1.2.0`.
+    pub git_ref: String,
+    pub commit: Option<String>,
+    /// The id of the run, or of the pipeline.
+    pub run: Option<String>,
+}
+
+impl std::fmt::Display for Provenance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of {} at {}", self.workflow, self.repository, self.git_ref)?;
+        self.commit.iter().try_for_each(|commit| write!(f, " ({commit:.12})"))
+    }
+}

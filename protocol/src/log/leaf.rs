@@ -1,0 +1,139 @@
+//! The entries of the log.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Head, Revocation};
+use crate::{ContentDigest, Handle, Hash, RegistryKey, Signer, SkillName, Tag, VerifyError, Version};
+
+/// One entry of the log. Its JSON bytes are what is hashed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leaf {
+    /// The format's version.
+    pub v: u32,
+    /// Random, so that a public leaf hash can't confirm a guess about a private skill.
+    pub salt: String,
+    /// Epoch milliseconds.
+    pub time: i64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// A change of state that the log records.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Event {
+    /// `statement` is the release envelope's [`statement_hash`](crate::Envelope::statement_hash).
+    Release {
+        name: SkillName,
+        version: Version,
+        statement: Hash,
+    },
+    /// A tag was moved, or removed if there is no version.
+    Tag {
+        name: SkillName,
+        tag: Tag,
+        version: Option<Version>,
+    },
+    Owner {
+        name: SkillName,
+        owner: Handle,
+    },
+    Visibility {
+        name: SkillName,
+        private: bool,
+    },
+    /// A version was yanked, or with no reason, put back.
+    Yank {
+        name: SkillName,
+        version: Version,
+        reason: Option<String>,
+    },
+    /// `release` is the index of the release's own leaf.
+    Revoke {
+        name: SkillName,
+        version: Version,
+        release: u64,
+        statement: Hash,
+        reason: String,
+    },
+    /// Content was revoked under every name.
+    Ban {
+        content: ContentDigest,
+    },
+    /// `from` signed `to` in, for every later leaf.
+    Rotate {
+        from: Box<RegistryKey>,
+        to: Box<RegistryKey>,
+        signature: String,
+    },
+}
+
+/// What a retiring key signs. The index fixes which releases stay its own.
+pub(super) fn rotation_text(index: u64, to: &RegistryKey) -> String {
+    format!("skill-registry-rotation-v1\n{index}\n{to}\n")
+}
+
+impl Event {
+    /// The rotation that is to be the leaf at `index`.
+    pub fn rotation(from: &Signer, to: &RegistryKey, index: u64) -> Self {
+        let signature = from.sign_text(&rotation_text(index, to));
+        Self::Rotate { from: from.key().clone().into(), to: to.clone().into(), signature }
+    }
+
+    /// The skill whose readers may see the leaf. With none, everybody may.
+    pub fn skill(&self) -> Option<&SkillName> {
+        match self {
+            Self::Release { name, .. }
+            | Self::Tag { name, .. }
+            | Self::Owner { name, .. }
+            | Self::Visibility { name, .. }
+            | Self::Yank { name, .. }
+            | Self::Revoke { name, .. } => Some(name),
+            Self::Ban { .. } | Self::Rotate { .. } => None,
+        }
+    }
+
+    /// The line that it adds to the revocation list.
+    pub fn revocation(&self) -> Option<Revocation> {
+        match self {
+            Self::Revoke { release, statement, .. } => {
+                Some(Revocation::Release { index: *release, statement: *statement })
+            }
+            Self::Ban { content } => Some(Revocation::Content(*content)),
+            _ => None,
+        }
+    }
+}
+
+/// A leaf, and the RFC 6962 audit path from it to a head.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Inclusion {
+    pub index: u64,
+    /// The leaf's JSON, exactly as it was hashed.
+    pub leaf: String,
+    pub proof: Vec<Hash>,
+}
+
+impl Inclusion {
+    pub(super) fn is_under(&self, head: &Head) -> bool {
+        super::tree::includes(head, self.index, Leaf::hash(self.leaf.as_bytes()), &self.proof)
+    }
+}
+
+impl Leaf {
+    pub fn new(event: Event, time: i64, salt: [u8; 16]) -> Self {
+        Self { v: 1, salt: hex::encode(salt), time, event }
+    }
+
+    pub fn parse(json: &str) -> Result<Self, VerifyError> {
+        let leaf: Self = serde_json::from_str(json).map_err(|error| VerifyError::Leaf(error.to_string()))?;
+        if leaf.v == 1 { Ok(leaf) } else { Err(VerifyError::Leaf(format!("its format version is {}", leaf.v))) }
+    }
+
+    /// The RFC 6962 hash of a leaf's bytes.
+    pub fn hash(bytes: &[u8]) -> Hash {
+        Hash::of([&[0], bytes].concat())
+    }
+}

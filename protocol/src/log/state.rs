@@ -1,0 +1,172 @@
+//! What a reader has verified of one log, and the checks that take it further.
+
+use serde::{Deserialize, Serialize};
+
+use super::leaf::rotation_text;
+use super::{Event, Head, Inclusion, Leaf, Revocations, tree};
+use crate::{Envelope, Hash, RegistryKey, Selector, SkillName, VerifiedRelease, VerifyError};
+
+/// A log as a server shows it. None of it is believed until [`LogState::advance`] has checked it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct LogView {
+    /// A C2SP signed note.
+    pub checkpoint: String,
+    /// The revocation list. It is left out for a reader who sent its hash.
+    pub revocations: Option<String>,
+    /// Every key rotation, oldest first.
+    pub rotations: Vec<Inclusion>,
+    /// The proof that the head extends the size that the reader sent.
+    pub consistency: Vec<Hash>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Reign {
+    key: RegistryKey,
+    /// The index of the first leaf that is this key's.
+    start: u64,
+}
+
+/// A log's keys, its newest head, and every revocation ever seen in it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogState {
+    keys: Vec<Reign>,
+    head: Option<Head>,
+    /// The note that `head` is from. Two that disagree prove a fork to anyone.
+    checkpoint: String,
+    revoked: Revocations,
+}
+
+/// The keys that `rotations` lead through, of which `pinned` must be one.
+fn reigns(pinned: &RegistryKey, rotations: &[Inclusion]) -> Result<Vec<Reign>, VerifyError> {
+    let mut keys: Vec<Reign> = Vec::new();
+    for Inclusion { index, leaf, .. } in rotations {
+        let Event::Rotate { from, to, signature } = Leaf::parse(leaf)?.event else { return Err(VerifyError::Rotation) };
+        if keys.is_empty() {
+            keys.push(Reign { key: (*from).clone(), start: 0 });
+        }
+        let follows = keys.last().is_some_and(|last| last.key == *from && last.start <= *index);
+        if !follows || to.name() != from.name() || !from.verifies_text(&rotation_text(*index, &to), &signature) {
+            return Err(VerifyError::Rotation);
+        }
+        keys.push(Reign { key: *to, start: index.saturating_add(1) });
+    }
+    if keys.is_empty() {
+        keys.push(Reign { key: pinned.clone(), start: 0 });
+    }
+    if keys.iter().any(|reign| reign.key == *pinned) { Ok(keys) } else { Err(VerifyError::Checkpoint) }
+}
+
+impl LogState {
+    pub fn head(&self) -> Option<&Head> {
+        self.head.as_ref()
+    }
+
+    pub fn revoked(&self) -> &Revocations {
+        &self.revoked
+    }
+
+    /// Every key that the log has had, oldest first.
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &RegistryKey> {
+        self.keys.iter().map(|reign| &reign.key)
+    }
+
+    /// Forgets the keys and the head. Revocations stay in force.
+    pub fn reset(&mut self) {
+        *self = Self { revoked: std::mem::take(&mut self.revoked), ..Self::default() };
+    }
+
+    /// Checks `view` against the pinned key and all that is known, learns from it, and gives its head. After an error,
+    /// nothing has changed.
+    ///
+    /// A mirror or a bundle `may_lag`: its head may be smaller than the known one, which then stays.
+    pub fn advance(&mut self, pinned: &RegistryKey, view: &LogView, may_lag: bool) -> Result<Head, VerifyError> {
+        let is_retired = |key| Head::open(&view.checkpoint, key).is_some();
+        if self.keys().rev().skip(1).any(is_retired) {
+            return Err(VerifyError::RetiredKey);
+        }
+        let keys = reigns(pinned, &view.rotations)?;
+        let head =
+            keys.last().and_then(|newest| Head::open(&view.checkpoint, &newest.key)).ok_or(VerifyError::Checkpoint)?;
+        if !view.rotations.iter().all(|rotation| rotation.is_under(&head)) {
+            return Err(VerifyError::Rotation);
+        }
+        if !keys.starts_with(&self.keys) {
+            return Err(VerifyError::Fork);
+        }
+        let list_hash = view.revocations.as_ref().map(Hash::of).or(self.head.map(|known| known.revocations));
+        if list_hash != Some(head.revocations) {
+            return Err(VerifyError::Revocations);
+        }
+        let is_newer = match self.head {
+            None => true,
+            Some(known) if head.size < known.size && may_lag && keys == self.keys => false,
+            Some(known) if head.size < known.size => {
+                return Err(VerifyError::Rollback { seen: known.size, shown: head.size });
+            }
+            Some(known)
+                if head.size == known.size && (head.root, head.revocations) == (known.root, known.revocations) =>
+            {
+                head.time > known.time
+            }
+            Some(known) if head.size > known.size && tree::extends(&head, &known, &view.consistency) => true,
+            Some(_) => return Err(VerifyError::Fork),
+        };
+
+        if let Some(list) = &view.revocations {
+            let mut revoked = self.revoked.clone();
+            revoked.extend(list).map_err(|error| VerifyError::Leaf(error.to_string()))?;
+            self.revoked = revoked;
+        }
+        if is_newer {
+            (self.keys, self.head, self.checkpoint) = (keys, Some(head), view.checkpoint.clone());
+        }
+        Ok(head)
+    }
+
+    /// Verifies a release against the key in force at the index of its leaf, and that the leaf names it. The caller
+    /// must know that the leaf is in the log.
+    pub fn verify_at(&self, index: u64, leaf: &Leaf, envelope: Envelope) -> Result<VerifiedRelease, VerifyError> {
+        let Event::Release { name, version, statement } = &leaf.event else { return Err(VerifyError::NotLogged) };
+        let reign = self.keys.iter().rfind(|reign| reign.start <= index).ok_or(VerifyError::NotLogged)?;
+        if *statement != envelope.statement_hash() {
+            return Err(VerifyError::NotLogged);
+        }
+        VerifiedRelease::verify(envelope, &reign.key, name, &version.clone().into()).map_err(|error| match error {
+            VerifyError::Signature if self.keys.len() > 1 => VerifyError::RetiredKey,
+            other => other,
+        })
+    }
+
+    /// Verifies that a release is the one that was asked for, and is under a `head` that [`advance`](Self::advance)
+    /// gave. It may still be revoked.
+    pub fn admit(
+        &self,
+        head: &Head,
+        envelope: Envelope,
+        inclusion: Option<&Inclusion>,
+        name: &SkillName,
+        selector: &Selector,
+    ) -> Result<VerifiedRelease, VerifyError> {
+        let key = self.keys().rfind(|key| envelope.open(key).is_ok()).ok_or(VerifyError::Signature)?;
+        VerifiedRelease::verify(envelope.clone(), key, name, selector)?;
+        let inclusion = inclusion.filter(|inclusion| inclusion.is_under(head)).ok_or(VerifyError::NotLogged)?;
+        self.verify_at(inclusion.index, &Leaf::parse(&inclusion.leaf)?, envelope)
+    }
+
+    /// Verifies a stored release, with no proof, against any key of the log. It also says whether that key is retired:
+    /// such a release may be believed only if it was once admitted.
+    pub fn recall(
+        &self,
+        pinned: &RegistryKey,
+        envelope: Envelope,
+        name: &SkillName,
+        selector: &Selector,
+    ) -> Result<(VerifiedRelease, bool), VerifyError> {
+        let keys: Vec<_> =
+            if self.keys().any(|key| key == pinned) { self.keys().rev().collect() } else { vec![pinned] };
+        let age = keys.iter().position(|key| envelope.open(key).is_ok()).ok_or(VerifyError::Signature)?;
+        Ok((VerifiedRelease::verify(envelope, keys[age], name, selector)?, age > 0))
+    }
+}

@@ -1,0 +1,138 @@
+//! The RFC 6962 tree over the leaves. Its hashes are stored by position, in the order of Go's `sumdb/tlog`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tlog_tiles::{Hash as Node, HashReader};
+
+use super::Head;
+use crate::Hash;
+
+/// No log is this long. Refusing larger sizes keeps the tree's arithmetic from overflowing.
+pub(super) const MOST_LEAVES: u64 = 1 << 48;
+
+/// Some of a tree's stored hashes.
+///
+/// Which hashes an answer needs depends only on the sizes asked about. So ask once, [`insert`](Self::insert) what is
+/// [`missing`](Self::missing), and ask again. Only an answer that leaves nothing missing is right.
+#[derive(Debug, Clone, Default)]
+pub struct Tree {
+    hashes: BTreeMap<u64, Hash>,
+    asked: RefCell<BTreeSet<u64>>,
+}
+
+struct Reader<'a>(&'a Tree);
+
+impl HashReader for Reader<'_> {
+    fn read_hashes(&self, positions: &[u64]) -> Result<Vec<Node>, tlog_tiles::Error> {
+        self.0.asked.borrow_mut().extend(positions);
+        Ok(positions.iter().map(|at| self.0.hashes.get(at).map_or(Node([0; 32]), node)).collect())
+    }
+}
+
+fn node(hash: &Hash) -> Node {
+    Node(*hash.as_bytes())
+}
+
+fn hashes(nodes: Result<Vec<Node>, tlog_tiles::Error>) -> Vec<Hash> {
+    nodes.unwrap_or_default().into_iter().map(|node| Hash::from_bytes(node.0)).collect()
+}
+
+impl Tree {
+    pub fn missing(&self) -> Vec<u64> {
+        self.asked.borrow().iter().copied().filter(|at| !self.hashes.contains_key(at)).collect()
+    }
+
+    pub fn insert(&mut self, position: u64, hash: Hash) {
+        self.hashes.insert(position, hash);
+    }
+
+    /// The hashes to store, with their positions, when `leaf` is appended at `index`.
+    pub fn grow(&self, index: u64, leaf: Hash) -> Vec<(u64, Hash)> {
+        let new = hashes(tlog_tiles::stored_hashes_for_record_hash(index, node(&leaf), &Reader(self)));
+        (tlog_tiles::stored_hash_index(0, index)..).zip(new).collect()
+    }
+
+    pub fn root(&self, size: u64) -> Hash {
+        Hash::from_bytes(tlog_tiles::tree_hash(size, &Reader(self)).expect("the reader never fails").0)
+    }
+
+    /// Empty unless the leaf is within the size.
+    pub fn inclusion(&self, index: u64, size: u64) -> Vec<Hash> {
+        hashes(tlog_tiles::prove_record(size, index, &Reader(self)))
+    }
+
+    /// Empty unless `old` is between 0 and `size`.
+    pub fn consistency(&self, old: u64, size: u64) -> Vec<Hash> {
+        hashes(tlog_tiles::prove_tree(size, old, &Reader(self)))
+    }
+}
+
+pub(super) fn includes(head: &Head, index: u64, leaf: Hash, proof: &[Hash]) -> bool {
+    let proof = proof.iter().map(node).collect();
+    tlog_tiles::check_record(&proof, head.size, node(&head.root), index, node(&leaf)).is_ok()
+}
+
+pub(super) fn extends(new: &Head, old: &Head, proof: &[Hash]) -> bool {
+    let proof = proof.iter().map(node).collect();
+    old.size == 0 || tlog_tiles::check_tree(&proof, new.size, node(&new.root), old.size, node(&old.root)).is_ok()
+}
+
+/// Rebuilds a tree from its leaves in order, keeping only its right edge.
+#[derive(Debug, Clone, Default)]
+pub struct Replay {
+    edge: Tree,
+    size: u64,
+}
+
+impl Replay {
+    pub fn push(&mut self, leaf: Hash) {
+        self.edge.asked.take();
+        let top = self.edge.grow(self.size, leaf).pop();
+        for joined in self.edge.asked.take() {
+            self.edge.hashes.remove(&joined);
+        }
+        self.edge.hashes.extend(top);
+        self.size += 1;
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Whether these are exactly the leaves that `head` was signed over.
+    pub fn matches(&self, head: &Head) -> bool {
+        self.size == head.size && self.edge.root(self.size) == head.root
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_proof_verifies_and_reads_a_logarithmic_number_of_hashes() {
+        let (mut tree, mut replay, mut heads) = (Tree::default(), Replay::default(), Vec::new());
+        for size in 1..=70u64 {
+            let leaf = Hash::of(size.to_string());
+            tree.hashes.extend(tree.grow(size - 1, leaf));
+            replay.push(leaf);
+            let head = Head { size, root: tree.root(size), time: 0, revocations: leaf };
+            assert!(replay.matches(&head) && replay.edge.hashes.len() == size.count_ones() as usize);
+            heads.push(head);
+            for (index, old) in (0..).zip(&heads) {
+                let proof = tree.inclusion(index, size);
+                assert!(includes(&head, index, old.revocations, &proof));
+                assert!(!includes(&head, index, Hash::of("other"), &proof));
+                let proof = tree.consistency(old.size, size);
+                assert!(extends(&head, old, &proof));
+                assert!(!extends(&head, &Head { root: Hash::of("other"), ..*old }, &proof));
+            }
+        }
+        assert!(tree.missing().is_empty());
+
+        let empty = Tree::default();
+        empty.inclusion(123_456, 999_999_999);
+        assert!((1..=60).contains(&empty.missing().len()));
+    }
+}

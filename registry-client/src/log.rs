@@ -1,0 +1,166 @@
+//! What this user has seen of each registry's log.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
+use registry_protocol::{Event, Hash, Head, Leaf, LogState, LogView, RegistryKey, Replay, VerifyError};
+use reqwest::Method;
+use serde::Serialize;
+
+use crate::home::{Access, Home, read_json, write_json};
+use crate::{Error, Remote, Result};
+
+#[derive(Clone)]
+pub(crate) struct Logs {
+    home: Home,
+    /// By log name.
+    loaded: Arc<Mutex<BTreeMap<String, Arc<LogState>>>>,
+}
+
+/// A head that has just been verified, and all that is known with it.
+#[derive(Clone)]
+pub(crate) struct Seen {
+    pub(crate) state: Arc<LogState>,
+    pub(crate) head: Head,
+    pub(crate) checkpoint: String,
+}
+
+/// A log name as a file name.
+pub(crate) fn short_name(log_name: &str) -> String {
+    Hash::of(log_name).to_string()[..16].to_owned()
+}
+
+impl Logs {
+    pub(crate) fn new(home: Home) -> Self {
+        Self { home, loaded: Arc::default() }
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, BTreeMap<String, Arc<LogState>>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn path(&self, log_name: &str) -> PathBuf {
+        self.home.state.join("logs").join(format!("{}.json", short_name(log_name)))
+    }
+
+    /// Makes the next look see what other processes have learnt.
+    pub(crate) fn reread(&self) {
+        self.loaded().clear();
+    }
+
+    pub(crate) fn get(&self, log_name: &str) -> Result<Arc<LogState>> {
+        if let Some(state) = self.loaded().get(log_name) {
+            return Ok(state.clone());
+        }
+        let state = Arc::new(read_json::<LogState>(&self.path(log_name))?.unwrap_or_default());
+        self.loaded().insert(log_name.to_owned(), state.clone());
+        Ok(state)
+    }
+
+    /// Nothing is saved if `change` fails. Other processes wait, since a proof is for the size that was sent.
+    pub(crate) fn edit<T>(&self, log_name: &str, change: impl FnOnce(&mut LogState) -> Result<T>) -> Result<T> {
+        let _lock = self.home.lock(&format!("log-{}", short_name(log_name)))?;
+        self.loaded().remove(log_name);
+        let old = self.get(log_name)?;
+        let mut state = (*old).clone();
+        let outcome = change(&mut state)?;
+        if state != *old {
+            write_json(&self.path(log_name), &state, Access::Private)?;
+            self.loaded().insert(log_name.to_owned(), Arc::new(state));
+        }
+        Ok(outcome)
+    }
+}
+
+/// A log that was replayed from its first leaf.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Replayed {
+    pub checkpoint: String,
+    #[serde(flatten)]
+    pub head: Head,
+    /// The leaves whose text this user may read. The others are known by their hashes.
+    pub readable: u64,
+    /// Oldest first.
+    pub keys: Vec<RegistryKey>,
+}
+
+impl Remote {
+    /// Sends what is known of the log with `ask`, and checks the view that comes back.
+    pub(crate) fn observe<T>(&self, ask: impl FnOnce(HeadQuery) -> Result<(LogView, T)>) -> Result<(Seen, T)> {
+        let key = self.key()?;
+        let (head, checkpoint, reply) = self.logs.edit(key.name(), |state| {
+            let mut known = HeadQuery::default();
+            (known.since, known.revocations) =
+                state.head().map_or((0, None), |head| (head.size, Some(head.revocations)));
+            let (view, reply) = ask(known)?;
+            let head = state.advance(key, &view, false).map_err(|error| self.distrusted(error))?;
+            Ok((head, view.checkpoint, reply))
+        })?;
+        Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint }, reply))
+    }
+
+    fn distrusted(&self, error: VerifyError) -> Error {
+        let needs_reset = matches!(error, VerifyError::Fork | VerifyError::Rollback { .. } | VerifyError::Checkpoint);
+        let error = Error { message: format!("{}: {error}", self.url()), ..error.into() };
+        if !needs_reset {
+            return error;
+        }
+        error.hint(format!(
+            "tell its operator; only if they confirm a restore or a new key, run `registry trust reset {} --key KEY`",
+            self.url()
+        ))
+    }
+
+    fn view(&self, known: &HeadQuery) -> Result<LogView> {
+        self.http.json(self.http.request(Method::GET, "/v1/log/head").query(known))
+    }
+
+    pub(crate) fn refresh_log(&self) -> Result<Seen> {
+        Ok(self.observe(|known| Ok((self.view(&known)?, ())))?.0)
+    }
+
+    /// Whether the registry shows a head that `key`, or one that it signed in, has signed. Nothing is remembered.
+    pub fn answers_to(&self, key: &RegistryKey) -> Result<bool> {
+        Ok(LogState::default().advance(key, &self.view(&HeadQuery::default())?, false).is_ok())
+    }
+
+    /// Rebuilds the whole tree, and checks that the head hides no rotation or revocation that a readable leaf has.
+    /// `progress` is told the leaves done and their total.
+    pub fn verify_log(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Replayed> {
+        let Seen { state, head, checkpoint } = self.refresh_log()?;
+        let (mut replay, mut readable, mut query) = (Replay::default(), 0, LeavesQuery::default());
+        while replay.size() < head.size {
+            query.start = replay.size();
+            let page: Vec<LogEntry> = self.http.json(self.http.request(Method::GET, "/v1/log/leaves").query(&query))?;
+            if page.is_empty() {
+                break;
+            }
+            for LogEntry { hash, leaf } in page.into_iter().take((head.size - query.start) as usize) {
+                if let Some(text) = leaf {
+                    check_leaf(&state, hash, &text).map_err(|error| self.distrusted(error))?;
+                    readable += 1;
+                }
+                replay.push(hash);
+            }
+            progress(replay.size(), head.size);
+        }
+        if !replay.matches(&head) {
+            return Err(self.distrusted(VerifyError::Leaves));
+        }
+        Ok(Replayed { checkpoint, head, readable, keys: state.keys().cloned().collect() })
+    }
+}
+
+fn check_leaf(state: &LogState, hash: Hash, text: &str) -> Result<(), VerifyError> {
+    if Leaf::hash(text.as_bytes()) != hash {
+        return Err(VerifyError::Leaves);
+    }
+    match Leaf::parse(text)?.event {
+        Event::Rotate { to, .. } if state.keys().all(|key| *key != *to) => Err(VerifyError::RetiredKey),
+        event if event.revocation().is_some_and(|line| !state.revoked().has(&line)) => Err(VerifyError::Revocations),
+        _ => Ok(()),
+    }
+}

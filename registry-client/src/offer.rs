@@ -1,0 +1,93 @@
+//! What a registry offers for a name and a range, checked against its log.
+
+use std::collections::BTreeMap;
+
+use registry_protocol::api::{Resolution, ResolveRequest, VersionState, Wanted};
+use registry_protocol::{VerifiedRelease, VerifyError, Version};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::log::Seen;
+use crate::{Error, ErrorKind, Remote, Result};
+
+const RESOLVED_AT_ONCE: usize = 500;
+
+/// A release that is in the log. Only that, and a revocation, are proven: the rest is the server's word.
+#[derive(Clone)]
+pub(crate) struct Offer {
+    pub(crate) release: VerifiedRelease,
+    pub(crate) state: VersionState,
+    /// Why it is yanked or revoked.
+    pub(crate) reason: Option<String>,
+    /// The higher versions that the server admits to having.
+    pub(crate) passed_over: BTreeMap<Version, VersionState>,
+    /// When the head that it was checked against was signed.
+    pub(crate) head_time: i64,
+}
+
+pub(crate) fn revoked(label: &str, reason: Option<&str>) -> Error {
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    Error::new(ErrorKind::Untrusted, format!("{label} is revoked{reason}"))
+        .hint("`registry audit --fix` takes out an installed copy, and `registry update` moves to another version if there is one")
+}
+
+impl Offer {
+    pub(crate) fn new(release: VerifiedRelease, log: &registry_protocol::LogState, head_time: i64) -> Self {
+        let is_revoked = log.revoked().covers(release.envelope().statement_hash(), release.content_digest);
+        let state = if is_revoked { VersionState::Revoked } else { VersionState::Published };
+        Self { release, state, reason: None, passed_over: BTreeMap::new(), head_time }
+    }
+
+    pub(crate) fn unless_revoked(self) -> Result<Self> {
+        if self.state == VersionState::Revoked {
+            Err(revoked(&self.release.label(), self.reason.as_deref()))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// The parts are parsed late, so that a malformed one is a failed verification, and of that skill alone.
+#[derive(Deserialize)]
+struct Reply {
+    results: Vec<Value>,
+    #[serde(default)]
+    log: Value,
+}
+
+impl Remote {
+    /// The verified release for each of `wanted`, in order. A revoked one is an error.
+    pub fn resolve(&self, wanted: &[Wanted]) -> Result<Vec<Result<VerifiedRelease>>> {
+        Ok(self.offers(wanted, None)?.into_iter().map(|offer| Ok(offer?.unless_revoked()?.release)).collect())
+    }
+
+    pub(crate) fn offers(&self, wanted: &[Wanted], published_before: Option<i64>) -> Result<Vec<Result<Offer>>> {
+        let mut offers = Vec::new();
+        for batch in wanted.chunks(RESOLVED_AT_ONCE) {
+            let (seen, results) = self.observe(|log| {
+                let request = ResolveRequest { wanted: batch.to_vec(), published_before, log };
+                let reply: Reply = self.http.json(self.http.request(Method::POST, "/v1/resolve").json(&request))?;
+                Ok((serde_json::from_value(reply.log).unwrap_or_default(), reply.results))
+            })?;
+            let mut results = results.into_iter().map(|result| serde_json::from_value(result).unwrap_or_default());
+            offers.extend(batch.iter().map(|wanted| seen.admit(results.next().unwrap_or_default(), wanted)));
+        }
+        Ok(offers)
+    }
+}
+
+impl Seen {
+    pub(crate) fn admit(&self, resolution: Resolution, Wanted { name, selector }: &Wanted) -> Result<Offer> {
+        let Resolution { release, inclusion, state, withdrawal, passed_over, problem } = resolution;
+        if let Some(problem) = problem {
+            return Err(problem.into());
+        }
+        let release =
+            self.state.admit(&self.head, release.ok_or(VerifyError::Signature)?, inclusion.as_ref(), name, selector)?;
+        let proven = Offer::new(release, &self.state, self.head.time);
+        let state =
+            state.filter(|said| said.is_released() && proven.state != VersionState::Revoked).unwrap_or(proven.state);
+        Ok(Offer { state, reason: withdrawal.map(|withdrawal| withdrawal.reason), passed_over, ..proven })
+    }
+}

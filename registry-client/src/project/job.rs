@@ -1,0 +1,126 @@
+//! One skill to install, and whether what a registry offers is the answer to it.
+
+use std::collections::BTreeSet;
+
+use registry_protocol::api::{VersionState, Wanted};
+use registry_protocol::{Escalation, Grant, Handle, Selector, VerifiedRelease};
+
+use super::fetch::Candidate;
+use super::gate::Question;
+use super::records::{Entry, Source};
+use crate::offer::{Offer, revoked};
+use crate::{Client, Error, ErrorKind, Remote, Result};
+
+pub(super) struct Job {
+    pub(super) remote: Remote,
+    pub(super) wanted: Wanted,
+    pub(super) owner: Option<Handle>,
+    pub(super) range: Selector,
+    pub(super) targets: BTreeSet<String>,
+    pub(super) locked: Option<Entry>,
+}
+
+pub(super) enum Choice {
+    Take(Box<Offer>),
+    /// An update found nothing to move to. It has these warnings.
+    Stay(Vec<String>),
+}
+
+impl Job {
+    fn is_locked_source(&self, release: &VerifiedRelease) -> impl Fn(&&Entry) -> bool {
+        move |entry| matches!(&entry.source, Source::Registry { name, .. } if *name == release.registry)
+    }
+
+    /// Decides between the offer and the locked version. An update goes back only from a revoked one.
+    pub(super) fn choose(&self, client: &Client, offer: Result<Offer>, is_update: bool) -> Result<Choice> {
+        let Wanted { name, selector } = &self.wanted;
+        let is_revoked = self.locked.as_ref().map_or(Ok(false), |entry| client.is_revoked(entry))?;
+        let stuck =
+            self.locked.as_ref().filter(|entry| is_revoked && (is_update || selector.exact() == Some(&entry.version)));
+        let stuck = stuck.map(|entry| revoked(&format!("{name}@{}", entry.version), None));
+        let offer =
+            offer.map_err(|error| stuck.clone().filter(|_| error.kind != ErrorKind::Untrusted).unwrap_or(error))?;
+        self.check(&offer.release)?;
+
+        let (offered, label) = (&offer.release.version, offer.release.label());
+        let current = self.locked.as_ref().filter(self.is_locked_source(&offer.release)).map(|entry| &entry.version);
+        let newer = current.filter(|current| *current > offered && selector.allows(current) && !is_revoked);
+        if let Some(current) = newer.filter(|current| !offer.passed_over.contains_key(current)) {
+            let message =
+                format!("{} offers {label} and leaves out {current}, which skills.lock has", self.remote.url());
+            return Err(Error::new(ErrorKind::Untrusted, message)
+                .hint(format!("tell its operator; to go back on purpose, run `registry install {label}`")));
+        }
+        let is_withdrawn = offer.state != VersionState::Published && current != Some(offered);
+        if is_update && !is_revoked && (is_withdrawn || current > Some(offered)) {
+            let yanked = current.filter(|current| offer.passed_over.get(current) == Some(&VersionState::Yanked));
+            return Ok(Choice::Stay(yanked.map(|current| format!("{name}@{current} is yanked")).into_iter().collect()));
+        }
+        if is_withdrawn && offer.state == VersionState::Yanked && selector.exact().is_none() {
+            let message = format!("{label} is yanked: {}", offer.reason.unwrap_or_default());
+            let hint = format!("no other version fits; to take it all the same, run `registry install {label}`");
+            return Err(stuck.unwrap_or_else(|| Error::failed(message).hint(hint)));
+        }
+        Ok(Choice::Take(offer.unless_revoked()?.into()))
+    }
+
+    fn check(&self, release: &VerifiedRelease) -> Result<()> {
+        if let Some(owner) = self.owner.as_ref().filter(|owner| **owner != release.owner) {
+            let message = format!("`{}` is from {}, not {owner}", release.name, release.owner);
+            return Err(Error::new(ErrorKind::Untrusted, message)
+                .hint("check the name; a release keeps the owner that it was published under, even after a transfer"));
+        }
+        let same = self
+            .locked
+            .as_ref()
+            .filter(self.is_locked_source(release))
+            .filter(|entry| entry.version == release.version);
+        if same
+            .is_some_and(|entry| (entry.integrity, entry.content_digest) != (release.integrity, release.content_digest))
+        {
+            let message =
+                format!("the registry's {} is not the one in skills.lock: their digests differ", release.label());
+            return Err(Error::new(ErrorKind::Untrusted, message)
+                .hint("a version never changes, so check the lockfile's history and tell the operator"));
+        }
+        Ok(())
+    }
+
+    /// The lockfile's entry after this job. For the same release it stays as it is, unless more had to be approved.
+    pub(super) fn entry(&self, candidate: &Candidate, was_exceeded: bool) -> Entry {
+        let (release, range, targets) = (&candidate.release, self.range.clone(), self.targets.clone());
+        let same = self.locked.as_ref().filter(self.is_locked_source(release));
+        match same.filter(|entry| {
+            entry.statement == release.envelope().statement_hash() && entry.version == release.version && !was_exceeded
+        }) {
+            Some(entry) => Entry { range, targets, ..entry.clone() },
+            None => Entry {
+                range,
+                targets,
+                version: release.version.clone(),
+                source: Source::Registry { name: release.registry.clone(), url: candidate.url.clone() },
+                integrity: release.integrity,
+                content_digest: release.content_digest,
+                statement: release.envelope().statement_hash(),
+                signer: release.attribution.signer().cloned(),
+                rules_version: candidate.report.rules_version,
+                grant: Grant::of(&release.owner, &candidate.report),
+            },
+        }
+    }
+
+    /// All that the lockfile grants, if it covers the candidate and would not change.
+    pub(super) fn approve_by_lock(&self, candidate: &Candidate, entry: &Entry) -> Result<Vec<Escalation>> {
+        let (name, version) = (candidate.release.name.clone(), candidate.release.version.clone());
+        if self.locked.as_ref() != Some(entry) {
+            return Err(Error::failed(format!("installing {name}@{version} would change skills.lock"))
+                .hint("run it without --locked"));
+        }
+        let gains = candidate.beyond_lock(entry);
+        if gains.is_empty() {
+            Ok(candidate.asks())
+        } else {
+            Err(Question { name, version, previous: None, is_escalation: true, gains }.refusal())
+        }
+    }
+}

@@ -1,0 +1,46 @@
+use registry_client::{Audited, Standing};
+use registry_protocol::SkillName;
+
+use super::changes::report;
+use crate::context::{Context, Place};
+use crate::output::{Exit, UNTRUSTED};
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Place,
+    /// Move revoked skills to where no agent loads them
+    #[arg(long)]
+    fix: bool,
+    /// Go by the revocations that are known already, and contact no registry
+    #[arg(long)]
+    offline: bool,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let outcomes = args.place.open(&context.client()?)?.audit(args.fix, args.offline);
+    let exit = report(context, &outcomes, print)?;
+    if outcomes.is_empty() {
+        say!("Nothing here is revoked{}.", if args.offline { ", as far as is known" } else { " or yanked" });
+    }
+    if outcomes.iter().flat_map(|outcome| &outcome.result).any(Audited::is_exposed) {
+        say!("hint: `registry audit --fix` moves what is revoked out of every agent's sight");
+        return Ok(exit.max(UNTRUSTED));
+    }
+    Ok(exit)
+}
+
+fn print(name: &SkillName, Audited { version, standing, reason, paths, quarantined, .. }: &Audited) {
+    let what = match standing {
+        Standing::Yanked => "is yanked",
+        Standing::Revoked => "is revoked",
+        _ => "is not the release that the registry's log has",
+    };
+    out!("{name} {version} {what}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+    paths.iter().for_each(|path| out!("  in {}", render::path(path)));
+    quarantined.iter().for_each(|path| out!("  moved to {}", render::path(path)));
+    if paths.is_empty() {
+        out!("  no agent sees it; run `registry update {name}` or `registry remove {name}` to clear skills.lock");
+    }
+}

@@ -1,0 +1,80 @@
+use registry_client::{Error, ErrorKind};
+use registry_protocol::api::{Sweep, SweepTarget, Swept, VersionState};
+use registry_protocol::{ContentDigest, Handle, SkillName, Version};
+
+use super::changes::exact;
+use crate::context::{Context, ask, has_terminal};
+use crate::output::{self, Exit};
+use crate::render;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("what").required(true)))]
+pub(crate) struct Args {
+    #[arg(value_name = "NAME@VERSION", value_parser = exact, group = "what")]
+    version: Option<(SkillName, Version)>,
+    /// As an administrator, also ban that version's exact content under every name
+    #[arg(long, requires = "version", conflicts_with_all = ["content", "publisher"])]
+    ban: bool,
+    /// As an administrator, ban the content with this digest under every name
+    #[arg(long, value_name = "DIGEST", group = "what")]
+    content: Option<ContentDigest>,
+    /// As an administrator, revoke all that this user uploaded, or that this user or team owns
+    #[arg(long, value_name = "USER", group = "what")]
+    publisher: Option<Handle>,
+    /// Its users see this
+    #[arg(long)]
+    reason: String,
+    /// List what --ban, --content or --publisher would hit, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn lines(hits: &[Swept]) -> Vec<String> {
+    render::table(
+        hits.iter()
+            .map(|hit| [format!("  {}@{}", hit.name, hit.version), hit.owner.to_string(), hit.state.to_string()]),
+    )
+}
+
+pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Args, context: &Context) -> Exit {
+    let client = context.client()?;
+    let (remote, target) = match (version, content.map(SweepTarget::Content).or(publisher.map(SweepTarget::Publisher)))
+    {
+        (_, Some(target)) => (client.remote()?, target),
+        (Some((name, version)), None) if ban => {
+            let remote = client.locate(&name)?;
+            let content = remote.version(&name, &version)?.summary.content_digest;
+            (remote, SweepTarget::Content(content))
+        }
+        (Some(version), None) if !dry_run => {
+            return super::yank::set_state(version, VersionState::Revoked, reason, context);
+        }
+        _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
+    };
+
+    let mut sweep = Sweep { target, reason, dry_run: true };
+    let mut hits = remote.sweep(&sweep)?;
+    if !dry_run {
+        let heading = format!("This revokes {}, for good:", render::count(hits.len(), "version"));
+        if !context.yes && !ask(&heading, lines(&hits), "Go on?") {
+            if !has_terminal() {
+                say!("{heading}");
+                output::block(lines(&hits));
+            }
+            return Err(Error::new(ErrorKind::NeedsApproval, "nothing was revoked").hint("to go on, add --yes"));
+        }
+        sweep.dry_run = false;
+        hits = remote.sweep(&sweep)?;
+    }
+    context.show(&hits, |hits| {
+        out!("{} {}", if dry_run { "Would revoke" } else { "Revoked" }, render::count(hits.len(), "version"));
+        lines(hits).iter().for_each(|line| out!("{line}"));
+        match &sweep.target {
+            _ if dry_run => {}
+            SweepTarget::Content(content) => out!("{content} is banned under every name"),
+            SweepTarget::Publisher(user) => {
+                say!("hint: to stop a user's new uploads too, run `registry user disable {user}`")
+            }
+        }
+    })
+}

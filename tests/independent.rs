@@ -1,0 +1,60 @@
+//! Other people's verifiers, on our output.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn check(program: &str, arguments: &[&str], input: &Value) -> Run {
+    let user = User::new();
+    user.write("input.json", input.to_string());
+    let mut command = std::process::Command::new(program);
+    command
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/verifiers"))
+        .args(arguments)
+        .arg(user.path("input.json"));
+    command.output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs Python with `securesystemslib`"]
+fn securesystemslib_verifies_a_release_envelope() {
+    let server = Server::start();
+    server.admin().publish("pdf", "1.0.0", "");
+    let mut input = json!({ "key": server.key, "envelope": server.get("/v1/skills/pdf/1.0.0")["release"] });
+    check("python3", &["envelope.py"], &input).exits(0).says("pdf@1.0.0");
+    server.admin().publish("pdf", "2.0.0", "");
+    input["envelope"]["payload"] = server.get("/v1/skills/pdf/2.0.0")["release"]["payload"].clone();
+    check("python3", &["envelope.py"], &input).exits(1).says("VerificationError");
+}
+
+#[test]
+#[ignore = "needs Go with golang.org/x/mod on GOPATH"]
+fn go_verifies_a_checkpoint_and_its_proofs() {
+    let server = Server::start();
+    let publish = |versions: std::ops::Range<u32>| {
+        versions.for_each(|number| {
+            assert_eq!(server.upload("name=pdf", zip_of(&[("SKILL.md", &number.to_string())])).0, 201)
+        });
+    };
+    publish(0..5);
+    let old = server.get("/v1/log/head")["checkpoint"].clone();
+    publish(5..11);
+    server.admin().ok("revoke pdf@1.0.1 --reason Bad");
+    server.rotate_key();
+    publish(11..13);
+    let input = json!({ "key": server.key, "old": old, "reply": server.resolve("pdf", "1.0.6", 5) });
+    check("go", &["run", "log.go"], &input)
+        .exits(0)
+        .says("leaf 6 is in a log of 15, which extends 5, after 1 rotations");
+
+    let other = Value::from("00".repeat(32));
+    for (pointer, value, cause) in [
+        ("/reply/log/consistency/0", other.clone(), "consistency"),
+        ("/reply/results/0/inclusion/proof/0", other, "inclusion"),
+        ("/reply/log/revocations", "".into(), "revocation"),
+    ] {
+        let mut input = input.clone();
+        *input.pointer_mut(pointer).unwrap() = value;
+        check("go", &["run", "log.go"], &input).exits(1).says(cause);
+    }
+}
