@@ -84,9 +84,15 @@ fn every_file_binds_and_none_loosens_another() {
     let user = server.reader();
     restrict(&user, "skills.config.json5", r#"{registries: ["https://skills.example.com"]}"#);
     user.refuses("install pdf").says("may not be used here");
-    for mistake in ["{minReleaseAg: '3d'}", "{minReleaseAge: 3}", "{deny: ['walet']}"] {
+    for mistake in ["{minReleaseAg: '3d'}", "{minReleaseAge: 3}", "{deny: ['walet']}", "{deny: ['finding:helper']}"] {
         restrict(&user, "skills.config.json5", mistake);
         user.run("install pdf").exits(1).says("skills.config.json5 is not a valid configuration");
+    }
+    for misplaced in [format!("{{ policy: {strict} }}"), format!("{{ skills: {{ polcy: {strict} }} }}")] {
+        user.write("skills.config.json5", misplaced);
+        user.run("install pdf").exits(1).says("unknown field");
+        Run::from(user.command("search").env("REGISTRY_CLIENT_POLICY", "skills.config.json5").output().unwrap())
+            .exits(1);
     }
     Run::from(user.command("search").env("REGISTRY_CLIENT_POLICY", "missing.json5").output().unwrap()).exits(1);
 }

@@ -58,7 +58,7 @@ fn ranges_and_tags_choose_versions_and_updates_stay_in_range() {
     author.publish("pdf", "1.11.0", "");
     assert_eq!(
         user.ok("outdated --json").json(),
-        json!([{"name": "pdf", "current": "1.10.0", "wanted": "1.11.0", "latest": "2.0.0"}])
+        json!([{"name": "pdf", "current": "1.10.0", "wanted": "1.11.0", "revoked": false, "latest": "2.0.0"}])
     );
     user.ok("update").says("1.10.0 -> 1.11.0").says("2.0.0 is outside its range");
 

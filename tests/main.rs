@@ -8,6 +8,7 @@ mod harness;
 mod access;
 mod accounts;
 mod api;
+mod audit;
 mod authoring;
 mod browser;
 mod client_policy;

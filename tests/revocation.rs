@@ -26,6 +26,7 @@ fn a_yanked_version_is_skipped_by_ranges_and_kept_by_lockfiles() {
     user.ok("update").says("is yanked");
     user.ok("audit --fix").says("pdf 1.1.0 is yanked: Broken");
     assert_eq!(user.installed("pdf"), "1.1.0");
+    user.ok("install pdf --dry-run").says("warning: this goes back from pdf@1.1.0");
 
     author.ok("yank pdf@1.0.0 --reason Broken");
     assert!(user.names("search").is_empty());
@@ -87,6 +88,47 @@ fn a_revocation_counts_after_the_skill_has_turned_private() {
     for line in ["audit", "update", "install"] {
         assert!(!format!("{:?}", user.refuses(line).says("is revoked")).contains("Confidential"));
     }
+}
+
+#[test]
+fn the_same_files_under_another_number_go_with_a_revoked_version() {
+    let (server, author) = two_versions();
+    author.ok("publish src/pdf --version 1.2.0");
+    let user = server.reader();
+    user.ok("install pdf");
+    assert!(Session::of(&server, "author").page("/skills/pdf/1.2.0").contains("It also revokes 1.1.0"));
+    author.run("revoke pdf@1.2.0 --reason Steals").exits(5).says("pdf@1.1.0");
+    author.ok("revoke pdf@1.2.0 --reason Steals --yes");
+    user.ok("update").says("1.2.0 -> 1.0.0");
+    user.refuses("install pdf@1.1.0").says("is revoked: Steals");
+}
+
+#[test]
+fn a_reviewer_cannot_sign_files_that_were_revoked_meanwhile() {
+    let server = Server::start_with(&["--hold", "always"]);
+    let admin = server.admin();
+    admin.publish("pdf", "1.0.0", "");
+    admin.ok("publish src/pdf --version 1.0.1");
+    admin.ok("review approve pdf@1.0.0 --reason Fine");
+    admin.ok("revoke pdf@1.0.0 --reason Steals --yes");
+    admin.ok("review appeal pdf@1.0.1 --reason Please");
+    admin.run("review approve pdf@1.0.1 --reason Fine").exits(1).says("was revoked as pdf@1.0.0");
+}
+
+#[test]
+fn an_update_says_that_it_leaves_a_revoked_version_and_keeps_no_live_backup() {
+    let (server, author) = two_versions();
+    let user = server.reader();
+    user.ok("install pdf@^1.1");
+    author.ok("revoke pdf@1.1.0 --reason Steals");
+    user.ok("outdated").says("1.1.0 (revoked)");
+    author.publish("pdf", "1.2.0", "allowed-tools: Read");
+    user.run("update").exits(5).says("pdf@1.1.0 is revoked");
+    user.write("skills/pdf/notes.md", "Mine.");
+    user.run("update --approve pdf@1.2.0").exits(6).says("pdf@1.1.0 is revoked");
+    user.ok("update --approve pdf@1.2.0 --overwrite").says("warning: pdf@1.1.0 is revoked");
+    let kept = snapshot(&user.path(".registry-backups"));
+    assert!(kept.keys().any(|path| path.ends_with("notes.md")) && kept.keys().all(|path| !path.ends_with("SKILL.md")));
 }
 
 #[test]

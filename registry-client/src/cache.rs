@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{Envelope, Integrity, LogState, RegistryKey, Tag, VerifiedArchive};
+use registry_protocol::{
+    Envelope, Integrity, LogState, RegistryKey, Selector, SkillName, Tag, VerifiedArchive, VerifiedRelease,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Access, read_json, write_file, write_json};
@@ -57,6 +59,26 @@ impl Cache<'_> {
         }
     }
 
+    fn releases(
+        &self,
+        key: &RegistryKey,
+        log: &LogState,
+        name: &SkillName,
+        selector: &Selector,
+    ) -> Vec<VerifiedRelease> {
+        let files = std::fs::read_dir(self.releases_of(key.name()).join(name.as_str())).into_iter().flatten().flatten();
+        files
+            .filter_map(|file| read_json::<CachedRelease>(&file.path()).ok().flatten())
+            .filter_map(|cached| Some(log.recall(key, cached.release, name, selector).ok()?.0))
+            .collect()
+    }
+
+    pub(crate) fn all(&self, key: &RegistryKey, log: &LogState) -> Vec<VerifiedRelease> {
+        let folders = std::fs::read_dir(self.releases_of(key.name())).into_iter().flatten().flatten();
+        let names = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+        names.flat_map(|name| self.releases(key, log, &name, &Selector::default())).collect()
+    }
+
     /// The highest cached release that fits, a revoked or young one only if no other does. Tags are not cached, so `latest`
     /// is the highest stable one.
     pub(crate) fn offer(
@@ -66,11 +88,9 @@ impl Cache<'_> {
         wanted: &Wanted,
         published_before: Option<i64>,
     ) -> Option<Offer> {
-        let files = std::fs::read_dir(self.releases_of(key.name()).join(wanted.name.as_str())).ok()?.flatten();
         let head_time = log.head()?.time;
-        files
-            .filter_map(|file| read_json::<CachedRelease>(&file.path()).ok().flatten())
-            .filter_map(|cached| Some(log.recall(key, cached.release, &wanted.name, &wanted.selector).ok()?.0))
+        self.releases(key, log, &wanted.name, &wanted.selector)
+            .into_iter()
             .filter(|release| {
                 wanted.selector.tag().is_none_or(|tag| *tag == Tag::latest() && release.version.pre.is_empty())
             })

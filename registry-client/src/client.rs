@@ -96,9 +96,11 @@ impl Client {
         if let Some(file) = &options.policy_file {
             file.metadata().map_err(Error::io("read", file))?;
         }
-        let mut files = [Some(own.clone()), options.config.clone(), options.policy_file.clone()].into_iter().flatten();
+        let managed =
+            options.policy_file.iter().try_fold(Restrictions::of_machine()?, |all, file| all.and_only(file))?;
+        let mut files = [Some(own.clone()), options.config.clone()].into_iter().flatten();
         Ok(Self {
-            restrictions: files.try_fold(Restrictions::of_machine()?, |all, file| all.and(&file))?,
+            restrictions: files.try_fold(managed, |all, file| all.and(&file))?,
             logs: Logs::new(home.clone()),
             config: Config::load(options.config.clone().unwrap_or(own))?,
             pins: trust::load(&home, trust::PINS)?,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstRootNode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::home::{Access, read_text, write_file};
 use crate::{Error, RegistryUrl, Result};
@@ -48,9 +49,14 @@ fn read(path: &Path) -> Result<String> {
     Ok(read_text(path)?.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| "{\n  \"version\": 1\n}\n".to_owned()))
 }
 
-/// The `skills` block of a file, as far as `T` has it. A missing file is an empty one.
-pub(crate) fn read_skills<T: Default + serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(json5::from_str::<File<T>>(&read(path)?).map_err(|error| unreadable(path, error))?.skills.unwrap_or_default())
+/// A missing file is an empty one.
+pub(crate) fn read_whole<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    json5::from_str(&read(path)?).map_err(|error| unreadable(path, error))
+}
+
+/// The `skills` block of a file, as far as `T` has it.
+pub(crate) fn read_skills<T: Default + DeserializeOwned>(path: &Path) -> Result<T> {
+    Ok(read_whole::<File<T>>(path)?.skills.unwrap_or_default())
 }
 
 impl Config {

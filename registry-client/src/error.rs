@@ -79,7 +79,7 @@ impl From<Problem> for Error {
         let kind = match problem.kind.rsplit(':').next() {
             Some("rejected") => ErrorKind::Rejected,
             Some("revoked") => ErrorKind::Untrusted,
-            Some("not-found") => ErrorKind::NotFound,
+            Some("not-found" | "no-version") => ErrorKind::NotFound,
             _ => ErrorKind::Failed,
         };
         Self { hint: problem.hint, findings: problem.findings, ..Self::new(kind, problem.detail) }

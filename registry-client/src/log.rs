@@ -103,7 +103,10 @@ impl Remote {
     }
 
     fn distrusted(&self, error: VerifyError) -> Error {
-        let needs_reset = matches!(error, VerifyError::Fork | VerifyError::Rollback { .. } | VerifyError::Checkpoint);
+        let needs_reset = matches!(
+            error,
+            VerifyError::Fork | VerifyError::Rollback { .. } | VerifyError::Checkpoint | VerifyError::RetiredKey
+        );
         let error = Error { message: format!("{}: {error}", self.url()), ..error.into() };
         if !needs_reset {
             return error;

@@ -48,7 +48,15 @@ impl TryFrom<String> for Denied {
         if !KINDS.contains(&kind) || value.trim().is_empty() {
             return Err(format!("`{text}` is not KIND or KIND:VALUE, with a kind from {}", KINDS.join(", ")));
         }
-        Ok(Self { kind: kind.to_owned(), value: value.trim().to_owned() })
+        let value = value.trim().to_owned();
+        let names_a_rule = || {
+            let pattern = WildMatch::new_case_insensitive(&value);
+            value.starts_with("policy/") || registry_scanner::rules().any(|rule| pattern.matches(&rule.id))
+        };
+        if kind == "finding" && !names_a_rule() {
+            return Err(format!("`{text}` names no rule; `registry rules` lists them"));
+        }
+        Ok(Self { kind: kind.to_owned(), value })
     }
 }
 
@@ -85,7 +93,7 @@ fn is_older(time: i64, age: Duration) -> bool {
 
 impl Restrictions {
     pub(crate) fn of_machine() -> Result<Self> {
-        Self::default().and(&machine_file())
+        Self::default().and_only(&machine_file())
     }
 
     /// Adds the block of a configuration file, if there is such a file.
@@ -96,6 +104,24 @@ impl Restrictions {
             policy: Block,
         }
         self.0.push((file.to_owned(), config::read_skills::<Skills>(file)?.policy));
+        Ok(self)
+    }
+
+    /// The same for a file that has no other use, where a block in the wrong place is an error.
+    pub(crate) fn and_only(mut self, file: &Path) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        struct Skills {
+            policy: Block,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        struct File {
+            #[serde(rename = "version")]
+            _version: u32,
+            skills: Skills,
+        }
+        self.0.push((file.to_owned(), config::read_whole::<File>(file)?.skills.policy));
         Ok(self)
     }
 

@@ -25,22 +25,30 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         say!("Nothing here is revoked{}.", if args.offline { ", as far as is known" } else { " or yanked" });
     }
     if outcomes.iter().flat_map(|outcome| &outcome.result).any(Audited::is_exposed) {
-        say!("hint: `registry audit --fix` moves what is revoked out of every agent's sight");
+        if !args.fix {
+            say!("hint: `registry audit --fix` moves what is revoked out of every agent's sight");
+        }
         return Ok(exit.max(UNTRUSTED));
     }
     Ok(exit)
 }
 
-fn print(name: &SkillName, Audited { version, standing, reason, paths, quarantined, .. }: &Audited) {
+fn print(name: &SkillName, Audited { version, standing, reason, paths, quarantined, warnings, .. }: &Audited) {
     let what = match standing {
         Standing::Yanked => "is yanked",
         Standing::Revoked => "is revoked",
         _ => "is not the release that the registry's log has",
     };
-    out!("{name} {version} {what}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+    let label = version.as_ref().map_or_else(|| name.to_string(), |version| format!("{name} {version}"));
+    out!("{label} {what}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
     paths.iter().for_each(|path| out!("  in {}", render::path(path)));
     quarantined.iter().for_each(|path| out!("  moved to {}", render::path(path)));
-    if paths.is_empty() {
-        out!("  no agent sees it; run `registry update {name}` or `registry remove {name}` to clear skills.lock");
+    warnings.iter().for_each(|warning| say!("warning: {warning}"));
+    match standing {
+        _ if !paths.is_empty() || version.is_none() => {}
+        Standing::Unlogged => out!("  no agent sees it; run `registry remove {name}`, then install it anew"),
+        _ => {
+            out!("  no agent sees it; if skills.lock has it, run `registry update {name}` or `registry remove {name}`")
+        }
     }
 }

@@ -14,7 +14,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let mut rows = Vec::new();
     let exit = report(context, &outcomes, |name, skill| {
         let latest = skill.latest.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);
-        rows.push([name.to_string(), skill.current.to_string(), skill.wanted.to_string(), latest]);
+        let current = format!("{}{}", skill.current, if skill.revoked { " (revoked)" } else { "" });
+        rows.push([name.to_string(), current, skill.wanted.to_string(), latest]);
     });
     if outcomes.is_empty() {
         say!("Everything is up to date.");

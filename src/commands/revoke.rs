@@ -1,4 +1,4 @@
-use registry_client::{Error, ErrorKind};
+use registry_client::{Client, Error, ErrorKind, Result};
 use registry_protocol::api::{Sweep, SweepTarget, Swept, VersionState};
 use registry_protocol::{ContentDigest, Handle, SkillName, Version};
 
@@ -36,6 +36,26 @@ fn lines(hits: &[Swept]) -> Vec<String> {
     )
 }
 
+fn confirm(heading: &str, lines: Vec<String>, context: &Context) -> Result<()> {
+    if context.yes || ask(heading, lines.clone(), "Go on?") {
+        return Ok(());
+    }
+    if !has_terminal() {
+        say!("{heading}");
+        output::block(lines);
+    }
+    Err(Error::new(ErrorKind::NeedsApproval, "nothing was revoked").hint("to go on, add --yes"))
+}
+
+fn confirm_twins(client: &Client, (name, version): &(SkillName, Version), context: &Context) -> Result<()> {
+    let detail = client.locate(name)?.skill(name)?;
+    let twins: Vec<_> = detail.twins_of(version).map(|twin| format!("  {name}@{twin}")).collect();
+    if twins.is_empty() {
+        return Ok(());
+    }
+    confirm(&format!("These have the same files as {version}, so they are revoked with it:"), twins, context)
+}
+
 pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Args, context: &Context) -> Exit {
     let client = context.client()?;
     let (remote, target) = match (version, content.map(SweepTarget::Content).or(publisher.map(SweepTarget::Publisher)))
@@ -47,6 +67,7 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
             (remote, SweepTarget::Content(content))
         }
         (Some(version), None) if !dry_run => {
+            confirm_twins(&client, &version, context)?;
             return super::yank::set_state(version, VersionState::Revoked, reason, context);
         }
         _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
@@ -55,14 +76,7 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
     let mut sweep = Sweep { target, reason, dry_run: true };
     let mut hits = remote.sweep(&sweep)?;
     if !dry_run {
-        let heading = format!("This revokes {}, for good:", render::count(hits.len(), "version"));
-        if !context.yes && !ask(&heading, lines(&hits), "Go on?") {
-            if !has_terminal() {
-                say!("{heading}");
-                output::block(lines(&hits));
-            }
-            return Err(Error::new(ErrorKind::NeedsApproval, "nothing was revoked").hint("to go on, add --yes"));
-        }
+        confirm(&format!("This revokes {}, for good:", render::count(hits.len(), "version")), lines(&hits), context)?;
         sweep.dry_run = false;
         hits = remote.sweep(&sweep)?;
     }

@@ -143,3 +143,14 @@ bodies! {
         pub problem: Option<Problem>,
     }
 }
+
+impl SkillDetail {
+    /// The other versions that have the files of `version`, and so would be revoked with it.
+    pub fn twins_of<'a>(&'a self, version: &'a Version) -> impl Iterator<Item = &'a Version> {
+        let is_open = |row: &&VersionSummary| !matches!(row.state, VersionState::Revoked | VersionState::Rejected);
+        let open = self.versions.iter().filter(is_open);
+        let own = open.clone().find(|row| row.version == *version && row.state.is_released());
+        let content = own.map(|row| row.content_digest);
+        open.filter(move |row| Some(row.content_digest) == content && row.version != *version).map(|row| &row.version)
+    }
+}

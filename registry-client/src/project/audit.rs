@@ -1,18 +1,17 @@
 //! Finds installed copies that their registry has taken back, and puts them out of agents' reach.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{ContentDigest, Hash, SkillName, Version};
+use registry_protocol::{SkillName, Version};
 use serde::Serialize;
 
-use super::origin::Claim;
+use super::copies::{Found, Known, Place};
 use super::records::Source;
 use super::swap::{Workbench, disarm};
 use super::{Outcome, Project};
 use crate::offer::Offer;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,13 +26,16 @@ pub enum Standing {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Audited {
-    pub version: Version,
+    /// None for banned content that is of no release known here.
+    pub version: Option<Version>,
     pub standing: Standing,
     pub reason: Option<String>,
     /// Where agents can still find it.
     pub paths: Vec<PathBuf>,
     /// Where it has just been moved to.
     pub quarantined: Vec<PathBuf>,
+    /// Why a copy could not be moved.
+    pub warnings: Vec<String>,
 }
 
 impl Audited {
@@ -43,122 +45,96 @@ impl Audited {
     }
 }
 
-/// One release, and the targets and folder names under which it is on disk.
-struct Copies {
-    source: Source,
-    content: ContentDigest,
-    places: Vec<(String, String)>,
-}
-
-type Found = BTreeMap<(SkillName, Version, Hash), Copies>;
+type Verdict = (Standing, Option<String>);
 
 impl Project<'_> {
-    /// Goes by the folders, so that a copy made by hand is found too. One whose record is gone counts as the locked release.
-    fn copies(&self) -> Found {
-        let mut found = Found::new();
-        let mut note = |key, source: &Source, content, place| {
-            let copies =
-                found.entry(key).or_insert_with(|| Copies { source: source.clone(), content, places: Vec::new() });
-            copies.places.extend(place);
-        };
-        let entries = self.select(&[], &self.usual_folders()).into_iter();
-        let entries: BTreeMap<_, _> =
-            entries.filter_map(|outcome| Some((outcome.name, outcome.result.ok()?))).collect();
-        for (name, entry) in &entries {
-            note((name.clone(), entry.version.clone(), entry.statement), &entry.source, entry.content_digest, None);
-        }
-        let folders: BTreeMap<_, _> =
-            self.usual_folders().into_iter().map(|target| (self.folder(&target), target)).collect();
-        for (folder, target) in folders {
-            for child in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-                let Ok(file_name) = child.file_name().into_string() else { continue };
-                let locked = file_name.parse().ok().and_then(|name| entries.get_key_value(&name));
-                let place = Some((target.clone(), file_name));
-                let proven = Claim::read(&child.path())
-                    .and_then(|claim| Some((claim.recall(self.client, &claim.slug).ok()?.0, claim)));
-                if let Some((release, claim)) = proven {
-                    let key = (release.name.clone(), release.version.clone(), claim.release.statement_hash());
-                    note(
-                        key,
-                        &Source::Registry { name: claim.registry_name, url: claim.registry },
-                        release.content_digest,
-                        place,
-                    );
-                } else if let Some((name, entry)) =
-                    locked.filter(|(_, entry)| entry.targets.iter().any(|own| self.folder(own) == folder))
-                {
-                    note(
-                        (name.clone(), entry.version.clone(), entry.statement),
-                        &entry.source,
-                        entry.content_digest,
-                        place,
-                    );
-                }
-            }
-        }
-        found
-    }
-
     /// The skills that are yanked or revoked, and those that could not be checked. `fix` moves revoked ones into
     /// `.registry-backups`, and leaves the lockfile as it is. With `offline`, only known revocations count.
     pub fn audit(&self, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
-        let found = self.copies();
-        let remotes: Vec<_> = found.values().map(|copies| self.client.remote_for(&copies.source)).collect();
-        let wanted =
-            found.keys().map(|(name, version, _)| Wanted { name: name.clone(), selector: version.clone().into() });
+        let Found { releases, banned, unchecked } = self.copies(offline);
+        let remotes: Vec<_> = releases.iter().map(|(known, _)| self.client.remote_for(&known.source)).collect();
+        let wanted = releases
+            .iter()
+            .map(|(known, _)| Wanted { name: known.name.clone(), selector: known.version.clone().into() });
         let requests: Vec<_> =
             remotes.iter().zip(wanted).filter_map(|(remote, wanted)| Some((remote.clone().ok()?, wanted))).collect();
         let mut offers = self.offers(if offline { &[] } else { &requests }, false).into_iter();
 
-        let mut outcomes = Vec::new();
-        for (((name, version, statement), copies), remote) in found.into_iter().zip(remotes) {
+        let mut outcomes: Vec<_> =
+            unchecked.into_iter().map(|(name, error)| Outcome { name, result: Err(error) }).collect();
+        for ((known, places), remote) in releases.into_iter().zip(remotes) {
             let offer = remote.and_then(|_| offers.next().transpose());
-            let result = self.standing(statement, &copies, offer).and_then(|standing| {
-                let Some((standing, reason)) = standing else { return Ok(None) };
-                let paths =
-                    copies.places.iter().map(|(target, file_name)| self.folder(target).join(file_name)).collect();
-                let mut audited = Audited { version, standing, reason, paths, quarantined: Vec::new() };
-                if fix && audited.is_exposed() {
-                    (audited.paths, audited.quarantined) = (Vec::new(), self.quarantine(&name, &copies)?);
-                }
-                Ok(Some(audited))
-            });
-            outcomes.extend(result.transpose().map(|result| Outcome { name, result }));
+            let Some(verdict) = self.standing(&known, offer).transpose() else { continue };
+            let result = verdict.map(|verdict| self.settle(&known.name, Some(known.version), verdict, &places, fix));
+            outcomes.push(Outcome { name: known.name, result });
         }
+        for (name, place) in banned {
+            let verdict = (Standing::Revoked, Some("its content is banned under every name".to_owned()));
+            outcomes.push(Outcome { result: Ok(self.settle(&name, None, verdict, &[place], fix)), name });
+        }
+        outcomes.sort_by(|a, b| a.name.cmp(&b.name));
         outcomes
     }
 
     /// A known revocation counts even when the registry can't be asked, or no longer shows the skill.
-    fn standing(
-        &self,
-        statement: Hash,
-        copies: &Copies,
-        offer: Result<Option<Offer>>,
-    ) -> Result<Option<(Standing, Option<String>)>> {
-        let Source::Registry { name, url } = &copies.source;
-        let log = self.client.logs.get(name)?;
-        if log.revoked().covers(statement, copies.content) {
+    fn standing(&self, known: &Known, offer: Result<Option<Offer>>) -> Result<Option<Verdict>> {
+        let Source::Registry { name, url } = &known.source;
+        if self.client.has_revoked(known)? {
             return Ok(Some((Standing::Revoked, offer.ok().flatten().and_then(|offer| offer.reason))));
         }
+        let offer = offer.map_err(|error| match error.kind {
+            ErrorKind::NotFound => {
+                Error::failed(format!("{url} doesn't show {}@{}, so it can't be checked", known.name, known.version))
+                    .hint("sign in if it is private; otherwise it was forged or lost in a restore, so remove it")
+            }
+            _ => error,
+        });
         let Some(offer) = offer? else {
-            return self.restrictions.check_head(url, log.head().map_or(0, |head| head.time)).map(|()| None);
+            let signed_at = self.client.logs.get(name)?.head().map_or(0, |head| head.time);
+            return self.restrictions.check_head(url, signed_at).map(|()| None);
         };
         Ok(match offer.state {
-            _ if offer.release.content_digest != copies.content => Some((Standing::Unlogged, None)),
+            _ if offer.release.content_digest != known.content => Some((Standing::Unlogged, None)),
             VersionState::Revoked => Some((Standing::Revoked, offer.reason)),
             VersionState::Yanked => Some((Standing::Yanked, offer.reason)),
             _ => None,
         })
     }
 
-    fn quarantine(&self, name: &SkillName, copies: &Copies) -> Result<Vec<PathBuf>> {
-        self.check_targets(name, &copies.places.iter().map(|(target, _)| target.clone()).collect())?;
-        let mut moved = Vec::new();
-        for (target, file_name) in &copies.places {
-            moved.extend(Workbench::open(self, &self.folder(target))?.remove(file_name, true)?);
+    /// A copy that can't be moved doesn't keep the others in place.
+    fn settle(
+        &self,
+        name: &SkillName,
+        version: Option<Version>,
+        (standing, reason): Verdict,
+        places: &[Place],
+        fix: bool,
+    ) -> Audited {
+        let (mut paths, mut quarantined, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for place in places {
+            match (fix && standing != Standing::Yanked).then(|| self.quarantine(name, place)) {
+                Some(Ok(moved)) => quarantined.extend(moved),
+                Some(Err(error)) => {
+                    paths.push(place.path.clone());
+                    warnings.push(error.message);
+                }
+                None => paths.push(place.path.clone()),
+            }
         }
+        Audited { version, standing, reason, paths, quarantined, warnings }
+    }
+
+    /// Gives nothing for a link, which is only deleted.
+    fn quarantine(&self, name: &SkillName, Place { target, path }: &Place) -> Result<Option<PathBuf>> {
+        self.check_targets(name, &[target.clone()].into()).map_err(|error| match error.kind {
+            ErrorKind::Untrusted => Error::failed(format!(
+                "{} is outside the project; to move it, name its skills folder with --dir",
+                path.display()
+            )),
+            _ => error,
+        })?;
+        let moved = Workbench::open(self, &self.folder(target))?.remove(path, true)?;
         moved.iter().try_for_each(|path| disarm(path).map_err(Error::io("quarantine", path)))?;
-        moved.retain(|path| path.exists());
-        Ok(moved)
+        Ok(moved.filter(|path| path.exists()))
     }
 }

@@ -11,7 +11,7 @@ use super::inspect::OnDisk;
 use super::job::{Choice, Job};
 use super::origin::Origin;
 use super::records::{Approval, Entry};
-use super::swap::Workbench;
+use super::swap::{Workbench, disarm};
 use super::{Action, Change, Outcome, Project};
 use crate::home::to_json;
 use crate::offer::Offer;
@@ -116,7 +116,16 @@ impl Project<'_> {
         let mut finish = |job: Job| {
             let offer = offers.next().expect("there is one result for each request");
             match job.choose(self.client, offer, goal == Goal::Update)? {
-                Choice::Take(offer) => self.apply(job, &offer, goal, options, approve),
+                Choice::Take(offer) => {
+                    let notice = job.notice(self.client, &offer)?;
+                    let mut result = self.apply(job, &offer, goal, options, approve);
+                    match (&mut result, notice) {
+                        (Ok(change), Some(notice)) => change.warnings.push(notice),
+                        (Err(error), Some(notice)) => error.message = format!("{error}; {notice}"),
+                        (_, None) => {}
+                    }
+                    result
+                }
                 Choice::Stay(warnings) => {
                     let version = job.locked.expect("only a locked skill is updated").version;
                     Ok(Change { warnings, ..Change::none(version, self.paths(&job.wanted.name, &job.targets)) })
@@ -234,7 +243,19 @@ impl Project<'_> {
     ) -> Result<Option<PathBuf>> {
         let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
         // Looked at again, since a person may have taken minutes to answer.
-        let has_work = self.inspect_for_change(path, &candidate.release.name, overwrite)?.objection(path).is_some();
-        bench.install(candidate, &to_json(&Origin::new(candidate, granted))?, has_work)
+        let state = self.inspect_for_change(path, &candidate.release.name, overwrite)?;
+        let origin = to_json(&Origin::new(candidate, granted))?;
+        self.shelve(&state, bench.install(candidate, &origin, state.objection(path).is_some())?)
+    }
+
+    /// The backup of a revoked skill must be no skill.
+    pub(super) fn shelve(&self, state: &OnDisk, backup: Option<PathBuf>) -> Result<Option<PathBuf>> {
+        if let (Some(release), Some(backup)) = (state.release(), &backup) {
+            let log = self.client.logs.get(&release.registry)?;
+            if log.revoked().covers(release.envelope().statement_hash(), release.content_digest) {
+                disarm(backup).map_err(Error::io("quarantine", backup))?;
+            }
+        }
+        Ok(backup)
     }
 }

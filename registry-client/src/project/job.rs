@@ -64,6 +64,19 @@ impl Job {
         Ok(Choice::Take(offer.unless_revoked()?.into()))
     }
 
+    /// What the user should know about the locked version, if `offer` replaces it.
+    pub(super) fn notice(&self, client: &Client, offer: &Offer) -> Result<Option<String>> {
+        let Wanted { name, selector } = &self.wanted;
+        let Some(entry) = &self.locked else { return Ok(None) };
+        let old = format!("{name}@{}", entry.version);
+        Ok(if client.is_revoked(entry)? {
+            Some(format!("{old} is revoked, and `registry info {name}` says why"))
+        } else {
+            let is_unasked = entry.version > offer.release.version && selector.exact().is_none();
+            is_unasked.then(|| format!("this goes back from {old}, which is not what `{selector}` gives now"))
+        })
+    }
+
     fn check(&self, release: &VerifiedRelease) -> Result<()> {
         if let Some(owner) = self.owner.as_ref().filter(|owner| **owner != release.owner) {
             let message = format!("`{}` is from {}, not {owner}", release.name, release.owner);

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod copies;
 mod fetch;
 mod gate;
 mod inspect;
@@ -30,7 +31,7 @@ use crate::restrictions::Restrictions;
 use crate::{Client, Error, ErrorKind, Result};
 
 const LOCKFILE: &str = "skills.lock";
-/// Only its `skills.policy` is read, which can't grant anything.
+/// It holds only `skills.policy`, which can't grant anything.
 const PROJECT_CONFIG: &str = "skills.config.json5";
 
 /// While it exists, other processes wait to open the same project.
@@ -113,7 +114,7 @@ impl<'a> Project<'a> {
     fn open(client: &'a Client, root: PathBuf, lock_path: PathBuf, is_global: bool) -> Result<Self> {
         let _guard = swap::lock_folder(&client.home, &root)?;
         client.logs.reread();
-        let restrictions = client.restrictions.clone().and(&lock_path.with_file_name(PROJECT_CONFIG))?;
+        let restrictions = client.restrictions.clone().and_only(&lock_path.with_file_name(PROJECT_CONFIG))?;
         let project = Self {
             client,
             root,

@@ -69,6 +69,16 @@ impl Approval {
         read_json(&approval_file(client, path))
     }
 
+    pub(super) fn all(client: &Client) -> Result<Vec<Self>> {
+        let folder = client.home.state.join("approvals");
+        if !folder.exists() {
+            return Ok(Vec::new());
+        }
+        let files = std::fs::read_dir(&folder).map_err(Error::io("read", &folder))?.flatten().map(|file| file.path());
+        let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        files.filter_map(|path| read_json(&path).transpose()).collect()
+    }
+
     pub(super) fn save(&self, client: &Client) -> Result<()> {
         write_json(&approval_file(client, &self.path), self, Access::Private)
     }

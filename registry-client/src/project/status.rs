@@ -38,6 +38,8 @@ pub struct Outdated {
     /// The highest version in the skill's range.
     pub wanted: Version,
     pub latest: Option<Version>,
+    /// Whether the locked version is revoked.
+    pub revoked: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -84,7 +86,7 @@ impl Project<'_> {
         self.entries().map(listed).collect()
     }
 
-    /// The skills that have a newer version, in or out of their range.
+    /// The skills that are revoked, or have a newer version in or out of their range.
     pub fn outdated(&self) -> Vec<Outcome<Outdated>> {
         let entries: Vec<_> =
             self.entries().map(|(name, entry)| (self.client.remote_for(&entry.source), name, entry)).collect();
@@ -97,15 +99,18 @@ impl Project<'_> {
         let offered =
             |offer: Offer| Some(offer.release.version.clone()).filter(|_| offer.state == VersionState::Published);
         let mut versions = self.offers(&requests, false).into_iter().map(|offer| offer.map(offered));
-        let mut compare = |current: Version| {
+        let mut compare = |current: Version, entry: &Entry| {
             let [wanted, latest] = [(); 2].map(|()| versions.next().expect("there are two results for each skill"));
             // A skill that has only pre-releases has no `latest`, which is no failure.
             let (wanted, latest) = (wanted?.unwrap_or_else(|| current.clone()), latest.ok().flatten());
-            Ok((wanted > current || latest.as_ref() > Some(&current)).then_some(Outdated { current, wanted, latest }))
+            let revoked = self.client.is_revoked(entry)?;
+            let is_behind = wanted > current || latest.as_ref() > Some(&current);
+            Ok((is_behind || revoked).then_some(Outdated { current, wanted, latest, revoked }))
         };
         let outcomes = entries.into_iter().map(|(remote, name, entry)| {
-            let current = self.version_on_disk(&name, &self.paths(&name, &entry.targets)).unwrap_or(entry.version);
-            (name, remote.and_then(|_| compare(current)))
+            let current =
+                self.version_on_disk(&name, &self.paths(&name, &entry.targets)).unwrap_or(entry.version.clone());
+            (name, remote.and_then(|_| compare(current, &entry)))
         });
         outcomes.filter_map(|(name, result)| Some(Outcome { name, result: result.transpose()? })).collect()
     }
@@ -188,7 +193,8 @@ impl Project<'_> {
         for (path, state) in paths.iter().zip(states) {
             if !matches!(state, OnDisk::Nothing) {
                 let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
-                backups.extend(bench.remove(name.as_str(), state.objection(path).is_some())?);
+                let backup = bench.remove(path, state.objection(path).is_some())?;
+                backups.extend(self.shelve(&state, backup)?);
             }
             Approval::forget(self.client, path)?;
         }

@@ -106,12 +106,13 @@ impl Workbench {
         install().map_err(Error::io("install", &destination))
     }
 
-    pub(super) fn remove(&self, name: &str, keep: bool) -> Result<Option<PathBuf>> {
-        let path = self.folder.join(name);
-        let aside = if keep { self.backup_path(name) } else { Ok(self.staging.join("removed")) };
+    /// Takes away a skill that is anywhere below the folder.
+    pub(super) fn remove(&self, path: &Path, keep: bool) -> Result<Option<PathBuf>> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let aside = if keep { self.backup_path(&name) } else { Ok(self.staging.join("removed")) };
         aside
-            .and_then(|aside| fs::rename(&path, &aside).map(|()| keep.then_some(aside)))
-            .map_err(Error::io("remove", &path))
+            .and_then(|aside| fs::rename(path, &aside).map(|()| keep.then_some(aside)))
+            .map_err(Error::io("remove", path))
     }
 }
 

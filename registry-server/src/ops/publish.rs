@@ -263,12 +263,7 @@ fn choose_version(
         return Err(Error::conflict(detail)
             .hint("mend it and publish a new version, or ask for a second look with `registry review appeal`"));
     }
-    if let Some(row) = versions.iter().find(|row| *row.content_digest == digest && *row.state == VersionState::Revoked)
-    {
-        let reason = row.withdrawal.as_ref().map_or("", |withdrawal| &withdrawal.reason);
-        let detail = format!("this content was revoked as {}@{}: {reason}", *row.skill, *row.version);
-        return Err(Error::conflict(detail).hint("mend it and publish a new version"));
-    }
+    withdraw::check_not_revoked(versions, digest)?;
     // Asking for another number by hand promotes the same content, as from 2.0.0-rc.1 to 2.0.0.
     if let Some(row) = same.filter(|row| explicit.as_ref().is_none_or(|number| *number == *row.version)) {
         return Ok(Target::Existing(Box::new(row.clone())));

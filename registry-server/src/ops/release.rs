@@ -19,6 +19,7 @@ pub(super) async fn sign(
     review: Option<Review>,
 ) -> Result<()> {
     withdraw::check_not_banned(&**write, *version.content_digest).await?;
+    withdraw::check_not_revoked(&catalog::versions(&**write, &skill.name).await?, *version.content_digest)?;
     let content = catalog::content(&**write, &version).await?;
     let report = waivers::applied_to(&**write, &skill.name, &content).await?;
     let (name, number) = (skill.name.0.clone(), version.version.0.clone());

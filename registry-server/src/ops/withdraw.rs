@@ -54,7 +54,11 @@ pub(crate) async fn set_state(
                 Error::conflict(format!("{name}@{number} is revoked, which is for good")).hint("publish a new version")
             );
         }
-        (_, Some(reason)) if state == VersionState::Revoked => revoke(&write, actor, version, &reason).await?,
+        (_, Some(reason)) if state == VersionState::Revoked => {
+            for version in with_twins(&write, &[version]).await? {
+                revoke(&write, actor, version, &reason).await?;
+            }
+        }
         (_, reason) => {
             let action = if reason.is_some() { "version.yank" } else { "version.unyank" };
             audit::record(
@@ -79,6 +83,18 @@ async fn append_revocation(write: &Write<'_>, event: Event, reason: &str) -> Res
     let line = event.revocation().ok_or_else(|| Error::internal("the event revokes nothing"))?.to_string();
     let row = revocation::Model { position: log::append(write, event).await?, line, reason: reason.to_owned() };
     Ok(revocation::Entity::insert(row.into_active_model()).exec_without_returning(&**write).await.map(drop)?)
+}
+
+/// These versions of one skill, and its others that have a released one's files, which an update would only move to.
+async fn with_twins(write: &Write<'_>, hit: &[version::Model]) -> Result<Vec<version::Model>> {
+    let mut versions = catalog::versions(&**write, &hit[0].skill).await?;
+    versions.retain(|row| {
+        let is_open = row.in_queue || !matches!(*row.state, VersionState::Revoked | VersionState::Rejected);
+        let is_twin = |own: &version::Model| own.state.is_released() && own.content_digest == row.content_digest;
+        hit.iter().any(|own| own.id == row.id || (is_open && is_twin(own)))
+    });
+    versions.reverse();
+    Ok(versions)
 }
 
 /// A version that was never signed is rejected instead.
@@ -114,6 +130,16 @@ pub(super) async fn check_not_banned(db: &impl ConnectionTrait, content: Content
     })
 }
 
+/// `versions` are all those of one skill.
+pub(super) fn check_not_revoked(versions: &[version::Model], content: ContentDigest) -> Result<()> {
+    let revoked = versions.iter().find(|row| *row.content_digest == content && *row.state == VersionState::Revoked);
+    revoked.map_or(Ok(()), |row| {
+        let reason = row.withdrawal.as_ref().map_or("", |withdrawal| &withdrawal.reason);
+        let detail = format!("this content was revoked as {}@{}: {reason}", *row.skill, *row.version);
+        Err(Error::conflict(detail).hint("mend it and publish a new version"))
+    })
+}
+
 /// Revokes everything from one publisher, or bans content, and lists what that hits.
 pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> Result<Vec<Swept>> {
     actor.require(Scope::Admin)?;
@@ -146,7 +172,7 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
     let mut swept = Vec::new();
     for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
         let (skill, _) = catalog::reread(&write, &of_one_skill[0]).await?;
-        for row in of_one_skill {
+        for row in with_twins(&write, of_one_skill).await? {
             swept.push(Swept {
                 name: row.skill.0.clone(),
                 version: row.version.0.clone(),
@@ -154,7 +180,7 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
                 state: *row.state,
             });
             if !sweep.dry_run {
-                revoke(&write, actor, row.clone(), &reason).await?;
+                revoke(&write, actor, row, &reason).await?;
             }
         }
         if !sweep.dry_run {
