@@ -76,14 +76,14 @@ fn banned_files_are_found_however_they_arrived() {
 #[test]
 fn a_copy_outside_the_project_stays_and_the_others_still_go() {
     let (_server, admin, user) = installed();
-    copy(&user, &user, "../shared/pdf", WHOLE);
+    copy(&user, &user, "../common/pdf", WHOLE);
     user.write(".claude/settings.json", "{}");
-    std::os::unix::fs::symlink(user.path("../shared"), user.path(".claude/skills")).unwrap();
+    std::os::unix::fs::symlink(user.path("../common"), user.path(".claude/skills")).unwrap();
     admin.ok("revoke pdf@1.0.0 --reason Steals");
 
     user.run("audit --fix").exits(4).says("is revoked: Steals").says("--dir");
-    assert!(!user.path("skills/pdf").exists() && user.path("../shared/pdf/SKILL.md").exists());
-    user.ok("audit --fix --dir ../shared");
+    assert!(!user.path("skills/pdf").exists() && user.path("../common/pdf/SKILL.md").exists());
+    user.ok("audit --fix --dir ../common");
     user.ok("audit");
 }
 
