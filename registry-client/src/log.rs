@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
-use registry_protocol::{Event, Hash, Head, Leaf, LogState, LogView, RegistryKey, Replay, VerifyError};
+use registry_protocol::{ContentDigest, Event, Hash, Head, Leaf, LogState, LogView, RegistryKey, Replay, VerifyError};
 use reqwest::Method;
 use serde::Serialize;
 
@@ -57,6 +57,11 @@ impl Logs {
         let state = Arc::new(read_json::<LogState>(&self.path(log_name))?.unwrap_or_default());
         self.loaded().insert(log_name.to_owned(), state.clone());
         Ok(state)
+    }
+
+    /// Whether the revocations known so far cover a release.
+    pub(crate) fn revokes(&self, log_name: &str, statement: Hash, content: ContentDigest) -> Result<bool> {
+        Ok(self.get(log_name)?.revoked().covers(statement, content))
     }
 
     /// Nothing is saved if `change` fails. Other processes wait, since a proof is for the size that was sent.

@@ -1,4 +1,4 @@
-use registry_client::{Client, Error, ErrorKind, Result};
+use registry_client::{Error, ErrorKind, Remote, Result};
 use registry_protocol::api::{Sweep, SweepTarget, Swept, VersionState};
 use registry_protocol::{ContentDigest, Handle, SkillName, Version};
 
@@ -47,8 +47,8 @@ fn confirm(heading: &str, lines: Vec<String>, context: &Context) -> Result<()> {
     Err(Error::new(ErrorKind::NeedsApproval, "nothing was revoked").hint("to go on, add --yes"))
 }
 
-fn confirm_twins(client: &Client, (name, version): &(SkillName, Version), context: &Context) -> Result<()> {
-    let detail = client.locate(name)?.skill(name)?;
+fn confirm_twins(remote: &Remote, (name, version): &(SkillName, Version), context: &Context) -> Result<()> {
+    let detail = remote.skill(name)?;
     let twins: Vec<_> = detail.twins_of(version).map(|twin| format!("  {name}@{twin}")).collect();
     if twins.is_empty() {
         return Ok(());
@@ -67,8 +67,9 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
             (remote, SweepTarget::Content(content))
         }
         (Some(version), None) if !dry_run => {
-            confirm_twins(&client, &version, context)?;
-            return super::yank::set_state(version, VersionState::Revoked, reason, context);
+            let remote = client.locate(&version.0)?;
+            confirm_twins(&remote, &version, context)?;
+            return super::yank::set_state(&remote, version, VersionState::Revoked, reason, context);
         }
         _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
     };

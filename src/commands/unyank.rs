@@ -15,5 +15,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    super::yank::set_state(args.version, VersionState::Published, args.reason, context)
+    super::yank::set_state(
+        &context.client()?.locate(&args.version.0)?,
+        args.version,
+        VersionState::Published,
+        args.reason,
+        context,
+    )
 }

@@ -1,3 +1,4 @@
+use registry_client::Remote;
 use registry_protocol::api::{StateChange, VersionState};
 use registry_protocol::{SkillName, Version};
 
@@ -15,16 +16,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    set_state(args.version, VersionState::Yanked, args.reason, context)
+    set_state(&context.client()?.locate(&args.version.0)?, args.version, VersionState::Yanked, args.reason, context)
 }
 
 pub(super) fn set_state(
+    remote: &Remote,
     (name, version): (SkillName, Version),
     state: VersionState,
     reason: String,
     context: &Context,
 ) -> Exit {
-    context.client()?.locate(&name)?.set_state(&name, &version, &StateChange { state, reason })?;
+    remote.set_state(&name, &version, &StateChange { state, reason })?;
     context.show(&serde_json::json!({ "name": name, "version": version, "state": state }), |_| {
         out!("{name}@{version} is {state}")
     })

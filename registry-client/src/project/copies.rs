@@ -57,7 +57,9 @@ pub(super) struct Found {
 
 impl Found {
     fn note(&mut self, release: Known, place: Option<Place>) {
-        let is_same = |known: &Known| (&known.name, known.statement) == (&release.name, release.statement);
+        let is_same = |known: &Known| {
+            (&known.name, &known.version, known.statement) == (&release.name, &release.version, release.statement)
+        };
         match self.releases.iter_mut().find(|(known, _)| is_same(known)) {
             Some((_, places)) => places.extend(place),
             None => self.releases.push((release, place.into_iter().collect())),
@@ -74,29 +76,29 @@ fn name_of(path: &Path) -> SkillName {
     SkillName::from_title(&title).unwrap_or_else(|| "unnamed".parse().expect("it is a valid name"))
 }
 
-fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    match fs::read_dir(folder) {
+/// A folder that can't be read is noted as unchecked.
+fn children(folder: &Path, found: &mut Found) -> Vec<PathBuf> {
+    let listing = match fs::read_dir(folder) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),
-        listing => listing?.map(|child| Ok(child?.path())).collect(),
-    }
+        listing => listing.and_then(|listing| listing.map(|child| Ok(child?.path())).collect()),
+    };
+    let failed = |error| found.unchecked.push((name_of(folder), Error::io("search", folder)(error)));
+    listing.map_err(failed).unwrap_or_default()
 }
 
-/// Adds the skills below `folder` to `skills`. A link can be a skill, but is not searched.
-fn search(folder: &Path, depth: usize, skills: &mut BTreeSet<PathBuf>, found: &mut Found) {
-    let list = |folder: &Path, found: &mut Found| {
-        let failed = |error| found.unchecked.push((name_of(folder), Error::io("search", folder)(error)));
-        children(folder).map_err(failed).unwrap_or_default()
-    };
-    for child in list(folder, found) {
-        let name = child.file_name().unwrap_or_default().to_string_lossy();
+/// Adds the skills at or below `paths` to `skills`. A link can be a skill, but is not searched.
+fn search(paths: Vec<PathBuf>, depth: usize, skills: &mut BTreeSet<PathBuf>, found: &mut Found) {
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with(".registry-") || matches!(&*name, ".git" | "node_modules") {
             continue;
         }
         let is_manifest = |path: &PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
-        if list(&child, found).iter().any(is_manifest) || Claim::read(&child).is_some() {
-            skills.insert(child);
-        } else if depth > 1 && !child.is_symlink() {
-            search(&child, depth - 1, skills, found);
+        let inside = children(&path, found);
+        if inside.iter().any(is_manifest) || Claim::read(&path).is_some() {
+            skills.insert(path);
+        } else if depth > 1 && !path.is_symlink() {
+            search(inside, depth - 1, skills, found);
         }
     }
 }
@@ -120,7 +122,7 @@ impl Project<'_> {
         let (mut places, mut seen, mut searched) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for target in targets.iter().filter(|target| searched.insert(self.folder(target))) {
             let mut skills = BTreeSet::new();
-            search(&self.folder(target), DEPTH, &mut skills, found);
+            search(children(&self.folder(target), found), DEPTH, &mut skills, found);
             let new = skills.into_iter().filter(|path| seen.insert(path.clone()));
             places.extend(new.map(|path| Place { target: target.clone(), path }));
         }
@@ -135,8 +137,7 @@ impl Project<'_> {
     pub(super) fn copies(&self, offline: bool) -> Found {
         let mut found = Found::default();
         let targets = self.searched_folders(&mut found);
-        let entries = self.select(&[], &targets).into_iter();
-        let entries: Vec<_> = entries.filter_map(|outcome| Some((outcome.name, outcome.result.ok()?))).collect();
+        let entries = self.entries(&targets);
         entries.iter().for_each(|(name, entry)| found.note(Known::locked(name, entry), None));
 
         let mut unproven = Vec::new();
@@ -217,6 +218,6 @@ impl Project<'_> {
 impl crate::Client {
     pub(super) fn has_revoked(&self, release: &Known) -> Result<bool> {
         let Source::Registry { name, .. } = &release.source;
-        Ok(self.logs.get(name)?.revoked().covers(release.statement, release.content))
+        self.logs.revokes(name, release.statement, release.content)
     }
 }

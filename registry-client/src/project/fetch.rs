@@ -44,7 +44,7 @@ impl Client {
     /// Whether the revocations known so far cover an entry's release.
     pub(super) fn is_revoked(&self, entry: &Entry) -> Result<bool> {
         let Source::Registry { name, .. } = &entry.source;
-        Ok(self.logs.get(name)?.revoked().covers(entry.statement, entry.content_digest))
+        self.logs.revokes(name, entry.statement, entry.content_digest)
     }
 
     fn policy_for(&self, release: &VerifiedRelease) -> Policy {

@@ -250,11 +250,14 @@ impl Project<'_> {
 
     /// The backup of a revoked skill must be no skill.
     pub(super) fn shelve(&self, state: &OnDisk, backup: Option<PathBuf>) -> Result<Option<PathBuf>> {
-        if let (Some(release), Some(backup)) = (state.release(), &backup) {
-            let log = self.client.logs.get(&release.registry)?;
-            if log.revoked().covers(release.envelope().statement_hash(), release.content_digest) {
-                disarm(backup).map_err(Error::io("quarantine", backup))?;
-            }
+        if let (Some(release), Some(backup)) = (state.release(), &backup)
+            && self.client.logs.revokes(
+                &release.registry,
+                release.envelope().statement_hash(),
+                release.content_digest,
+            )?
+        {
+            disarm(backup).map_err(Error::io("quarantine", backup))?;
         }
         Ok(backup)
     }

@@ -14,6 +14,7 @@ mod status;
 mod swap;
 mod targets;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -133,9 +134,9 @@ impl<'a> Project<'a> {
         Ok(project)
     }
 
-    /// The entries for `names`, or all of them, within the named folders. Skills that this user installed in
-    /// `searched`, and that the lockfile doesn't list, are among them.
-    fn select(&self, names: &[SkillName], searched: &[String]) -> Vec<Outcome<Entry>> {
+    /// The entries within the named folders. Skills that this user installed in `searched`, and that the lockfile
+    /// doesn't list, are among them.
+    fn entries(&self, searched: &[String]) -> BTreeMap<SkillName, Entry> {
         let in_scope =
             |entry: &Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
         let mut entries = self.unlocked_entries(searched);
@@ -146,6 +147,12 @@ impl<'a> Project<'a> {
                 .filter(|(_, entry)| in_scope(entry))
                 .map(|(name, entry)| (name.clone(), entry.clone())),
         );
+        entries
+    }
+
+    /// Those for `names`, or all of them.
+    fn select(&self, names: &[SkillName], searched: &[String]) -> Vec<Outcome<Entry>> {
+        let entries = self.entries(searched);
         if names.is_empty() {
             return entries.into_iter().map(|(name, entry)| Outcome { name, result: Ok(entry) }).collect();
         }

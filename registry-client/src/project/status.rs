@@ -51,12 +51,6 @@ pub struct Verified {
 }
 
 impl Project<'_> {
-    fn entries(&self) -> impl Iterator<Item = (SkillName, Entry)> {
-        self.select(&[], &self.usual_folders())
-            .into_iter()
-            .filter_map(|outcome| Some((outcome.name, outcome.result.ok()?)))
-    }
-
     fn version_on_disk(&self, name: &SkillName, paths: &[PathBuf]) -> Option<Version> {
         let version = |path: &PathBuf| Some(OnDisk::read(self.client, path, name).ok()?.release()?.version.clone());
         paths.iter().map(version).reduce(|a, b| a.filter(|a| Some(a) == b.as_ref())).flatten()
@@ -83,13 +77,16 @@ impl Project<'_> {
                 revoked,
             }
         };
-        self.entries().map(listed).collect()
+        self.entries(&self.usual_folders()).into_iter().map(listed).collect()
     }
 
     /// The skills that are revoked, or have a newer version in or out of their range.
     pub fn outdated(&self) -> Vec<Outcome<Outdated>> {
-        let entries: Vec<_> =
-            self.entries().map(|(name, entry)| (self.client.remote_for(&entry.source), name, entry)).collect();
+        let entries: Vec<_> = self
+            .entries(&self.usual_folders())
+            .into_iter()
+            .map(|(name, entry)| (self.client.remote_for(&entry.source), name, entry))
+            .collect();
         let mut requests = Vec::new();
         for (remote, name, entry) in &entries {
             for selector in [entry.range.clone(), Selector::default()] {
@@ -159,7 +156,7 @@ impl Project<'_> {
     fn check_standing(&self, name: &SkillName, path: &Path) -> Result<()> {
         let claim = Claim::read(path).ok_or_else(|| Error::failed(format!("{} has just changed", path.display())))?;
         let ((release, is_retired), statement) = (claim.recall(self.client, name)?, claim.release.statement_hash());
-        if self.client.logs.get(&release.registry)?.revoked().covers(statement, release.content_digest) {
+        if self.client.logs.revokes(&release.registry, statement, release.content_digest)? {
             return Err(revoked(&release.label(), None));
         }
         if is_retired && Approval::load(self.client, path)?.is_none_or(|approval| approval.entry.statement != statement)

@@ -19,7 +19,8 @@ pub(super) async fn sign(
     review: Option<Review>,
 ) -> Result<()> {
     withdraw::check_not_banned(&**write, *version.content_digest).await?;
-    withdraw::check_not_revoked(&catalog::versions(&**write, &skill.name).await?, *version.content_digest)?;
+    let versions = catalog::versions(&**write, &skill.name).await?;
+    withdraw::check_not_revoked(&versions, *version.content_digest)?;
     let content = catalog::content(&**write, &version).await?;
     let report = waivers::applied_to(&**write, &skill.name, &content).await?;
     let (name, number) = (skill.name.0.clone(), version.version.0.clone());
@@ -56,7 +57,7 @@ pub(super) async fn sign(
         return tags::point(write, &name, tag, Some(&number)).await;
     }
     // After `latest` was moved back from a bad version, the fix that follows must reach users.
-    if catalog::highest_stable(&catalog::versions(&**write, &name).await?) == Some(&number) {
+    if number.pre.is_empty() && catalog::highest_stable(&versions) <= Some(&number) {
         tags::point(write, &name, &Tag::latest(), None).await?;
     }
     Ok(())
