@@ -24,7 +24,7 @@ wait_until() {
 install_tools() {
     local missing=() sudo=() pair
     for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl npm:npm pip:python3-pip \
-        chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go; do
+        chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)

@@ -72,6 +72,18 @@ pub(crate) fn ask(heading: &str, details: Vec<String>, question: &str) -> bool {
     io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
+#[derive(Args)]
+pub(crate) struct FromBundle {
+    /// Use this bundle, from `registry mirror export`, and contact no server
+    #[arg(long, value_name = "FILE")]
+    pub(crate) from_bundle: Option<PathBuf>,
+}
+
+/// Prints what the client has noticed of its sources.
+pub(crate) fn warn(client: &Client) {
+    client.take_warnings().iter().for_each(|warning| say!("warning: {warning}"));
+}
+
 /// Where skills are installed.
 #[derive(Args)]
 pub(crate) struct Place {

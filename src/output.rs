@@ -59,6 +59,15 @@ pub(crate) fn progress(length: u64, counts: &str) -> indicatif::ProgressBar {
     indicatif::ProgressBar::new(length).with_style(style)
 }
 
+/// The same for bytes, of a total if that is known.
+pub(crate) fn meter(total: Option<u64>) -> indicatif::ProgressBar {
+    let known = |total| progress(total, "{bytes}/{total_bytes} {msg}");
+    let style = || {
+        indicatif::ProgressStyle::with_template("{spinner} {bytes}, {bytes_per_sec}").expect("the template is valid")
+    };
+    total.map_or_else(|| indicatif::ProgressBar::no_length().with_style(style()), known)
+}
+
 /// Prints lines between two blank ones.
 pub(crate) fn block(lines: Vec<String>) {
     if !lines.is_empty() {

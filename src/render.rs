@@ -67,10 +67,22 @@ pub(crate) fn path(path: &std::path::Path) -> String {
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
+fn format_time(milliseconds: i64, format: &str) -> String {
+    jiff::Timestamp::from_millisecond(milliseconds).map(|time| time.strftime(format).to_string()).unwrap_or_default()
+}
+
 pub(crate) fn day(milliseconds: i64) -> String {
-    jiff::Timestamp::from_millisecond(milliseconds)
-        .map(|time| time.strftime("%Y-%m-%d").to_string())
-        .unwrap_or_default()
+    format_time(milliseconds, "%Y-%m-%d")
+}
+
+pub(crate) fn moment(milliseconds: i64) -> String {
+    format_time(milliseconds, "%Y-%m-%d %H:%M UTC")
+}
+
+/// The time since, as in `3 days`.
+pub(crate) fn age(milliseconds: i64) -> String {
+    let age = jiff::Timestamp::now().as_millisecond().saturating_sub(milliseconds).max(0);
+    indicatif::HumanDuration(std::time::Duration::from_millis(age as u64)).to_string()
 }
 
 /// `a, b, c`, or a dash for nothing.

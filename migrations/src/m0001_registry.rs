@@ -78,6 +78,9 @@ fn account_tables() -> Vec<TableCreateStatement> {
         .foreign_key(&mut account("account"))
         .take(),
         table("prefixes", [text("prefix"), text("team")], &["prefix"]).foreign_key(&mut account("team")).take(),
+        table("grants", [text("account"), text("name")], &["account", "name"])
+            .foreign_key(&mut account("account"))
+            .take(),
         table("logins", [text("code"), text_uniq("hash"), text_null("account"), big_integer("expires_at")], &["code"]),
         table(
             "audit",
@@ -94,6 +97,7 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text_uniq("name"),
         text("owner"),
         boolean("private"),
+        boolean("withdrawn"),
         boolean("listed"),
         boolean("offered"),
         text_null("latest"),
@@ -138,7 +142,8 @@ fn skill_tables() -> Vec<TableCreateStatement> {
     ];
     let publishers = [text("id"), text("skill"), text("account"), text("rule"), text_null("repository_id")];
     vec![
-        table("skills", skills, &[]).foreign_key(&mut refers("owner", "accounts", "handle")).take(),
+        // On a mirror, the owner is none of its accounts.
+        table("skills", skills, &[]),
         table("waivers", waivers, &["skill", "fingerprint"]).foreign_key(&mut skill()).take(),
         table("publishers", publishers, &["id"]).foreign_key(&mut skill()).take(),
         table("versions", versions, &[]).foreign_key(&mut skill()).take(),
@@ -165,6 +170,18 @@ impl MigrationTrait for Migration {
                 [big_integer("position"), text_null("skill"), text("hash"), text_null("body")],
                 &["position"],
             ),
+            table(
+                "mirror",
+                [
+                    big_integer("id"),
+                    text("origin"),
+                    text_null("log"),
+                    big_integer_null("whole_to"),
+                    text_null("problem"),
+                ],
+                &["id"],
+            ),
+            table("lacking", [text("name"), big_integer("leaves"), big_integer("releases")], &["name"]),
             table("tree", [big_integer("position"), text("hash")], &["position"]),
             table("rotations", [big_integer("position")], &["position"]),
             table("revocations", [big_integer("position"), text_uniq("line"), text("reason")], &["position"]),
@@ -182,6 +199,7 @@ impl MigrationTrait for Migration {
             index("versions", &["in_queue"]),
             index("versions", &["content_digest"]),
             index("versions", &["publisher"]),
+            index("versions", &["leaf_index"]),
             index("publishers", &["skill"]),
             index("leaves", &["skill", "position"]),
             index("audit", &["actor"]),

@@ -12,6 +12,8 @@ pub struct Attribution {
     pub author: Option<AuthorSignature>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import: Option<Import>,
 }
 
 impl Attribution {
@@ -64,5 +66,29 @@ impl std::fmt::Display for Provenance {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} of {} at {}", self.workflow, self.repository, self.git_ref)?;
         self.commit.iter().try_for_each(|commit| write!(f, " ({commit:.12})"))
+    }
+}
+
+/// The outside source that a version was copied from, in the words of whoever imported it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Import {
+    /// `git+`, `well-known+` or `clawhub+`, the source's URL, `#`, and the skill's path or name there.
+    pub source: String,
+    /// A commit, a digest or a version.
+    pub revision: Option<String>,
+}
+
+impl Import {
+    /// The repository or registry, without the skill's place in it.
+    pub fn site(&self) -> &str {
+        self.source.split('#').next().unwrap_or_default()
+    }
+}
+
+impl std::fmt::Display for Import {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.source)?;
+        self.revision.iter().try_for_each(|revision| write!(f, " at {revision}"))
     }
 }

@@ -1,4 +1,4 @@
-//! The vocabulary that a skill registry and its clients share. Nothing here does I/O.
+//! The vocabulary that a skill registry and its clients share. Nothing here opens a file or a connection.
 //!
 //! Values such as [`SkillName`], [`SkillPath`] and [`Integrity`] can only be made by parsing, so they never hold a
 //! bad value. A [`VerifiedArchive`] can only be made by checking a signature and a digest.
@@ -17,6 +17,7 @@ mod text;
 
 pub mod api;
 mod attribution;
+pub mod bundle;
 mod digest;
 mod envelope;
 mod grant;
@@ -31,13 +32,13 @@ mod release;
 mod report;
 mod version;
 
-pub use attribution::{Attribution, AuthorSignature, Provenance};
+pub use attribution::{Attribution, AuthorSignature, Import, Provenance};
 pub use digest::{ContentDigest, FileEntry, Hash, Integrity};
 pub use envelope::Envelope;
 pub use grant::{Escalation, Grant};
 pub use key::{RegistryKey, Signer};
 pub use limits::Limits;
-pub use log::{Event, Head, Inclusion, Leaf, LogState, LogView, Replay, Revocation, Revocations, Tree};
+pub use log::{Event, Head, History, Inclusion, Leaf, LogState, LogView, Replay, Revocation, Revocations, Tree};
 pub use manifest::Manifest;
 pub use name::{Handle, NamePattern, SkillName, Tag};
 pub use path::SkillPath;
@@ -46,4 +47,4 @@ pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError
 pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
 pub use semver::Version;
 pub use text::{InvalidValue, is_hidden, visible};
-pub use version::{Selector, SkillSpec, complete_version};
+pub use version::{Rival, Selector, SkillSpec, complete_version};

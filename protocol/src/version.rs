@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use semver::{BuildMetadata, Version, VersionReq};
 
+use crate::api::VersionState;
 use crate::{Handle, InvalidValue, SkillName, Tag};
 
 /// Completes `1.10` to 1.10.0 and `v2` to 2.0.0. Build metadata is dropped, since SemVer gives it no order.
@@ -53,6 +54,38 @@ impl Selector {
             Choice::Exact(exact) => exact == version,
             Choice::AnyOf(ranges) => ranges.iter().any(|range| range.matches(version)),
         }
+    }
+}
+
+/// A version, as much as [`Selector::pick`] needs to know of it.
+pub struct Rival<'a> {
+    pub version: &'a Version,
+    pub state: VersionState,
+    pub published_at: Option<i64>,
+}
+
+impl Selector {
+    /// The best of `rows` that fits: a published one if there is any, one from before `published_before` if there is
+    /// any, and then the highest. `tagged` is where the selector's tag points.
+    pub fn pick<'a, T>(
+        &self,
+        tagged: Option<&Version>,
+        published_before: Option<i64>,
+        rows: impl IntoIterator<Item = &'a T>,
+        describe: impl Fn(&'a T) -> Rival<'a>,
+    ) -> Option<&'a T> {
+        let fits = |version: &Version| match self.tag() {
+            Some(_) if Some(version) == tagged => true,
+            Some(tag) => {
+                *tag == Tag::latest() && version.pre.is_empty() && tagged.is_none_or(|latest| version < latest)
+            }
+            None => self.allows(version),
+        };
+        rows.into_iter().filter(|row| fits(describe(row).version)).max_by_key(|row| {
+            let Rival { version, state, published_at } = describe(row);
+            let is_old = published_before.is_none_or(|limit| published_at <= Some(limit));
+            (state.is_released(), state != VersionState::Revoked, state != VersionState::Yanked, is_old, version)
+        })
     }
 }
 

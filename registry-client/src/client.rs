@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use registry_protocol::{RegistryKey, SkillName};
 use registry_scanner::Policy;
 
+use crate::bundle::Bundle;
 use crate::config::Config;
 use crate::home::Home;
 use crate::log::Logs;
@@ -27,8 +29,12 @@ pub struct Options {
     pub key: Option<RegistryKey>,
     /// Sent to `registry`, or to the only allowlisted one, and to no other.
     pub token: Option<String>,
-    /// Added to the saved settings of `registry`.
+    /// Added to the saved settings of `registry`. A `mirror` that is the registry itself cancels a saved one.
     pub connection: Connection,
+    /// Sent to the mirror of `registry`, or of the only allowlisted one. `token` never is.
+    pub mirror_token: Option<String>,
+    /// Takes releases from this bundle, and contacts nothing.
+    pub bundle: Option<PathBuf>,
     /// Makes any change to a script need approval, as `skills.install.strictScripts` in the configuration does.
     pub strict_scripts: bool,
     /// A further file whose `skills.policy` binds this client, beside the machine's and the user's.
@@ -37,12 +43,13 @@ pub struct Options {
 
 impl Options {
     /// Reads `REGISTRY_HOME`, `REGISTRY_URL`, `REGISTRY_KEY`, `REGISTRY_TOKEN`, `REGISTRY_CA_FILE`,
-    /// `REGISTRY_ALLOW_HTTP` and `REGISTRY_CLIENT_POLICY`.
+    /// `REGISTRY_MIRROR`, `REGISTRY_MIRROR_TOKEN`, `REGISTRY_ALLOW_HTTP` and `REGISTRY_CLIENT_POLICY`.
     pub fn from_env() -> Result<Self> {
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let text =
             |name| std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let allow_http = text("REGISTRY_ALLOW_HTTP").is_some_and(|value| matches!(value.as_str(), "1" | "true"));
+        let mirror = text("REGISTRY_MIRROR").map(|url| url.parse()).transpose()?;
         Ok(Self {
             home: path("REGISTRY_HOME"),
             config: None,
@@ -51,14 +58,18 @@ impl Options {
             registry: text("REGISTRY_URL").map(|url| url.parse()).transpose()?,
             key: text("REGISTRY_KEY").map(|key| key.parse()).transpose()?,
             token: text("REGISTRY_TOKEN"),
-            connection: Connection { allow_http, ca_file: path("REGISTRY_CA_FILE") },
+            connection: Connection { allow_http, ca_file: path("REGISTRY_CA_FILE"), mirror },
+            mirror_token: text("REGISTRY_MIRROR_TOKEN"),
+            bundle: None,
         })
     }
 
     /// Chooses a registry. A key and a token that were given for another one are dropped.
     pub fn choose(&mut self, url: RegistryUrl) {
         if self.registry.as_ref().is_some_and(|other| *other != url) {
-            (self.key, self.token, self.connection.allow_http) = (None, None, false);
+            let is_its_mirror = self.connection.mirror.take().as_ref() == Some(&url);
+            (self.key, self.token) = (None, self.mirror_token.take().filter(|_| is_its_mirror));
+            self.connection.allow_http &= is_its_mirror;
         }
         self.registry = Some(url);
     }
@@ -74,6 +85,7 @@ pub struct Client {
     pub(crate) policy: Policy,
     pub(crate) restrictions: Restrictions,
     pub(crate) logs: Logs,
+    pub(crate) bundle: Option<Arc<Bundle>>,
     /// Kept so that their connections are used again.
     pub(crate) remotes: RefCell<BTreeMap<RegistryUrl, Remote>>,
 }
@@ -99,7 +111,8 @@ impl Client {
         let managed =
             options.policy_file.iter().try_fold(Restrictions::of_machine()?, |all, file| all.and_only(file))?;
         let mut files = [Some(own.clone()), options.config.clone()].into_iter().flatten();
-        Ok(Self {
+        let mut client = Self {
+            bundle: options.bundle.as_deref().map(Bundle::at).transpose()?.map(Arc::new),
             restrictions: files.try_fold(managed, |all, file| all.and(&file))?,
             logs: Logs::new(home.clone()),
             config: Config::load(options.config.clone().unwrap_or(own))?,
@@ -109,6 +122,35 @@ impl Client {
             remotes: RefCell::default(),
             home,
             options,
+        };
+        if client.options.connection.mirror.is_some() && client.options.registry.is_none() {
+            // Left unsaid, the registry that it mirrors would be contacted after all.
+            let [only] = Vec::from_iter(client.allowlist())[..] else {
+                return Err(Error::failed("a mirror is given, but not the registry that it is of")
+                    .hint("set REGISTRY_URL beside REGISTRY_MIRROR"));
+            };
+            client.options.registry = Some(only.clone());
+        }
+        Ok(client)
+    }
+
+    /// What the user should know of their sources, such as that a mirror is behind. Each is given once.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.logs.take_warnings()
+    }
+
+    /// The registry that `url` is the saved mirror of, or else `url`.
+    pub(crate) fn origin_of<'a>(&'a self, url: &'a RegistryUrl) -> &'a RegistryUrl {
+        let mirrored = |origin: &&RegistryUrl| self.connection(origin, false).mirror.as_ref() == Some(url);
+        self.allowlist().into_iter().find(mirrored).unwrap_or(url)
+    }
+
+    /// The allowlisted registry that a bundle claims to be from, and its pinned key.
+    pub(crate) fn origin_of_bundle(&self, log_name: &str) -> Result<(&RegistryUrl, &RegistryKey)> {
+        let pinned = self.allowlist().into_iter().filter_map(|url| Some((url, self.key(url)?)));
+        pinned.filter(|(_, key)| key.name() == log_name).max_by_key(|(url, _)| self.is_chosen(url)).ok_or_else(|| {
+            Error::new(ErrorKind::Untrusted, format!("the bundle is from `{log_name:.100}`, a registry that you don't trust"))
+                .hint("if you do, get its key from its operator, never from the bundle, and run `registry trust add URL --key KEY`")
         })
     }
 
@@ -132,13 +174,24 @@ impl Client {
 
     fn token(&self, url: &RegistryUrl) -> Option<&String> {
         let is_only = self.options.registry.is_none() && self.allowlist() == BTreeSet::from([url]);
-        self.options.token.as_ref().filter(|_| self.is_chosen(url) || is_only).or(self.tokens.get(url))
+        let is_meant = self.is_chosen(url) || is_only;
+        match self.connection(url, false).mirror {
+            Some(mirror) => {
+                let named = self.options.token.as_ref().filter(|_| self.is_chosen(&mirror));
+                let given = self.options.mirror_token.as_ref().filter(|_| is_meant || self.is_chosen(&mirror));
+                given.or(named).or(self.tokens.get(&mirror))
+            }
+            None => self.options.token.as_ref().filter(|_| is_meant).or(self.tokens.get(url)),
+        }
     }
 
     pub(crate) fn connection(&self, url: &RegistryUrl, is_named: bool) -> Connection {
         let mut given = self.options.connection.clone();
         given.allow_http &= is_named || self.is_chosen(url);
-        self.pins.get(url).map_or(given.clone(), |pin| given.or(&pin.connection))
+        given.mirror.take_if(|_| !self.is_chosen(url));
+        let mut connection = self.pins.get(url).map_or(given.clone(), |pin| given.or(&pin.connection));
+        connection.mirror.take_if(|mirror| mirror == url);
+        connection
     }
 
     /// The allowlist.
@@ -154,6 +207,7 @@ impl Client {
 
     /// Signing in to a registry is enough to browse it and publish to it, though not to install from it.
     pub(crate) fn remote_at(&self, url: &RegistryUrl) -> Result<Remote> {
+        let url = self.origin_of(url);
         if let Some(remote) = self.remotes.borrow().get(url) {
             return Ok(remote.clone());
         }
@@ -161,20 +215,24 @@ impl Client {
             return Err(not_trusted(url, "is not on your allowlist"));
         }
         self.restrictions.check_registry(url)?;
-        let remote = Remote::new(
-            url.clone(),
-            self.key(url).cloned(),
-            self.token(url).cloned(),
-            &self.connection(url, false),
-            &self.logs,
-        )?;
+        let mut connection = self.connection(url, false);
+        if self.bundle.is_none() {
+            self.restrictions.check_registry(connection.place(url))?;
+        }
+        connection.allow_http |= self.bundle.is_some();
+        let mut remote =
+            Remote::new(url.clone(), self.key(url).cloned(), self.token(url).cloned(), &connection, &self.logs)?;
+        remote.bundle.clone_from(&self.bundle);
         self.remotes.borrow_mut().insert(url.clone(), remote.clone());
         Ok(remote)
     }
 
     /// The chosen registry, or else the allowlisted ones, or else those signed in to. Two URLs of one key count once.
     fn candidates(&self) -> Result<Vec<RegistryUrl>> {
-        let mut urls: Vec<&RegistryUrl> = self.options.registry.iter().collect();
+        let mut urls: Vec<&RegistryUrl> = self.options.registry.iter().map(|url| self.origin_of(url)).collect();
+        if let Some(bundle) = self.bundle.as_ref().filter(|_| urls.is_empty()) {
+            urls.push(self.origin_of_bundle(&bundle.log_name)?.0);
+        }
         if urls.is_empty() {
             for url in self.allowlist() {
                 if !urls.iter().any(|other| self.key(url).is_some() && self.key(other) == self.key(url)) {
@@ -197,7 +255,8 @@ impl Client {
     }
 
     pub(crate) fn chosen_url(&self) -> Result<RegistryUrl> {
-        let signed_in: Vec<_> = self.tokens.keys().filter(|_| self.options.registry.is_none()).cloned().collect();
+        let signed_in = self.tokens.keys().filter(|_| self.options.registry.is_none()).map(|url| self.origin_of(url));
+        let signed_in = Vec::from_iter(BTreeSet::from_iter(signed_in.cloned()));
         let urls = if signed_in.is_empty() || self.options.token.is_some() { self.candidates()? } else { signed_in };
         if let [url] = &urls[..] { Ok(url.clone()) } else { Err(several("you use several registries", &urls)) }
     }

@@ -78,7 +78,7 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let kind = match problem.kind.rsplit(':').next() {
             Some("rejected") => ErrorKind::Rejected,
-            Some("revoked") => ErrorKind::Untrusted,
+            Some("revoked" | "untrusted") => ErrorKind::Untrusted,
             Some("not-found" | "no-version") => ErrorKind::NotFound,
             _ => ErrorKind::Failed,
         };

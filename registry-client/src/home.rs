@@ -63,20 +63,21 @@ fn create_folder(path: &Path, access: Access) -> io::Result<()> {
 
 /// Replaces a file whole, or leaves it as it was.
 pub(crate) fn write_file(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    let write = || {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        create_folder(folder, access)?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        if access == Access::Shared {
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        }
-        let mut file = builder.prefix(".registry-").tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(Error::io("write", path))
+    write_with(path, access, |file| file.write_all(bytes).map_err(Error::io("write", path)))
+}
+
+pub(crate) fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    if access == Access::Shared {
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let file = create_folder(folder, access).and_then(|()| builder.prefix(".registry-").tempfile_in(folder));
+    let mut file = file.map_err(Error::io("write", path))?;
+    let outcome = fill(file.as_file_mut())?;
+    file.as_file().sync_all().and_then(|()| Ok(file.persist(path)?)).map_err(Error::io("write", path))?;
+    Ok(outcome)
 }
 
 /// A text file without its byte order mark, or `None` if there is no such file.

@@ -28,11 +28,14 @@ pub(crate) struct Http {
 impl Connection {
     pub(crate) fn check(&self, url: &RegistryUrl) -> Result<()> {
         if url.is_plain_http() && !url.is_loopback() && !self.allow_http {
+            let command = if self.mirror.is_some() { "ORIGIN --mirror " } else { "" };
             return Err(Error::new(
                 ErrorKind::Untrusted,
                 format!("{url} uses plain HTTP, which others on the network can read"),
             )
-            .hint(format!("use https, or accept that with `registry trust add {url} --key KEY --allow-http`")));
+            .hint(format!(
+                "use https, or accept that with `registry trust add {command}{url} --key KEY --allow-http`"
+            )));
         }
         Ok(())
     }
@@ -90,27 +93,31 @@ impl Http {
         Error::failed(format!("can't reach {}: {cause}", self.url)).hint(hint)
     }
 
-    /// Sends a request until it is not told to come back later. Only a success is returned.
-    pub(crate) fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let request = request
+    /// Sends a request until it is not told to come back later, and gives the last reply.
+    pub(crate) fn exchange(&self, request: RequestBuilder) -> Result<Response> {
+        let mut request = request
             .build()
             .map_err(|_| Error::failed("the token holds characters that no token has").hint("copy it again"))?;
         let mut attempt = 0;
         loop {
-            let copy = request.try_clone().expect("bodies are bytes, not streams");
-            let response = self.client.execute(copy).map_err(|error| self.unreachable(&error))?;
+            // A body that is a stream can be sent only once.
+            let again = request.try_clone().filter(|_| attempt < RETRIES);
+            let response = self.client.execute(request).map_err(|error| self.unreachable(&error))?;
             let is_busy = matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
             let wait = retry_after(&response).unwrap_or(Duration::from_millis(250 << attempt));
-            if response.status().is_success() {
-                return Ok(response);
-            } else if is_busy && wait > LONGEST_WAIT {
+            if is_busy && wait > LONGEST_WAIT {
                 return Err(self.refusal(response).hint(format!("try again in {} seconds", wait.as_secs())));
-            } else if !is_busy || attempt == RETRIES {
-                return Err(self.refusal(response));
             }
+            let Some(again) = again.filter(|_| is_busy) else { return Ok(response) };
             std::thread::sleep(wait);
-            attempt += 1;
+            (request, attempt) = (again, attempt + 1);
         }
+    }
+
+    /// The same, but only a success is returned.
+    pub(crate) fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = self.exchange(request)?;
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response)) }
     }
 
     fn refusal(&self, response: Response) -> Error {

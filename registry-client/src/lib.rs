@@ -17,15 +17,19 @@
 
 mod address;
 mod author;
+mod bundle;
 mod cache;
 mod client;
 mod config;
 mod error;
+mod git;
 mod home;
 mod http;
 mod log;
 mod manage;
+mod mirror;
 mod offer;
+mod outside;
 mod project;
 mod remote;
 mod restrictions;
@@ -36,6 +40,8 @@ pub use author::ci_token;
 pub use client::{Client, Options};
 pub use error::{Error, ErrorKind, Result};
 pub use log::Replayed;
+pub use mirror::{BundleSummary, Bundled};
+pub use outside::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
 pub use project::{
     Action, Agent, Audited, Change, Difference, DifferenceKind, InstallOptions, Listed, Outcome, Outdated, Project,
     Question, Standing, Verified,

@@ -1,6 +1,6 @@
 //! What this user has seen of each registry's log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -17,6 +17,7 @@ pub(crate) struct Logs {
     home: Home,
     /// By log name.
     loaded: Arc<Mutex<BTreeMap<String, Arc<LogState>>>>,
+    warnings: Arc<Mutex<BTreeSet<String>>>,
 }
 
 /// A head that has just been verified, and all that is known with it.
@@ -34,7 +35,15 @@ pub(crate) fn short_name(log_name: &str) -> String {
 
 impl Logs {
     pub(crate) fn new(home: Home) -> Self {
-        Self { home, loaded: Arc::default() }
+        Self { home, loaded: Arc::default(), warnings: Arc::default() }
+    }
+
+    pub(crate) fn warn(&self, warning: String) {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(warning);
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        Vec::from_iter(std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     fn loaded(&self) -> MutexGuard<'_, BTreeMap<String, Arc<LogState>>> {
@@ -101,13 +110,27 @@ impl Remote {
             (known.since, known.revocations) =
                 state.head().map_or((0, None), |head| (head.size, Some(head.revocations)));
             let (view, reply) = ask(known)?;
-            let head = state.advance(key, &view, false).map_err(|error| self.distrusted(error))?;
+            let head = state.advance(key, &view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
+            self.warn_of_lag(&head, state);
             Ok((head, view.checkpoint, reply))
         })?;
         Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint }, reply))
     }
 
+    pub(crate) fn warn_of_lag(&self, shown: &Head, state: &LogState) {
+        if let Some((source, known)) = self.stand_in().zip(state.head().filter(|known| known.size > shown.size)) {
+            let sizes = format!("it has {} of the {} log entries that you have seen", shown.size, known.size);
+            self.logs.warn(format!("{source} is behind: {sizes}; the revocations that you know of still count"));
+        }
+    }
+
     fn distrusted(&self, error: VerifyError) -> Error {
+        if let Some(mirror) = self.stand_in() {
+            return Error { message: format!("{mirror}: {error}"), ..error.into() }.hint(format!(
+                "tell its operator: it is out of date, or doesn't mirror {}, or was tampered with",
+                self.url()
+            ));
+        }
         let needs_reset = matches!(
             error,
             VerifyError::Fork | VerifyError::Rollback { .. } | VerifyError::Checkpoint | VerifyError::RetiredKey
@@ -132,6 +155,11 @@ impl Remote {
 
     /// Whether the registry shows a head that `key`, or one that it signed in, has signed. Nothing is remembered.
     pub fn answers_to(&self, key: &RegistryKey) -> Result<bool> {
+        // A new mirror has no head to show.
+        let info = self.info()?;
+        if info.mirror_of.is_some() && info.key == *key {
+            return Ok(true);
+        }
         Ok(LogState::default().advance(key, &self.view(&HeadQuery::default())?, false).is_ok())
     }
 

@@ -62,7 +62,28 @@ impl Remote {
         Ok(self.offers(wanted, None)?.into_iter().map(|offer| Ok(offer?.unless_revoked()?.release)).collect())
     }
 
+    /// Learns the newest revocations.
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        if self.bundle.is_some() { self.offers(&[], None).map(drop) } else { self.refresh_log().map(drop) }
+    }
+
     pub(crate) fn offers(&self, wanted: &[Wanted], published_before: Option<i64>) -> Result<Vec<Result<Offer>>> {
+        if let Some(bundle) = &self.bundle {
+            let key = self.key()?;
+            return self.logs.edit(key.name(), |state| {
+                let (head, offers) = bundle.offers((key, state), wanted, published_before)?;
+                self.warn_of_lag(&head, state);
+                Ok(offers)
+            });
+        }
+        let explain = |error: Error| match self.stand_in().filter(|_| error.kind == ErrorKind::NotFound) {
+            Some(mirror) => {
+                let hint =
+                    error.hint.iter().fold(format!("{mirror} may be behind, or not carry it"), |a, b| a + "; " + b);
+                error.hint(hint)
+            }
+            None => error,
+        };
         let mut offers = Vec::new();
         for batch in wanted.chunks(RESOLVED_AT_ONCE) {
             let (seen, results) = self.observe(|log| {
@@ -71,7 +92,9 @@ impl Remote {
                 Ok((serde_json::from_value(reply.log).unwrap_or_default(), reply.results))
             })?;
             let mut results = results.into_iter().map(|result| serde_json::from_value(result).unwrap_or_default());
-            offers.extend(batch.iter().map(|wanted| seen.admit(results.next().unwrap_or_default(), wanted)));
+            offers.extend(
+                batch.iter().map(|wanted| seen.admit(results.next().unwrap_or_default(), wanted).map_err(explain)),
+            );
         }
         Ok(offers)
     }

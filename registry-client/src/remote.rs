@@ -1,5 +1,6 @@
 //! One registry's API.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use registry_protocol::api::{
@@ -12,10 +13,11 @@ use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 
+use crate::bundle::Bundle;
 use crate::client::not_trusted;
 use crate::http::Http;
 use crate::log::Logs;
-use crate::{Connection, RegistryUrl, Result};
+use crate::{Connection, Error, RegistryUrl, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -23,8 +25,12 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone)]
 pub struct Remote {
     pub(crate) http: Http,
+    /// The registry's own, though `http` may lead to its mirror.
+    url: RegistryUrl,
     key: Option<RegistryKey>,
     pub(crate) logs: Logs,
+    /// Stands in for the server, as a source of releases.
+    pub(crate) bundle: Option<Arc<Bundle>>,
 }
 
 impl Remote {
@@ -35,11 +41,29 @@ impl Remote {
         connection: &Connection,
         logs: &Logs,
     ) -> Result<Self> {
-        Ok(Self { http: Http::new(url, token, connection)?, key, logs: logs.clone() })
+        let http = Http::new(connection.place(&url).clone(), token, connection)?;
+        Ok(Self { http, url, key, logs: logs.clone(), bundle: None })
     }
 
     pub fn url(&self) -> &RegistryUrl {
-        &self.http.url
+        &self.url
+    }
+
+    /// The mirror or the bundle that answers in the registry's place, and so may be behind it or have less.
+    pub(crate) fn stand_in(&self) -> Option<String> {
+        match &self.bundle {
+            Some(bundle) => Some(format!("the bundle {}", bundle.path.display())),
+            None => (self.http.url != self.url).then(|| format!("the mirror {}", self.http.url)),
+        }
+    }
+
+    /// Fails for a mirror, with the place to go instead.
+    pub fn origin_info(&self) -> Result<RegistryInfo> {
+        let info = self.info()?;
+        let Some(origin) = &info.mirror_of else { return Ok(info) };
+        let first = format!("; first run `registry trust add {} --key KEY --no-mirror`", self.url);
+        Err(Error::failed(format!("{} is a read-only mirror", self.http.url))
+            .hint(format!("publish to {origin}{}", if self.stand_in().is_some() { &first } else { "" })))
     }
 
     pub(crate) fn key(&self) -> Result<&RegistryKey> {
@@ -95,6 +119,9 @@ impl Remote {
     }
 
     pub(crate) fn download(&self, release: &VerifiedRelease) -> Result<VerifiedArchive> {
+        if let Some(bundle) = &self.bundle {
+            return bundle.archive(release);
+        }
         let path = format!("/v1/skills/{}/{}/archive", release.name, release.version);
         let limit = release.size.min(Policy::for_release(Default::default()).limits().archive_bytes());
         let bytes = self.http.body(self.http.send(self.http.request(Method::GET, &path))?, limit)?;

@@ -19,6 +19,8 @@ pub struct Connection {
     pub allow_http: bool,
     /// PEM certificates to trust beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// Gets every request, so that the registry itself is never contacted. The other settings are then for this.
+    pub mirror: Option<RegistryUrl>,
 }
 
 impl Connection {
@@ -26,7 +28,13 @@ impl Connection {
         Self {
             allow_http: self.allow_http || other.allow_http,
             ca_file: self.ca_file.clone().or(other.ca_file.clone()),
+            mirror: self.mirror.clone().or(other.mirror.clone()),
         }
+    }
+
+    /// Where requests for the registry at `url` go.
+    pub(crate) fn place<'a>(&'a self, url: &'a RegistryUrl) -> &'a RegistryUrl {
+        self.mirror.as_ref().unwrap_or(url)
     }
 }
 
@@ -79,7 +87,7 @@ impl Client {
     /// The pin for `url`, with this process's connection settings made lasting.
     fn pin_mut(&mut self, url: &RegistryUrl) -> Result<&mut Pin> {
         let mut connection = self.connection(url, true);
-        connection.check(url)?;
+        connection.check(connection.place(url))?;
         connection.ca_file =
             connection.ca_file.map(|path| path.canonicalize().map_err(Error::io("read", &path))).transpose()?;
         let pin = self.pins.entry(url.clone()).or_default();
@@ -125,7 +133,7 @@ impl Client {
 
     /// Checks that the registry at `url` answers to `key`, then trusts it. The key may be older or newer than a pinned one.
     pub fn confirm_and_trust(&mut self, url: &RegistryUrl, key: &RegistryKey) -> Result<()> {
-        let remote = self.introduce(url, None)?;
+        let (remote, url) = (self.introduce(url, None)?, &self.origin_of(url).clone());
         if !remote.answers_to(key)? {
             return Err(Error::new(ErrorKind::Untrusted, format!("{url} has another key: {}", remote.info()?.key))
                 .hint("check the URL and the key with its operator"));
@@ -139,6 +147,8 @@ impl Client {
     /// Takes a registry off the allowlist, and forgets its key and token. Installed skills stay.
     pub fn distrust(&mut self, url: &RegistryUrl) -> Result<()> {
         self.edit(|client| {
+            let mirror = client.pins.get(url).and_then(|pin| pin.connection.mirror.clone());
+            client.tokens.retain(|other, _| Some(other) != mirror.as_ref());
             if client.pins.remove(url).is_none() && !client.config.allowlist.contains(url) {
                 return Err(Error::failed(format!("{url} is not trusted")).hint("`registry trust list` shows what is"));
             }
@@ -150,23 +160,37 @@ impl Client {
     /// A registry that the user has just named, to ask for its key or to sign in. Nothing can be installed from it.
     pub fn introduce(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
         self.restrictions.check_registry(url)?;
-        Remote::new(url.clone(), None, token.map(str::to_owned), &self.connection(url, true), &self.logs)
+        let (origin, connection) = (self.origin_of(url), self.connection(self.origin_of(url), true));
+        self.restrictions.check_registry(connection.place(origin))?;
+        Remote::new(origin.clone(), None, token.map(str::to_owned), &connection, &self.logs)
+    }
+
+    /// A registry to sign in to. One that is reached through a mirror is refused, since a token is for one server.
+    pub fn approach(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
+        match self.connection(url, true).mirror {
+            Some(mirror) => Err(Error::failed(format!(
+                "{url} is reached through {mirror}, which has its own accounts"
+            ))
+            .hint(format!("run `registry login {mirror}`, or first `registry trust add {url} --key KEY --no-mirror`"))),
+            None => self.introduce(url, token),
+        }
     }
 
     /// Saves a token, once the registry has accepted it.
     pub fn login(&mut self, url: &RegistryUrl, token: &str) -> Result<Whoami> {
         let token = token.trim();
-        let user = self.introduce(url, Some(token))?.whoami()?;
+        let user = self.approach(url, Some(token))?.whoami()?;
         self.edit(|client| {
             client.tokens.insert(url.clone(), token.to_owned());
-            client.pin_mut(url).map(drop)
+            if client.origin_of(url) == url { client.pin_mut(url).map(drop) } else { Ok(()) }
         })?;
         Ok(user)
     }
 
     /// Forgets the saved token of the chosen registry, and says which registry that was.
     pub fn logout(&mut self) -> Result<RegistryUrl> {
-        let url = self.chosen_url()?;
+        let origin = self.chosen_url()?;
+        let url = self.connection(&origin, false).place(&origin).clone();
         self.edit(|client| {
             client.tokens.remove(&url).map(drop).ok_or_else(|| Error::failed(format!("no token is saved for {url}")))
         })?;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::StartError;
+use crate::ops::mirror::follow::Follower;
 use crate::registry::Registry;
 use crate::settings::Settings;
 use crate::{api, http, ops};
@@ -101,19 +102,20 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
             )
         })?;
     settings.default_public_url(&address.to_string())?;
-    let registry = Registry::open(settings).await?;
+    let follower = Follower::new(&settings.mirror)?;
+    let registry = Registry::open(settings, true).await?;
     let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
     ops::oidc::create_teams(&registry).await?;
 
-    let (url, key) = (registry.settings.base_url(), registry.key().await?);
     let mut banner = format!("Listening on http://{address}\n");
-    if let Some(token) = first_token {
-        banner += &format!(
-            "\nSign in as the administrator. The token is shown only this once:\n\n  registry login {url} --token {token} --key {key}\n"
-        );
-    } else {
-        banner += &format!("\nSign in with:\n\n  registry login {url} --key {key}\n");
+    if registry.duty.mirror_of().is_some() {
+        banner += &format!("\nTo install through this mirror:\n\n  {}\n", registry.trust_command().await?);
     }
+    let heading = match first_token {
+        Some(_) => "Sign in as the administrator. The token is shown only this once:",
+        None => "Sign in with:",
+    };
+    banner += &format!("\n{heading}\n\n  {}\n", registry.login_command(first_token.as_deref()).await?);
     banner += &where_the_client_is();
     if is_first {
         let link = ops::users::admin_link(&registry).await?;
@@ -122,7 +124,7 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
         );
     }
     print(banner)?;
-    http::serve(registry, listener).await.map_err(StartError::about("the server stopped"))
+    http::serve(registry, follower, listener).await.map_err(StartError::about("the server stopped"))
 }
 
 fn where_the_client_is() -> String {

@@ -132,6 +132,6 @@ impl From<DbErr> for StartError {
 
 impl From<Error> for StartError {
     fn from(error: Error) -> Self {
-        Self(error.to_string())
+        error.0.hint.as_ref().map_or_else(|| Self(error.to_string()), |hint| Self::new(&error, hint))
     }
 }

@@ -9,6 +9,7 @@ use actix_web::web::{self, Data, JsonConfig, PathConfig, QueryConfig, ServiceCon
 use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
 
 use crate::error::{Error, Result};
+use crate::ops::mirror::follow::Follower;
 use crate::registry::Registry;
 use crate::{api, ops};
 
@@ -53,7 +54,11 @@ async fn no_route() -> Result<HttpResponse> {
     Err(Error::not_found("there is nothing at this address").hint("check it; /docs lists the API's routes"))
 }
 
-pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> std::io::Result<()> {
+pub(crate) async fn serve(
+    registry: Registry,
+    follower: Option<Follower>,
+    listener: TcpListener,
+) -> std::io::Result<()> {
     let registry = Data::new(registry);
     let shared = registry.clone();
     let mut server = HttpServer::new(move || {
@@ -83,8 +88,14 @@ pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> std::io:
             counting.throttle.forget_idle();
         }
     });
-    let scanning = registry.clone();
-    actix_web::rt::spawn(async move { ops::rescan::run(&scanning).await });
+    let working = registry.clone();
+    actix_web::rt::spawn(async move {
+        match follower {
+            Some(follower) => follower.run(&working).await,
+            None if working.duty.mirror_of().is_none() => ops::rescan::run(&working).await,
+            None => {}
+        }
+    });
     server.tcp_nodelay(true).shutdown_timeout(10).listen(listener)?.run().await?;
     ops::downloads::flush(&registry).await;
     Ok(())

@@ -8,7 +8,7 @@ use registry_protocol::{RegistryKey, Signer};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel};
 
 use crate::db::tables::identity;
-use crate::db::{Db, Text};
+use crate::db::{Db, Text, Write};
 use crate::error::{Error, Result, StartError};
 use crate::settings::Settings;
 
@@ -54,10 +54,9 @@ pub(crate) struct KeyFile {
 
 impl KeyFile {
     /// The first start fixes the log name and the key. Every later one must bring the newest key.
-    pub(crate) async fn establish(db: &Db, settings: &Settings) -> Result<Self, StartError> {
+    pub(crate) async fn establish(write: Write<'_>, settings: &Settings) -> Result<Self, StartError> {
         let path = settings.signing_key.clone().unwrap_or_else(|| settings.data_dir.join("signing-key.pem"));
         let file = Self { path, loaded: Mutex::default() };
-        let write = db.write().await?;
         if let Some(known) = identity::Entity::find().one(&*write).await? {
             let name = known.key.name();
             if settings.log_name.as_ref().is_some_and(|wanted| wanted != name) {

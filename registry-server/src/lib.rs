@@ -7,6 +7,7 @@
 mod api;
 mod cli;
 mod db;
+mod duty;
 mod error;
 mod http;
 mod identity;

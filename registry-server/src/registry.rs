@@ -8,8 +8,9 @@ use registry_scanner::Policy;
 use tokio::sync::Semaphore;
 
 use crate::db::Db;
+use crate::duty::Duty;
 use crate::error::{Error, Result, StartError};
-use crate::identity::{self, KeyFile};
+use crate::identity;
 use crate::ops::downloads::Tally;
 use crate::settings::Settings;
 use crate::storage::Storage;
@@ -19,7 +20,7 @@ pub(crate) struct Registry {
     pub(crate) settings: Settings,
     pub(crate) db: Db,
     pub(crate) storage: Storage,
-    pub(crate) key_file: KeyFile,
+    pub(crate) duty: Duty,
     pub(crate) policy: Policy,
     pub(crate) downloads: Tally,
     pub(crate) throttle: Throttle,
@@ -50,29 +51,45 @@ impl Registry {
             let hint = "give the --data-dir or --database-url that the server runs with, or start it once first";
             return Err(StartError::new("there is no registry here", hint));
         }
-        Self::open(settings).await
+        Self::open(settings, false).await
     }
 
-    pub(crate) async fn open(settings: Settings) -> Result<Self, StartError> {
+    pub(crate) async fn open(settings: Settings, is_serving: bool) -> Result<Self, StartError> {
         let policy = settings.policy.as_deref().map(Policy::load).transpose();
         let policy =
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (database_url, folder) = (settings.database_url()?, &settings.data_dir);
-        if database_url.is_none() || settings.signing_key.is_none() {
+        if database_url.is_none() || (settings.signing_key.is_none() && settings.mirror.origin().is_none()) {
             create_private_folder(folder).map_err(StartError::about(format!("can't create {}", folder.display())))?;
         }
         let storage = Storage::open(settings.storage_url.as_ref(), folder)?;
         let db = Db::open(database_url, folder).await?;
-        let key_file = KeyFile::establish(&db, &settings).await?;
+        let duty = Duty::establish(&db, &settings, is_serving).await?;
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let throttle = Throttle::new(!settings.no_rate_limit);
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, key_file, policy, downloads: Tally::default(), cores })
+        Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), cores })
     }
 
     /// The newest public key.
     pub(crate) async fn key(&self) -> Result<RegistryKey> {
         Ok(identity::current(self.db.read()).await?.key.0)
+    }
+
+    /// The command that allowlists this registry, or routes its origin through it.
+    pub(crate) async fn trust_command(&self) -> Result<String> {
+        let (url, key) = (self.settings.base_url(), self.key().await?);
+        Ok(match self.duty.mirror_of() {
+            Some(origin) => format!("registry trust add {origin} --key {key} --mirror {url}"),
+            None => format!("registry trust add {url} --key {key}"),
+        })
+    }
+
+    /// On a mirror it pins no key, since skills are installed under the origin's name.
+    pub(crate) async fn login_command(&self, token: Option<&str>) -> Result<String> {
+        let token = token.map(|token| format!(" --token {token}")).unwrap_or_default();
+        let key = if self.duty.mirror_of().is_none() { format!(" --key {}", self.key().await?) } else { String::new() };
+        Ok(format!("registry login {}{token}{key}", self.settings.base_url()))
     }
 
     /// Runs heavy work off the threads that serve requests, one piece for each core at a time.

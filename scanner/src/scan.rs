@@ -49,6 +49,13 @@ impl Scan {
         Self::check(intake, wrapper, policy)
     }
 
+    /// Scans files that are in memory, under their paths. None of them is executable.
+    pub fn files(files: impl IntoIterator<Item = (String, Vec<u8>)>, policy: &Policy) -> Self {
+        let mut intake = Intake::new(policy.limits());
+        read::archive::read_loose(files, &mut intake);
+        Self::check(intake, None, policy)
+    }
+
     fn check(mut intake: Intake, folder: Option<String>, policy: &Policy) -> Self {
         let mut findings = Findings::new(policy);
         let (is_whole, left_out) = (!intake.is_stopped(), std::mem::take(&mut intake.left_out));

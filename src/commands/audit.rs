@@ -1,8 +1,8 @@
-use registry_client::{Audited, Standing};
+use registry_client::{Audited, Client, Standing};
 use registry_protocol::SkillName;
 
 use super::changes::report;
-use crate::context::{Context, Place};
+use crate::context::{Context, FromBundle, Place, warn};
 use crate::output::{Exit, UNTRUSTED};
 use crate::render;
 
@@ -14,12 +14,18 @@ pub(crate) struct Args {
     #[arg(long)]
     fix: bool,
     /// Go by the revocations that are known already, and contact no registry
-    #[arg(long)]
+    #[arg(long, conflicts_with = "from_bundle")]
     offline: bool,
+    #[command(flatten)]
+    source: FromBundle,
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    let outcomes = args.place.open(&context.client()?)?.audit(args.fix, args.offline);
+    let mut options = context.options()?;
+    options.bundle = args.source.from_bundle;
+    let client = Client::open(options)?;
+    let outcomes = args.place.open(&client)?.audit(args.fix, args.offline);
+    warn(&client);
     let exit = report(context, &outcomes, print)?;
     if outcomes.is_empty() {
         say!("Nothing here is revoked{}.", if args.offline { ", as far as is known" } else { " or yanked" });

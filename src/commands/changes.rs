@@ -5,7 +5,7 @@ use registry_protocol::{SkillName, SkillSpec, Version};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Context, ask};
+use crate::context::{Context, FromBundle, ask};
 use crate::output::{self, Exit};
 use crate::render;
 
@@ -20,6 +20,8 @@ pub(super) struct Gate {
     /// Make any change to a script need approval
     #[arg(long)]
     strict_scripts: bool,
+    #[command(flatten)]
+    pub(super) source: FromBundle,
     /// Show what would happen, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
@@ -35,6 +37,7 @@ impl Gate {
     pub(super) fn client(&self, context: &Context) -> registry_client::Result<Client> {
         let mut options = context.options()?;
         options.strict_scripts = self.strict_scripts;
+        options.bundle.clone_from(&self.source.from_bundle);
         Client::open(options)
     }
 

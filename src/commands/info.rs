@@ -49,6 +49,7 @@ fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &Ver
         ("integrity", Some(version.summary.integrity.to_string())),
         ("content", Some(version.summary.content_digest.to_string())),
         ("signed by", version.attribution.signer().map(ToString::to_string)),
+        ("imported", version.attribution.import.as_ref().map(ToString::to_string)),
         ("built by", version.attribution.provenance.as_ref().map(ToString::to_string)),
     ];
     let state = |row: &VersionSummary| {

@@ -2,7 +2,7 @@ use registry_client::Question;
 use registry_protocol::SkillSpec;
 
 use super::changes::{Gate, print_change, report};
-use crate::context::{Context, Place};
+use crate::context::{Context, Place, warn};
 use crate::output::Exit;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub(crate) struct Args {
     #[arg(long)]
     locked: bool,
     /// Use the cache, and contact no registry
-    #[arg(long)]
+    #[arg(long, conflicts_with = "from_bundle")]
     offline: bool,
     #[command(flatten)]
     gate: Gate,
@@ -33,6 +33,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     } else {
         project.install(&args.skills, &options, approve)
     };
+    warn(&client);
     args.gate.warn_of_unused(&outcomes);
     for name in project.unlocked().iter().filter(|_| args.skills.is_empty()) {
         say!("warning: `{name}` is installed, but skills.lock doesn't list it; `registry remove {name}` removes it");

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use registry_client::{Client, Error, RegistryUrl, Remote, Result};
+use registry_client::{Client, Error, RegistryUrl, Remote, Result, Trusted};
 use registry_protocol::RegistryKey;
 
 use super::trust::ConnectionFlags;
@@ -54,11 +54,15 @@ pub(crate) fn run(Args { url, token, browser, key, connection }: Args, context: 
     let token = match token {
         Some(token) if token == "-" => read_stdin()?,
         Some(token) => token,
-        None => through_browser(&client.introduce(&url, None)?)?,
+        None => through_browser(&client.approach(&url, None)?)?,
     };
     let user = client.login(&url, &token)?;
-    if !client.trusted().iter().any(|trusted| trusted.url == url && trusted.key.is_some()) {
-        say!("hint: to install from it too, run `registry trust add {url} --key KEY`");
+    let is_it = |trusted: &Trusted| trusted.url == url || trusted.connection.mirror.as_ref() == Some(&url);
+    if !client.trusted().iter().any(|trusted| is_it(trusted) && trusted.key.is_some()) {
+        let origin = client.introduce(&url, None).and_then(|remote| remote.info()).ok().and_then(|info| info.mirror_of);
+        let what =
+            origin.and_then(|origin| origin.parse::<RegistryUrl>().ok()).map(|origin| format!("{origin} --mirror "));
+        say!("hint: to install from it too, run `registry trust add {}{url} --key KEY`", what.unwrap_or_default());
     }
     context.show(&user, |user| out!("Signed in to {url} as {}", user.handle))
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod sources;
+mod uploads;
 
 use crate::context::Context;
 use crate::output::Exit;
@@ -26,6 +27,7 @@ macro_rules! commands {
 mod audit;
 mod completions;
 mod diff;
+mod import;
 mod info;
 mod install;
 mod key;
@@ -33,6 +35,7 @@ mod list;
 mod log;
 mod login;
 mod logout;
+mod mirror;
 mod new;
 mod outdated;
 mod owner;
@@ -75,6 +78,8 @@ commands! {
     Pack pack,
     /// Publish a skill, a tree of skills, a zip or a tar.gz
     Publish publish,
+    /// Copy skills from a git repository or another registry, to be held for review
+    Import import,
     /// List, move or remove a skill's tags
     Tag tag,
     /// Make ranges and tags skip a version; lockfiles keep working
@@ -108,6 +113,8 @@ commands! {
     Audit audit,
     /// Check a registry's whole log
     Log log,
+    /// Carry skills across an air gap in bundles, and look after a mirror
+    Mirror mirror,
     /// Remove installed skills
     Remove remove,
     /// Decide on held and flagged versions, or ask for a second look

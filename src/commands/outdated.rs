@@ -1,5 +1,5 @@
 use super::changes::report;
-use crate::context::{Context, Place};
+use crate::context::{Context, Place, warn};
 use crate::output::Exit;
 use crate::render;
 
@@ -10,7 +10,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    let outcomes = args.place.open(&context.client()?)?.outdated();
+    let client = context.client()?;
+    let outcomes = args.place.open(&client)?.outdated();
+    warn(&client);
     let mut rows = Vec::new();
     let exit = report(context, &outcomes, |name, skill| {
         let latest = skill.latest.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);

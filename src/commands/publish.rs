@@ -1,15 +1,12 @@
-use std::collections::BTreeMap;
-
 use registry_client::{Error, Remote, Result};
-use registry_protocol::api::{PublishQuery, Published, VersionState};
-use registry_protocol::{AuthorSignature, Handle, Severity, Signer, SkillName, Tag, complete_version};
+use registry_protocol::api::{PublishQuery, Published};
+use registry_protocol::{AuthorSignature, Signer, SkillName, Tag, complete_version};
 use registry_scanner::{CheckedSkill, FoundSkill, Policy, Scan};
-use serde_json::json;
 
 use super::sources::Sources;
+use super::uploads::{self, Upload, about};
 use crate::context::Context;
 use crate::output::{self, Exit};
-use crate::render;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,21 +15,14 @@ pub(crate) struct Args {
     /// The name to publish under [default: the manifest's, or the folder's]
     #[arg(long)]
     name: Option<SkillName>,
-    /// Put this, and a hyphen, before each name
-    #[arg(long)]
-    prefix: Option<String>,
     /// The version [default: the manifest's; without one, 1.0.0 and then the next patch]
     #[arg(long)]
     version: Option<String>,
     /// Also point this tag at the version
     #[arg(long)]
     tag: Option<Tag>,
-    /// A team of yours to own a new skill
-    #[arg(long, value_name = "TEAM")]
-    owner: Option<Handle>,
-    /// Let only the owner read it
-    #[arg(long)]
-    private: bool,
+    #[command(flatten)]
+    upload: Upload,
     /// Sign it with your own key, from `registry key generate`
     #[arg(long)]
     sign: bool,
@@ -45,16 +35,10 @@ pub(crate) struct Args {
     /// What GitHub is to make the job's token for [default: the registry's URL]
     #[arg(long, requires = "ci")]
     audience: Option<String>,
-    /// Have the registry check everything and store nothing
-    #[arg(long)]
-    dry_run: bool,
 }
 
-struct Job {
-    found: FoundSkill,
-    name: Result<SkillName>,
-    scan: Result<Scan>,
-}
+/// A skill's scan, and the category that its folder gives it.
+type Job = uploads::Job<(Result<Scan>, Option<String>)>;
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let (installed, found): (Vec<_>, Vec<_>) = args.sources.find()?.into_iter().partition(|found| found.installed);
@@ -65,47 +49,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let client = context.client()?;
     let (remote, author) =
         (client.remote()?, args.sign.then(|| client.author_key(args.key_file.as_deref())).transpose()?);
+    let policy = uploads::policy_of(&remote)?;
     if !args.ci {
         remote.whoami()?;
     }
-    let info = remote.info()?;
-    // A raised severity is left to the registry, which also knows the hosts that excuse it.
-    let lowered = info.overrides.into_iter().filter(|(_, severity)| *severity < Severity::Block).collect();
-    let policy = Policy::for_release(lowered).with_limits(info.limits);
     let jobs: Vec<_> = found.into_iter().map(|found| args.prepare(found, &policy)).collect();
-    check_names_differ(&jobs)?;
-
-    let progress = output::progress(jobs.len() as u64, "{pos}/{len} {msg}");
-    let (mut results, mut tally, mut exit) = (Vec::new(), BTreeMap::<_, usize>::new(), 0);
-    let is_one = jobs.len() == 1;
-    for job in jobs {
-        let (path, name) = (job.found.path.display().to_string(), job.name.clone().ok());
-        progress.set_message(name.as_ref().map(ToString::to_string).unwrap_or_default());
-        let outcome = args.send(job, &remote, author.as_ref());
-        *tally.entry(outcome.as_ref().map_or("failed", |published| args.word_for(published))).or_default() += 1;
-        progress.suspend(|| match &outcome {
-            Ok(published) if !context.json => args.print(published, is_one),
-            Ok(_) => {}
-            Err(error) => exit = exit.max(output::failure(error)),
-        });
-        let mut result = outcome.map_or_else(
-            |error| json!({ "name": name, "findings": error.findings, "error": error }),
-            |published| json!(published),
-        );
-        result["path"] = path.into();
-        results.push(result);
-        progress.inc(1);
+    if let Some(error) = uploads::clash(&jobs) {
+        return Err(error.hint("change `name` in one of them, or publish it alone with --name"));
     }
-    progress.finish_and_clear();
-    if !is_one {
-        let tally: Vec<_> = tally.iter().map(|(word, count)| format!("{count} {word}")).collect();
-        say!(
-            "{}: {}",
-            render::count(results.len(), "skill"),
-            if tally.is_empty() { "nothing to do".to_owned() } else { tally.join(", ") }
-        );
-    }
-    context.show(&results, |_| {}).map(|_| exit)
+    args.upload.run(context, jobs, |job| args.send(job, &remote, author.as_ref()))
 }
 
 /// The signature covers the version, so the registry is first asked which one this would be.
@@ -133,17 +85,6 @@ fn signed(
     Ok(query)
 }
 
-fn check_names_differ(jobs: &[Job]) -> Result<()> {
-    let mut seen = BTreeMap::new();
-    for (name, path) in jobs.iter().filter_map(|job| Some((job.name.as_ref().ok()?, job.found.path.display()))) {
-        if let Some(other) = seen.insert(name, path.to_string()) {
-            return Err(Error::failed(format!("{other} and {path} are both named `{name}`, so nothing was published"))
-                .hint("change `name` in one of them, or publish it alone with --name"));
-        }
-    }
-    Ok(())
-}
-
 impl Args {
     fn prepare(&self, found: FoundSkill, policy: &Policy) -> Job {
         let scan = self.sources.reading.scan(&found.path, policy);
@@ -151,51 +92,23 @@ impl Args {
         let name = name.ok_or_else(|| {
             Error::failed(format!("{} has no usable name", found.path.display())).hint("give it one with --name")
         });
-        let name = name.and_then(|name| match self.prefix.as_deref().map(|prefix| prefix.trim_end_matches('-')) {
-            Some(prefix) => Ok(format!("{prefix}-{name}").parse()?),
-            None => Ok(name),
-        });
-        Job { found, name, scan }
+        let name = name.and_then(|name| self.upload.prefixed(name));
+        Job { place: found.path.display().to_string(), name, skill: (scan, found.category) }
     }
 
-    fn send(&self, Job { found, name, scan }: Job, remote: &Remote, author: Option<&Signer>) -> Result<Published> {
+    fn send(
+        &self,
+        Job { place, name, skill: (scan, category) }: Job,
+        remote: &Remote,
+        author: Option<&Signer>,
+    ) -> Result<Published> {
         // What the registry would reject, such as a private key, never leaves this machine.
-        let skill = scan?.accept().map_err(|report| Error::rejected(found.path.display(), report.findings))?;
-        let (name, mut query) = (name?, PublishQuery::default());
+        let (skill, name) = (scan?.accept().map_err(|report| Error::rejected(&place, report.findings))?, name?);
         let audience = self.audience.clone().unwrap_or_else(|| remote.url().to_string());
         let as_job = self.ci.then(|| remote.as_job(&name, &registry_client::ci_token(&audience)?)).transpose()?;
-        let remote = as_job.as_ref().unwrap_or(remote);
-        (query.name, query.version, query.tag) = (Some(name.clone()), self.version.clone(), self.tag.clone());
-        (query.owner, query.category) = (self.owner.clone(), found.category);
-        (query.private, query.dry_run) = (self.private, self.dry_run);
+        let (remote, mut query) = (as_job.as_ref().unwrap_or(remote), self.upload.query(&name, category));
+        (query.version, query.tag) = (self.version.clone(), self.tag.clone());
         let query = author.into_iter().try_fold(query, |query, author| signed(query, &name, &skill, remote, author));
-        query.and_then(|query| remote.publish(&skill, &query)).map_err(|mut error| {
-            error.message = format!("{}: {error}", found.path.display());
-            error
-        })
-    }
-
-    fn word_for(&self, published: &Published) -> &'static str {
-        match (published.state, self.dry_run) {
-            (VersionState::Published, _) if published.unchanged => "unchanged",
-            (VersionState::Yanked, _) => "unchanged, and yanked",
-            (VersionState::Published, false) => "published",
-            (VersionState::Published, true) => "would be published",
-            (_, true) if !published.unchanged => "would be held for review",
-            _ => "held for review",
-        }
-    }
-
-    fn print(&self, published: &Published, is_one: bool) {
-        let signed = if published.signer.is_some() { ", signed by its author" } else { "" };
-        let privacy = if published.private { "; the skill is private" } else { "" };
-        out!("{}@{} {}{signed}{privacy}", published.name, published.version, self.word_for(published));
-        if published.state == VersionState::Held {
-            say!("  because of: {}", published.reasons.join(", "));
-        }
-        let least = if is_one { Severity::Warn } else { Severity::High };
-        if !published.unchanged {
-            output::block(render::findings(&published.findings, least));
-        }
+        query.and_then(|query| remote.publish(&skill, &query)).map_err(about(&place))
     }
 }

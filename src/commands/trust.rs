@@ -32,6 +32,12 @@ struct Pin {
     /// The key, from the registry's operator [default: ask the registry, then ask you]
     #[arg(long)]
     key: Option<RegistryKey>,
+    /// Reach it through this mirror, and never contact the registry itself
+    #[arg(long, value_name = "URL")]
+    mirror: Option<RegistryUrl>,
+    /// Stop using a mirror for it
+    #[arg(long, conflicts_with = "mirror")]
+    no_mirror: bool,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -67,18 +73,31 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         Action::List => context.show(&context.client()?.trusted(), |trusted| {
             let rows = trusted.iter().map(|registry| {
                 let key = registry.key.as_ref().map_or_else(|| "not pinned".to_owned(), ToString::to_string);
-                [registry.url.to_string(), if registry.signed_in { "yes" } else { "no" }.to_owned(), key]
+                [
+                    route(&registry.url, registry.connection.mirror.as_ref()),
+                    if registry.signed_in { "yes" } else { "no" }.to_owned(),
+                    key,
+                ]
             });
             render::print_table(["REGISTRY", "SIGNED IN", "KEY"], rows);
         }),
     }
 }
 
-fn add(Pin { url, key, connection }: Pin, replace: bool, context: &Context) -> Exit {
-    let mut client = Client::open(connection.options(context, &url)?)?;
+fn add(Pin { url, key, mirror, no_mirror, connection }: Pin, replace: bool, context: &Context) -> Exit {
+    let mut options = connection.options(context, &url)?;
+    options.connection.mirror = mirror.or(no_mirror.then(|| url.clone())).or(options.connection.mirror);
+    let mut client = Client::open(options)?;
     let key = key.map_or_else(|| confirm_served_key(&client, &url, context), Ok)?;
     client.trust(&url, &key, replace)?;
-    context.show(&json!({ "url": url, "key": key }), |_| out!("Trusting {url} with the key {key}"))
+    let mirror = client.trusted().into_iter().find(|trusted| trusted.url == url).and_then(|it| it.connection.mirror);
+    context.show(&json!({ "url": url, "key": key, "mirror": mirror }), |_| {
+        out!("Trusting {} with the key {key}", route(&url, mirror.as_ref()))
+    })
+}
+
+fn route(url: &RegistryUrl, mirror: Option<&RegistryUrl>) -> String {
+    mirror.map_or_else(|| url.to_string(), |mirror| format!("{url} (through {mirror})"))
 }
 
 fn confirm_served_key(client: &Client, url: &RegistryUrl, context: &Context) -> Result<RegistryKey> {

@@ -2,7 +2,7 @@ use registry_client::Outcome;
 use registry_protocol::SkillName;
 
 use super::changes::{Gate, print_change, report};
-use crate::context::{Context, Place};
+use crate::context::{Context, Place, warn};
 use crate::output::Exit;
 
 #[derive(clap::Args)]
@@ -21,11 +21,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let mut project = args.place.open(&client)?;
     let outcomes =
         project.update(&args.names, &args.gate.options(), &mut |question| args.gate.answer(context, question));
+    warn(&client);
     args.gate.warn_of_unused(&outcomes);
     let exit = report(context, &outcomes, |name, change| print_change(name, change, args.gate.dry_run))?;
     if outcomes.is_empty() {
         say!("No skill is installed here.");
-    } else if exit == 0 && !context.json {
+    } else if exit == 0 && !context.json && args.gate.source.from_bundle.is_none() {
         for Outcome { name, result, .. } in project.outdated() {
             let latest = result.ok().and_then(|skill| skill.latest.filter(|latest| *latest > skill.wanted));
             if let Some(latest) = latest.filter(|_| args.names.is_empty() || args.names.contains(&name)) {

@@ -4,12 +4,14 @@ mod chromium;
 mod liar;
 mod server;
 mod session;
+mod site;
 mod user;
 
 pub(crate) use chromium::Chromium;
 pub(crate) use liar::{Exchange, Liar};
 pub(crate) use server::{ADMIN_TOKEN, Server, server_command};
 pub(crate) use session::{PASSWORD, Session};
+pub(crate) use site::Site;
 pub(crate) use user::{Run, User, snapshot};
 
 /// A line that the scanner rates `high`, and so has a version held.

@@ -73,7 +73,32 @@ impl Server {
         let child = self.child.insert(command.stdout(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         self.url = lines.next().expect("the server starts").rsplit(' ').next().unwrap().to_owned();
-        self.key = lines.find(|line| line.contains("registry login")).unwrap().rsplit(' ').next().unwrap().to_owned();
+        let key = lines.find_map(|line| Some(line.split_once("--key ")?.1.split(' ').next()?.to_owned()));
+        self.key = key.expect("it prints its key");
+    }
+
+    /// The flags that make another server this one's mirror.
+    pub(crate) fn mirror_flags<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
+        [&["--mirror-of", &self.url, "--mirror-key", &self.key, "--mirror-interval", "100ms"], more].concat()
+    }
+
+    pub(crate) fn mirror(&self, flags: &[&str]) -> Self {
+        Self::start_with(&self.mirror_flags(flags))
+    }
+
+    /// Somebody who trusts this registry, and reaches it only through `mirror`.
+    pub(crate) fn reader_via(&self, mirror: &str) -> User {
+        let user = User::new();
+        user.ok(&format!("trust add {} --key {} --mirror {mirror}", self.url, self.key));
+        user
+    }
+
+    /// Waits until this mirror has all that it can get from `origin`.
+    #[track_caller]
+    pub(crate) fn catch_up(&self, origin: &Self) {
+        let head = origin.get("/v1/log/head");
+        let size: u64 = head["checkpoint"].as_str().unwrap().lines().nth(1).unwrap().parse().unwrap();
+        super::eventually(|| (self.get("/v1/mirror/status")["since"] == size).then_some(()));
     }
 
     pub(crate) fn data(&self) -> &Path {

@@ -98,6 +98,19 @@ impl User {
         run
     }
 
+    /// Runs git in a folder of the project, and gives what it prints.
+    #[track_caller]
+    pub(crate) fn git(&self, folder: &str, line: &str) -> String {
+        let mut git = self.program("git");
+        git.args(["-C", folder, "-c", "user.name=Tests", "-c", "user.email=tests@example.com"]);
+        Run::from(git.args(line.split(' ')).output().unwrap()).exits(0).stdout.trim().to_owned()
+    }
+
+    /// Commits all of a folder, as a repository of its own, and gives the commit.
+    pub(crate) fn commit(&self, folder: &str) -> String {
+        ["init -q", "add -A", "commit -qm Change", "rev-parse HEAD"].map(|line| self.git(folder, line))[3].clone()
+    }
+
     /// The `name` of each object that the command prints.
     #[track_caller]
     pub(crate) fn names(&self, line: &str) -> Vec<String> {

@@ -51,6 +51,8 @@ bodies! {
         pub key: RegistryKey,
         pub limits: Limits,
         pub overrides: BTreeMap<String, Severity>,
+        /// For a mirror, the URL of the registry that takes uploads.
+        pub mirror_of: Option<String>,
     }
 
     pub struct SkillSummary {

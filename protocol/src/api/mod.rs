@@ -5,6 +5,7 @@
 mod accounts;
 mod catalog;
 mod log;
+mod mirror;
 mod publish;
 mod review;
 mod withdraw;
@@ -12,6 +13,7 @@ mod withdraw;
 pub use accounts::*;
 pub use catalog::*;
 pub use log::*;
+pub use mirror::*;
 pub use publish::*;
 pub use review::*;
 use serde::{Deserialize, Serialize};

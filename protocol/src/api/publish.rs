@@ -20,6 +20,9 @@ queries! {
         /// With `authorSignature`, the author's own signature of the name, version and content digest.
         pub author_key: Option<RegistryKey>,
         pub author_signature: Option<String>,
+        /// The outside source that it is copied from. Such a version is always held for review.
+        pub import_source: Option<String>,
+        pub import_revision: Option<String>,
         /// Checks everything and stores nothing.
         pub dry_run: bool,
     }

@@ -117,7 +117,7 @@ pub struct Inclusion {
 }
 
 impl Inclusion {
-    pub(super) fn is_under(&self, head: &Head) -> bool {
+    pub(crate) fn is_under(&self, head: &Head) -> bool {
         super::tree::includes(head, self.index, Leaf::hash(self.leaf.as_bytes()), &self.proof)
     }
 }

@@ -82,6 +82,17 @@ impl LogState {
     ///
     /// A mirror or a bundle `may_lag`: its head may be smaller than the known one, which then stays.
     pub fn advance(&mut self, pinned: &RegistryKey, view: &LogView, may_lag: bool) -> Result<Head, VerifyError> {
+        self.advance_if(pinned, view, may_lag, |new, old| tree::extends(new, old, &view.consistency))
+    }
+
+    /// The same, with another way to tell that a larger head `extends` the known one.
+    pub(crate) fn advance_if(
+        &mut self,
+        pinned: &RegistryKey,
+        view: &LogView,
+        may_lag: bool,
+        extends: impl Fn(&Head, &Head) -> bool,
+    ) -> Result<Head, VerifyError> {
         let is_retired = |key| Head::open(&view.checkpoint, key).is_some();
         if self.keys().rev().skip(1).any(is_retired) {
             return Err(VerifyError::RetiredKey);
@@ -110,7 +121,7 @@ impl LogState {
             {
                 head.time > known.time
             }
-            Some(known) if head.size > known.size && tree::extends(&head, &known, &view.consistency) => true,
+            Some(known) if head.size > known.size && extends(&head, &known) => true,
             Some(_) => return Err(VerifyError::Fork),
         };
 

@@ -47,8 +47,19 @@ impl Tree {
         self.hashes.insert(position, hash);
     }
 
-    /// The hashes to store, with their positions, when `leaf` is appended at `index`.
-    pub fn grow(&self, index: u64, leaf: Hash) -> Vec<(u64, Hash)> {
+    /// The hashes to store, with their positions, when `leaves` are appended from index `first` on.
+    pub fn grow(&self, first: u64, leaves: &[Hash]) -> Vec<(u64, Hash)> {
+        let (mut grown, mut added) = (self.clone(), Vec::new());
+        for (index, leaf) in (first..).zip(leaves) {
+            let new = grown.grow_one(index, *leaf);
+            grown.hashes.extend(new.iter().copied());
+            added.extend(new);
+        }
+        self.asked.borrow_mut().extend(grown.missing());
+        added
+    }
+
+    fn grow_one(&self, index: u64, leaf: Hash) -> Vec<(u64, Hash)> {
         let new = hashes(tlog_tiles::stored_hashes_for_record_hash(index, node(&leaf), &Reader(self)));
         (tlog_tiles::stored_hash_index(0, index)..).zip(new).collect()
     }
@@ -88,7 +99,7 @@ pub struct Replay {
 impl Replay {
     pub fn push(&mut self, leaf: Hash) {
         self.edge.asked.take();
-        let top = self.edge.grow(self.size, leaf).pop();
+        let top = self.edge.grow_one(self.size, leaf).pop();
         for joined in self.edge.asked.take() {
             self.edge.hashes.remove(&joined);
         }
@@ -115,7 +126,7 @@ mod tests {
         let (mut tree, mut replay, mut heads) = (Tree::default(), Replay::default(), Vec::new());
         for size in 1..=70u64 {
             let leaf = Hash::of(size.to_string());
-            tree.hashes.extend(tree.grow(size - 1, leaf));
+            tree.hashes.extend(tree.grow(size - 1, &[leaf]));
             replay.push(leaf);
             let head = Head { size, root: tree.root(size), time: 0, revocations: leaf };
             assert!(replay.matches(&head) && replay.edge.hashes.len() == size.count_ones() as usize);

@@ -63,7 +63,17 @@ impl Project<'_> {
         let mut outcomes: Vec<_> =
             unchecked.into_iter().map(|(name, error)| Outcome { name, result: Err(error) }).collect();
         for ((known, places), remote) in releases.into_iter().zip(remotes) {
-            let offer = remote.and_then(|_| offers.next().transpose());
+            let offer = remote.and_then(|remote| match (offers.next(), remote.stand_in()) {
+                // Its revocation list is whole, whatever else it leaves out.
+                (Some(Err(error)), Some(source)) if error.kind == ErrorKind::NotFound => {
+                    let label = format!("{}@{}", known.name, known.version);
+                    self.client
+                        .logs
+                        .warn(format!("{source} doesn't have {label}, so it was checked only for revocation"));
+                    Ok(None)
+                }
+                (offer, _) => offer.transpose(),
+            });
             let Some(verdict) = self.standing(&known, offer).transpose() else { continue };
             let result = verdict.map(|verdict| self.settle(&known.name, Some(known.version), verdict, &places, fix));
             outcomes.push(Outcome { name: known.name, result });

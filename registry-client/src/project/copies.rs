@@ -197,8 +197,10 @@ impl Project<'_> {
         let (mut cached, mut failures) = (Vec::new(), Vec::new());
         for trusted in self.client.trusted() {
             let (url, Some(key)) = (&trusted.url, &trusted.key) else { continue };
-            if !offline && self.restrictions.check_registry(url).is_ok() {
-                failures.extend(self.client.remote_at(url).and_then(|remote| remote.refresh_log()).err());
+            let is_in_reach =
+                !offline && self.client.bundle.as_ref().is_none_or(|bundle| bundle.log_name == key.name());
+            if is_in_reach && self.restrictions.check_registry(url).is_ok() {
+                failures.extend(self.client.remote_at(url).and_then(|remote| remote.catch_up()).err());
             }
             match self.client.logs.get(key.name()) {
                 Ok(log) => cached.extend(self.client.cache().all(key, &log).iter().map(|r| Known::signed(r, url))),

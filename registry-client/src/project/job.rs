@@ -38,6 +38,14 @@ impl Job {
         let stuck =
             self.locked.as_ref().filter(|entry| is_revoked && (is_update || selector.exact() == Some(&entry.version)));
         let stuck = stuck.map(|entry| revoked(&format!("{name}@{}", entry.version), None));
+        // A mirror or a bundle may have less than the lockfile has, which is no reason for an update to fail.
+        let lagging = self.remote.stand_in().filter(|_| is_update && !is_revoked);
+        if let Some(source) =
+            lagging.as_ref().filter(|_| offer.as_ref().is_err_and(|error| error.kind == ErrorKind::NotFound))
+        {
+            let warning = self.remote.bundle.is_none().then(|| format!("{source} doesn't have {name}@{selector}"));
+            return Ok(Choice::Stay(warning.into_iter().collect()));
+        }
         let offer =
             offer.map_err(|error| stuck.clone().filter(|_| error.kind != ErrorKind::Untrusted).unwrap_or(error))?;
         self.check(&offer.release)?;
@@ -46,8 +54,11 @@ impl Job {
         let current = self.locked.as_ref().filter(self.is_locked_source(&offer.release)).map(|entry| &entry.version);
         let newer = current.filter(|current| *current > offered && selector.allows(current) && !is_revoked);
         if let Some(current) = newer.filter(|current| !offer.passed_over.contains_key(current)) {
-            let message =
-                format!("{} offers {label} and leaves out {current}, which skills.lock has", self.remote.url());
+            let source = self.remote.stand_in().unwrap_or_else(|| self.remote.url().to_string());
+            let message = format!("{source} offers {label} and leaves out {current}, which skills.lock has");
+            if lagging.is_some() {
+                return Ok(Choice::Stay(vec![message]));
+            }
             return Err(Error::new(ErrorKind::Untrusted, message)
                 .hint(format!("tell its operator; to go back on purpose, run `registry install {label}`")));
         }

@@ -41,6 +41,13 @@ pub(super) enum Source {
     Registry { name: String, url: RegistryUrl },
 }
 
+impl Source {
+    pub(super) fn log_name(&self) -> &str {
+        let Self::Registry { name, .. } = self;
+        name
+    }
+}
+
 impl Lockfile {
     pub(super) fn load(path: &Path) -> Result<Self> {
         Ok(read_json(path)?.unwrap_or_default())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use registry_protocol::api::{VersionState, Wanted};
+use registry_protocol::api::{Chosen, VersionState, Wanted};
 use registry_protocol::{Selector, SkillName, Version};
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use super::records::{Approval, Entry, Source};
 use super::swap::Workbench;
 use super::{Action, Change, Outcome, Project};
 use crate::offer::{Offer, revoked};
-use crate::{Error, ErrorKind, RegistryUrl, Result};
+use crate::{Error, ErrorKind, RegistryUrl, Remote, Result};
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -59,6 +59,37 @@ impl Project<'_> {
     /// The skills that are on disk, though skills.lock doesn't list them.
     pub fn unlocked(&self) -> Vec<SkillName> {
         self.unlocked_entries(&self.usual_folders()).into_keys().collect()
+    }
+
+    /// The registry to export the lockfile from, the versions to choose there, and the skills that are from elsewhere.
+    pub fn to_export(&self) -> Result<(Remote, Vec<Chosen>, Vec<SkillName>)> {
+        let names: BTreeSet<_> = self.lock.skills.values().map(|entry| entry.source.log_name()).collect();
+        let remote = match self.lock.skills.values().next() {
+            None => {
+                return Err(Error::failed("no skills.lock here or above lists a skill").hint("run it in the project"));
+            }
+            Some(entry) if names.len() == 1 && self.client.options.registry.is_none() => {
+                self.client.remote_for(&entry.source)?
+            }
+            Some(_) => self.client.remote()?,
+        };
+        let (log_name, mut chosen, mut others) = (remote.key()?.name(), Vec::new(), Vec::new());
+        for (name, entry) in &self.lock.skills {
+            match entry.source.log_name() == log_name {
+                true => chosen.push(Chosen {
+                    name: name.as_str().parse()?,
+                    versions: vec![entry.version.clone()],
+                    since: 0,
+                }),
+                false => others.push(name.clone()),
+            }
+        }
+        if chosen.is_empty() {
+            return Err(
+                Error::failed(format!("nothing in skills.lock is from {}", remote.url())).hint("check --registry")
+            );
+        }
+        Ok((remote, chosen, others))
     }
 
     pub fn list(&self) -> Vec<Listed> {

@@ -15,7 +15,7 @@ use crate::registry::Registry;
 /// It names no skill, and needs no token even where everything else does.
 #[utoipa::path(get, path = "/v1/log/head", params(HeadQuery), responses((status = OK, body = LogView)))]
 pub(super) async fn head(registry: Data<Registry>, query: Query<HeadQuery>) -> Result<Json<LogView>> {
-    Ok(Json(ops::proofs::view(&registry, &query, &[]).await?.0))
+    Ok(Json(ops::proofs::view(&registry, &query, &[]).await?.view))
 }
 
 /// List the log's leaves in order

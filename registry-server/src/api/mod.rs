@@ -5,6 +5,7 @@ mod auth;
 pub(crate) mod catalog;
 mod ci;
 mod log;
+mod mirror;
 pub(crate) mod openapi;
 mod publish;
 mod review;
@@ -38,6 +39,11 @@ pub(crate) fn routes() -> Routes {
         "/v1/revocations" { POST log::sweep }
         "/v1/log/head" { GET log::head }
         "/v1/log/leaves" { GET log::leaves }
+        "/v1/mirror/export" { POST mirror::export }
+        "/v1/mirror/import" { POST mirror::import }
+        "/v1/mirror/status" { GET mirror::status }
+        "/v1/mirror/grants" { GET mirror::grants }
+        "/v1/mirror/grants/{account}/{name}" { PUT mirror::grant, DELETE mirror::ungrant }
         "/v1/publishers/{name}" { GET ci::list_publishers, POST ci::add_publisher }
         "/v1/publishers/{name}/{id}" { DELETE ci::remove_publisher }
         "/v1/review" { GET review::queue }

@@ -9,7 +9,7 @@ use registry_protocol::api::Problem;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{accounts, auth, catalog, ci, log, publish, review, service};
+use super::{accounts, auth, catalog, ci, log, mirror, publish, review, service};
 use crate::error::{Error, Result};
 
 #[derive(OpenApi)]
@@ -33,6 +33,12 @@ use crate::error::{Error, Result};
         log::sweep,
         log::head,
         log::leaves,
+        mirror::export,
+        mirror::import,
+        mirror::status,
+        mirror::grants,
+        mirror::grant,
+        mirror::ungrant,
         ci::list_publishers,
         ci::add_publisher,
         ci::remove_publisher,

@@ -23,11 +23,14 @@ use crate::registry::Registry;
 pub(super) async fn publish(
     request: HttpRequest,
     registry: Data<Registry>,
-    viewer: Viewer,
+    viewer: Result<Viewer>,
     query: Query<PublishQuery>,
     body: Payload,
 ) -> Result<HttpResponse> {
+    // A mirror knows none of the origin's tokens, and must still point their holders to it.
+    registry.duty.require_origin()?;
     // Checked before the body is read, so that a stranger can't make the server hold one.
+    let viewer = viewer?;
     let actor = viewer.actor()?;
     actor.require(Scope::Publish)?;
     let most = registry.policy.limits().archive_bytes() as usize;

@@ -16,6 +16,7 @@ pub(super) async fn registry(registry: Data<Registry>) -> Result<Json<RegistryIn
         key: registry.key().await?,
         limits: *policy.limits(),
         overrides: policy.overrides().clone(),
+        mirror_of: registry.duty.mirror_of().map(str::to_owned),
     }))
 }
 

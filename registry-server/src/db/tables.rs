@@ -36,6 +36,35 @@ tables! {
         pub log_size: i64,
     }
 
+    /// One row, on a mirror alone.
+    mirror = "mirror" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub origin: String,
+        /// The newest view of the origin's log, and the head in it.
+        pub log: Option<Json<(LogView, Head)>>,
+        /// The log size up to which it has every change. None while it has had only chosen skills.
+        pub whole_to: Option<i64>,
+        /// Why the last sync failed.
+        pub problem: Option<String>,
+    }
+
+    /// The skills of which a mirror has less than the last catalog listed.
+    lacking = "lacking" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub name: Text<SkillName>,
+        pub leaves: i64,
+        pub releases: i64,
+    }
+
+    /// Who may read a mirror's private skills, beside its administrators.
+    grant = "grants" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub account: Text<Handle>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub name: Text<NamePattern>,
+    }
+
     leaf = "leaves" {
         #[sea_orm(primary_key, auto_increment = false)]
         pub position: i64,
@@ -161,6 +190,8 @@ tables! {
         pub name: Text<SkillName>,
         pub owner: Text<Handle>,
         pub private: bool,
+        /// On a mirror: whether it may no longer be shown to anyone.
+        pub withdrawn: bool,
         /// Whether any version was ever signed, so that others can read the skill.
         pub listed: bool,
         /// Whether any version is published now, so that search finds the skill.

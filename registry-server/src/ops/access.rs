@@ -19,6 +19,8 @@ pub(crate) struct Actor {
     pub(crate) scopes: Vec<Scope>,
     /// With none, every name.
     pub(crate) names: Vec<NamePattern>,
+    /// On a mirror, the private skills that they were granted. Owning counts for nothing there.
+    pub(crate) granted: Option<Vec<NamePattern>>,
     pub(crate) token_id: String,
     /// The CI job that holds the token.
     pub(crate) provenance: Option<Provenance>,
@@ -121,7 +123,9 @@ impl Viewer {
     /// Whether the viewer sees all of a skill: held and rejected versions, and reviewers' reasons.
     pub(crate) fn is_insider(&self, skill: &skill::Model) -> bool {
         self.0.as_ref().is_some_and(|actor| {
-            actor.covers(&skill.name) && (actor.role == Role::Admin || actor.acts_for(&skill.owner))
+            actor.granted.is_none()
+                && actor.covers(&skill.name)
+                && (actor.role == Role::Admin || actor.acts_for(&skill.owner))
         })
     }
 
@@ -132,18 +136,14 @@ impl Viewer {
 
     /// Whether the viewer may still read a revoked version's files, to find out what it did.
     pub(crate) fn investigates(&self, skill: &skill::Model) -> bool {
-        self.is_insider(skill)
-            || self.0.as_ref().is_some_and(|actor| actor.require_on(Scope::Review, &skill.name).is_ok())
+        let reviews = |actor: &Actor| actor.granted.is_none() && actor.require_on(Scope::Review, &skill.name).is_ok();
+        self.is_insider(skill) || self.0.as_ref().is_some_and(reviews)
     }
 
     /// The skills that the token is for.
     pub(crate) fn named(&self) -> Condition {
-        let matches = |pattern: &NamePattern| match pattern.prefix() {
-            Some(prefix) => skill::Column::Name.starts_with(prefix),
-            None => skill::Column::Name.eq(pattern.as_str()),
-        };
         match self.0.as_ref().map(|actor| &actor.names).filter(|names| !names.is_empty()) {
-            Some(names) => names.iter().map(matches).fold(Condition::any(), Condition::add),
+            Some(names) => matching(names),
             None => Condition::all().add(skill::Column::Id.is_not_null()),
         }
     }
@@ -151,7 +151,8 @@ impl Viewer {
     /// The skills that exist, as far as this viewer can tell. A reviewer reads a private one while it is in the queue.
     pub(crate) fn readable(&self) -> Condition {
         let public = Condition::all().add(skill::Column::Listed.eq(true)).add(skill::Column::Private.eq(false));
-        let Some(actor) = &self.0 else { return public };
+        let shown = Condition::all().add(skill::Column::Withdrawn.eq(false));
+        let Some(actor) = &self.0 else { return shown.add(public) };
         let owners = actor.teams.iter().chain([&actor.handle]).map(Handle::as_str);
         let queued = version::Entity::find()
             .select_only()
@@ -160,15 +161,23 @@ impl Viewer {
         let trusted = Condition::any()
             .add(skill::Column::Owner.is_in(owners))
             .add_option((actor.role == Role::Reviewer).then(|| skill::Column::Name.in_subquery(queued.into_query())));
-        Condition::any()
-            .add(public)
-            .add(Condition::all().add(self.named()).add_option((actor.role != Role::Admin).then_some(trusted)))
+        let trusted = actor.granted.as_ref().map_or(trusted, matching);
+        let private = Condition::all().add(self.named()).add_option((actor.role != Role::Admin).then_some(trusted));
+        shown.add(Condition::any().add(public).add(private))
     }
 
     pub(crate) async fn skill(&self, db: &impl ConnectionTrait, name: &SkillName) -> Result<skill::Model> {
         let query = skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).filter(self.readable());
         query.one(db).await?.ok_or_else(|| no_such_skill(name))
     }
+}
+
+/// The skills that any of `patterns` names.
+pub(super) fn matching<'a>(patterns: impl IntoIterator<Item = &'a NamePattern>) -> Condition {
+    let (prefixes, names): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|pattern| pattern.prefix().is_some());
+    let named = Condition::any().add(skill::Column::Name.is_in(names.into_iter().map(NamePattern::as_str)));
+    let prefixes = prefixes.into_iter().filter_map(NamePattern::prefix);
+    prefixes.fold(named, |any, prefix| any.add(skill::Column::Name.starts_with(prefix)))
 }
 
 /// The same words for a skill that is missing and one that is hidden.

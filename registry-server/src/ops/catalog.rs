@@ -1,21 +1,51 @@
 //! Reads one skill, its versions and their contents.
 
 use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{Integrity, SkillName, Tag, Version};
+use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, Tag, Version};
 use registry_scanner::SkillTree;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Set};
 
 use super::access::Viewer;
 use super::waivers;
 use crate::db::tables::{content, dist_tag, skill, version};
+use crate::db::{Json, Text};
 use crate::error::{Error, Result};
-use crate::registry::Registry;
+use crate::registry::{Registry, now};
 
 /// In every state, highest first.
 pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<version::Model>> {
     let mut versions = version::Entity::find().filter(version::Column::Skill.eq(name.as_str())).all(db).await?;
     versions.sort_by(|a, b| b.version.cmp(&a.version));
     Ok(versions)
+}
+
+/// Whoever may read it.
+pub(super) async fn skill_named(db: &impl ConnectionTrait, name: &SkillName) -> Result<Option<skill::Model>> {
+    Ok(skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).one(db).await?)
+}
+
+/// The row of a version that is held, and in no queue.
+pub(super) fn new_version(
+    registry: &Registry,
+    (name, number): (&SkillName, &Version),
+    (integrity, content, size): (Integrity, ContentDigest, u64),
+    publisher: &Handle,
+) -> version::ActiveModel {
+    version::ActiveModel {
+        skill: Set(Text(name.clone())),
+        version: Set(Text(number.clone())),
+        state: Set(Text(VersionState::Held)),
+        integrity: Set(Text(integrity)),
+        content_digest: Set(Text(content)),
+        size: Set(size as i64),
+        publisher: Set(Text(publisher.clone())),
+        in_queue: Set(false),
+        urgency: Set(0),
+        reasons: Set(Json(Vec::new())),
+        scanned_with: Set(Text(registry.policy.stamp())),
+        created_at: Set(now()),
+        ..Default::default()
+    }
 }
 
 pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
@@ -133,8 +163,8 @@ pub(crate) fn check_not_revoked(version: &version::Model) -> Result<()> {
     if *version.state != VersionState::Revoked {
         return Ok(());
     }
-    let reason = version.withdrawal.as_ref().map_or("", |withdrawal| &withdrawal.reason);
-    let detail = format!("{}@{} is revoked: {reason}", *version.skill, *version.version);
+    let reason = version.withdrawal.as_ref().map(|withdrawal| format!(": {}", withdrawal.reason)).unwrap_or_default();
+    let detail = format!("{}@{} is revoked{reason}", *version.skill, *version.version);
     Err(Error::new(actix_web::http::StatusCode::GONE, "revoked", detail).hint("choose another version"))
 }
 
@@ -157,7 +187,7 @@ pub(super) async fn reread(
     write: &crate::db::Write<'_>,
     seen: &version::Model,
 ) -> Result<(skill::Model, version::Model)> {
-    let skill = skill::Entity::find().filter(skill::Column::Name.eq(seen.skill.clone())).one(&**write).await?;
+    let skill = skill_named(&**write, &seen.skill).await?;
     let version = version::Entity::find_by_id(seen.id).one(&**write).await?;
     skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
 }

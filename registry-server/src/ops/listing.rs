@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use registry_protocol::Tag;
 use registry_protocol::api::VersionState;
+use registry_protocol::{Handle, SkillName, Tag};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 
 use super::search::{TAG, TOOL};
@@ -11,6 +11,7 @@ use super::{catalog, words};
 use crate::db::tables::{dist_tag, label, skill};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
+use crate::registry::now;
 
 /// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
 pub(super) fn one_line(text: &str, chars: usize) -> String {
@@ -22,6 +23,24 @@ pub(super) fn one_line(text: &str, chars: usize) -> String {
 /// The form in which categories, tags and tools are stored and compared.
 pub(super) fn label_of(text: &str) -> String {
     one_line(text, 100).to_lowercase()
+}
+
+/// A skill with nothing to show yet.
+pub(super) async fn create(write: &Write<'_>, name: &SkillName, owner: &Handle, private: bool) -> Result<skill::Model> {
+    let row = skill::ActiveModel {
+        name: Set(Text(name.clone())),
+        owner: Set(Text(owner.clone())),
+        private: Set(private),
+        withdrawn: Set(false),
+        listed: Set(false),
+        offered: Set(false),
+        display_name: Set(name.to_string()),
+        tags: Set(Json(Vec::new())),
+        downloads: Set(0),
+        updated_at: Set(now()),
+        ..Default::default()
+    };
+    Ok(row.insert(&**write).await?)
 }
 
 pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()> {

@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 use crate::identity::{current, random};
 use crate::registry::now;
 
+const LEAVES_AT_ONCE: usize = 1000;
+
 /// Answers `question` from the stored hashes that it needs, which are few.
 pub(super) async fn ask_tree<T>(db: &impl ConnectionTrait, question: impl Fn(&Tree) -> T) -> Result<T> {
     let mut tree = Tree::default();
@@ -25,30 +27,39 @@ pub(super) async fn ask_tree<T>(db: &impl ConnectionTrait, question: impl Fn(&Tr
     }
 }
 
-/// Adds a leaf, given by its hash and, where it is known, its text and event. Gives its index.
-pub(super) async fn store(write: &Write<'_>, hash: Hash, known: Option<(String, &Event)>) -> Result<i64> {
-    let db = &**write;
-    let state = current(db).await?;
-    let position = state.log_size;
-    let mut next = identity::ActiveModel { log_size: Set(position + 1), ..state.into() };
-    if let Some((_, Event::Rotate { to, .. })) = &known {
-        next.key = Set(Text((**to).clone()));
-        rotation::Entity::insert(rotation::Model { position }.into_active_model()).exec_without_returning(db).await?;
+/// Adds leaves that are known by their hashes alone, from the index `first` on. The caller records the new size.
+pub(super) async fn extend(write: &Write<'_>, first: u64, hashes: &[Hash]) -> Result<()> {
+    for (first, hashes) in (first..).step_by(LEAVES_AT_ONCE).zip(hashes.chunks(LEAVES_AT_ONCE)) {
+        let row = |(position, hash): (i64, &Hash)| leaf::Model { position, skill: None, hash: Text(*hash), body: None };
+        store(write, (first as i64..).zip(hashes).map(row).collect()).await?;
     }
-    let skill = known.as_ref().and_then(|(_, event)| event.skill()).cloned().map(Text);
-    let row = leaf::Model { position, skill, hash: Text(hash), body: known.map(|(body, _)| body) };
-    leaf::Entity::insert(row.into_active_model()).exec_without_returning(db).await?;
-    let nodes = ask_tree(db, |tree| tree.grow(position as u64, hash)).await?.into_iter();
+    Ok(())
+}
+
+async fn store(write: &Write<'_>, leaves: Vec<leaf::Model>) -> Result<()> {
+    let (db, hashes): (_, Vec<_>) = (&**write, leaves.iter().map(|row| *row.hash).collect());
+    let nodes = ask_tree(db, |tree| tree.grow(leaves[0].position as u64, &hashes)).await?.into_iter();
     let nodes =
         nodes.map(|(position, hash)| node::Model { position: position as i64, hash: Text(hash) }.into_active_model());
     node::Entity::insert_many(nodes).exec_without_returning(db).await?;
-    next.update(db).await?;
-    Ok(position)
+    leaf::Entity::insert_many(leaves.into_iter().map(IntoActiveModel::into_active_model))
+        .exec_without_returning(db)
+        .await?;
+    Ok(())
 }
 
 /// Gives the new leaf's index.
 pub(super) async fn append(write: &Write<'_>, event: Event) -> Result<i64> {
-    let leaf = Leaf::new(event, now(), random());
-    let body = serde_json::to_string(&leaf).map_err(Error::internal)?;
-    store(write, Leaf::hash(body.as_bytes()), Some((body, &leaf.event))).await
+    let (db, leaf) = (&**write, Leaf::new(event, now(), random()));
+    let (state, body) = (current(db).await?, serde_json::to_string(&leaf).map_err(Error::internal)?);
+    let position = state.log_size;
+    let mut next = identity::ActiveModel { log_size: Set(position + 1), ..state.into() };
+    if let Event::Rotate { to, .. } = &leaf.event {
+        next.key = Set(Text((**to).clone()));
+        rotation::Entity::insert(rotation::Model { position }.into_active_model()).exec_without_returning(db).await?;
+    }
+    let (skill, hash) = (leaf.event.skill().cloned().map(Text), Text(Leaf::hash(body.as_bytes())));
+    store(write, vec![leaf::Model { position, skill, hash, body: Some(body) }]).await?;
+    next.update(db).await?;
+    Ok(position)
 }

@@ -69,6 +69,7 @@ pub(super) async fn set_private(
 }
 
 pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillName, change: &SkillChange) -> Result<()> {
+    registry.duty.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_full()?;
     let write = registry.db.write().await?;

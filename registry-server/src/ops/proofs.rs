@@ -3,59 +3,74 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
-use registry_protocol::{Hash, Head, Inclusion, LogView};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use registry_protocol::{Hash, Head, Inclusion, LogView, Tree};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use super::access::Viewer;
 use super::log::ask_tree;
+use super::mirror;
 use crate::db::tables::{leaf, revocation, rotation, skill};
+use crate::duty::Duty;
 use crate::error::Result;
-use crate::identity;
+use crate::identity::{self, KeyFile};
 use crate::registry::{Registry, now};
 
 const LEAVES_AT_ONCE: u64 = 1000;
 
+pub(crate) struct Shown {
+    pub(crate) view: LogView,
+    pub(crate) head: Head,
+    pub(crate) inclusions: BTreeMap<i64, Inclusion>,
+}
+
 /// The log as it is now, and the proof of each leaf in `indexes`. The caller decides who may see those.
 ///
 /// The size is read first, and nothing below it ever changes. So the parts agree with no transaction around them.
-pub(crate) async fn view(
-    registry: &Registry,
-    seen: &HeadQuery,
-    indexes: &[i64],
-) -> Result<(LogView, BTreeMap<i64, Inclusion>)> {
+pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64]) -> Result<Shown> {
     let db = registry.db.read();
+    let (mut view, head) = match &registry.duty {
+        Duty::Origin(key_file) => sign(db, key_file).await?,
+        Duty::Mirror(_) => mirror::state(db).await?.into_log()?,
+    };
+    view.revocations.take_if(|_| seen.revocations == Some(head.revocations));
+    view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
+    let inclusions = prove_at(db, head.size, indexes).await?.into_iter();
+    Ok(Shown { view, head, inclusions: inclusions.map(|inclusion| (inclusion.index as i64, inclusion)).collect() })
+}
+
+async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView, Head)> {
     let state = identity::current(db).await?;
     let size = state.log_size as u64;
     let rotations = rotation::Entity::find().filter(rotation::Column::Position.lt(state.log_size));
-    let rotations = rotations.order_by_asc(rotation::Column::Position).all(db).await?;
-    let positions = rotations.iter().map(|row| row.position).chain(indexes.iter().copied());
-    let leaves = leaf::Entity::find().filter(leaf::Column::Position.is_in(positions)).all(db).await?;
-
-    let prove = |tree: &registry_protocol::Tree| {
-        let inclusion = |row: &leaf::Model| {
-            let index = row.position as u64;
-            Some((row.position, Inclusion { index, leaf: row.body.clone()?, proof: tree.inclusion(index, size) }))
-        };
-        (
-            tree.root(size),
-            tree.consistency(seen.since, size),
-            leaves.iter().filter_map(inclusion).collect::<BTreeMap<_, _>>(),
-        )
-    };
-    let (root, consistency, inclusions) = ask_tree(db, prove).await?;
-
+    let rotations: Vec<i64> = rotations.into_tuple().all(db).await?;
     let lines = revocation::Entity::find().select_only().column(revocation::Column::Line);
     let lines =
         lines.filter(revocation::Column::Position.lt(state.log_size)).order_by_asc(revocation::Column::Position);
     let list: String = lines.into_tuple::<String>().all(db).await?.into_iter().map(|line| line + "\n").collect();
-    let head = Head { size, root, time: now(), revocations: Hash::of(&list) };
 
+    let head =
+        Head { size, root: ask_tree(db, |tree| tree.root(size)).await?, time: now(), revocations: Hash::of(&list) };
     let mut view = LogView::default();
-    view.checkpoint = head.sign(&*registry.key_file.signer(&state.key)?);
-    view.revocations = Some(list).filter(|_| seen.revocations != Some(head.revocations));
-    view.rotations = rotations.iter().filter_map(|row| inclusions.get(&row.position).cloned()).collect();
-    view.consistency = consistency;
-    Ok((view, inclusions))
+    view.checkpoint = head.sign(&*key_file.signer(&state.key)?);
+    (view.revocations, view.rotations) = (Some(list), prove_at(db, size, &rotations).await?);
+    Ok((view, head))
+}
+
+async fn prove_at(db: &impl ConnectionTrait, size: u64, indexes: &[i64]) -> Result<Vec<Inclusion>> {
+    if indexes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let leaves = leaf::Entity::find().filter(leaf::Column::Position.is_in(indexes.iter().copied()));
+    prove(db, size, &leaves.order_by_asc(leaf::Column::Position).all(db).await?).await
+}
+
+/// Each leaf with its proof under a head of this size.
+pub(super) async fn prove(db: &impl ConnectionTrait, size: u64, leaves: &[leaf::Model]) -> Result<Vec<Inclusion>> {
+    let inclusion = |tree: &Tree, row: &leaf::Model| {
+        let index = row.position as u64;
+        Some(Inclusion { index, leaf: row.body.clone()?, proof: tree.inclusion(index, size) })
+    };
+    ask_tree(db, |tree| leaves.iter().filter_map(|row| inclusion(tree, row)).collect()).await
 }
 
 pub(crate) async fn leaves(registry: &Registry, viewer: &Viewer, query: &LeavesQuery) -> Result<Vec<LogEntry>> {

@@ -3,19 +3,18 @@
 use actix_web::web::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope, VersionState};
 use registry_protocol::{
-    Attribution, AuthorSignature, ContentDigest, Handle, Integrity, RegistryKey, SkillName, SkillPath, Version,
-    complete_version,
+    Attribution, AuthorSignature, ContentDigest, Handle, Integrity, RegistryKey, SkillName, Version, complete_version,
 };
-use registry_scanner::{CheckedSkill, Scan, SkillFile, instructions};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, NotSet, QueryFilter, Set};
+use registry_scanner::{CheckedSkill, Scan};
+use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use super::access::Actor;
 use super::triage::{self, Triage};
-use super::{audit, catalog, listing, ownership, release, tags, waivers, withdraw, words};
+use super::{audit, catalog, imports, listing, ownership, release, tags, waivers, withdraw, words};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
 
 /// An upload that passed the scan, and what its sender asked for.
 struct Upload<'a> {
@@ -37,7 +36,7 @@ struct Plan {
     signer: Option<RegistryKey>,
 }
 
-enum Target {
+pub(super) enum Target {
     Existing(Box<version::Model>),
     New(Version),
 }
@@ -48,6 +47,7 @@ pub(crate) async fn publish(
     query: &PublishQuery,
     archive: Bytes,
 ) -> Result<Published> {
+    registry.duty.require_origin()?;
     actor.require(Scope::Publish)?;
     let policy = registry.policy.clone();
     let scan = move || Scan::archive(&archive, &policy).accept().map(|checked| (checked.pack(), checked));
@@ -58,6 +58,7 @@ pub(crate) async fn publish(
     })?;
     let mut attribution = Attribution::default();
     attribution.provenance = actor.provenance.clone();
+    attribution.import = imports::stated_in(query)?;
     attribution.author = match (query.author_key.clone(), query.author_signature.clone()) {
         (Some(key), Some(signature)) => Some(AuthorSignature { key, signature }),
         (None, None) => None,
@@ -115,7 +116,7 @@ pub(crate) async fn publish(
 
 impl Upload<'_> {
     async fn plan(&self, registry: &Registry, db: &impl ConnectionTrait) -> Result<Plan> {
-        let skill = skill::Entity::find().filter(skill::Column::Name.eq(self.name.as_str())).one(db).await?;
+        let skill = catalog::skill_named(db, &self.name).await?;
         let owner = match &skill {
             Some(skill) => {
                 self.actor.require_publisher(&self.name, &skill.owner)?;
@@ -127,15 +128,20 @@ impl Upload<'_> {
             }
             None => ownership::owner_for_new(db, self.actor, &self.name, self.query.owner.as_ref()).await?,
         };
-        let explicit = self.query.version.as_deref().map(complete_version).transpose()?;
-        let stated =
-            self.checked.manifest().version.as_deref().filter(|_| explicit.is_none()).map(complete_version).transpose();
-        let stated = stated
-            .map_err(|error| Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version"))?;
         let versions = catalog::versions(db, &self.name).await?;
         let digest = self.checked.content_digest();
         withdraw::check_not_banned(db, digest).await?;
-        let target = choose_version(&versions, digest, explicit, stated)?;
+        let (asked, stated) = (self.query.version.as_deref(), self.checked.manifest().version.as_deref());
+        let target = if let Some(import) = &self.attribution.import {
+            imports::check_replaces_nothing(db, import, &versions).await?;
+            imports::choose_version(&versions, digest, asked.or(stated))?
+        } else {
+            let explicit = asked.map(complete_version).transpose()?;
+            let stated = stated.filter(|_| explicit.is_none()).map(complete_version).transpose().map_err(|error| {
+                Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version")
+            })?;
+            choose_version(&versions, digest, explicit, stated)?
+        };
         let signer = match (&target, &self.attribution.author) {
             (Target::Existing(row), _) => catalog::content(db, row).await?.attribution.signer().cloned(),
             (Target::New(number), Some(author)) if !author.is_for(&self.name, number, digest) => {
@@ -147,29 +153,18 @@ impl Upload<'_> {
             (Target::New(_), _) => self.attribution.signer().cloned(),
         };
         let report = waivers::apply(db, &self.name, self.checked.report(), self.checked.files()).await?;
-        let triage = triage::of_upload(registry, db, self.actor, &self.name, &owner, &versions, report).await?;
+        let mut triage = triage::of_upload(registry, db, self.actor, &self.name, &owner, &versions, report).await?;
+        if let Some(import) = &self.attribution.import {
+            triage.is_held = true;
+            triage.reasons.push(format!("imported from {}", import.site()));
+        }
         Ok(Plan { skill, owner, target, triage, signer })
     }
 
     /// Creates the skill, or makes it private if that was asked for. A publish never makes one public.
     async fn settle_skill(&self, write: &Write<'_>, plan: &Plan) -> Result<skill::Model> {
         let Some(skill) = plan.skill.clone() else {
-            let row = skill::ActiveModel {
-                id: NotSet,
-                name: Set(Text(self.name.clone())),
-                owner: Set(Text(plan.owner.clone())),
-                private: Set(self.query.private),
-                listed: Set(false),
-                offered: Set(false),
-                latest: Set(None),
-                display_name: Set(self.name.to_string()),
-                description: Set(None),
-                category: Set(None),
-                tags: Set(Json(Vec::new())),
-                downloads: Set(0),
-                updated_at: Set(now()),
-            };
-            return Ok(row.insert(&**write).await?);
+            return listing::create(write, &self.name, &plan.owner, self.query.private).await;
         };
         if self.query.private { ownership::set_private(write, self.actor, skill, true).await } else { Ok(skill) }
     }
@@ -181,37 +176,23 @@ impl Upload<'_> {
         number: &Version,
         triage: &Triage,
     ) -> Result<version::Model> {
+        let archive = (self.integrity, self.checked.content_digest(), self.size as u64);
         let row = version::ActiveModel {
-            id: NotSet,
-            skill: Set(Text(self.name.clone())),
-            version: Set(Text(number.clone())),
-            state: Set(Text(VersionState::Held)),
-            integrity: Set(Text(self.integrity)),
-            content_digest: Set(Text(self.checked.content_digest())),
-            size: Set(self.size as i64),
-            publisher: Set(Text(self.actor.handle.clone())),
             wanted_tag: Set(self.query.tag.clone().map(Text)),
-            leaf_index: Set(None),
-            published_at: Set(None),
-            withdrawal: Set(None),
-            review: Set(None),
             in_queue: Set(!triage.reasons.is_empty()),
             urgency: Set(triage.severity as i64),
             reasons: Set(Json(triage.reasons.clone())),
-            appeal: Set(None),
-            scanned_with: Set(Text(registry.policy.stamp())),
-            created_at: Set(now()),
+            ..catalog::new_version(registry, (&self.name, number), archive, &self.actor.handle)
         };
         let version = row.insert(&**write).await?;
         let mut manifest = self.checked.manifest().clone();
         manifest.category = manifest.category.or_else(|| self.query.category.clone());
-        let text = self.checked.tree().get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
         let content = content::Model {
             id: version.id,
             manifest: Json(manifest),
             report: Json(self.checked.report().clone()),
             files: Json(self.checked.files().to_vec()),
-            words: words::for_index(&instructions(text)),
+            words: words::of_instructions(self.checked.tree()),
             attribution: Json(self.attribution.clone()),
             release: None,
         };
@@ -246,7 +227,7 @@ impl Upload<'_> {
 }
 
 /// `versions` are the skill's, highest first. `explicit` is from the command line, and `stated` from the manifest.
-fn choose_version(
+pub(super) fn choose_version(
     versions: &[version::Model],
     digest: ContentDigest,
     explicit: Option<Version>,

@@ -36,6 +36,7 @@ fn describe(row: publisher::Model) -> PublisherEntry {
 }
 
 pub(crate) async fn list(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<Vec<PublisherEntry>> {
+    registry.duty.require_origin()?;
     managed(registry.db.read(), viewer, name).await?;
     Ok(of(registry.db.read(), name).await?.into_iter().map(describe).collect())
 }
@@ -46,6 +47,7 @@ pub(crate) async fn add(
     name: &SkillName,
     wanted: &TrustedPublisher,
 ) -> Result<PublisherEntry> {
+    registry.duty.require_origin()?;
     let (actor, write) = (viewer.actor()?, registry.db.write().await?);
     let skill = managed(&*write, viewer, name).await?;
     if !actor.acts_for(&skill.owner) {
@@ -103,6 +105,7 @@ pub(super) async fn end(write: &Write<'_>, row: publisher::Model) -> Result<()> 
 }
 
 pub(crate) async fn remove(registry: &Registry, viewer: &Viewer, name: &SkillName, id: &str) -> Result<()> {
+    registry.duty.require_origin()?;
     let write = registry.db.write().await?;
     managed(&*write, viewer, name).await?;
     let row = of(&*write, name).await?.into_iter().find(|row| row.id == id).ok_or_else(|| {

@@ -43,6 +43,7 @@ pub(crate) async fn length(registry: &Registry, viewer: &Viewer) -> Result<u64> 
 }
 
 pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuery) -> Result<Queue> {
+    registry.duty.require_origin()?;
     let (db, all) = (registry.db.read(), waiting(viewer)?);
     let counts =
         all.clone().select_only().column(version::Column::State).column_as(version::Column::Id.count(), "count");
@@ -81,6 +82,7 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
 }
 
 pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<Case> {
+    registry.duty.require_origin()?;
     viewer.actor()?.require_on(Scope::Review, name)?;
     let db = registry.db.read();
     let (skill, version) = catalog::find(registry, viewer, name, number).await?;

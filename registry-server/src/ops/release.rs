@@ -24,7 +24,7 @@ pub(super) async fn sign(
     let content = catalog::content(&**write, &version).await?;
     let report = waivers::applied_to(&**write, &skill.name, &content).await?;
     let (name, number) = (skill.name.0.clone(), version.version.0.clone());
-    let signer = registry.key_file.signer(&identity::current(&**write).await?.key)?;
+    let signer = registry.duty.key_file()?.signer(&identity::current(&**write).await?.key)?;
     let release = Release {
         registry: signer.key().name().to_owned(),
         name: name.clone(),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use registry_protocol::api::{Resolution, ResolveReply, ResolveRequest, VersionState, Wanted};
-use registry_protocol::{Envelope, LogState, Selector, SkillName, Tag, VerifiedRelease, Version};
+use registry_protocol::api::{Resolution, ResolveReply, ResolveRequest, Wanted};
+use registry_protocol::{Envelope, LogState, Rival, Selector, SkillName, Tag, VerifiedRelease, Version};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 
 use super::access::{Viewer, no_such_skill};
@@ -48,7 +48,7 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     let releases: HashMap<i64, Json<Envelope>> = releases.into_tuple().all(db).await?.into_iter().collect();
     // The head is read last, so that every chosen release is under it.
     let indexes: Vec<_> = chosen.iter().flatten().filter_map(|row| row.leaf_index).collect();
-    let (log, inclusions) = proofs::view(registry, &request.log, &indexes).await?;
+    let proofs::Shown { view: log, inclusions, .. } = proofs::view(registry, &request.log, &indexes).await?;
 
     let resolution = |(wanted, choice): (&Wanted, Result<&version::Model>)| match choice {
         Ok(row) => Resolution {
@@ -95,26 +95,16 @@ fn choose<'a>(
     versions: &[&'a version::Model],
     published_before: Option<i64>,
 ) -> Result<&'a version::Model> {
-    let fits = |row: &&version::Model| match selector.tag() {
-        Some(_) if Some(&*row.version) == tagged => true,
-        Some(tag) => {
-            *tag == Tag::latest() && row.version.pre.is_empty() && tagged.is_none_or(|latest| *row.version < *latest)
-        }
-        None => selector.allows(&row.version),
-    };
-    let is_young = |row: &version::Model| published_before.is_some_and(|limit| row.published_at > Some(limit));
-    let rank = |row: &&version::Model| {
-        (*row.state == VersionState::Revoked, *row.state == VersionState::Yanked, is_young(row))
-    };
-    let fitting = || versions.iter().copied().filter(fits);
-    if let Some(row) = fitting().filter(|row| row.state.is_released()).min_by_key(rank) {
+    let describe =
+        |row: &'a version::Model| Rival { version: &row.version, state: *row.state, published_at: row.published_at };
+    let best = selector.pick(tagged, published_before, versions.iter().copied(), describe);
+    if let Some(row) = best.filter(|row| row.state.is_released()) {
         return Ok(row);
     }
-
     let none = |detail| Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", detail);
     let released: Vec<_> =
         versions.iter().filter(|row| row.state.is_released()).take(8).map(|row| row.version.to_string()).collect();
-    Err(match fitting().next().or(versions.first().copied().filter(|_| released.is_empty())) {
+    Err(match best.or(versions.first().copied().filter(|_| released.is_empty())) {
         Some(row) => none(format!("{name}@{} is {}", *row.version, *row.state)).hint(format!(
             "it can be installed only if a reviewer approves it; `registry info {name}` shows any reason"
         )),

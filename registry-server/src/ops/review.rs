@@ -48,6 +48,7 @@ pub(crate) async fn decide(
     number: &Version,
     decision: &Decision,
 ) -> Result<()> {
+    registry.duty.require_origin()?;
     let (actor, verdict) = (viewer.actor()?, decision.verdict);
     actor.require_on(Scope::Review, name)?;
     let review = Review {
@@ -99,6 +100,7 @@ pub(crate) async fn appeal(
     number: &Version,
     message: &str,
 ) -> Result<()> {
+    registry.duty.require_origin()?;
     let actor = viewer.actor()?;
     let write = registry.db.write().await?;
     let skill = viewer.skill(&*write, name).await?;

@@ -16,13 +16,13 @@ pub(crate) async fn rotate(
     registry: &Registry,
     file: Option<&Path>,
 ) -> Result<(RegistryKey, Option<PathBuf>), StartError> {
-    let write = registry.db.write().await?;
+    let (key_file, write) = (registry.duty.key_file()?, registry.db.write().await?);
     let state = identity::current(&*write).await?;
-    let old = registry.key_file.signer(&state.key)?;
+    let old = key_file.signer(&state.key)?;
     let new = match file {
         Some(file) => read_key(file, state.key.name())
             .map_err(|cause| StartError::new(cause, "make a key with `openssl genpkey -algorithm ed25519`"))?,
-        None => registry.key_file.create_next(&state.key)?,
+        None => key_file.create_next(&state.key)?,
     };
 
     let earlier =
@@ -38,5 +38,5 @@ pub(crate) async fn rotate(
     log::append(&write, Event::rotation(&old, new.key(), state.log_size as u64)).await?;
     audit::record(&write, audit::SERVER, "key.rotate", state.key.name(), new.key()).await?;
     write.commit().await?;
-    Ok((new.key().clone(), registry.key_file.promote_next(new.key())?))
+    Ok((new.key().clone(), key_file.promote_next(new.key())?))
 }

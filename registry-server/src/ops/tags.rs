@@ -19,6 +19,7 @@ pub(crate) async fn set(
     tag: &Tag,
     target: Option<&Version>,
 ) -> Result<()> {
+    registry.duty.require_origin()?;
     let actor = viewer.actor()?;
     let write = registry.db.write().await?;
     let skill = viewer.skill(&*write, name).await?;

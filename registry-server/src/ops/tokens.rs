@@ -6,7 +6,7 @@ use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
 use super::access::{Actor, role_for};
-use super::{audit, typed, users};
+use super::{audit, mirror, typed, users};
 use crate::db::tables::{account, membership, token};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
@@ -113,7 +113,13 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
         .order_by_asc(membership::Column::Team)
         .all(db)
         .await?;
+    let accounts = teams.iter().map(|row| row.team.clone()).chain([user.handle.clone()]).collect();
+    let granted = match registry.duty.mirror_of() {
+        Some(_) => Some(mirror::grants::of(db, accounts).await?),
+        None => None,
+    };
     Ok(Some(Actor {
+        granted,
         led_teams: teams.iter().filter(|row| row.is_owner).map(|row| row.team.0.clone()).collect(),
         teams: teams.into_iter().map(|row| row.team.0).collect(),
         scopes: token.scopes.iter().copied().filter(|scope| role_for(*scope) <= *user.role).collect(),

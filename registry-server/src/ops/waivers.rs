@@ -108,6 +108,7 @@ pub(crate) async fn grant(
     number: &Version,
     wanted: &NewWaiver,
 ) -> Result<()> {
+    registry.duty.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
     let write = registry.db.write().await?;
@@ -157,6 +158,7 @@ pub(crate) async fn grant(
 
 /// Releases that were signed with the waiver keep it.
 pub(crate) async fn withdraw(registry: &Registry, viewer: &Viewer, name: &SkillName, fingerprint: Hash) -> Result<()> {
+    registry.duty.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
     let write = registry.db.write().await?;

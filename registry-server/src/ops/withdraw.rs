@@ -33,6 +33,7 @@ pub(crate) async fn set_state(
     number: &Version,
     change: &StateChange,
 ) -> Result<()> {
+    registry.duty.require_origin()?;
     let (actor, state) = (viewer.actor()?, change.state);
     let write = registry.db.write().await?;
     let skill = viewer.skill(&*write, name).await?;
@@ -142,6 +143,7 @@ pub(super) fn check_not_revoked(versions: &[version::Model], content: ContentDig
 
 /// Revokes everything from one publisher, or bans content, and lists what that hits.
 pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> Result<Vec<Swept>> {
+    registry.duty.require_origin()?;
     actor.require(Scope::Admin)?;
     let reason = typed::required("reason", &sweep.reason)?;
     let write = registry.db.write().await?;

@@ -1,5 +1,7 @@
 //! Full-text search on FTS5 and on PostgreSQL. Text is split into words here, so that both find the same skills.
 
+use registry_protocol::SkillPath;
+use registry_scanner::{SkillFile, SkillTree, instructions};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ConnectionTrait, DbBackend, Statement, Value};
 use unicode_normalization::UnicodeNormalization;
@@ -36,7 +38,11 @@ fn phrases(text: &str) -> Vec<Vec<String>> {
     phrases
 }
 
-pub(super) fn for_index(text: &str) -> String {
+pub(super) fn of_instructions(tree: &SkillTree) -> String {
+    for_index(&instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()))
+}
+
+fn for_index(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(WORDS_PER_FIELD * 16)];
     phrases(start).into_iter().flatten().take(WORDS_PER_FIELD).collect::<Vec<_>>().join(" ")
 }

@@ -4,7 +4,6 @@ use actix_web::HttpResponse;
 use askama::Template;
 use registry_protocol::api::{NewToken, SkillSummary, Token};
 
-use super::catalog::login_command;
 use super::form::Form;
 use super::text;
 use super::visitor::{SESSION, Visitor};
@@ -33,7 +32,7 @@ async fn show(visitor: &Visitor, secret: Option<String>) -> Result<HttpResponse>
         tokens: tokens::list(registry, user, None).await?,
         secret,
         has_password: sessions::has_password(registry, user).await?,
-        login: login_command(visitor).await?,
+        login: visitor.registry.login_command(None).await?,
         csrf: &visitor.csrf,
     };
     visitor.page("Account", &page).await

@@ -38,10 +38,6 @@ impl Catalog<'_> {
     }
 }
 
-pub(super) async fn login_command(visitor: &Visitor) -> Result<String> {
-    Ok(format!("registry login {} --key {}", visitor.registry.settings.base_url(), visitor.registry.key().await?))
-}
-
 pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result<HttpResponse> {
     let (registry, viewer, mut query) = (&visitor.registry, visitor.viewer()?, query.into_inner());
     query.limit = Some(30);
@@ -53,7 +49,7 @@ pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result
         categories: search::categories(registry, &viewer).await?,
         tags: search::popular_tags(registry, &viewer).await?,
         next: found.next_cursor,
-        login: login_command(&visitor).await?,
+        login: visitor.registry.login_command(None).await?,
     };
     visitor.page("Skills", &page).await
 }

@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
 use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{Escalation, Grant, RegistryKey, Severity, SkillName, SkillPath, VerifiedRelease, Version};
+use registry_protocol::{Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
 use registry_scanner::{SkillFile, instructions};
 
 use super::form::Form;
@@ -31,8 +31,7 @@ struct SkillPage<'a> {
     /// Checked, with its place in the log, as a client would check it.
     release: Option<VerifiedRelease>,
     leaf_index: u64,
-    key: RegistryKey,
-    base_url: &'a str,
+    trust_command: String,
     /// Each day's start, its downloads, and its bar's height.
     chart: Vec<(i64, i64, i64)>,
     is_reviewer: bool,
@@ -104,7 +103,8 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         powers.partition(|power| matches!(power.kind.as_str(), "secret" | "config" | "program" | "install"));
     let downloads = ops::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
     let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
-    let (actor, owner) = (viewer.0.as_ref(), &detail.skill.owner);
+    // Nothing can be managed on a mirror.
+    let (actor, owner) = (viewer.0.as_ref().filter(|_| registry.duty.mirror_of().is_none()), &detail.skill.owner);
     let (release, leaf_index) = ops::resolve::verified(registry, &viewer, name, &number).await?.unzip();
     let page = SkillPage {
         instructions: registry.compute(move || body.map(|body| markdown::render(&body, &files))).await?,
@@ -113,8 +113,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         needs: text::grouped(needs),
         release,
         leaf_index: leaf_index.unwrap_or_default(),
-        key: registry.key().await?,
-        base_url: registry.settings.base_url(),
+        trust_command: registry.trust_command().await?,
         chart: downloads
             .into_iter()
             .map(|(day, count)| (day, count, (count * CHART_HEIGHT / most).max(if count > 0 { 3 } else { 1 })))

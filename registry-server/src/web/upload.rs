@@ -7,7 +7,6 @@ use futures_util::TryStreamExt;
 use registry_protocol::Handle;
 use registry_protocol::api::{PublishQuery, VersionState};
 
-use super::catalog::login_command;
 use super::form::Form;
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
@@ -23,13 +22,18 @@ struct UploadPage<'a> {
 }
 
 pub(super) async fn form(visitor: Visitor) -> Result<HttpResponse> {
+    visitor.registry.duty.require_origin()?;
     let (teams, limit) = (&visitor.actor()?.teams, visitor.registry.policy.limits().total_bytes);
     visitor
-        .page("Publish", &UploadPage { teams, limit, login: login_command(&visitor).await?, csrf: &visitor.csrf })
+        .page(
+            "Publish",
+            &UploadPage { teams, limit, login: visitor.registry.login_command(None).await?, csrf: &visitor.csrf },
+        )
         .await
 }
 
 pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<HttpResponse> {
+    visitor.registry.duty.require_origin()?;
     visitor.actor()?;
     let most = visitor.registry.policy.limits().archive_bytes() as usize;
     let (mut fields, mut archive) = (Vec::new(), None);

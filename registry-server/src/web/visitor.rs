@@ -14,12 +14,12 @@ use actix_web::{FromRequest, HttpRequest, HttpResponse, ResponseError};
 use askama::Template;
 use futures_util::future::LocalBoxFuture;
 use registry_protocol::Hash;
-use registry_protocol::api::{Problem, Role};
+use registry_protocol::api::{MirrorStatus, Problem, Role};
 
 use super::{assets, text};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{queue, tokens};
+use crate::ops::{mirror, queue, tokens};
 use crate::registry::Registry;
 
 /// Nothing inline, nothing from another host, and no frames.
@@ -61,6 +61,9 @@ struct Frame<'a> {
     /// The queue's length, for a reviewer.
     waiting: Option<u64>,
     notice: Option<String>,
+    is_origin: bool,
+    /// For those who may read a mirror.
+    mirror: Option<MirrorStatus>,
     csrf: &'a str,
     sign_in: String,
 }
@@ -139,7 +142,12 @@ impl Visitor {
 
     pub(super) async fn page(&self, title: &str, body: &impl Template) -> Result<HttpResponse> {
         let user = self.viewer.0.as_ref();
-        let waiting = match user.filter(|user| user.role >= Role::Reviewer) {
+        let is_origin = self.registry.duty.mirror_of().is_none();
+        let mirror = match self.viewer() {
+            Ok(viewer) if !is_origin => mirror::status(&self.registry, &viewer).await.ok(),
+            _ => None,
+        };
+        let waiting = match user.filter(|user| is_origin && user.role >= Role::Reviewer) {
             Some(_) => queue::length(&self.registry, &self.viewer).await.ok(),
             None => None,
         };
@@ -151,6 +159,8 @@ impl Visitor {
             user,
             waiting,
             notice: notice.clone(),
+            is_origin,
+            mirror,
             csrf: &self.csrf,
             sign_in: text::link("/login", &[("next", if path.starts_with("/skills/") { path } else { "" })]),
         };

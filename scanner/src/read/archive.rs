@@ -26,6 +26,18 @@ pub(crate) fn read(bytes: &[u8], intake: &mut Intake) {
     }
 }
 
+/// Takes files that came with no archive around them, by the same rules.
+pub(crate) fn read_loose(files: impl IntoIterator<Item = (String, Vec<u8>)>, intake: &mut Intake) {
+    for (name, bytes) in files {
+        if let Some(path) = admit(name.as_bytes(), intake) {
+            intake.read_file(path, false, &bytes[..]).expect("memory can be read");
+        }
+        if intake.is_stopped() {
+            break;
+        }
+    }
+}
+
 /// The normalised path of an entry, unless the entry is to be dropped.
 fn admit(name: &[u8], intake: &mut Intake) -> Option<String> {
     let path = paths::normalise(&String::from_utf8_lossy(name));

@@ -1,5 +1,7 @@
 //! The server's flags, each of which is also a `REGISTRY_*` variable.
 
+mod mirroring;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -10,6 +12,7 @@ use registry_protocol::api::Role;
 use registry_protocol::{Handle, InvalidValue, Severity};
 use url::Url;
 
+pub(crate) use self::mirroring::Mirroring;
 use crate::error::StartError;
 
 #[derive(Clone, Args)]
@@ -73,6 +76,8 @@ pub(crate) struct Settings {
     admin_token_file: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
+    #[command(flatten)]
+    pub(crate) mirror: Mirroring,
 }
 
 #[derive(Clone, Args)]
@@ -116,8 +121,7 @@ impl Oidc {
 /// Kept as it was typed, since a provider's tokens must name exactly this text.
 fn issuer(text: &str) -> Result<String, &'static str> {
     let url = http_url(text)?;
-    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    if url.scheme() == "https" || is_loopback { Ok(text.to_owned()) } else { Err("use https") }
+    if url.scheme() == "https" || is_loopback(&url) { Ok(text.to_owned()) } else { Err("use https") }
 }
 
 /// A group's name may itself hold `=`, as LDAP's do.
@@ -147,6 +151,10 @@ impl Hold {
             Self::Always => true,
         }
     }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 fn http_url(text: &str) -> Result<Url, &'static str> {

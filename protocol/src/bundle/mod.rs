@@ -1,0 +1,96 @@
+//! A bundle carries part of a registry to where the registry can't be reached.
+//!
+//! It is a tar file, written and read in one pass: the [`Header`], the log's leaf hashes, perhaps the catalog, each
+//! skill's [`Leaves`] and releases, and a checksum. The checksum only finds damage. Trust comes from the pinned key.
+
+mod frames;
+mod read;
+mod write;
+
+pub use read::{Carried, Item, Reader, Unopened};
+use serde::{Deserialize, Serialize};
+pub use write::Writer;
+
+use crate::{Envelope, Handle, Inclusion, LogView, SkillName, VerifyError};
+
+const FORMAT: u32 = 1;
+const HEADER: &str = "bundle.json";
+
+/// Only `log` is signed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Header {
+    pub log: LogView,
+    /// The index of the first leaf hash. Above 0 only for a following mirror, which has the earlier ones.
+    pub first_hash: u64,
+    /// Whether it lists every skill that its exporter could read.
+    pub has_catalog: bool,
+    /// The log sizes between which it has every change that its exporter could read.
+    pub span: Option<(u64, u64)>,
+    /// Whether the registry shows nothing to those who are not signed in.
+    pub requires_sign_in: bool,
+}
+
+/// One line of the catalog, by which a mirror tells what it lacks and what it may no longer show.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Listing {
+    pub name: SkillName,
+    pub owner: Handle,
+    pub private: bool,
+    pub leaves: u64,
+    pub releases: u64,
+}
+
+/// Some of one skill's leaves, in order, or with no name, some of those that everybody may read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Leaves {
+    pub name: Option<SkillName>,
+    pub private: bool,
+    pub leaves: Vec<Inclusion>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReleaseRecord {
+    /// Of its leaf.
+    index: u64,
+    /// It may have come from the folder that the skill was published from, and so not be in the archive.
+    category: Option<String>,
+    release: Envelope,
+}
+
+/// Why a bundle can't be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BundleError {
+    #[error("can't read the bundle: {0}")]
+    Io(std::io::Error),
+    #[error("this is not a bundle, or its start is damaged")]
+    NotABundle,
+    #[error("the bundle has format version {0}, and this release reads version {FORMAT}")]
+    Version(u32),
+    #[error("the bundle is cut short, after {0} bytes")]
+    Truncated(u64),
+    #[error("the bundle is damaged: {0}")]
+    Damaged(String),
+    #[error("the bundle is from the registry `{}`, not from `{pinned}`", crate::visible(.named))]
+    OtherRegistry { named: String, pinned: String },
+    #[error("the bundle is not to be trusted: {what}: {cause}")]
+    Unverified { what: String, cause: VerifyError },
+}
+
+impl BundleError {
+    /// The next step.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Io(_) | Self::NotABundle => "give the file that `registry mirror export` wrote, as it wrote it",
+            Self::Version(_) => "upgrade this program; if the file is from no newer release, it is damaged",
+            Self::Truncated(_) | Self::Damaged(_) => "copy it again, or export it anew",
+            Self::OtherRegistry { .. } => "export it from the registry whose key is pinned",
+            Self::Unverified { cause: VerifyError::RetiredKey, .. } => "it is from before a new key; export it anew",
+            Self::Unverified { .. } => {
+                "it was damaged or tampered with; export it anew, and tell the operator if that fails too"
+            }
+        }
+    }
+}

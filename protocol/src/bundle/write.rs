@@ -1,0 +1,59 @@
+//! Makes a bundle, a piece at a time.
+
+use serde::Serialize;
+
+use super::frames::Packer;
+use super::{FORMAT, HEADER, Header, Leaves, Listing, ReleaseRecord};
+use crate::{Envelope, Hash, SkillName};
+
+/// Each method gives the next bytes. Call them in the order that they are listed in.
+#[derive(Default)]
+pub struct Writer(Packer);
+
+impl Writer {
+    fn json(&mut self, path: &str, value: &impl Serialize) -> Vec<u8> {
+        self.0.file(path, &serde_json::to_vec(value).expect("a bundle's parts have only string keys"))
+    }
+
+    pub fn header(&mut self, header: &Header) -> Vec<u8> {
+        #[derive(Serialize)]
+        struct Versioned<'a> {
+            version: u32,
+            #[serde(flatten)]
+            header: &'a Header,
+        }
+        self.json(HEADER, &Versioned { version: FORMAT, header })
+    }
+
+    pub fn hashes(&mut self, first: u64, hashes: &[Hash]) -> Vec<u8> {
+        self.0.file(&format!("hashes/{first}"), &hashes.iter().flat_map(Hash::as_bytes).copied().collect::<Vec<_>>())
+    }
+
+    pub fn catalog(&mut self, listings: &[Listing]) -> Vec<u8> {
+        self.json(&format!("catalog/{}.json", listings.first().map_or("", |first| first.name.as_str())), &listings)
+    }
+
+    pub fn leaves(&mut self, leaves: &Leaves) -> Vec<u8> {
+        let folder = leaves.name.as_ref().map_or_else(|| "log".to_owned(), |name| format!("skills/{name}"));
+        self.json(&format!("{folder}/{}.leaves.json", leaves.leaves.first().map_or(0, |first| first.index)), leaves)
+    }
+
+    /// A release whose leaf is among the last ones written. It has an archive unless the header's log revokes it.
+    pub fn release(
+        &mut self,
+        (name, index): (&SkillName, u64),
+        release: Envelope,
+        category: Option<String>,
+        archive: Option<&[u8]>,
+    ) -> Vec<u8> {
+        let mut bytes = self.json(&format!("skills/{name}/{index}.json"), &ReleaseRecord { index, category, release });
+        if let Some(archive) = archive {
+            bytes.extend(self.0.file(&format!("skills/{name}/{index}.zip"), archive));
+        }
+        bytes
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.0.finish()
+    }
+}

@@ -1,0 +1,57 @@
+//! What one skill's leaves add up to.
+
+use std::collections::BTreeMap;
+
+use super::{Event, Leaf};
+use crate::api::{VersionState, Withdrawal};
+use crate::{Handle, Tag, Version};
+
+/// A skill's state, as a mirror or a bundle's reader works it out.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct History {
+    /// `latest` is here only while it is moved from its natural place.
+    pub tags: BTreeMap<Tag, Version>,
+    /// The yanked and the revoked versions.
+    pub withdrawn: BTreeMap<Version, (VersionState, Withdrawal)>,
+    /// None until it is transferred.
+    pub owner: Option<Handle>,
+    /// None until it changes.
+    pub private: Option<bool>,
+    pub leaves: u64,
+    pub releases: u64,
+}
+
+impl History {
+    /// Takes the leaves in the log's order.
+    pub fn apply(&mut self, leaf: Leaf) {
+        let withdrawal = |state, reason| (state, Withdrawal { reason, at: leaf.time });
+        self.leaves += 1;
+        match leaf.event {
+            Event::Release { .. } => self.releases += 1,
+            Event::Tag { tag, version: Some(version), .. } => _ = self.tags.insert(tag, version),
+            Event::Tag { tag, version: None, .. } => _ = self.tags.remove(&tag),
+            Event::Owner { owner, .. } => self.owner = Some(owner),
+            Event::Visibility { private, .. } => self.private = Some(private),
+            Event::Yank { version, reason: Some(reason), .. } => {
+                self.withdrawn.insert(version, withdrawal(VersionState::Yanked, reason));
+            }
+            Event::Yank { version, reason: None, .. } => _ = self.withdrawn.remove(&version),
+            Event::Revoke { version, reason, .. } => {
+                self.withdrawn.insert(version, withdrawal(VersionState::Revoked, reason));
+            }
+            Event::Ban { .. } | Event::Rotate { .. } => {}
+        }
+    }
+
+    /// A version's state and the reason for it. Only the revocation list, which no courier can trim, says for sure
+    /// whether it `is_revoked`.
+    pub fn state_of(&self, version: &Version, is_revoked: bool) -> (VersionState, Option<Withdrawal>) {
+        match self.withdrawn.get(version) {
+            Some((state, withdrawal)) if !is_revoked || *state == VersionState::Revoked => {
+                (*state, Some(withdrawal.clone()))
+            }
+            _ => (if is_revoked { VersionState::Revoked } else { VersionState::Published }, None),
+        }
+    }
+}

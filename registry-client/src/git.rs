@@ -1,0 +1,117 @@
+//! One commit of a git repository, checked out as its bytes are, by the `git` program.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+use url::Url;
+
+use crate::{Error, Result};
+
+/// These outrank the repository's own, which could otherwise name filters to run, or change line endings.
+const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
+
+/// A repository's address as git takes it.
+#[derive(Debug, Clone)]
+pub(crate) struct Repository {
+    address: String,
+    /// Without a password, and in one spelling.
+    pub(crate) shown: String,
+}
+
+impl Repository {
+    pub(crate) fn new(text: &str) -> Self {
+        let local = Path::new(text).canonicalize().ok().and_then(|path| Url::from_file_path(path).ok());
+        let address = local.map_or_else(|| text.to_owned(), String::from);
+        let shown = match Url::parse(&address) {
+            Ok(mut url) if url.has_host() => {
+                // Over HTTP, the user's name is often a token too.
+                let user = if url.scheme() == "ssh" { url.username().to_owned() } else { String::new() };
+                _ = (url.set_password(None), url.set_username(&user));
+                url.into()
+            }
+            _ => address.clone(),
+        };
+        Self { shown: shown.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned(), address }
+    }
+
+    /// Takes a branch, a tag or a commit, or else the default branch. It fetches no history and no submodule.
+    pub(crate) fn check_out(&self, reference: Option<&str>, allow_http: bool) -> Result<Checkout> {
+        let scratch = tempfile::tempdir().map_err(Error::io("write to", &std::env::temp_dir()))?;
+        // A skill at the root that states no name is named after its folder.
+        let name = registry_protocol::SkillName::from_title(self.shown.rsplit(['/', ':']).next().unwrap_or_default());
+        let (store, root) =
+            (scratch.path().join(".git"), scratch.path().join(name.as_ref().map_or("skill", |name| name.as_str())));
+        let is_loopback = Url::parse(&self.address)
+            .is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+        let git = |arguments: &[&str]| {
+            let mut command = Command::new("git");
+            // Inside a git hook, these would point at the user's own repository.
+            for variable in
+                ["GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_COMMON_DIR"]
+            {
+                command.env_remove(variable);
+            }
+            command.env("GIT_DIR", &store).env("GIT_WORK_TREE", &root).current_dir(&root).stdin(Stdio::null());
+            command.env(
+                "GIT_ALLOW_PROTOCOL",
+                if allow_http || is_loopback { "https:ssh:file:http" } else { "https:ssh:file" },
+            );
+            if !std::io::stdin().is_terminal() {
+                command.env("GIT_TERMINAL_PROMPT", "0");
+            }
+            for setting in [
+                "core.hooksPath=/dev/null",
+                "core.fsmonitor=false",
+                "http.followRedirects=false",
+                "gc.auto=0",
+                "maintenance.auto=false",
+            ] {
+                command.args(["-c", setting]);
+            }
+            let output = command.args(arguments).output().map_err(|error| {
+                Error::failed(format!("can't run `git`: {error}")).hint("install git, and put it on your PATH")
+            })?;
+            if output.status.success() {
+                return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
+            }
+            let cause = String::from_utf8_lossy(&output.stderr).trim().replace(&self.address, &self.shown);
+            Err(Error::failed(format!("can't get {}: {cause}", self.shown))
+                .hint("check the address, the ref and your access"))
+        };
+        for folder in [&root, &store.join("info")] {
+            std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+        }
+        git(&["init", "--quiet", "--template="])?;
+        std::fs::write(store.join("info/attributes"), ATTRIBUTES).map_err(Error::io("write to", &store))?;
+        git(&[
+            "fetch",
+            "--quiet",
+            "--depth=1",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--",
+            &self.address,
+            reference.unwrap_or("HEAD"),
+        ])?;
+        let commit = git(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"])?;
+        git(&["checkout", "--quiet", "--no-recurse-submodules", "--detach", &commit])?;
+        Ok(Checkout { root, commit, _scratch: scratch })
+    }
+}
+
+/// Its files last until it is dropped.
+pub(crate) struct Checkout {
+    pub(crate) root: PathBuf,
+    pub(crate) commit: String,
+    _scratch: TempDir,
+}
+
+impl Checkout {
+    /// A folder's path within the repository, with `/`.
+    pub(crate) fn path_of(&self, folder: &Path) -> String {
+        let parts = folder.strip_prefix(&self.root).unwrap_or(folder).iter().map(|part| part.to_string_lossy());
+        parts.collect::<Vec<_>>().join("/")
+    }
+}

@@ -1,0 +1,179 @@
+//! Exports, checks and uploads bundles, and asks after mirrors.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use registry_protocol::api::{ExportRequest, ImportReply, MirrorGrant, MirrorStatus, VersionState};
+use registry_protocol::bundle::{Item, Unopened};
+use registry_protocol::{History, LogState, RegistryKey, SkillName, Version};
+use reqwest::Method;
+use reqwest::blocking::Body;
+use reqwest::header::CONTENT_TYPE;
+use serde::Serialize;
+
+use crate::home::{Access, write_with};
+use crate::{Client, Error, Remote, Result, bundle};
+
+/// The reply comes only once the whole bundle is loaded.
+const IMPORT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// What a verified bundle holds.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BundleSummary {
+    /// The registry's log name.
+    pub registry: String,
+    /// The log's size, and when that head was signed.
+    pub size: u64,
+    pub signed_at: i64,
+    /// The size from which it has every change. None if it has chosen skills.
+    pub since: Option<u64>,
+    pub rotations: usize,
+    pub revocations: usize,
+    pub release_count: u64,
+    pub bytes: u64,
+    /// Whether this user has seen a longer log.
+    pub is_older: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Bundled {
+    pub name: SkillName,
+    pub version: Version,
+    pub state: VersionState,
+    pub private: bool,
+    /// The archive's. A revoked release travels without it.
+    pub size: Option<u64>,
+}
+
+/// Is told the bytes read so far, and each release once its skill has been read.
+type Progress<'a> = &'a mut dyn FnMut(u64, &[Bundled]);
+
+fn survey(
+    bundle: Unopened<impl Read>,
+    pinned: &RegistryKey,
+    known: &LogState,
+    progress: Progress,
+) -> Result<BundleSummary> {
+    let reader = bundle.open(pinned, known.clone())?;
+    let (header, head) = (reader.header(), reader.head());
+    let mut summary = BundleSummary {
+        registry: pinned.name().to_owned(),
+        size: head.size,
+        signed_at: head.time,
+        since: header.span.map(|(from, _)| from),
+        rotations: header.log.rotations.len(),
+        revocations: header.log.revocations.as_deref().unwrap_or_default().lines().count(),
+        is_older: known.head().is_some_and(|known| known.size > head.size),
+        ..BundleSummary::default()
+    };
+    // A yank can follow its release by many leaves, so a skill's releases are told together.
+    let (mut skill, mut history, mut releases) = ((None, false), History::default(), Vec::new());
+    let mut tell = |bytes, history: History, mut releases: Vec<Bundled>| {
+        for one in &mut releases {
+            one.state = history.state_of(&one.version, one.size.is_none()).0;
+        }
+        progress(bytes, &releases);
+    };
+    reader.read(|item, reader| {
+        summary.bytes = reader.position();
+        match item {
+            Item::Leaves { name, private, leaves } => {
+                if name != skill.0 {
+                    tell(summary.bytes, std::mem::take(&mut history), std::mem::take(&mut releases));
+                }
+                skill = (name, private);
+                leaves.into_iter().for_each(|(_, leaf)| history.apply(leaf));
+            }
+            Item::Release(carried) => {
+                let (name, version) = (carried.release.name.clone(), carried.release.version.clone());
+                let size = carried.archive.map(|_| carried.release.size);
+                releases.push(Bundled { name, version, state: VersionState::Published, private: skill.1, size });
+                summary.release_count += 1;
+            }
+            _ => {}
+        }
+        tell(summary.bytes, History::default(), Vec::new());
+        Ok::<_, Error>(())
+    })?;
+    tell(summary.bytes, history, releases);
+    Ok(summary)
+}
+
+fn length_of(path: &Path) -> Result<u64> {
+    Ok(path.metadata().map_err(Error::io("read", path))?.len())
+}
+
+impl Client {
+    /// Verifies a bundle with no network, against `key` or else the pinned one. Nothing is remembered.
+    pub fn verify_bundle(&self, path: &Path, key: Option<&RegistryKey>, progress: Progress) -> Result<BundleSummary> {
+        let bundle = bundle::open(path)?;
+        let key = key.map_or_else(|| self.origin_of_bundle(bundle.log_name()).map(|(_, key)| key), Ok)?;
+        let summary = survey(bundle, key, &*self.logs.get(key.name())?, progress)?;
+        Ok(BundleSummary { bytes: length_of(path)?, ..summary })
+    }
+}
+
+/// Passes on what it reads to `seen`.
+struct Watched<R, F>(R, F);
+
+impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Watched<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        self.1(&buffer[..length]).map(|()| length)
+    }
+}
+
+impl Remote {
+    /// Writes a bundle, verifying it as it arrives. The file appears whole, or not at all.
+    pub fn export(&self, request: &ExportRequest, path: &Path, progress: Progress) -> Result<BundleSummary> {
+        let (key, mut disk_error) = (self.key()?, None);
+        if path.exists() && (!path.is_file() || (length_of(path)? > 0 && bundle::open(path).is_err())) {
+            return Err(Error::failed(format!("{} is there already, and is not a bundle", path.display()))
+                .hint("name another file"));
+        }
+        let summary = write_with(path, Access::Private, |file| {
+            let reply = self.http.send(self.http.request(Method::POST, "/v1/mirror/export").json(request))?;
+            let copy = |bytes: &[u8]| file.write_all(bytes).inspect_err(|error| disk_error = Some(error.to_string()));
+            let bundle = Unopened::new(BufReader::with_capacity(1 << 16, Watched(reply, copy))).map_err(Error::from);
+            bundle.and_then(|bundle| survey(bundle, key, &*self.logs.get(key.name())?, progress)).map_err(|error| {
+                let message = format!("the export from {} failed: {error}", self.http.url);
+                Error { message, ..error }.hint("try again; if it fails again, tell the registry's operator")
+            })
+        });
+        if let Some(cause) = disk_error {
+            return Err(Error::failed(format!("can't write {}: {cause}", path.display())));
+        }
+        Ok(BundleSummary { bytes: summary.as_ref().map_or(Ok(0), |_| length_of(path))?, ..summary? })
+    }
+
+    /// Uploads a bundle to an offline mirror. `progress` is told how many more bytes were sent.
+    pub fn import(&self, path: &Path, mut progress: impl FnMut(u64) + Send + 'static) -> Result<ImportReply> {
+        bundle::open(path)?;
+        // A wrong server or token is found before the upload, not by a broken connection during it.
+        self.mirror_status()?;
+        self.mirror_grants()?;
+        let file = Watched(File::open(path).map_err(Error::io("read", path))?, move |bytes: &[u8]| {
+            progress(bytes.len() as u64);
+            Ok(())
+        });
+        let request = self.http.request(Method::POST, "/v1/mirror/import").timeout(IMPORT_TIMEOUT);
+        self.http.json(request.header(CONTENT_TYPE, "application/x-tar").body(Body::sized(file, length_of(path)?)))
+    }
+
+    pub fn mirror_status(&self) -> Result<MirrorStatus> {
+        self.get("/v1/mirror/status")
+    }
+
+    pub fn mirror_grants(&self) -> Result<Vec<MirrorGrant>> {
+        self.get("/v1/mirror/grants")
+    }
+
+    pub fn set_mirror_grant(&self, MirrorGrant { account, name }: &MirrorGrant, is_granted: bool) -> Result<()> {
+        self.set(&format!("/v1/mirror/grants/{account}/{name}"), is_granted.then_some(()))
+    }
+}

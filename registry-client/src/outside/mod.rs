@@ -1,0 +1,160 @@
+//! Skills in other people's repositories and registries, to be imported. Nothing here is trusted, or ever installed.
+
+mod clawhub;
+mod site;
+mod well_known;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use registry_protocol::{Import, SkillName};
+use registry_scanner::{Policy, Scan, find_skills};
+
+use self::site::Site;
+use crate::git::{Checkout, Repository};
+use crate::{Connection, Error, ErrorKind, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OutsideKind {
+    Git,
+    WellKnown,
+    ClawHub,
+}
+
+impl FromStr for OutsideKind {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "git" => Ok(Self::Git),
+            "well-known" => Ok(Self::WellKnown),
+            "clawhub" => Ok(Self::ClawHub),
+            _ => Err("use git, well-known or clawhub"),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct OutsideOptions {
+    /// By default, an HTTP address is tried as a well-known index, then as a ClawHub registry, then with git.
+    pub kind: Option<OutsideKind>,
+    pub git_ref: Option<String>,
+    /// Takes the skills below a repository's root, even if that has a `SKILL.md`.
+    pub as_tree: bool,
+    /// With none, every skill.
+    pub names: Vec<SkillName>,
+    /// The other hosts that the source may send its downloads to.
+    pub allowed_hosts: Vec<String>,
+    /// Sent to the source's own origin alone.
+    pub token: Option<String>,
+    pub connection: Connection,
+}
+
+/// A source, and the skills that it lists.
+pub struct Outside {
+    skills: Vec<OutsideSkill>,
+    site: Option<Site>,
+    _checkout: Option<Checkout>,
+}
+
+#[non_exhaustive]
+pub struct OutsideSkill {
+    /// None if the source's name for it has nothing usable.
+    pub name: Option<SkillName>,
+    pub import: Import,
+    pub version: Option<String>,
+    pub category: Option<String>,
+    place: Place,
+}
+
+enum Place {
+    Folder(PathBuf),
+    WellKnown(well_known::Artifact),
+    ClawHub(clawhub::Entry),
+}
+
+impl Outside {
+    pub fn open(address: &str, options: &OutsideOptions) -> Result<Self> {
+        let mut outside = Self::list(address, options)?;
+        let has = |name: &&SkillName| outside.skills.iter().any(|skill| skill.name.as_ref() == Some(name));
+        if let Some(name) = options.names.iter().find(|name| !has(name)) {
+            return Err(Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`"))
+                .hint("--dry-run, without --skill, lists what it has"));
+        }
+        let is_wanted = |name: &SkillName| options.names.contains(name);
+        outside.skills.retain(|skill| options.names.is_empty() || skill.name.as_ref().is_some_and(is_wanted));
+        Ok(outside)
+    }
+
+    fn list(address: &str, options: &OutsideOptions) -> Result<Self> {
+        let is_web = address.starts_with("https://") || address.starts_with("http://");
+        let looks_like_git = !is_web
+            || address.trim_end_matches('/').ends_with(".git")
+            || address.contains('@')
+            || options.git_ref.is_some();
+        let kind = options.kind.or(looks_like_git.then_some(OutsideKind::Git));
+        if kind == Some(OutsideKind::Git) {
+            return Self::from_git(address, options);
+        }
+        let site = Site::new(address, options)?;
+        let mut skills = if kind == Some(OutsideKind::ClawHub) { None } else { well_known::list(&site)? };
+        if skills.is_none() && kind != Some(OutsideKind::WellKnown) {
+            skills = clawhub::list(&site, &options.names)?;
+        }
+        let no_list = format!("{} lists no skills, by a well-known index or as a ClawHub registry", site.url);
+        match skills {
+            Some(skills) => Ok(Self { skills, site: Some(site), _checkout: None }),
+            None if kind.is_some() => {
+                Err(Error::new(ErrorKind::NotFound, no_list).hint("check the address, and --from"))
+            }
+            None => Self::from_git(address, options)
+                .map_err(|error| Error { message: format!("{no_list}, and git {error}"), ..error }),
+        }
+    }
+
+    fn from_git(address: &str, options: &OutsideOptions) -> Result<Self> {
+        let repository = Repository::new(address);
+        let checkout = repository.check_out(options.git_ref.as_deref(), options.connection.allow_http)?;
+        let mut skills = Vec::new();
+        for found in find_skills(&checkout.root, options.as_tree)
+            .map_err(Error::failed)?
+            .into_iter()
+            .filter(|found| !found.installed)
+        {
+            let source = format!("git+{}#{}", repository.shown, checkout.path_of(&found.path));
+            skills.push(OutsideSkill {
+                name: Scan::path(&found.path, &Policy::default(), false).map_err(Error::failed)?.name(),
+                import: Import { source, revision: Some(checkout.commit.clone()) },
+                version: None,
+                category: found.category,
+                place: Place::Folder(found.path),
+            });
+        }
+        Ok(Self { skills, site: None, _checkout: Some(checkout) })
+    }
+
+    pub fn skills(&self) -> &[OutsideSkill] {
+        &self.skills
+    }
+
+    /// Downloads one of this source's skills, checks any digest that was listed for it, and scans it.
+    pub fn read(&self, skill: &OutsideSkill, policy: &Policy) -> Result<Scan> {
+        match (&skill.place, &self.site) {
+            (Place::Folder(path), _) => Scan::path(path, policy, false).map_err(Error::failed),
+            (Place::WellKnown(artifact), Some(site)) => artifact.read(site, policy),
+            (Place::ClawHub(entry), Some(site)) => entry.read(site, policy),
+            _ => Err(Error::failed("the skill is from another source")),
+        }
+    }
+}
+
+fn check_digest(bytes: &[u8], hex: &str) -> Result<()> {
+    let actual = registry_protocol::Hash::of(bytes);
+    if hex.parse() == Ok(actual) {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Untrusted, format!("the download's SHA-256 is {actual}, but the source lists {hex:.64}"))
+        .hint("try again; if it persists, tell the source's operator"))
+}

@@ -1,0 +1,179 @@
+//! Keeps a mirror up with its source, in small bundles. Each commits by itself, so a restart goes on from the last.
+
+use std::time::Duration;
+
+use futures_util::stream;
+use registry_protocol::api::{Chosen, Contents, ExportRequest, Problem};
+use reqwest::{Certificate, redirect};
+use sea_orm::{ActiveModelTrait, EntityTrait, NotSet, QueryOrder, Set};
+
+use super::import::{Loaded, load};
+use super::rows::history;
+use crate::db::tables::{lacking, mirror};
+use crate::error::{Error, Result, StartError};
+use crate::ops::catalog;
+use crate::ops::listing::one_line;
+use crate::registry::Registry;
+use crate::settings::Mirroring;
+
+const SKILLS_AT_ONCE: usize = 50;
+/// What a token may read can change with no new leaf, so the catalog is also fetched every so many rounds.
+const ROUNDS_PER_CATALOG: u64 = 10;
+
+pub(crate) struct Follower {
+    client: reqwest::Client,
+    source: String,
+    token: Option<String>,
+    interval: Duration,
+}
+
+enum Failure {
+    /// No other request would fare better.
+    Source(Error),
+    Bundle(Error),
+}
+
+impl From<Failure> for Error {
+    fn from((Failure::Source(error) | Failure::Bundle(error)): Failure) -> Self {
+        error
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+impl Follower {
+    /// None for an origin, or an offline mirror.
+    pub(crate) fn new(settings: &Mirroring) -> Result<Option<Self>, StartError> {
+        let Some(source) = settings.source()? else { return Ok(None) };
+        // A redirect could lead to a host that the operator never configured.
+        let mut builder = reqwest::Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(60));
+        if crate::settings::is_loopback(source) {
+            builder = builder.no_proxy();
+        }
+        if source.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        } else if let Some(path) = &settings.mirror_ca_file {
+            let about = format!("can't use {}", path.display());
+            let pem = std::fs::read(path).map_err(StartError::about(&about))?;
+            let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+            builder =
+                builder.tls_certs_merge(found.ok_or("it holds no PEM certificate").map_err(StartError::about(about))?);
+        }
+        Ok(Some(Self {
+            client: builder.build().map_err(StartError::about("can't set up TLS"))?,
+            source: source.as_str().trim_end_matches('/').to_owned(),
+            token: settings.token()?,
+            interval: settings.mirror_interval,
+        }))
+    }
+
+    pub(crate) async fn run(&self, registry: &Registry) {
+        // The log's size when the mirror last had all that it could get.
+        let mut whole_to = None;
+        for round in 0.. {
+            let outcome = self.sync(registry, whole_to.filter(|_| round % ROUNDS_PER_CATALOG != 0)).await;
+            whole_to = outcome.as_ref().ok().copied();
+            // If the database is what failed, the cause is in the server's log.
+            drop(note(registry, outcome).await);
+            tokio::time::sleep(self.interval).await;
+        }
+    }
+
+    async fn sync(&self, registry: &Registry, whole_to: Option<u64>) -> Result<u64> {
+        // The log comes first and alone, so that nothing else can hold a revocation up.
+        let Loaded { size, is_older, .. } = self.fetch(registry, Contents::Log, &[]).await?;
+        if is_older {
+            return Err(Error::conflict(format!(
+                "{} has a shorter log than this mirror, of {size} entries",
+                self.source
+            ))
+            .hint("if it was restored from a backup, start the mirror again on empty data"));
+        }
+        if whole_to == Some(size) {
+            return Ok(size);
+        }
+        let (size, mut first_failure) = (self.fetch(registry, Contents::Catalog, &[]).await?.size, None);
+        let lacking = lacking::Entity::find().order_by_asc(lacking::Column::Name).all(registry.db.read()).await?;
+        let mut batches: Vec<_> = lacking.chunks(SKILLS_AT_ONCE).rev().collect();
+        while let Some(batch) = batches.pop() {
+            match (self.fetch(registry, Contents::Releases, batch).await, batch) {
+                (Ok(_), _) => {}
+                (Err(Failure::Source(error)), _) => return Err(error),
+                (Err(Failure::Bundle(mut error)), [one]) => {
+                    error.0.detail = format!("`{}`: {error}", *one.name);
+                    first_failure.get_or_insert(error);
+                }
+                // One bad skill must not hold up the others.
+                (Err(Failure::Bundle(_)), _) => batches.extend(batch.chunks(batch.len().div_ceil(2))),
+            }
+        }
+        first_failure.map_or(Ok(size), Err)
+    }
+
+    async fn fetch(
+        &self,
+        registry: &Registry,
+        contents: Contents,
+        skills: &[lacking::Model],
+    ) -> Result<Loaded, Failure> {
+        let request = request(registry, contents, skills).await.map_err(Failure::Source)?;
+        let post = self.client.post(format!("{}/v1/mirror/export", self.source));
+        let post = self.token.iter().fold(post, reqwest::RequestBuilder::bearer_auth).json(&request);
+        let failed = |what: &str, error: reqwest::Error| {
+            Error::conflict(format!("{what} {}: {}", self.source, root_cause(&error)))
+        };
+        let mut reply = post.send().await.map_err(|error| match error.is_connect() || error.is_timeout() {
+            true => Failure::Source(failed("can't reach", error)),
+            false => Failure::Bundle(failed("no bundle came from", error)),
+        })?;
+        if !reply.status().is_success() {
+            let status = reply.status();
+            let problem =
+                reply.chunk().await.ok().flatten().and_then(|body| serde_json::from_slice::<Problem>(&body).ok());
+            let detail = problem.map(|problem| format!(": {}", problem.detail)).unwrap_or_default();
+            let error = Error::conflict(format!("{} answered {status}{detail}", self.source));
+            return Err(match status.as_u16() {
+                401 => Failure::Source(error.hint("give the mirror a valid --mirror-token")),
+                404 => Failure::Bundle(error),
+                _ => Failure::Source(error),
+            });
+        }
+        let pieces = stream::try_unfold(reply, |mut reply| async {
+            let piece = reply.chunk().await.map_err(|error| failed("the bundle broke off at", error))?;
+            Ok(piece.map(|piece| (piece, reply)))
+        });
+        let blame = |error: Error| if error.0.status == 503 { Failure::Source(error) } else { Failure::Bundle(error) };
+        load(registry, None, Box::pin(pieces)).await.map_err(blame)
+    }
+}
+
+async fn request(registry: &Registry, contents: Contents, wanted: &[lacking::Model]) -> Result<ExportRequest> {
+    let (db, mut skills) = (registry.db.read(), Vec::new());
+    for lacking::Model { name, .. } in wanted {
+        let (history, end) = history(db, name).await?;
+        let has_all_so_far = history.releases == catalog::versions(db, name).await?.len() as u64;
+        let since = if has_all_so_far { end } else { 0 };
+        skills.push(Chosen { name: name.as_str().parse()?, versions: Vec::new(), since });
+    }
+    Ok(ExportRequest { contents: Some(contents), skills, since: 0, known: super::state(db).await?.size() })
+}
+
+async fn note(registry: &Registry, outcome: Result<u64>) -> Result<()> {
+    let write = registry.db.write().await?;
+    let state = super::state(&*write).await?;
+    let problem = outcome.as_ref().err().map(|error| {
+        let hint = error.0.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        registry_protocol::visible(&one_line(&format!("{error}{hint}"), 1000)).to_string()
+    });
+    if let Some(problem) = problem.as_ref().filter(|_| problem != state.problem) {
+        tracing::warn!("the sync failed: {problem}");
+    }
+    let whole_to = outcome.map_or(NotSet, |size| Set(Some(size as i64)));
+    mirror::ActiveModel { problem: Set(problem), whole_to, ..state.into() }.update(&*write).await?;
+    Ok(write.commit().await?)
+}

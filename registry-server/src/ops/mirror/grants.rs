@@ -1,0 +1,49 @@
+//! Who may read a mirror's private skills. Its accounts are its own, so sharing an owner's name gives nothing.
+
+use registry_protocol::api::{MirrorGrant, Scope};
+use registry_protocol::{Handle, NamePattern};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
+
+use crate::db::Text;
+use crate::db::tables::{account, grant};
+use crate::error::{Error, Result};
+use crate::ops::access::Actor;
+use crate::ops::audit;
+use crate::registry::Registry;
+
+/// What any of a user's accounts, their own and their teams', was granted.
+pub(in crate::ops) async fn of(db: &impl ConnectionTrait, accounts: Vec<Text<Handle>>) -> Result<Vec<NamePattern>> {
+    let rows = grant::Entity::find().filter(grant::Column::Account.is_in(accounts)).all(db).await?;
+    Ok(rows.into_iter().map(|row| row.name.0).collect())
+}
+
+pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<MirrorGrant>> {
+    actor.require(Scope::Admin)?;
+    registry.duty.mirror()?;
+    let rows = grant::Entity::find().order_by_asc(grant::Column::Account).order_by_asc(grant::Column::Name);
+    let rows = rows.all(registry.db.read()).await?;
+    Ok(rows.into_iter().map(|row| MirrorGrant { account: row.account.0, name: row.name.0 }).collect())
+}
+
+pub(crate) async fn set(registry: &Registry, actor: &Actor, wanted: MirrorGrant, is_granted: bool) -> Result<()> {
+    actor.require(Scope::Admin)?;
+    registry.duty.mirror()?;
+    let (write, account, name) = (registry.db.write().await?, Text(wanted.account), Text(wanted.name));
+    if account::Entity::find_by_id(account.clone()).one(&*write).await?.is_none() {
+        return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))
+            .hint("make one with `registry user add` or `registry team create`"));
+    }
+    let removed = grant::Entity::delete_by_id((account.clone(), name.clone())).exec(&*write).await?.rows_affected;
+    if !is_granted && removed == 0 {
+        return Err(Error::not_found(format!("{} has no grant for {}", *account, *name))
+            .hint("`registry mirror grants` lists them"));
+    }
+    audit::record(&write, &actor.handle, if is_granted { "mirror.grant" } else { "mirror.ungrant" }, &*account, &*name)
+        .await?;
+    if is_granted {
+        grant::Entity::insert(grant::Model { account, name }.into_active_model())
+            .exec_without_returning(&*write)
+            .await?;
+    }
+    Ok(write.commit().await?)
+}

@@ -1,0 +1,152 @@
+//! Loads a bundle into a mirror: it is verified whole, its archives are made durable, and then one transaction commits.
+
+use std::pin::pin;
+
+use actix_web::web::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use registry_protocol::api::{ImportReply, Scope};
+use registry_protocol::bundle::{BundleError, Item};
+use registry_protocol::{LogState, SkillName, VerifyError};
+use sea_orm::{ActiveModelTrait, EntityTrait, QueryOrder, QuerySelect, Set};
+
+use super::catalog::Catalog;
+use super::rows::{self, Rows};
+use super::spool::Spool;
+use crate::db::tables::{identity, lacking, mirror};
+use crate::db::{Json, Text};
+use crate::error::{Error, Result};
+use crate::ops::access::{Actor, Viewer};
+use crate::ops::{audit, log};
+use crate::registry::Registry;
+
+const STORED_AT_ONCE: usize = 4;
+const MOST_NAMED: u64 = 50;
+
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub(super) releases: u64,
+    pub(super) bytes: u64,
+    pub(super) revoked: u64,
+    pub(super) withdrawn: Vec<SkillName>,
+    pub(super) is_older: bool,
+    /// Of the bundle's head.
+    pub(super) size: u64,
+}
+
+/// A bundle that an administrator uploads.
+pub(crate) async fn import(
+    registry: &Registry,
+    viewer: &Viewer,
+    mut source: impl Stream<Item = Result<Bytes>> + Unpin,
+) -> Result<ImportReply> {
+    let actor = viewer.actor()?;
+    actor.require(Scope::Admin)?;
+    let loaded = match registry.duty.mirror() {
+        Ok(mirror) if mirror.settings.offline => load(registry, Some(actor), &mut source).await,
+        Ok(mirror) => Err(Error::conflict(format!("this mirror follows {} by itself", mirror.origin))
+            .hint("only one that runs with --offline takes bundles")),
+        Err(error) => Err(error),
+    };
+    // A client that is still sending would see a broken connection, and not the refusal.
+    while let Some(Ok(_)) = source.next().await {}
+    let Loaded { releases, bytes, revoked, withdrawn, is_older, .. } = loaded?;
+    let lacking = lacking::Entity::find().order_by_asc(lacking::Column::Name).limit(MOST_NAMED);
+    let lacking = lacking.all(registry.db.read()).await?.into_iter().map(|row| row.name.0).collect();
+    let status = super::status(registry, viewer).await?;
+    Ok(ImportReply { releases, bytes, revoked, withdrawn, lacking, is_older, status })
+}
+
+pub(super) async fn load(
+    registry: &Registry,
+    actor: Option<&Actor>,
+    source: impl Stream<Item = Result<Bytes>> + Unpin,
+) -> Result<Loaded> {
+    let duty = registry.duty.mirror()?;
+    let _turn = duty.turn.lock().await;
+    let (state, mut known) = (super::state(registry.db.read()).await?, LogState::default());
+    if let Some(Json((view, _))) = &state.log {
+        known.advance(&registry.key().await?, view, false).map_err(Error::internal)?;
+    }
+    let spool = Spool::receive(source, &registry.settings.data_dir, duty.pinned.clone(), known.clone()).await?;
+    check_fits(registry, &state, &spool)?;
+    store_archives(registry, &spool).await?;
+
+    let write = registry.db.write().await?;
+    if super::state(&*write).await?.log != state.log {
+        return Err(Error::conflict("another import has just finished").hint("import this one again"));
+    }
+    let mut rows = Rows::new(registry, &write, &spool, state.size())?;
+    let (mut catalog, mut items) = (Catalog::default(), pin!(spool.items()?));
+    rows.revoke(known.revoked()).await?;
+    while let Some(item) = items.try_next().await? {
+        match item {
+            Item::Hashes(first, hashes) => {
+                let had = state.size().saturating_sub(first).min(hashes.len() as u64);
+                log::extend(&write, first + had, &hashes[had as usize..]).await?;
+            }
+            Item::Catalog(listings) => catalog.add(listings, &duty.settings),
+            Item::Leaves { name, private, leaves } => rows.add_leaves(name, private, leaves).await?,
+            Item::Release(carried) => rows.add_release(*carried).await?,
+            _ => {}
+        }
+    }
+    let mut loaded = rows.finish().await?;
+    // This also finds an older bundle from a log that has forked.
+    if log::ask_tree(&*write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
+        return Err(BundleError::Unverified { what: "its log".to_owned(), cause: VerifyError::Fork }.into());
+    }
+    if spool.header.has_catalog && !loaded.is_older {
+        loaded.withdrawn = catalog.compare(&write, duty.settings.offline).await?;
+    }
+    record_head(&write, state, &spool).await?;
+    if let Some(actor) = actor {
+        let detail = format!("{} new, {} revoked, at size {}", loaded.releases, loaded.revoked, loaded.size);
+        audit::record(&write, &actor.handle, "mirror.import", duty.pinned.name(), detail).await?;
+    }
+    write.commit().await?;
+    Ok(loaded)
+}
+
+fn check_fits(registry: &Registry, state: &mirror::Model, spool: &Spool) -> Result<()> {
+    if spool.header.requires_sign_in && !registry.settings.require_sign_in {
+        return Err(Error::conflict(
+            "these skills are only for those who are signed in, and this mirror is open to all",
+        )
+        .hint("start the mirror with --require-sign-in"));
+    }
+    match (spool.header.span, state.since()) {
+        (Some((from, _)), since) if from > since => {
+            let flag = if since == 0 { String::new() } else { format!(" --since {since}") };
+            Err(Error::conflict(format!(
+                "there is a gap: the bundle starts at log size {from}, and the mirror is at {since}"
+            ))
+            .hint(format!("export what is missing with `registry mirror export FILE{flag}`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn store_archives(registry: &Registry, spool: &Spool) -> Result<()> {
+    let store = |item| async move {
+        if let Item::Release(carried) = item
+            && let Some((archive, _)) = &carried.archive
+            && !rows::has_release(registry.db.read(), carried.index).await?
+        {
+            registry.storage.put(&carried.release.integrity, archive.bytes().to_vec()).await?;
+        }
+        Ok(())
+    };
+    spool.items()?.map_ok(store).try_buffer_unordered(STORED_AT_ONCE).try_collect().await
+}
+
+async fn record_head(write: &crate::db::Write<'_>, state: mirror::Model, spool: &Spool) -> Result<()> {
+    let whole_to = state.whole_to.max(spool.header.span.map(|(_, to)| to.min(spool.head.size) as i64));
+    let mut row = mirror::ActiveModel { whole_to: Set(whole_to), ..state.into() };
+    if let Some(key) = spool.after.keys().last().filter(|_| spool.after.head() == Some(&spool.head)) {
+        row.log = Set(Some(Json((spool.header.log.clone(), spool.head))));
+        let identity =
+            identity::ActiveModel { id: Set(1), key: Set(Text(key.clone())), log_size: Set(spool.head.size as i64) };
+        identity.update(&**write).await?;
+    }
+    Ok(row.update(&**write).await.map(drop)?)
+}

@@ -1,0 +1,61 @@
+//! Mirrors. Any server exports bundles. A mirror takes all its data from bundles, whether it fetches or is given them.
+
+mod catalog;
+pub(crate) mod export;
+pub(crate) mod follow;
+pub(crate) mod grants;
+pub(crate) mod import;
+mod rows;
+mod spool;
+
+use registry_protocol::api::MirrorStatus;
+use registry_protocol::{Head, LogView};
+use sea_orm::{ConnectionTrait, EntityTrait, PaginatorTrait};
+
+use super::access::Viewer;
+use crate::db::tables::{lacking, mirror};
+use crate::error::{Error, Result};
+use crate::registry::Registry;
+
+pub(super) async fn state(db: &impl ConnectionTrait) -> Result<mirror::Model> {
+    mirror::Entity::find().one(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
+}
+
+impl mirror::Model {
+    fn head(&self) -> Option<Head> {
+        self.log.as_ref().map(|log| log.0.1)
+    }
+
+    fn size(&self) -> u64 {
+        self.head().map_or(0, |head| head.size)
+    }
+
+    /// The size that the next bundle must start at, or before.
+    fn since(&self) -> u64 {
+        self.whole_to.map_or(self.size(), |size| size as u64)
+    }
+
+    pub(super) fn into_log(self) -> Result<(LogView, Head)> {
+        self.log.map(|log| log.0).ok_or_else(|| {
+            Error::conflict(format!("this mirror has nothing from {} yet", self.origin))
+                .hint("ask its operator; `registry mirror status` shows its state")
+        })
+    }
+}
+
+pub(crate) async fn status(registry: &Registry, viewer: &Viewer) -> Result<MirrorStatus> {
+    let (offline, db) = (registry.duty.mirror()?.settings.offline, registry.db.read());
+    let (state, is_admin) = (state(db).await?, viewer.actor().is_ok_and(|actor| actor.is_admin()));
+    // The cause can name a private skill, or a host.
+    let tell = |cause: String| if is_admin { cause } else { "the last sync failed".to_owned() };
+    Ok(MirrorStatus {
+        key: registry.key().await?,
+        offline,
+        size: state.size(),
+        signed_at: state.head().map(|head| head.time),
+        since: state.since(),
+        behind: lacking::Entity::find().count(db).await?,
+        problem: state.problem.map(tell),
+        origin: state.origin,
+    })
+}

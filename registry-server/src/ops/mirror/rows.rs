@@ -1,0 +1,205 @@
+//! Turns a bundle's leaves and releases into a mirror's rows.
+//!
+//! A skill's state is worked out from every leaf that the mirror has ever had of it. So the order of bundles doesn't
+//! matter, and leaving a leaf out undoes nothing.
+
+use std::collections::BTreeSet;
+
+use registry_protocol::api::VersionState;
+use registry_protocol::bundle::Carried;
+use registry_protocol::{History, Inclusion, Leaf, Revocation, Revocations, SkillName};
+use registry_scanner::{Policy, Scan};
+use sea_orm::sea_query::OnConflict;
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect,
+    Set,
+};
+
+use super::import::Loaded;
+use super::spool::Spool;
+use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
+use crate::db::{Json, Text, Write};
+use crate::error::{Error, Result};
+use crate::ops::{catalog, listing, words};
+use crate::registry::Registry;
+use crate::settings::Mirroring;
+
+pub(super) struct Rows<'a> {
+    registry: &'a Registry,
+    settings: &'a Mirroring,
+    write: &'a Write<'a>,
+    spool: &'a Spool,
+    /// The skill that is being read.
+    open: Option<Open>,
+    loaded: Loaded,
+}
+
+struct Open {
+    name: SkillName,
+    private: bool,
+    is_changed: bool,
+}
+
+pub(super) async fn has_release(db: &impl ConnectionTrait, index: u64) -> Result<bool> {
+    let row = version::Entity::find().select_only().column(version::Column::Id);
+    Ok(row.filter(version::Column::LeafIndex.eq(index as i64)).into_tuple::<i64>().one(db).await?.is_some())
+}
+
+/// What the mirror's leaves say of a skill, and the index after the last of them.
+pub(super) async fn history(db: &impl ConnectionTrait, name: &SkillName) -> Result<(History, u64)> {
+    let leaves = leaf::Entity::find().filter(leaf::Column::Skill.eq(name.as_str()));
+    let (mut history, mut end) = (History::default(), 0);
+    for row in leaves.order_by_asc(leaf::Column::Position).all(db).await? {
+        history.apply(Leaf::parse(&row.body.unwrap_or_default()).map_err(Error::internal)?);
+        end = row.position as u64 + 1;
+    }
+    Ok((history, end))
+}
+
+impl<'a> Rows<'a> {
+    /// `size` is the mirror's before this bundle.
+    pub(super) fn new(registry: &'a Registry, write: &'a Write<'a>, spool: &'a Spool, size: u64) -> Result<Self> {
+        let loaded = Loaded { is_older: spool.head.size < size, size: spool.head.size, ..Loaded::default() };
+        Ok(Self { registry, settings: &registry.duty.mirror()?.settings, write, spool, open: None, loaded })
+    }
+
+    /// Applies the revocation list, which reaches skills that the bundle doesn't carry.
+    pub(super) async fn revoke(&mut self, known: &Revocations) -> Result<()> {
+        let (db, mut names) = (&**self.write, BTreeSet::new());
+        for line in self.spool.header.log.revocations.as_deref().unwrap_or_default().lines() {
+            let hit = match line.parse()? {
+                revocation if known.has(&revocation) => continue,
+                Revocation::Release { index, .. } => version::Column::LeafIndex.eq(index as i64),
+                Revocation::Content(digest) => version::Column::ContentDigest.eq(Text(digest)),
+                _ => return Err(Error::internal(format!("the revocation `{line}` is of no known kind"))),
+            };
+            let open = version::Entity::find().filter(version::Column::State.ne(Text(VersionState::Revoked)));
+            for row in open.filter(hit).all(db).await? {
+                names.insert(row.skill.0.clone());
+                version::ActiveModel { state: Set(Text(VersionState::Revoked)), ..row.into() }.update(db).await?;
+                self.loaded.revoked += 1;
+            }
+        }
+        for name in names {
+            if let Some(skill) = catalog::skill_named(db, &name).await? {
+                self.settle(skill).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn add_leaves(
+        &mut self,
+        name: Option<SkillName>,
+        private: bool,
+        leaves: Vec<(Inclusion, Leaf)>,
+    ) -> Result<()> {
+        if self.open.as_ref().map(|open| &open.name) != name.as_ref() {
+            self.close().await?;
+            self.open = name.clone().map(|name| Open { name, private, is_changed: false });
+        }
+        let rows = leaves.into_iter().map(|(Inclusion { index, leaf, .. }, _)| {
+            let (skill, hash) = (name.clone().map(Text), Text(Leaf::hash(leaf.as_bytes())));
+            leaf::Model { position: index as i64, skill, hash, body: Some(leaf) }.into_active_model()
+        });
+        let fill_in = OnConflict::column(leaf::Column::Position)
+            .update_columns([leaf::Column::Skill, leaf::Column::Body])
+            .action_and_where(leaf::Column::Body.is_null())
+            .to_owned();
+        let new = leaf::Entity::insert_many(rows).on_conflict(fill_in).exec_without_returning(&**self.write).await?;
+        self.open.iter_mut().for_each(|open| open.is_changed |= new > 0);
+        Ok(())
+    }
+
+    pub(super) async fn add_release(
+        &mut self,
+        Carried { index, release, category, archive, .. }: Carried,
+    ) -> Result<()> {
+        let db = &**self.write;
+        if has_release(db, index).await? {
+            return Ok(());
+        }
+        let open = self.open.as_mut().ok_or_else(|| Error::internal("a release came before its leaves"))?;
+        if catalog::skill_named(db, &open.name).await?.is_none() {
+            listing::create(self.write, &open.name, &release.owner, open.private).await?;
+        }
+        open.is_changed = true;
+        self.loaded.releases += 1;
+        self.loaded.bytes += archive.as_ref().map_or(0, |_| release.size);
+
+        let is_revoked = self.spool.after.revoked().covers(release.envelope().statement_hash(), release.content_digest);
+        let row = version::ActiveModel {
+            state: Set(Text(if is_revoked { VersionState::Revoked } else { VersionState::Published })),
+            leaf_index: Set(Some(index as i64)),
+            published_at: Set(Some(release.published_at)),
+            created_at: Set(release.published_at),
+            ..catalog::new_version(
+                self.registry,
+                (&release.name, &release.version),
+                (release.integrity, release.content_digest, release.size),
+                &release.owner,
+            )
+        };
+        // The report is the signed one. This scan only reads what the catalog shows.
+        let read = move || {
+            let scan = Scan::archive(archive?.0.bytes(), &Policy::for_release(Default::default()));
+            Some((scan.manifest().clone(), scan.tree().entries(), words::of_instructions(scan.tree())))
+        };
+        let (mut manifest, files, words) = self.registry.compute(read).await?.unwrap_or_default();
+        manifest.category = manifest.category.or(category);
+        let content = content::Model {
+            id: row.insert(db).await?.id,
+            manifest: Json(manifest),
+            report: Json(release.report.clone()),
+            files: Json(files),
+            words,
+            attribution: Json(release.attribution.clone()),
+            release: Some(Json(release.envelope().clone())),
+        };
+        Ok(content::Entity::insert(content.into_active_model()).exec_without_returning(db).await.map(drop)?)
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        let Some(Open { name, is_changed, .. }) = self.open.take() else { return Ok(()) };
+        let Some(mut skill) = catalog::skill_named(&**self.write, &name).await? else { return Ok(()) };
+        // An old bundle must not bring back what has turned private since.
+        let is_back = skill.withdrawn && !self.loaded.is_older;
+        skill.withdrawn &= !is_back;
+        if is_changed || is_back { self.settle(skill).await } else { Ok(()) }
+    }
+
+    async fn settle(&self, skill: skill::Model) -> Result<()> {
+        let (db, name) = (&**self.write, skill.name.clone());
+        let ((history, _), mut versions) = (history(db, &name).await?, catalog::versions(db, &name).await?);
+        for row in &mut versions {
+            let (state, withdrawal) = history.state_of(&row.version, *row.state == VersionState::Revoked);
+            if (state, withdrawal.as_ref()) != (*row.state, row.withdrawal.as_deref()) {
+                let (state, withdrawal) = (Set(Text(state)), Set(withdrawal.map(Json)));
+                *row = version::ActiveModel { state, withdrawal, ..row.clone().into() }.update(db).await?;
+            }
+        }
+        let tags = history.tags.into_iter().filter(|(_, number)| versions.iter().any(|row| *row.version == *number));
+        let tags =
+            tags.map(|(tag, number)| dist_tag::Model { skill: name.clone(), tag: Text(tag), version: Text(number) });
+        dist_tag::Entity::delete_many().filter(dist_tag::Column::Skill.eq(name.clone())).exec(db).await?;
+        for tag in tags {
+            dist_tag::Entity::insert(tag.into_active_model()).exec_without_returning(db).await?;
+        }
+
+        let owner = history.owner.unwrap_or_else(|| skill.owner.0.clone());
+        let withdrawn = skill.withdrawn || !self.settings.wants(&name, &owner);
+        if !withdrawn {
+            let met = lacking::Entity::delete_many().filter(lacking::Column::Name.eq(name.clone()));
+            let met = met.filter(lacking::Column::Leaves.lte(history.leaves as i64));
+            met.filter(lacking::Column::Releases.lte(versions.len() as i64)).exec(db).await?;
+        }
+        let (private, withdrawn) = (Set(history.private.unwrap_or(skill.private)), Set(withdrawn));
+        let row = skill::ActiveModel { owner: Set(Text(owner)), private, withdrawn, ..skill.into() };
+        listing::refresh(self.write, row.update(db).await?).await
+    }
+
+    pub(super) async fn finish(mut self) -> Result<Loaded> {
+        self.close().await?;
+        Ok(self.loaded)
+    }
+}
