@@ -26,7 +26,7 @@ fn list(site: &Site, skills: &[(&str, &str)]) {
 fn source_of(user: &User, name: &str) -> Value {
     user.ok(&format!("review approve {name} --reason Read"));
     let release = user.ok(&format!("info {name} --json")).json();
-    release["version"]["attribution"]["import"].clone()
+    release["selected"]["attribution"]["import"].clone()
 }
 
 #[test]

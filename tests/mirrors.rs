@@ -237,8 +237,14 @@ fn a_kill_during_a_sync_or_an_import_ends_as_an_undisturbed_run_does() {
     let kills = waits().position(|wait| {
         let operator = offline.admin();
         let mut import = operator.command("mirror import");
-        let _running =
-            Running(import.arg(admin.path("all.bundle")).stderr(std::process::Stdio::null()).spawn().unwrap());
+        let _running = Running(
+            import
+                .arg(admin.path("all.bundle"))
+                .stdout(std::process::Stdio::null())
+                .stderr(std::process::Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         std::thread::sleep(wait);
         offline.restart(&flags);
         assert!([0, SKILLS].contains(&count(&offline)), "an import is all or nothing");

@@ -28,6 +28,8 @@ pub struct Header {
     pub has_catalog: bool,
     /// The log sizes between which it has every change that its exporter could read.
     pub span: Option<(u64, u64)>,
+    /// From a mirror: the size up to which it has every change itself. Its head can be ahead of that.
+    pub whole_to: Option<u64>,
     /// Whether the registry shows nothing to those who are not signed in.
     pub requires_sign_in: bool,
 }

@@ -60,7 +60,7 @@ pub(crate) async fn export(
     (header.log, header.first_hash) = (view, request.known.min(head.size));
     header.has_catalog = is_all && contents != Contents::Log;
     header.span = (is_all && contents == Contents::Releases).then(|| (request.since, whole_to.unwrap_or(head.size)));
-    header.requires_sign_in = registry.settings.require_sign_in;
+    (header.whole_to, header.requires_sign_in) = (whole_to, registry.settings.require_sign_in);
 
     let (out, pieces) = mpsc::channel(2);
     let size = head.size as i64;

@@ -97,7 +97,7 @@ impl Follower {
         if whole_to == Some(size) {
             return Ok(size);
         }
-        let (size, mut first_failure) = (self.fetch(registry, Contents::Catalog, &[]).await?.size, None);
+        let (size, mut first_failure) = (self.fetch(registry, Contents::Catalog, &[]).await?.whole_to, None);
         let lacking = lacking::Entity::find().order_by_asc(lacking::Column::Name).all(registry.db.read()).await?;
         let mut batches: Vec<_> = lacking.chunks(SKILLS_AT_ONCE).rev().collect();
         while let Some(batch) = batches.pop() {

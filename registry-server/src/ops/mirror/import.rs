@@ -31,6 +31,8 @@ pub(super) struct Loaded {
     pub(super) is_older: bool,
     /// Of the bundle's head.
     pub(super) size: u64,
+    /// The size up to which its source had every change.
+    pub(super) whole_to: u64,
 }
 
 /// A bundle that an administrator uploads.

@@ -59,7 +59,8 @@ pub(super) async fn history(db: &impl ConnectionTrait, name: &SkillName) -> Resu
 impl<'a> Rows<'a> {
     /// `size` is the mirror's before this bundle.
     pub(super) fn new(registry: &'a Registry, write: &'a Write<'a>, spool: &'a Spool, size: u64) -> Result<Self> {
-        let loaded = Loaded { is_older: spool.head.size < size, size: spool.head.size, ..Loaded::default() };
+        let whole_to = spool.header.whole_to.unwrap_or(u64::MAX).min(spool.head.size);
+        let loaded = Loaded { is_older: spool.head.size < size, size: spool.head.size, whole_to, ..Loaded::default() };
         Ok(Self { registry, settings: &registry.duty.mirror()?.settings, write, spool, open: None, loaded })
     }
 
