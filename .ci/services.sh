@@ -23,8 +23,9 @@ wait_until() {
 
 install_tools() {
     local missing=() sudo=() pair
-    for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl npm:npm pip:python3-pip \
-        chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux; do
+    for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
+        chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
+        bwrap:bubblewrap systemd-analyze:systemd; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
@@ -34,15 +35,16 @@ install_tools() {
         "${sudo[@]}" apt-get update -qq
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
-    npm ci --silent --ignore-scripts
     pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
-        ruff mypy 'securesystemslib[crypto]'
+        ruff mypy 'securesystemslib[crypto]' mcp schemathesis
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
-    if ! command -v minio >/dev/null; then
-        command -v micromamba >/dev/null || { echo "Put minio, or micromamba to fetch it, on PATH." >&2 && return 1; }
-        micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server
-        PATH=$PATH:$scratch/conda/bin
-    fi
+    command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
+    micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint
+    # Only these, so that its libraries' programs don't hide the system's.
+    mkdir "$scratch/bin"
+    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint} "$scratch/bin"
+    PATH=$scratch/bin:$PATH
+    npm ci --silent --ignore-scripts
 }
 
 start_postgres() {

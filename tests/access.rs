@@ -28,7 +28,7 @@ fn outcome(reply: &Response) -> String {
 
 fn with_body(request: RequestBuilder, row: &Row, body: String, csrf: &str) -> RequestBuilder {
     let zip = zip_of(&[("SKILL.md", "Uploaded.")]);
-    match (row.path.starts_with("/v1"), row.body) {
+    match (row.path.starts_with("/v1") || row.path.starts_with("/api"), row.body) {
         (true, "ZIP") => request.body(zip),
         (true, _) => request.header("content-type", "application/json").body(body),
         (false, "ZIP") => request.multipart(
@@ -126,6 +126,8 @@ fn requiring_sign_in_closes_everything_but_the_ways_in() {
         "/v1/login",
         "/v1/log/head",
         "/login",
+        "/.well-known/clawhub.json",
+        "/api/cli/device/code",
         "/invitation",
     ];
     for row in rows().filter(|row| !ways_in.iter().any(|start| row.path.starts_with(start))) {

@@ -106,6 +106,8 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text_null("category"),
         text("tags"),
         big_integer("downloads"),
+        big_integer("stars"),
+        big_integer("created_at"),
         big_integer("updated_at"),
     ];
     let versions = [
@@ -117,6 +119,8 @@ fn skill_tables() -> Vec<TableCreateStatement> {
         text("content_digest"),
         big_integer("size"),
         text("publisher"),
+        text_null("changelog"),
+        text_null("foreign_digests"),
         text_null("wanted_tag"),
         big_integer_null("leaf_index"),
         big_integer_null("published_at"),
@@ -160,6 +164,26 @@ fn skill_tables() -> Vec<TableCreateStatement> {
     ]
 }
 
+fn client_tables() -> Vec<TableCreateStatement> {
+    let account = |column| refers(column, "accounts", "handle");
+    let skill = || refers("skill", "skills", "name");
+    let tickets =
+        [text("id"), text("account"), text("path"), big_integer("size"), text("sha256"), big_integer("expires_at")];
+    let collections = [text("name"), text("owner"), boolean("private"), text("description"), big_integer("updated_at")];
+    vec![
+        table("tickets", tickets, &["id"]).foreign_key(&mut account("account")).take(),
+        table("stars", [text("skill"), text("account")], &["skill", "account"])
+            .foreign_key(&mut skill())
+            .foreign_key(&mut account("account"))
+            .take(),
+        table("collections", collections, &["name"]).foreign_key(&mut account("owner")).take(),
+        table("members", [text("collection"), text("skill"), text("selector")], &["collection", "skill"])
+            .foreign_key(&mut refers("collection", "collections", "name"))
+            .foreign_key(&mut skill())
+            .take(),
+    ]
+}
+
 #[async_trait::async_trait]
 impl MigrationTrait for Migration {
     async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
@@ -186,13 +210,15 @@ impl MigrationTrait for Migration {
             table("rotations", [big_integer("position")], &["position"]),
             table("revocations", [big_integer("position"), text_uniq("line"), text("reason")], &["position"]),
         ];
-        for table in account_tables().into_iter().chain(skill_tables()).chain(log) {
+        for table in account_tables().into_iter().chain(skill_tables()).chain(client_tables()).chain(log) {
             manager.create_table(table).await?;
         }
         for index in [
             index("versions", &["skill", "version"]).unique().take(),
             index("skills", &["owner"]),
             index("skills", &["category"]),
+            index("skills", &["updated_at"]),
+            index("tickets", &["account"]),
             index("labels", &["kind", "value"]),
             index("tokens", &["account"]),
             index("accounts", &["oidc_subject"]).unique().take(),

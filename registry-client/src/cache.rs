@@ -46,10 +46,14 @@ impl Cache<'_> {
         std::fs::read(self.archive_path(integrity)).ok().filter(|bytes| Integrity::of(bytes) == *integrity)
     }
 
+    pub(crate) fn store_bytes(&self, integrity: &Integrity, archive: &[u8]) -> Result<()> {
+        write_file(&self.archive_path(integrity), archive, Access::Private)
+    }
+
     pub(crate) fn store(&self, archive: &VerifiedArchive, is_new: bool) -> Result<()> {
         let release = archive.release();
         if is_new {
-            write_file(&self.archive_path(&release.integrity), archive.bytes(), Access::Private)?;
+            self.store_bytes(&release.integrity, archive.bytes())?;
         }
         let path =
             self.releases_of(&release.registry).join(release.name.as_str()).join(format!("{}.json", release.version));
@@ -59,7 +63,7 @@ impl Cache<'_> {
         }
     }
 
-    fn releases(
+    pub(crate) fn releases(
         &self,
         key: &RegistryKey,
         log: &LogState,

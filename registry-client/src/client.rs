@@ -95,6 +95,14 @@ pub(crate) fn not_trusted(url: &RegistryUrl, cause: &str) -> Error {
         .hint(format!("if you trust it, get its key from its operator and run `registry trust add {url} --key KEY`"))
 }
 
+/// Whether one of several registries has what it was asked for.
+pub(crate) fn exists<T>(reply: Result<T>) -> Result<bool> {
+    match reply {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
+        other => other.map(|_| true).map_err(|error| error.hint("try again, or pick another with --registry URL")),
+    }
+}
+
 fn several(what: &str, urls: &[RegistryUrl]) -> Error {
     let urls: Vec<_> = urls.iter().map(ToString::to_string).collect();
     Error::failed(format!("{what}: {}", urls.join(", "))).hint("pick one with --registry URL")
@@ -273,10 +281,7 @@ impl Client {
 
     /// The one registry that offers `name`. If one can't be asked, that is an error: it may be the rightful source.
     pub fn locate(&self, name: &SkillName) -> Result<Remote> {
-        self.locate_by(name, |remote| match remote.skill(name) {
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
-            other => other.map(|_| true).map_err(|error| error.hint("try again, or pick another with --registry URL")),
-        })
+        self.locate_by(name, |remote| exists(remote.skill(name)))
     }
 
     pub(crate) fn locate_by(&self, name: &SkillName, offers: impl Fn(&Remote) -> Result<bool>) -> Result<Remote> {

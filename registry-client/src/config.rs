@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use crate::git::Repository;
 use crate::home::{Access, read_text, write_file};
-use crate::{Error, RegistryUrl, Result};
+use crate::{Client, Error, RegistryUrl, Result};
 
 #[derive(Deserialize)]
 struct File<T> {
@@ -32,12 +34,14 @@ struct Install {
 #[serde(default, rename_all = "camelCase")]
 struct Marketplace {
     allow_registries: Vec<RegistryUrl>,
+    allow_git: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Config {
     pub(crate) path: PathBuf,
     pub(crate) allowlist: Vec<RegistryUrl>,
+    pub(crate) allowed_git: Vec<String>,
     pub(crate) strict_scripts: bool,
 }
 
@@ -61,8 +65,42 @@ pub(crate) fn read_skills<T: Default + DeserializeOwned>(path: &Path) -> Result<
 
 impl Config {
     pub(crate) fn load(path: PathBuf) -> Result<Self> {
-        let skills: Skills = read_skills(&path)?;
-        Ok(Self { path, allowlist: skills.marketplace.allow_registries, strict_scripts: skills.install.strict_scripts })
+        let Skills { marketplace, install } = read_skills(&path)?;
+        let Marketplace { allow_registries: allowlist, allow_git: allowed_git } = marketplace;
+        Ok(Self { path, allowlist, allowed_git, strict_scripts: install.strict_scripts })
+    }
+
+    pub(crate) fn allows_git(&self, repository: &Repository) -> bool {
+        self.allowed_git.iter().any(|address| Repository::new(address).shown == repository.shown)
+    }
+
+    /// Changes the object at `keys`, which is made if it is missing.
+    fn edit(&mut self, keys: &[&str], change: impl FnOnce(CstObject)) -> Result<()> {
+        let text = read(&self.path)?;
+        let root =
+            CstRootNode::parse(&text, &ParseOptions::default()).map_err(|error| unreadable(&self.path, error))?;
+        change(keys.iter().fold(root.object_value_or_set(), |object, key| object.object_value_or_set(key)));
+        // Through a link, as dotfile managers make, the real file is replaced and the link stays.
+        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        write_file(&real, root.to_string().as_bytes(), Access::Private)?;
+        *self = Self::load(self.path.clone())?;
+        Ok(())
+    }
+
+    /// Adds `item` to a list under `skills.marketplace`, or takes away every spelling of it.
+    fn set_listed(&mut self, list: &str, item: &str, is_listed: bool, is_same: impl Fn(&str) -> bool) -> Result<()> {
+        self.edit(&["skills", "marketplace"], |marketplace| {
+            let list = marketplace.array_value_or_set(list);
+            for element in list.elements() {
+                if element.as_string_lit().and_then(|text| text.decoded_value().ok()).is_some_and(|text| is_same(&text))
+                {
+                    element.remove();
+                }
+            }
+            if is_listed {
+                list.append(item.into());
+            }
+        })
     }
 
     /// Adds `url` to the allowlist, or takes it off.
@@ -71,28 +109,61 @@ impl Config {
         if self.allowlist.contains(url) == allowed {
             return Ok(());
         }
-        let root = CstRootNode::parse(&read(&self.path)?, &ParseOptions::default())
-            .map_err(|error| unreadable(&self.path, error))?;
-        let marketplace = root.object_value_or_set().object_value_or_set("skills").object_value_or_set("marketplace");
-        let list = marketplace.array_value_or_set("allowRegistries");
-        if allowed {
-            list.append(url.to_string().into());
-        } else {
-            remove(&list, url);
-        }
-        // Through a link, as dotfile managers make, the real file is replaced and the link stays.
-        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        write_file(&real, root.to_string().as_bytes(), Access::Private)?;
-        *self = Self::load(self.path.clone())?;
-        Ok(())
+        self.set_listed("allowRegistries", &url.to_string(), allowed, |text| {
+            text.parse().is_ok_and(|it: RegistryUrl| it == *url)
+        })
     }
 }
 
-fn remove(list: &CstArray, url: &RegistryUrl) {
-    for element in list.elements() {
-        let text = element.as_string_lit().and_then(|literal| literal.decoded_value().ok());
-        if text.is_some_and(|text| text.parse().is_ok_and(|listed: RegistryUrl| listed == *url)) {
-            element.remove();
+fn to_input(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(to_input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.into_iter().map(|(key, it)| (key, to_input(it))).collect())
         }
+    }
+}
+
+impl Client {
+    pub fn config_path(&self) -> &Path {
+        &self.config.path
+    }
+
+    /// The configuration file, as far as `T` has it.
+    pub fn read_config<T: DeserializeOwned>(&self) -> Result<T> {
+        read_whole(&self.config.path)
+    }
+
+    /// Sets `key` in the object at `keys`, or with `None` removes it. Comments and other keys stay.
+    pub fn write_config(&mut self, keys: &[&str], key: &str, value: Option<Value>) -> Result<()> {
+        let _lock = self.home.lock("trust")?;
+        self.config.edit(keys, |object| {
+            // Of two equal keys, a reader would take the last.
+            let is_named = |name: jsonc_parser::cst::ObjectPropName| name.decoded_value().is_ok_and(|name| name == key);
+            let mut old = object.properties().into_iter().filter(|old| old.name().is_some_and(is_named));
+            match (old.next(), value.map(to_input)) {
+                (Some(old), Some(value)) => old.set_value(value),
+                (Some(old), None) => old.remove(),
+                (None, Some(value)) => _ = object.append(key, value),
+                (None, None) => {}
+            }
+            old.for_each(|twin| twin.remove());
+        })
+    }
+
+    /// The git repositories that a lockfile may name.
+    pub fn trusted_git(&self) -> &[String] {
+        &self.config.allowed_git
+    }
+
+    /// Adds a repository to those, or takes it off. Gives its address as it is listed.
+    pub fn trust_git(&mut self, address: &str, is_trusted: bool) -> Result<String> {
+        let (_lock, shown) = (self.home.lock("trust")?, Repository::new(address).plain()?.shown);
+        self.config.set_listed("allowGit", &shown, is_trusted, |text| Repository::new(text).shown == shown)?;
+        Ok(shown)
     }
 }

@@ -16,7 +16,9 @@ const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 #[derive(Debug, Clone)]
 pub(crate) struct Repository {
     address: String,
-    /// Without a password, and in one spelling.
+    /// Without a password.
+    pub(crate) public: String,
+    /// The same, in one spelling.
     pub(crate) shown: String,
 }
 
@@ -24,7 +26,7 @@ impl Repository {
     pub(crate) fn new(text: &str) -> Self {
         let local = Path::new(text).canonicalize().ok().and_then(|path| Url::from_file_path(path).ok());
         let address = local.map_or_else(|| text.to_owned(), String::from);
-        let shown = match Url::parse(&address) {
+        let public = match Url::parse(&address) {
             Ok(mut url) if url.has_host() => {
                 // Over HTTP, the user's name is often a token too.
                 let user = if url.scheme() == "ssh" { url.username().to_owned() } else { String::new() };
@@ -33,7 +35,18 @@ impl Repository {
             }
             _ => address.clone(),
         };
-        Self { shown: shown.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned(), address }
+        let shown = public.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned();
+        Self { address, public, shown }
+    }
+
+    /// Refuses an address that a shell would read, since it goes into lockfiles and into commands to paste.
+    pub(crate) fn plain(self) -> Result<Self> {
+        let is_inert = self.public.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:/%[]@+".contains(c));
+        if is_inert && self.public.contains(':') && !self.public.starts_with('-') {
+            return Ok(self);
+        }
+        Err(Error::failed(format!("`{}` is not a git repository's address", self.public))
+            .hint("write https://HOST/PATH, USER@HOST:PATH or file:///PATH, with no query"))
     }
 
     /// Takes a branch, a tag or a commit, or else the default branch. It fetches no history and no submodule.
@@ -109,6 +122,12 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
+    /// The folder at a path from a lockfile, unless that leads out of the repository.
+    pub(crate) fn folder(&self, path: &str) -> Option<PathBuf> {
+        let (root, folder) = (self.root.canonicalize().ok()?, self.root.join(path).canonicalize().ok()?);
+        folder.starts_with(root).then_some(folder)
+    }
+
     /// A folder's path within the repository, with `/`.
     pub(crate) fn path_of(&self, folder: &Path) -> String {
         let parts = folder.strip_prefix(&self.root).unwrap_or(folder).iter().map(|part| part.to_string_lossy());

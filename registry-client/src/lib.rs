@@ -43,8 +43,8 @@ pub use log::Replayed;
 pub use mirror::{BundleSummary, Bundled};
 pub use outside::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
 pub use project::{
-    Action, Agent, Audited, Change, Difference, DifferenceKind, InstallOptions, Listed, Outcome, Outdated, Project,
-    Question, Standing, Verified,
+    Action, Agent, Audited, Change, Condition, Difference, DifferenceKind, Examined, InstallOptions, Listed, Outcome,
+    Outdated, Project, Question, Standing, Unsigned, Verified,
 };
 pub use registry_protocol as protocol;
 pub use remote::Remote;

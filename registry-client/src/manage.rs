@@ -1,11 +1,12 @@
 //! The parts of a registry's API for reviewing, and for managing skills and accounts.
 
 use registry_protocol::api::{
-    Appeal, Case, CiLogin, CiToken, Decision, Invitation, LoginSecret, LoginState, Membership, NewTeam, NewToken,
-    NewUser, NewWaiver, PendingLogin, PublisherEntry, Queue, QueueQuery, SkillChange, StateChange, Sweep, Swept, Team,
-    Token, TrustedPublisher, User, UserChange,
+    Appeal, Case, CiLogin, CiToken, Collection, CollectionChange, CollectionSummary, Decision, Invitation, LoginSecret,
+    LoginState, MemberRange, Membership, NewCollection, NewTeam, NewToken, NewUser, NewWaiver, PendingLogin,
+    PublisherEntry, Queue, QueueQuery, SkillChange, StateChange, Sweep, Swept, Team, Token, TrustedPublisher, User,
+    UserChange,
 };
-use registry_protocol::{Handle, Hash, SkillName, Version};
+use registry_protocol::{Handle, Hash, Selector, SkillName, Version};
 use reqwest::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -54,6 +55,31 @@ impl Remote {
 
     pub fn appeal(&self, name: &SkillName, version: &Version, message: String) -> Result<()> {
         self.tell(Method::POST, &format!("/v1/skills/{name}/{version}/appeal"), &Appeal { message })
+    }
+
+    pub fn collections(&self) -> Result<Vec<CollectionSummary>> {
+        self.get("/v1/collections")
+    }
+
+    pub fn collection(&self, name: &SkillName) -> Result<Collection> {
+        self.get(&format!("/v1/collections/{name}"))
+    }
+
+    pub fn create_collection(&self, name: SkillName, settings: CollectionChange) -> Result<()> {
+        self.tell(Method::POST, "/v1/collections", &NewCollection { name, settings })
+    }
+
+    pub fn change_collection(&self, name: &SkillName, change: &CollectionChange) -> Result<()> {
+        self.tell(Method::PATCH, &format!("/v1/collections/{name}"), change)
+    }
+
+    pub fn delete_collection(&self, name: &SkillName) -> Result<()> {
+        self.set(&format!("/v1/collections/{name}"), None::<()>)
+    }
+
+    /// With no range, takes the skill out.
+    pub fn set_collected(&self, name: &SkillName, skill: &SkillName, range: Option<Selector>) -> Result<()> {
+        self.set(&format!("/v1/collections/{name}/skills/{skill}"), range.map(|range| MemberRange { range }))
     }
 
     pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {

@@ -25,6 +25,7 @@ struct Block {
     require_author_signature: bool,
     author_keys: Option<Vec<RegistryKey>>,
     deny: Vec<Denied>,
+    allow_unsigned: Option<bool>,
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
@@ -136,6 +137,18 @@ impl Restrictions {
                 .as_ref()
                 .filter(|allowed| !allowed.contains(url))
                 .map(|_| format!("{url} may not be used here"))
+        })
+    }
+
+    /// A rule about releases can't be checked on what has none, so it forbids that too, unless its block says otherwise.
+    pub(crate) fn check_unsigned(&self) -> Result<()> {
+        self.check(|block| {
+            let is_about_releases = block.registries.is_some()
+                || block.min_release_age.is_some()
+                || block.require_author_signature
+                || block.author_keys.is_some();
+            (!block.allow_unsigned.unwrap_or(!is_about_releases))
+                .then(|| "unsigned skills, from git or a folder, may not be installed here".to_owned())
         })
     }
 

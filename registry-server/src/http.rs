@@ -11,7 +11,7 @@ use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
 use crate::error::{Error, Result};
 use crate::ops::mirror::follow::Follower;
 use crate::registry::Registry;
-use crate::{api, ops};
+use crate::{adapters, api, ops};
 
 /// A path, and its handler for each method.
 pub(crate) type Routes = Vec<(&'static str, Vec<(Method, Route)>)>;
@@ -25,7 +25,7 @@ macro_rules! routes {
 pub(crate) use routes;
 
 pub(crate) fn all_routes() -> Routes {
-    api::routes().into_iter().chain(crate::web::routes()).collect()
+    api::routes().into_iter().chain(adapters::routes()).chain(crate::web::routes()).collect()
 }
 
 fn configure(config: &mut ServiceConfig) {
@@ -73,6 +73,7 @@ pub(crate) async fn serve(
             .app_data(QueryConfig::default().error_handler(|error, _| Error::invalid(error).into()))
             .app_data(PathConfig::default().error_handler(|error, _| Error::not_found(error).into()))
             .wrap(actix_web::middleware::from_fn(crate::web::error_pages))
+            .wrap(actix_web::middleware::from_fn(adapters::plain_errors))
             .wrap(headers)
             .configure(configure)
             .default_service(web::to(no_route))
@@ -85,6 +86,7 @@ pub(crate) async fn serve(
         loop {
             tokio::time::sleep(Duration::from_secs(2)).await;
             ops::downloads::flush(&counting).await;
+            drop(ops::tickets::sweep(&counting).await);
             counting.throttle.forget_idle();
         }
     });

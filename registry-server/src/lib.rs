@@ -1,14 +1,16 @@
 //! The registry service. Its interface is its flags and routes; this crate exports only the entry point.
 //!
 //! - `ops` holds every operation, and decides who may do it.
-//! - `api` and `web` are thin HTTP faces over the operations.
+//! - `api`, `web` and `adapters` are thin HTTP faces over the operations.
 //! - `db`, `storage` and `identity` hold what the operations keep.
 
+mod adapters;
 mod api;
 mod cli;
 mod db;
 mod duty;
 mod error;
+mod foreign;
 mod http;
 mod identity;
 mod ops;

@@ -8,16 +8,30 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
-use registry_protocol::Integrity;
+use registry_protocol::{Hash, Integrity};
 use url::Url;
 
 use crate::error::{Error, Result, StartError};
 
 pub(crate) struct Storage(Box<dyn ObjectStore>);
 
-fn location(integrity: &Integrity) -> Path {
-    let hash = integrity.hash().to_string();
-    Path::from(format!("sha256/{}/{hash}.zip", &hash[..2]))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Object {
+    Archive(Integrity),
+    /// One file of a skill that is still arriving, under its ticket.
+    Upload(Hash),
+}
+
+impl Object {
+    fn location(self) -> Path {
+        match self {
+            Self::Archive(integrity) => {
+                let hash = integrity.hash().to_string();
+                Path::from(format!("sha256/{}/{hash}.zip", &hash[..2]))
+            }
+            Self::Upload(ticket) => Path::from(format!("uploads/{ticket}")),
+        }
+    }
 }
 
 fn unavailable(error: object_store::Error) -> Error {
@@ -46,16 +60,29 @@ impl Storage {
         Ok(Self(Box::new(local.with_fsync(true))))
     }
 
-    /// Returns once the archive is durable.
-    pub(crate) async fn put(&self, integrity: &Integrity, archive: Vec<u8>) -> Result<()> {
-        self.0.put(&location(integrity), archive.into()).await.map(drop).map_err(unavailable)
+    /// Returns once the object is durable.
+    pub(crate) async fn put(&self, object: Object, bytes: Bytes) -> Result<()> {
+        self.0.put(&object.location(), bytes.into()).await.map(drop).map_err(unavailable)
     }
 
-    pub(crate) async fn get(&self, integrity: &Integrity) -> Result<Bytes> {
-        match self.0.get(&location(integrity)).await {
-            Ok(object) => object.bytes().await.map_err(unavailable),
-            Err(error @ object_store::Error::NotFound { .. }) => Err(Error::internal(error)),
+    pub(crate) async fn find(&self, object: Object) -> Result<Option<Bytes>> {
+        match self.0.get(&object.location()).await {
+            Ok(found) => found.bytes().await.map(Some).map_err(unavailable),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    /// An archive that a row names.
+    pub(crate) async fn get(&self, integrity: &Integrity) -> Result<Bytes> {
+        let object = Object::Archive(*integrity);
+        self.find(object).await?.ok_or_else(|| Error::internal(format!("storage has lost {}", object.location())))
+    }
+
+    pub(crate) async fn delete(&self, object: Object) -> Result<()> {
+        match self.0.delete(&object.location()).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => other.map_err(unavailable),
         }
     }
 }

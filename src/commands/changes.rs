@@ -100,12 +100,14 @@ pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
         Action::Unchanged if change.granted.is_empty() => return out!("{name} {version} is up to date"),
         Action::Unchanged => ("Kept", "Would keep"),
         Action::Removed => ("Removed", "Would remove"),
+        Action::Adopted => ("Adopted", "Would adopt"),
         Action::Updated => ("Updated", "Would update"),
         _ => ("Installed", "Would install"),
     };
     let from = previous.as_ref().map(|previous| format!("{previous} -> ")).unwrap_or_default();
     let paths: Vec<_> = change.paths.iter().map(|path| render::path(path)).collect();
-    out!("{} {name} {from}{version} in {}", if dry_run { planned } else { done }, paths.join(", "));
+    let unsigned = if change.signed { "" } else { " (unsigned)" };
+    out!("{} {name} {from}{version}{unsigned} in {}", if dry_run { planned } else { done }, paths.join(", "));
     render::gains(&change.granted).iter().for_each(|line| out!("{line}"));
     change.backups.iter().for_each(|backup| out!("  the old folder is kept in {}", render::path(backup)));
 }

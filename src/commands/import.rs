@@ -115,5 +115,6 @@ fn imported_already(
         signer: None,
         findings: version.report.findings,
         reasons: Vec::new(),
+        warnings: Vec::new(),
     }))
 }

@@ -9,7 +9,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    context.show(&args.place.open(&context.client()?)?.list(), |skills| {
+    let client = context.client()?;
+    let project = args.place.open(&client)?;
+    for name in project.adoptable() {
+        say!("`{name}` was installed by another client; `registry adopt {name}` takes it over");
+    }
+    context.show(&project.list(), |skills| {
         if skills.is_empty() {
             return say!("No skill is installed here.");
         }
@@ -27,10 +32,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
                 skill.name.to_string(),
                 skill.version.to_string(),
                 skill.range.to_string(),
-                skill.registry.to_string(),
+                match (&skill.registry, &skill.unsigned) {
+                    (Some(url), _) => url.to_string(),
+                    (None, source) => format!("unsigned: {}", source.as_deref().unwrap_or_default()),
+                },
                 place,
             ]
         });
-        render::print_table(["NAME", "VERSION", "RANGE", "REGISTRY", "FOLDER"], rows);
+        render::print_table(["NAME", "VERSION", "RANGE", "SOURCE", "FOLDER"], rows);
     })
 }

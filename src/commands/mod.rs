@@ -24,7 +24,9 @@ macro_rules! commands {
     };
 }
 
+mod adopt;
 mod audit;
+mod collection;
 mod completions;
 mod diff;
 mod import;
@@ -96,11 +98,15 @@ commands! {
     Search search,
     /// Show a skill, what it can do, and its versions
     Info info,
+    /// List, show or curate sets of skills
+    Collection collection,
     /// Show what changed between two versions
     Diff diff,
     /// Install skills, or with no name, everything in skills.lock
     #[command(visible_alias = "add")]
     Install install,
+    /// Take over skills that clawhub or Fased installed, once their files match a signed release
+    Adopt adopt,
     /// Apply every update that gains nothing, and report the others
     Update update,
     /// List the skills that have a newer version

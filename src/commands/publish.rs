@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Also point this tag at the version
     #[arg(long)]
     tag: Option<Tag>,
+    /// What changed, in a line
+    #[arg(long, value_name = "TEXT")]
+    changelog: Option<String>,
     #[command(flatten)]
     upload: Upload,
     /// Sign it with your own key, from `registry key generate`
@@ -108,6 +111,7 @@ impl Args {
         let as_job = self.ci.then(|| remote.as_job(&name, &registry_client::ci_token(&audience)?)).transpose()?;
         let (remote, mut query) = (as_job.as_ref().unwrap_or(remote), self.upload.query(&name, category));
         (query.version, query.tag) = (self.version.clone(), self.tag.clone());
+        query.changelog.clone_from(&self.changelog);
         let query = author.into_iter().try_fold(query, |query, author| signed(query, &name, &skill, remote, author));
         query.and_then(|query| remote.publish(&skill, &query)).map_err(about(&place))
     }

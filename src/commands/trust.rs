@@ -24,6 +24,13 @@ enum Action {
     Remove { url: RegistryUrl },
     /// Pin a registry anew and forget its log, after its operator has confirmed a restore or a new key
     Reset(Pin),
+    /// Let lockfiles name a git repository, or with none, list those that they may
+    Git {
+        url: Option<String>,
+        /// Take it off the list
+        #[arg(long, requires = "url")]
+        remove: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -66,6 +73,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     match args.action {
         Action::Add(pin) => add(pin, false, context),
         Action::Reset(pin) => add(pin, true, context),
+        Action::Git { url: None, .. } => {
+            context.show(&context.client()?.trusted_git(), |urls| urls.iter().for_each(|url| out!("{url}")))
+        }
+        Action::Git { url: Some(url), remove } => {
+            let url = context.client()?.trust_git(&url, !remove)?;
+            context.done(format!("Lockfiles may {}name {url}", if remove { "no longer " } else { "" }))
+        }
         Action::Remove { url } => {
             context.client()?.distrust(&url)?;
             context.show(&json!({ "url": url }), |_| out!("No longer trusting {url}"))

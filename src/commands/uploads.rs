@@ -128,6 +128,7 @@ impl Upload {
             say!("  because of: {}", published.reasons.join(", "));
         }
         if !published.unchanged {
+            published.warnings.iter().for_each(|warning| say!("warning: {warning}"));
             output::block(render::findings(&published.findings, if is_one { Severity::Warn } else { Severity::High }));
         }
     }

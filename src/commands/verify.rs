@@ -19,7 +19,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         say!("No skill is installed here.");
     }
     report(context, &outcomes, |name, verified| {
-        out!("{name} {} matches its signed release", verified.version);
+        let standard = if verified.signed { "its signed release" } else { "skills.lock, and is unsigned" };
+        out!("{name} {} matches {standard}", verified.version);
         verified.unchecked.iter().for_each(|difference| out!("  {difference}"));
     })
 }

@@ -1,6 +1,7 @@
 //! A registry, the people who use it, and a server that lies about it.
 
 mod chromium;
+mod foreign;
 mod liar;
 mod server;
 mod session;

@@ -87,6 +87,7 @@ bodies! {
         pub content_digest: ContentDigest,
         pub size: u64,
         pub created_at: i64,
+        pub changelog: Option<String>,
         /// Shown to the skill's owners and to reviewers.
         pub review: Option<Review>,
         /// Whether it waits for a reviewer.

@@ -4,6 +4,7 @@
 
 mod accounts;
 mod catalog;
+mod collections;
 mod log;
 mod mirror;
 mod publish;
@@ -12,6 +13,7 @@ mod withdraw;
 
 pub use accounts::*;
 pub use catalog::*;
+pub use collections::*;
 pub use log::*;
 pub use mirror::*;
 pub use publish::*;

@@ -15,6 +15,8 @@ queries! {
         pub owner: Option<Handle>,
         /// Used when the manifest has no category.
         pub category: Option<String>,
+        /// What changed, in a line. It is shown, but not signed or mirrored.
+        pub changelog: Option<String>,
         /// Makes the skill private to its owner.
         pub private: bool,
         /// With `authorSignature`, the author's own signature of the name, version and content digest.
@@ -45,6 +47,9 @@ bodies! {
         pub findings: Vec<Finding>,
         /// Why it is held, or listed for review.
         pub reasons: Vec<String>,
+        /// What the author should know, such as that another client can't read the skill.
+        #[serde(default)]
+        pub warnings: Vec<String>,
     }
 
     /// What is left out stays as it is.

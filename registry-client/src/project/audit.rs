@@ -7,7 +7,6 @@ use registry_protocol::{SkillName, Version};
 use serde::Serialize;
 
 use super::copies::{Found, Known, Place};
-use super::records::Source;
 use super::swap::{Workbench, disarm};
 use super::{Outcome, Project};
 use crate::offer::Offer;
@@ -52,7 +51,8 @@ impl Project<'_> {
     /// `.registry-backups`, and leaves the lockfile as it is. With `offline`, only known revocations count.
     pub fn audit(&self, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
         let Found { releases, banned, unchecked } = self.copies(offline);
-        let remotes: Vec<_> = releases.iter().map(|(known, _)| self.client.remote_for(&known.source)).collect();
+        let remote_of = |known: &Known| self.client.remote_at(self.client.by_identity(&known.log_name, &known.url)?.0);
+        let remotes: Vec<_> = releases.iter().map(|(known, _)| remote_of(known)).collect();
         let wanted = releases
             .iter()
             .map(|(known, _)| Wanted { name: known.name.clone(), selector: known.version.clone().into() });
@@ -88,7 +88,7 @@ impl Project<'_> {
 
     /// A known revocation counts even when the registry can't be asked, or no longer shows the skill.
     fn standing(&self, known: &Known, offer: Result<Option<Offer>>) -> Result<Option<Verdict>> {
-        let Source::Registry { name, url } = &known.source;
+        let Known { log_name: name, url, .. } = known;
         if self.client.has_revoked(known)? {
             return Ok(Some((Standing::Revoked, offer.ok().flatten().and_then(|offer| offer.reason))));
         }

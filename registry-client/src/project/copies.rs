@@ -19,22 +19,26 @@ const DEPTH: usize = 6;
 pub(super) struct Known {
     pub(super) name: SkillName,
     pub(super) version: Version,
-    pub(super) source: Source,
+    pub(super) log_name: String,
+    pub(super) url: RegistryUrl,
     pub(super) statement: Hash,
     pub(super) content: ContentDigest,
 }
 
 impl Known {
-    fn locked(name: &SkillName, entry: &Entry) -> Self {
+    /// None for an unsigned skill, which only a ban of its content can reach.
+    fn locked(name: &SkillName, entry: &Entry) -> Option<Self> {
         let Entry { version, source, statement, content_digest: content, .. } = entry.clone();
-        Self { name: name.clone(), version, source, statement, content }
+        let Source::Registry { name: log_name, url } = source else { return None };
+        Some(Self { name: name.clone(), version, log_name, url, statement: statement?, content })
     }
 
     fn signed(release: &VerifiedRelease, url: &RegistryUrl) -> Self {
         Self {
             name: release.name.clone(),
             version: release.version.clone(),
-            source: Source::Registry { name: release.registry.clone(), url: url.clone() },
+            log_name: release.registry.clone(),
+            url: url.clone(),
             statement: release.envelope().statement_hash(),
             content: release.content_digest,
         }
@@ -138,7 +142,7 @@ impl Project<'_> {
         let mut found = Found::default();
         let targets = self.searched_folders(&mut found);
         let entries = self.entries(&targets);
-        entries.iter().for_each(|(name, entry)| found.note(Known::locked(name, entry), None));
+        entries.iter().filter_map(|(name, entry)| Known::locked(name, entry)).for_each(|known| found.note(known, None));
 
         let mut unproven = Vec::new();
         for place in self.places(&targets, &mut found) {
@@ -157,10 +161,10 @@ impl Project<'_> {
         for (place, claim) in unproven {
             if let Some(claim) = claim {
                 let statement = claim.release.statement_hash();
-                let locked = entries.iter().find(|(_, entry)| entry.statement == statement);
+                let locked = entries.iter().find(|(_, entry)| entry.statement == Some(statement));
                 match self
                     .recalled(&claim)
-                    .or_else(|error| locked.map(|(n, entry)| Known::locked(n, entry)).ok_or(error))
+                    .or_else(|error| locked.and_then(|(n, entry)| Known::locked(n, entry)).ok_or(error))
                 {
                     Ok(release) => found.note(release, Some(place)),
                     Err(error) => {
@@ -182,10 +186,10 @@ impl Project<'_> {
             // One owner's revocation says nothing about another's release of the same files.
             let same = same.min_by_key(|known| self.client.has_revoked(known).unwrap_or(true)).cloned();
             let locked = entries.iter().find(|(name, entry)| self.paths(name, &entry.targets).contains(&place.path));
-            match (same, locked) {
+            match (same, locked.and_then(|(name, entry)| Known::locked(name, entry))) {
                 (Some(release), _) => found.note(release, Some(place)),
-                _ if self.is_banned(content) => found.banned.push((name_of(&place.path), place)),
-                (_, Some((name, entry))) => found.note(Known::locked(name, entry), Some(place)),
+                _ if self.client.is_banned(content) => found.banned.push((name_of(&place.path), place)),
+                (_, Some(release)) => found.note(release, Some(place)),
                 _ => stale.iter().for_each(|error| found.fail(name_of(&place.path), &place.path, error.clone())),
             }
         }
@@ -209,17 +213,15 @@ impl Project<'_> {
         }
         (cached, failures)
     }
-
-    fn is_banned(&self, content: ContentDigest) -> bool {
-        let keys = self.client.trusted().into_iter().filter_map(|trusted| trusted.key);
-        keys.flat_map(|key| self.client.logs.get(key.name()))
-            .any(|log| log.revoked().has(&Revocation::Content(content)))
-    }
 }
 
 impl crate::Client {
+    pub(super) fn is_banned(&self, content: ContentDigest) -> bool {
+        let keys = self.trusted().into_iter().filter_map(|trusted| trusted.key);
+        keys.flat_map(|key| self.logs.get(key.name())).any(|log| log.revoked().has(&Revocation::Content(content)))
+    }
+
     pub(super) fn has_revoked(&self, release: &Known) -> Result<bool> {
-        let Source::Registry { name, .. } = &release.source;
-        self.logs.revokes(name, release.statement, release.content)
+        self.logs.revokes(&release.log_name, release.statement, release.content)
     }
 }

@@ -3,21 +3,29 @@
 use std::collections::BTreeMap;
 
 use registry_protocol::api::Wanted;
-use registry_protocol::{Finding, Report, VerifiedArchive, VerifiedRelease, VerifyError};
+use registry_protocol::{
+    Finding, Grant, Handle, Integrity, Report, SkillName, VerifiedArchive, VerifiedRelease, VerifyError, Version,
+    complete_version,
+};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
 use super::Project;
 use super::records::{Entry, Source};
-use crate::offer::Offer;
+use crate::offer::{Offer, revoked};
 use crate::{Client, Error, RegistryUrl, Remote, Result};
 
-/// A release whose archive was verified, then scanned here. Only this is ever written to a skills folder.
+/// Files that were scanned here, after their release, if they have one, was verified. Only this is ever written to a
+/// skills folder.
 pub(super) struct Candidate {
-    pub(super) url: RegistryUrl,
-    pub(super) release: VerifiedRelease,
+    pub(super) name: SkillName,
+    /// Its lockfile entry, but for the range and the folders.
+    pub(super) facts: Entry,
+    pub(super) owner: Handle,
+    pub(super) release: Option<VerifiedRelease>,
     pub(super) report: Report,
     /// Whether any change to a script needs approval.
     pub(super) strict_scripts: bool,
+    policy: Policy,
     skill: CheckedSkill,
 }
 
@@ -25,11 +33,23 @@ impl Candidate {
     pub(super) fn skill(&self) -> &CheckedSkill {
         &self.skill
     }
+
+    pub(super) fn label(&self) -> String {
+        format!("{}@{}", self.name, self.facts.version)
+    }
+
+    /// What today's rules, under this one's policy, see in an archive that was approved earlier.
+    pub(super) fn rescan(&self, client: &Client, approved: &Integrity) -> Option<Report> {
+        Some(Scan::archive(&client.cache().bytes(approved)?, &self.policy).report().clone())
+    }
 }
 
 impl Client {
-    pub(super) fn remote_for(&self, Source::Registry { name, url }: &Source) -> Result<Remote> {
-        self.remote_at(self.by_identity(name, url)?.0)
+    pub(super) fn remote_for(&self, source: &Source) -> Result<Remote> {
+        match source {
+            Source::Registry { name, url } => self.remote_at(self.by_identity(name, url)?.0),
+            other => Err(Error::failed(format!("{} is not a registry", other.identity()))),
+        }
     }
 
     fn cached_offer(&self, remote: &Remote, wanted: &Wanted, published_before: Option<i64>) -> Result<Option<Offer>> {
@@ -41,19 +61,23 @@ impl Client {
         self.locate_by(&wanted.name, |remote| Ok(self.cached_offer(remote, wanted, None)?.is_some()))
     }
 
-    /// Whether the revocations known so far cover an entry's release.
+    /// Whether the revocations known so far cover an entry's release, or ban its content.
     pub(super) fn is_revoked(&self, entry: &Entry) -> Result<bool> {
-        let Source::Registry { name, .. } = &entry.source;
-        self.logs.revokes(name, entry.statement, entry.content_digest)
+        match entry.source.log_name().zip(entry.statement) {
+            Some((name, statement)) => self.logs.revokes(name, statement, entry.content_digest),
+            None => Ok(self.is_banned(entry.content_digest)),
+        }
     }
 
-    fn policy_for(&self, release: &VerifiedRelease) -> Policy {
-        Policy::for_release(release.overrides.clone()).with_waivers(release.waivers.clone()).at_least(&self.policy)
+    fn is_strict(&self) -> bool {
+        self.options.strict_scripts || self.config.strict_scripts
     }
 
     fn unpack(&self, url: &RegistryUrl, archive: &VerifiedArchive) -> Result<Candidate> {
         let release = archive.release().clone();
-        let scan = Scan::archive(archive.bytes(), &self.policy_for(&release));
+        let policy =
+            Policy::for_release(release.overrides.clone()).with_waivers(release.waivers.clone()).at_least(&self.policy);
+        let scan = Scan::archive(archive.bytes(), &policy);
         let skill = scan.accept().map_err(|report| Error::rejected(release.label(), report.findings))?;
         if skill.content_digest() != release.content_digest {
             return Err(VerifyError::Content.into());
@@ -65,13 +89,17 @@ impl Client {
                 && skill.report().findings.iter().all(|own| own.fingerprint != finding.fingerprint)
         };
         report.findings.extend(release.report.findings.iter().filter(is_unknown).cloned());
-        let strict_scripts = self.options.strict_scripts || self.config.strict_scripts;
-        Ok(Candidate { url: url.clone(), release, report, strict_scripts, skill })
-    }
-
-    /// What today's rules, under the policy of `release`, see in an archive that was approved earlier.
-    pub(super) fn rescan(&self, approved: &registry_protocol::Integrity, release: &VerifiedRelease) -> Option<Report> {
-        Some(Scan::archive(&self.cache().bytes(approved)?, &self.policy_for(release)).report().clone())
+        let (name, owner, facts) = (release.name.clone(), release.owner.clone(), Entry::signed(&release, url, &report));
+        Ok(Candidate {
+            name,
+            facts,
+            owner,
+            release: Some(release),
+            report,
+            strict_scripts: self.is_strict(),
+            policy,
+            skill,
+        })
     }
 }
 
@@ -89,6 +117,36 @@ impl Project<'_> {
         let candidate = self.client.unpack(remote.url(), &archive)?;
         self.restrictions.check_asks(&release.label(), &candidate.asks())?;
         self.client.cache().store(&archive, is_new)?;
+        Ok(candidate)
+    }
+
+    /// Its version ends in a part of its content digest, so that `--approve` names exactly these files.
+    pub(super) fn admit_unsigned(&self, name: &SkillName, source: Source, scan: Scan) -> Result<Candidate> {
+        let (client, place) = (self.client, source.identity());
+        let skill = scan.accept().map_err(|report| Error::rejected(&place, report.findings))?;
+        let (content_digest, archive, report) = (skill.content_digest(), skill.pack(), skill.report().clone());
+        if client.is_banned(content_digest) {
+            return Err(revoked(&place, Some("its content is banned under every name")));
+        }
+        let stated = skill.manifest().version.as_deref().and_then(|text| complete_version(text).ok());
+        let version = format!("{}+{}", stated.unwrap_or(Version::new(0, 0, 0)), &content_digest.to_string()[7..23]);
+        let owner: Handle = "unsigned".parse()?;
+        let facts = Entry {
+            range: Default::default(),
+            targets: Default::default(),
+            version: version.parse().map_err(Error::failed)?,
+            source,
+            integrity: Integrity::of(&archive),
+            content_digest,
+            statement: None,
+            signer: None,
+            rules_version: report.rules_version,
+            grant: Grant::of(&owner, &report),
+        };
+        let (name, policy, strict_scripts) = (name.clone(), client.policy.clone(), client.is_strict());
+        let candidate = Candidate { name, facts, owner, release: None, report, strict_scripts, policy, skill };
+        self.restrictions.check_asks(&candidate.label(), &candidate.asks())?;
+        client.cache().store_bytes(&candidate.facts.integrity, &archive)?;
         Ok(candidate)
     }
 
@@ -119,6 +177,6 @@ impl Project<'_> {
     }
 }
 
-fn not_cached(what: String) -> Error {
+pub(super) fn not_cached(what: String) -> Error {
     Error::failed(format!("{what} is not in the cache")).hint("install it once without --offline")
 }

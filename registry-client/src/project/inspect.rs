@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::path::Path;
 
-use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifiedRelease, VerifyError};
+use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifyError};
 use serde::Serialize;
 
-use super::origin::{Claim, ORIGIN_FILE, ORIGIN_FOLDER};
+use super::origin::{Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
+use super::records::{Approval, Entry};
 
 use crate::{Client, Error, ErrorKind, Result};
 
@@ -51,7 +52,7 @@ pub(super) enum OnDisk {
     Nothing,
     /// Something that we did not install, or can't prove that we did.
     Unproven(Error),
-    Installed(Box<VerifiedRelease>, Vec<Difference>),
+    Installed(Box<Entry>, Vec<Difference>),
 }
 
 impl OnDisk {
@@ -60,60 +61,64 @@ impl OnDisk {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
             other => other.map_err(Error::io("read", path))?,
         };
-        let Some(claim) = Claim::read(path).filter(|_| metadata.is_dir()) else {
-            return Ok(Self::Unproven(Error::new(
-                ErrorKind::Modified,
-                format!("{} was not installed by `registry`", path.display()),
-            )));
-        };
-        let release = match prove(client, &claim, name) {
-            Ok(release) => release,
-            Err(error) => {
-                return Ok(Self::Unproven(Error {
-                    message: format!("can't verify {}: {error}", path.display()),
-                    ..error
-                }));
+        let (entry, files) = if let Some(claim) = Claim::read(path).filter(|_| metadata.is_dir()) {
+            match claim.recall(client, name) {
+                Ok((release, _)) => (Entry::signed(&release, &claim.registry, &release.report), claim.files),
+                Err(error) => return Ok(Self::unverified(path, error)),
             }
+        } else if let Some(claim) = UnsignedClaim::read(path).filter(|_| metadata.is_dir())
+            && Approval::load(client, path)?.is_some()
+        {
+            (claim.unsigned, claim.files)
+        } else {
+            let error = Error::new(ErrorKind::Modified, format!("{} was not installed by `registry`", path.display()));
+            return Ok(Self::Unproven(match ForeignClaim::read(path) {
+                Some(_) => error.hint(format!("another client installed it; `registry adopt {name}` takes it over")),
+                None => error,
+            }));
         };
-        let mut expected = claim.files.iter().map(|file| (file.path.as_str(), file)).collect();
-        let mut differences = Vec::new();
-        compare(path, "", &mut expected, &mut differences).map_err(Error::io("read", path))?;
-        differences
-            .extend(expected.keys().map(|path| Difference { path: (*path).to_owned(), kind: DifferenceKind::Missing }));
-        differences.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Self::Installed(Box::new(release), differences))
+        if ContentDigest::of(&files) != entry.content_digest {
+            return Ok(Self::unverified(path, Error::new(ErrorKind::Modified, VerifyError::Content)));
+        }
+        Ok(Self::Installed(Box::new(entry), differences(path, &files)?))
     }
 
-    pub(super) fn release(&self) -> Option<&VerifiedRelease> {
-        if let Self::Installed(release, _) = self { Some(release) } else { None }
+    fn unverified(path: &Path, error: Error) -> Self {
+        Self::Unproven(Error { message: format!("can't verify {}: {error}", path.display()), ..error })
+    }
+
+    pub(super) fn entry(&self) -> Option<&Entry> {
+        if let Self::Installed(entry, _) = self { Some(entry) } else { None }
     }
 
     /// Why replacing the folder would lose somebody's work.
     pub(super) fn objection(&self, path: &Path) -> Option<Error> {
-        let differences = match self {
-            Self::Nothing => return None,
-            Self::Unproven(error) => return Some(error.clone()),
-            Self::Installed(_, differences) => differences,
-        };
-        let edits: Vec<_> =
-            differences.iter().filter(|difference| difference.kind != DifferenceKind::Generated).collect();
-        let listed: Vec<_> = edits.iter().take(10).map(ToString::to_string).collect();
-        let more = if edits.len() > listed.len() {
-            format!(", and {} more", edits.len() - listed.len())
-        } else {
-            String::new()
-        };
-        let message = format!("{} differs from what was installed: {}{more}", path.display(), listed.join(", "));
-        (!edits.is_empty()).then(|| Error::new(ErrorKind::Modified, message))
+        match self {
+            Self::Nothing => None,
+            Self::Unproven(error) => Some(error.clone()),
+            Self::Installed(_, differences) => edits_in(differences).map(|edits| {
+                Error::new(ErrorKind::Modified, format!("{} differs from what was installed: {edits}", path.display()))
+            }),
+        }
     }
 }
 
-fn prove(client: &Client, claim: &Claim, name: &SkillName) -> Result<VerifiedRelease> {
-    let (release, _) = claim.recall(client, name)?;
-    if ContentDigest::of(&claim.files) != release.content_digest {
-        return Err(Error::new(ErrorKind::Modified, VerifyError::Content));
-    }
-    Ok(release)
+/// In words, the differences that are somebody's work.
+pub(super) fn edits_in(differences: &[Difference]) -> Option<String> {
+    let edits: Vec<_> = differences.iter().filter(|difference| difference.kind != DifferenceKind::Generated).collect();
+    let listed: Vec<_> = edits.iter().take(10).map(ToString::to_string).collect();
+    let more =
+        if edits.len() > listed.len() { format!(", and {} more", edits.len() - listed.len()) } else { String::new() };
+    (!edits.is_empty()).then(|| listed.join(", ") + &more)
+}
+
+pub(super) fn differences(path: &Path, files: &[FileEntry]) -> Result<Vec<Difference>> {
+    let mut expected = files.iter().map(|file| (file.path.as_str(), file)).collect();
+    let mut found = Vec::new();
+    compare(path, "", &mut expected, &mut found).map_err(Error::io("read", path))?;
+    found.extend(expected.keys().map(|path| Difference { path: (*path).to_owned(), kind: DifferenceKind::Missing }));
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(found)
 }
 
 fn compare(

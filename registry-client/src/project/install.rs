@@ -1,21 +1,17 @@
-//! The one way out: install, restore and update all pass the same verifier and the same gate.
+//! Install, restore and update: from what is asked for to a verified candidate.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{Escalation, Grant, Selector, SkillName, SkillSpec};
+use registry_protocol::{SkillName, SkillSpec};
 
-use super::fetch::Candidate;
-use super::gate::{History, Question};
+use super::gate::Question;
 use super::inspect::OnDisk;
 use super::job::{Choice, Job};
-use super::origin::Origin;
-use super::records::{Approval, Entry};
-use super::swap::{Workbench, disarm};
-use super::{Action, Change, Outcome, Project};
-use crate::home::to_json;
+use super::records::Entry;
+use super::{Change, Outcome, Project};
 use crate::offer::Offer;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Remote, Result};
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -30,10 +26,10 @@ pub struct InstallOptions {
     pub dry_run: bool,
 }
 
-type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
+pub(super) type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Goal {
+pub(super) enum Goal {
     /// Whatever version was asked for.
     Install,
     /// Only a newer one.
@@ -43,9 +39,32 @@ enum Goal {
 impl Project<'_> {
     /// Installs skills by name. `approve` answers for each one that asks for anything not yet approved.
     pub fn install(&mut self, specs: &[SkillSpec], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        let jobs =
-            specs.iter().map(|spec| Outcome { name: spec.name.clone(), result: self.job_for(spec, options) }).collect();
+        let jobs = specs
+            .iter()
+            .map(|spec| Outcome { name: spec.name.clone(), result: self.job_for(spec, None, options) })
+            .collect();
         self.run(jobs, Goal::Install, options, approve)
+    }
+
+    /// Installs each skill of a collection, in its range, from the one registry that has the collection.
+    pub fn install_collection(
+        &mut self,
+        name: &SkillName,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Result<Vec<Outcome<Change>>> {
+        let remote = self.client.locate_by(name, |remote| crate::client::exists(remote.collection(name)))?;
+        let collection = remote.collection(name)?;
+        if collection.incomplete {
+            return Err(Error::failed(format!("`{name}` has skills that you may not read")).hint(format!(
+                "sign in with access to them, or install what `registry collection show {name}` lists"
+            )));
+        }
+        let job = |member: &registry_protocol::api::Member| {
+            self.job_for(&format!("{}@{}", member.name, member.range).parse()?, Some(&remote), options)
+        };
+        let jobs = collection.skills.iter().map(|member| Outcome { name: member.name.clone(), result: job(member) });
+        Ok(self.run(jobs.collect(), Goal::Install, options, approve))
     }
 
     /// Installs exactly what the lockfile lists.
@@ -58,52 +77,80 @@ impl Project<'_> {
         // A named folder is a further place to install to, so it must not narrow the selection.
         let entries =
             self.lock.skills.iter().map(|(name, entry)| Outcome { name: name.clone(), result: Ok(entry.clone()) });
-        let jobs = self.locked_jobs(entries.collect(), |entry| entry.version.clone().into());
-        Ok(self.run(jobs, Goal::Install, options, approve))
+        Ok(self.renew(entries.collect(), Goal::Install, options, approve))
     }
 
     /// Moves `names`, or every skill, to the highest version in its range.
     pub fn update(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        let jobs = self.locked_jobs(self.select(names, &self.named), |entry| entry.range.clone());
-        self.run(jobs, Goal::Update, options, approve)
+        self.renew(self.select(names, &self.named), Goal::Update, options, approve)
     }
 
-    fn job_for(&self, spec: &SkillSpec, options: &InstallOptions) -> Result<Job> {
+    fn job_for(&self, spec: &SkillSpec, from: Option<&Remote>, options: &InstallOptions) -> Result<Job> {
         let locked = self.lock.skills.get(&spec.name).cloned();
         // A bare name that only adds a folder means the version that the project has.
         let adds_folder = |entry: &Entry| self.named.iter().any(|target| !entry.targets.contains(target));
-        let pinned = locked.as_ref().filter(|entry| spec.selector.is_none() && (options.locked || adds_folder(entry)));
+        let signed = locked.as_ref().filter(|entry| entry.source.log_name().is_some());
+        let pinned = signed.filter(|entry| spec.selector.is_none() && (options.locked || adds_folder(entry)));
         let range = spec.selector.clone().or(pinned.map(|entry| entry.range.clone())).unwrap_or_default();
         let wanted = Wanted {
             name: spec.name.clone(),
             selector: pinned.map_or(range.clone(), |entry| entry.version.clone().into()),
         };
-        let remote = match &locked {
-            Some(entry) if self.client.options.registry.is_none() => self.client.remote_for(&entry.source)?,
+        let remote = match (from, signed) {
+            (Some(remote), _) => remote.clone(),
+            (_, Some(entry)) if self.client.options.registry.is_none() => self.client.remote_for(&entry.source)?,
             _ if options.offline => self.client.locate_cached(&wanted)?,
             _ => self.client.locate(&spec.name)?,
         };
-        Ok(Job { remote, wanted, owner: spec.owner.clone(), range, targets: self.targets_for(locked.as_ref()), locked })
+        Ok(Job {
+            remote,
+            wanted,
+            owner: spec.owner.clone(),
+            range,
+            targets: self.targets_for(locked.as_ref()),
+            locked,
+            adopts: false,
+        })
     }
 
-    fn locked_jobs(&self, entries: Vec<Outcome<Entry>>, selector: impl Fn(&Entry) -> Selector) -> Vec<Outcome<Job>> {
-        let job = |name: &SkillName, entry: Entry| {
-            Ok(Job {
-                remote: self.client.remote_for(&entry.source)?,
-                wanted: Wanted { name: name.clone(), selector: selector(&entry) },
-                owner: None,
-                range: entry.range.clone(),
-                targets: self.targets_for(Some(&entry)),
-                locked: Some(entry),
-            })
-        };
-        entries
-            .into_iter()
-            .map(|Outcome { name, result }| Outcome { result: result.and_then(|entry| job(&name, entry)), name })
-            .collect()
+    /// Brings entries to their locked versions, or to newer ones, each from its own source.
+    fn renew(
+        &mut self,
+        entries: Vec<Outcome<Entry>>,
+        goal: Goal,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Vec<Outcome<Change>> {
+        let order: Vec<_> = entries.iter().map(|outcome| outcome.name.clone()).collect();
+        let (mut jobs, mut unsigned) = (Vec::new(), Vec::new());
+        for Outcome { name, result } in entries {
+            match result {
+                Ok(entry) if entry.source.log_name().is_none() => unsigned.push((name, entry)),
+                result => {
+                    jobs.push(Outcome { result: result.and_then(|entry| self.locked_job(&name, entry, goal)), name })
+                }
+            }
+        }
+        let mut outcomes = self.run(jobs, goal, options, approve);
+        outcomes.extend(self.renew_unsigned(unsigned, goal, options, approve));
+        outcomes.sort_by_cached_key(|outcome| order.iter().position(|name| *name == outcome.name));
+        outcomes
     }
 
-    fn run(
+    fn locked_job(&self, name: &SkillName, entry: Entry, goal: Goal) -> Result<Job> {
+        let selector = if goal == Goal::Update { entry.range.clone() } else { entry.version.clone().into() };
+        Ok(Job {
+            remote: self.client.remote_for(&entry.source)?,
+            wanted: Wanted { name: name.clone(), selector },
+            owner: None,
+            range: entry.range.clone(),
+            targets: self.targets_for(Some(&entry)),
+            locked: Some(entry),
+            adopts: false,
+        })
+    }
+
+    pub(super) fn run(
         &mut self,
         jobs: Vec<Outcome<Job>>,
         goal: Goal,
@@ -147,118 +194,24 @@ impl Project<'_> {
     ) -> Result<Change> {
         let (release, name) = (&offer.release, &offer.release.name);
         self.check_targets(name, &job.targets)?;
-        let mut change = Change::none(release.version.clone(), self.paths(name, &job.targets));
-        if offer.state == VersionState::Yanked {
-            change.warnings.push(format!(
-                "{} is yanked: {}",
-                release.label(),
-                offer.reason.as_deref().unwrap_or_default()
-            ));
-        }
+        let paths = self.paths(name, &job.targets);
         let holds_it = |path: &PathBuf| {
-            OnDisk::read(self.client, path, name)
-                .is_ok_and(|state| state.release().is_some_and(|old| old.integrity == release.integrity))
+            OnDisk::read(self.client, path, name).is_ok_and(|state| {
+                state.entry().is_some_and(|old| old.statement.is_some() && old.integrity == release.integrity)
+            })
         };
         // Local edits are no obstacle to an update while there is nothing newer.
         let is_locked = job.locked.as_ref().is_some_and(|entry| entry.version == release.version);
-        if goal == Goal::Update && is_locked && change.paths.iter().all(holds_it) {
-            return Ok(change);
-        }
-
-        let candidate = self.fetch(&job.remote, release, options.offline)?;
-
-        let on_disk = change
-            .paths
-            .iter()
-            .map(|path| self.inspect_for_change(path, name, options.overwrite))
-            .collect::<Result<Vec<_>>>()?;
-        let approvals =
-            change.paths.iter().map(|path| Approval::load(self.client, path)).collect::<Result<Vec<_>>>()?;
-        let history = History {
-            approved: approvals.iter().flatten().map(|approval| &approval.entry).collect(),
-            locked: job.locked.as_ref(),
-            installed: on_disk.iter().filter_map(OnDisk::release).collect(),
+        let mut change = if goal == Goal::Update && is_locked && paths.iter().all(holds_it) {
+            Change::none(release.version.clone(), paths)
+        } else {
+            let candidate = self.fetch(&job.remote, release, options.offline)?;
+            self.place(&job.into_slot(), &candidate, options, approve)?
         };
-        let question = candidate.question(self.client, &history);
-        let entry =
-            job.entry(&candidate, question.as_ref().is_some_and(|question| question.is_escalation) && !options.locked);
-        change.granted = match question {
-            _ if options.locked => job.approve_by_lock(&candidate, &entry)?,
-            Some(question) if !approve(&question) => return Err(question.refusal()),
-            question => question.map(|question| question.gains).unwrap_or_default(),
-        };
-
-        let is_current = |(path, state): &(&PathBuf, &OnDisk)| {
-            state.release().is_some_and(|old| old.envelope() == release.envelope()) && state.objection(path).is_none()
-        };
-        let stale: Vec<_> = change
-            .paths
-            .iter()
-            .zip(&on_disk)
-            .filter(|place| !is_current(place))
-            .map(|(path, _)| path.clone())
-            .collect();
-        change.previous = history.installed.iter().map(|old| old.version.clone()).find(|old| *old != release.version);
-        if !stale.is_empty() {
-            change.action = if change.previous.is_some() { Action::Updated } else { Action::Installed };
-        }
-        if options.dry_run {
-            return Ok(change);
-        }
-        // The user approved what the files do. A lockfile's entry may claim more, to let a later version through.
-        let (grant, rules_version) = (Grant::of(&release.owner, &candidate.report), candidate.report.rules_version);
-        let approved = Entry { grant, rules_version, signer: release.attribution.signer().cloned(), ..entry.clone() };
-        // In this order, a crash can leave an approval without its files, but never files without their approval.
-        for (path, old) in change.paths.iter().zip(&approvals) {
-            let approval = Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
-            if old.as_ref() != Some(&approval) {
-                approval.save(self.client)?;
-            }
-        }
-        for path in &stale {
-            change.backups.extend(self.write(path, &candidate, &change.granted, options.overwrite)?);
-        }
-        if self.lock.skills.get(name) != Some(&entry) {
-            self.lock.skills.insert(name.clone(), entry);
-            self.lock.save(&self.lock_path)?;
+        if offer.state == VersionState::Yanked {
+            let reason = offer.reason.as_deref().unwrap_or_default();
+            change.warnings.push(format!("{} is yanked: {reason}", release.label()));
         }
         Ok(change)
-    }
-
-    pub(super) fn inspect_for_change(&self, path: &Path, name: &SkillName, overwrite: bool) -> Result<OnDisk> {
-        let state = OnDisk::read(self.client, path, name)?;
-        match state.objection(path).filter(|_| !overwrite) {
-            Some(error) => Err(Error::new(ErrorKind::Modified, error)
-                .hint("to go on all the same, add --overwrite, which keeps a backup")),
-            None => Ok(state),
-        }
-    }
-
-    fn write(
-        &self,
-        path: &Path,
-        candidate: &Candidate,
-        granted: &[Escalation],
-        overwrite: bool,
-    ) -> Result<Option<PathBuf>> {
-        let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
-        // Looked at again, since a person may have taken minutes to answer.
-        let state = self.inspect_for_change(path, &candidate.release.name, overwrite)?;
-        let origin = to_json(&Origin::new(candidate, granted))?;
-        self.shelve(&state, bench.install(candidate, &origin, state.objection(path).is_some())?)
-    }
-
-    /// The backup of a revoked skill must be no skill.
-    pub(super) fn shelve(&self, state: &OnDisk, backup: Option<PathBuf>) -> Result<Option<PathBuf>> {
-        if let (Some(release), Some(backup)) = (state.release(), &backup)
-            && self.client.logs.revokes(
-                &release.registry,
-                release.envelope().statement_hash(),
-                release.content_digest,
-            )?
-        {
-            disarm(backup).map_err(Error::io("quarantine", backup))?;
-        }
-        Ok(backup)
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{Escalation, Grant, Handle, Selector, VerifiedRelease};
+use registry_protocol::{Handle, Selector, VerifiedRelease};
 
-use super::fetch::Candidate;
-use super::gate::Question;
+use super::place::Slot;
 use super::records::{Entry, Source};
 use crate::offer::{Offer, revoked};
 use crate::{Client, Error, ErrorKind, Remote, Result};
@@ -18,6 +17,7 @@ pub(super) struct Job {
     pub(super) range: Selector,
     pub(super) targets: BTreeSet<String>,
     pub(super) locked: Option<Entry>,
+    pub(super) adopts: bool,
 }
 
 pub(super) enum Choice {
@@ -110,41 +110,7 @@ impl Job {
         Ok(())
     }
 
-    /// The lockfile's entry after this job. For the same release it stays as it is, unless more had to be approved.
-    pub(super) fn entry(&self, candidate: &Candidate, was_exceeded: bool) -> Entry {
-        let (release, range, targets) = (&candidate.release, self.range.clone(), self.targets.clone());
-        let same = self.locked.as_ref().filter(self.is_locked_source(release));
-        match same.filter(|entry| {
-            entry.statement == release.envelope().statement_hash() && entry.version == release.version && !was_exceeded
-        }) {
-            Some(entry) => Entry { range, targets, ..entry.clone() },
-            None => Entry {
-                range,
-                targets,
-                version: release.version.clone(),
-                source: Source::Registry { name: release.registry.clone(), url: candidate.url.clone() },
-                integrity: release.integrity,
-                content_digest: release.content_digest,
-                statement: release.envelope().statement_hash(),
-                signer: release.attribution.signer().cloned(),
-                rules_version: candidate.report.rules_version,
-                grant: Grant::of(&release.owner, &candidate.report),
-            },
-        }
-    }
-
-    /// All that the lockfile grants, if it covers the candidate and would not change.
-    pub(super) fn approve_by_lock(&self, candidate: &Candidate, entry: &Entry) -> Result<Vec<Escalation>> {
-        let (name, version) = (candidate.release.name.clone(), candidate.release.version.clone());
-        if self.locked.as_ref() != Some(entry) {
-            return Err(Error::failed(format!("installing {name}@{version} would change skills.lock"))
-                .hint("run it without --locked"));
-        }
-        let gains = candidate.beyond_lock(entry);
-        if gains.is_empty() {
-            Ok(candidate.asks())
-        } else {
-            Err(Question { name, version, previous: None, is_escalation: true, gains }.refusal())
-        }
+    pub(super) fn into_slot(self) -> Slot {
+        Slot { range: self.range, targets: self.targets, locked: self.locked, adopts: self.adopts }
     }
 }

@@ -1,18 +1,22 @@
 //! A folder with a `skills.lock`, and the skills installed for it.
 
+mod adopt;
 mod agents;
 mod audit;
 mod copies;
+mod examine;
 mod fetch;
 mod gate;
 mod inspect;
 mod install;
 mod job;
 mod origin;
+mod place;
 mod records;
 mod status;
 mod swap;
 mod targets;
+mod unsigned;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,12 +24,14 @@ use std::path::{Path, PathBuf};
 
 pub use agents::Agent;
 pub use audit::{Audited, Standing};
+pub use examine::{Condition, Examined};
 pub use gate::Question;
 pub use inspect::{Difference, DifferenceKind};
 pub use install::InstallOptions;
 use registry_protocol::{Escalation, SkillName, Version};
 use serde::Serialize;
 pub use status::{Listed, Outdated, Verified};
+pub use unsigned::Unsigned;
 
 use self::records::{Entry, Lockfile};
 use crate::restrictions::Restrictions;
@@ -64,6 +70,8 @@ pub enum Action {
     Updated,
     Unchanged,
     Removed,
+    /// Taken over from another client.
+    Adopted,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -73,6 +81,8 @@ pub struct Change {
     pub version: Version,
     pub previous: Option<Version>,
     pub paths: Vec<PathBuf>,
+    /// False for a skill from git or a folder.
+    pub signed: bool,
     /// What was approved in this step.
     pub granted: Vec<Escalation>,
     /// Where overwritten files were kept.
@@ -85,6 +95,7 @@ impl Change {
     fn none(version: Version, paths: Vec<PathBuf>) -> Self {
         Self {
             action: Action::Unchanged,
+            signed: version.build.is_empty(),
             version,
             previous: None,
             paths,

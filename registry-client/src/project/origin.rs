@@ -6,9 +6,11 @@ use registry_protocol::{
     Envelope, Escalation, FileEntry, Finding, Hash, Integrity, Permissions, Selector, SkillName, VerifiedRelease,
     Version,
 };
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::fetch::Candidate;
+use super::records::{Entry, Source};
 use crate::home::{now, read_json};
 use crate::{Client, Error, ErrorKind, RegistryUrl, Result};
 
@@ -18,8 +20,6 @@ pub(super) const ORIGIN_FILE: &str = ".clawhub/origin.json";
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Origin<'a> {
-    registry: &'a RegistryUrl,
-    registry_name: &'a str,
     slug: &'a SkillName,
     installed_version: &'a Version,
     installed_at: i64,
@@ -31,7 +31,19 @@ pub(super) struct Origin<'a> {
     /// What the user was shown, and agreed to, for this version.
     approved: &'a [Escalation],
     files: &'a [FileEntry],
-    release: &'a Envelope,
+    #[serde(flatten)]
+    proof: Proof<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Proof<'a> {
+    Signed { registry: &'a RegistryUrl, registry_name: &'a str, release: &'a Envelope },
+    Unsigned { unsigned: &'a Entry },
+}
+
+fn read_record<T: DeserializeOwned>(record: &Path) -> Option<T> {
+    record.is_file().then(|| read_json(record).ok()?).flatten()
 }
 
 /// The part that is read back. None of it is believed until the release verifies.
@@ -48,8 +60,7 @@ pub(super) struct Claim {
 impl Claim {
     /// The record in a skill's folder, if it has a readable one.
     pub(super) fn read(folder: &Path) -> Option<Self> {
-        let record = folder.join(ORIGIN_FILE);
-        record.is_file().then(|| read_json(&record).ok()?).flatten()
+        read_record(&folder.join(ORIGIN_FILE))
     }
 
     /// Its release, and whether the key that signed that has been retired.
@@ -60,23 +71,57 @@ impl Claim {
     }
 }
 
+/// The record of a skill from git or a folder. It tells what was edited since, and proves nothing.
+#[derive(Deserialize)]
+pub(super) struct UnsignedClaim {
+    pub(super) unsigned: Entry,
+    pub(super) files: Vec<FileEntry>,
+}
+
+impl UnsignedClaim {
+    pub(super) fn read(folder: &Path) -> Option<Self> {
+        let claim: Self = read_record(&folder.join(ORIGIN_FILE))?;
+        (claim.unsigned.source.log_name().is_none() && claim.unsigned.statement.is_none()).then_some(claim)
+    }
+}
+
+/// The record that `clawhub` or Fased leaves.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ForeignClaim {
+    pub(super) registry: String,
+    pub(super) slug: SkillName,
+    pub(super) installed_version: String,
+    release: Option<serde::de::IgnoredAny>,
+}
+
+impl ForeignClaim {
+    pub(super) fn read(folder: &Path) -> Option<Self> {
+        let claim = [ORIGIN_FILE, ".clawdhub/origin.json"].iter().find_map(|file| read_record(&folder.join(file)));
+        claim.filter(|claim: &Self| claim.release.is_none())
+    }
+}
+
 impl<'a> Origin<'a> {
     pub(super) fn new(candidate: &'a Candidate, approved: &'a [Escalation]) -> Self {
-        let release = &candidate.release;
+        let facts = &candidate.facts;
         Self {
-            registry: &candidate.url,
-            registry_name: &release.registry,
-            slug: &release.name,
-            installed_version: &release.version,
+            slug: &candidate.name,
+            installed_version: &facts.version,
             installed_at: now(),
-            archive_sha256: release.integrity.hash(),
-            archive_integrity_verified: true,
-            integrity: release.integrity,
+            archive_sha256: facts.integrity.hash(),
+            archive_integrity_verified: candidate.release.is_some(),
+            integrity: facts.integrity,
             permissions: &candidate.report.permissions,
             findings: &candidate.report.findings,
             approved,
             files: candidate.skill().files(),
-            release: release.envelope(),
+            proof: match (&facts.source, &candidate.release) {
+                (Source::Registry { name, url }, Some(release)) => {
+                    Proof::Signed { registry: url, registry_name: name, release: release.envelope() }
+                }
+                _ => Proof::Unsigned { unsigned: facts },
+            },
         }
     }
 }

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use registry_protocol::{ContentDigest, Grant, Hash, Integrity, RegistryKey, Selector, SkillName, Version};
+use registry_protocol::{
+    ContentDigest, Grant, Hash, Integrity, RegistryKey, Report, Selector, SkillName, VerifiedRelease, Version,
+};
 use serde::{Deserialize, Serialize};
 
+use crate::git::Repository;
 use crate::home::{Access, read_json, write_json};
 use crate::{Client, Error, RegistryUrl, Result};
 
@@ -22,8 +25,9 @@ pub(super) struct Entry {
     pub(super) source: Source,
     pub(super) integrity: Integrity,
     pub(super) content_digest: ContentDigest,
-    /// The hash by which the log, and a revocation, name the release.
-    pub(super) statement: Hash,
+    /// The hash by which the log, and a revocation, name the release. An unsigned skill has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) statement: Option<Hash>,
     /// The author's key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) signer: Option<RegistryKey>,
@@ -39,12 +43,69 @@ pub(super) struct Entry {
 pub(super) enum Source {
     /// `name` is the log name, which identifies the registry. `url` only says where it was.
     Registry { name: String, url: RegistryUrl },
+    Git {
+        url: String,
+        /// What an update follows. With none, the default branch.
+        #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
+        reference: Option<String>,
+        commit: String,
+        /// The skill's folder in the repository.
+        path: String,
+    },
+    /// Relative to the project, if it is inside.
+    Folder { path: String },
 }
 
 impl Source {
-    pub(super) fn log_name(&self) -> &str {
-        let Self::Registry { name, .. } = self;
-        name
+    /// None for a source that signs nothing.
+    pub(super) fn log_name(&self) -> Option<&str> {
+        if let Self::Registry { name, .. } = self { Some(name) } else { None }
+    }
+
+    /// What stays the same from one version to the next.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::Registry { name, .. } => name.clone(),
+            Self::Git { url, path, .. } => format!("git {}#{path}", Repository::new(url).shown),
+            Self::Folder { path } => format!("folder {path}"),
+        }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.log_name() == other.log_name() && self.identity() == other.identity()
+    }
+}
+
+impl Entry {
+    /// The entry for a release whose files gave `report`, with no range and no folders yet.
+    pub(super) fn signed(release: &VerifiedRelease, url: &RegistryUrl, report: &Report) -> Self {
+        Self {
+            range: Selector::default(),
+            targets: BTreeSet::new(),
+            version: release.version.clone(),
+            source: Source::Registry { name: release.registry.clone(), url: url.clone() },
+            integrity: release.integrity,
+            content_digest: release.content_digest,
+            statement: Some(release.envelope().statement_hash()),
+            signer: release.attribution.signer().cloned(),
+            rules_version: report.rules_version,
+            grant: Grant::of(&release.owner, report),
+        }
+    }
+
+    /// An unsigned skill is packed here, so only its content is the same on every machine.
+    pub(super) fn has_files_of(&self, other: &Self) -> bool {
+        match (self.source.log_name(), other.source.log_name()) {
+            (Some(_), Some(_)) => self.integrity == other.integrity,
+            (None, None) => self.content_digest == other.content_digest,
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_same_version(&self, other: &Self) -> bool {
+        self.source.is_same(&other.source)
+            && self.has_files_of(other)
+            && (self.statement, &self.version) == (other.statement, &other.version)
     }
 }
 

@@ -21,7 +21,10 @@ pub struct Listed {
     pub name: SkillName,
     pub version: Version,
     pub range: Selector,
-    pub registry: RegistryUrl,
+    /// None for an unsigned skill.
+    pub registry: Option<RegistryUrl>,
+    /// The git repository or the folder of an unsigned skill.
+    pub unsigned: Option<String>,
     pub paths: Vec<PathBuf>,
     /// The version on disk, if every folder has the same one.
     pub installed: Option<Version>,
@@ -46,13 +49,15 @@ pub struct Outdated {
 #[non_exhaustive]
 pub struct Verified {
     pub version: Version,
+    /// False for a skill from git or a folder, which is compared with the lockfile alone.
+    pub signed: bool,
     /// Generated files, which no release covers.
     pub unchecked: Vec<Difference>,
 }
 
 impl Project<'_> {
     fn version_on_disk(&self, name: &SkillName, paths: &[PathBuf]) -> Option<Version> {
-        let version = |path: &PathBuf| Some(OnDisk::read(self.client, path, name).ok()?.release()?.version.clone());
+        let version = |path: &PathBuf| Some(OnDisk::read(self.client, path, name).ok()?.entry()?.version.clone());
         paths.iter().map(version).reduce(|a, b| a.filter(|a| Some(a) == b.as_ref())).flatten()
     }
 
@@ -63,10 +68,11 @@ impl Project<'_> {
 
     /// The registry to export the lockfile from, the versions to choose there, and the skills that are from elsewhere.
     pub fn to_export(&self) -> Result<(Remote, Vec<Chosen>, Vec<SkillName>)> {
-        let names: BTreeSet<_> = self.lock.skills.values().map(|entry| entry.source.log_name()).collect();
-        let remote = match self.lock.skills.values().next() {
+        let names: BTreeSet<_> = self.lock.skills.values().filter_map(|entry| entry.source.log_name()).collect();
+        let remote = match self.lock.skills.values().find(|entry| entry.source.log_name().is_some()) {
             None => {
-                return Err(Error::failed("no skills.lock here or above lists a skill").hint("run it in the project"));
+                return Err(Error::failed("no skills.lock here or above lists a skill from a registry")
+                    .hint("run it in the project"));
             }
             Some(entry) if names.len() == 1 && self.client.options.registry.is_none() => {
                 self.client.remote_for(&entry.source)?
@@ -75,7 +81,7 @@ impl Project<'_> {
         };
         let (log_name, mut chosen, mut others) = (remote.key()?.name(), Vec::new(), Vec::new());
         for (name, entry) in &self.lock.skills {
-            match entry.source.log_name() == log_name {
+            match entry.source.log_name() == Some(log_name) {
                 true => chosen.push(Chosen {
                     name: name.as_str().parse()?,
                     versions: vec![entry.version.clone()],
@@ -95,13 +101,18 @@ impl Project<'_> {
     pub fn list(&self) -> Vec<Listed> {
         let listed = |(name, entry): (SkillName, Entry)| {
             let revoked = self.client.is_revoked(&entry).unwrap_or(false);
-            let (paths, Source::Registry { url, .. }) = (self.paths(&name, &entry.targets), entry.source);
+            let paths = self.paths(&name, &entry.targets);
+            let (registry, unsigned) = match entry.source {
+                Source::Registry { url, .. } => (Some(url), None),
+                other => (None, Some(other.identity())),
+            };
             let (installed, locked) = (self.version_on_disk(&name, &paths), self.lock.skills.contains_key(&name));
             Listed {
                 name,
                 version: entry.version,
                 range: entry.range,
-                registry: url,
+                registry,
+                unsigned,
                 paths,
                 installed,
                 locked,
@@ -116,6 +127,7 @@ impl Project<'_> {
         let entries: Vec<_> = self
             .entries(&self.usual_folders())
             .into_iter()
+            .filter(|(_, entry)| entry.source.log_name().is_some())
             .map(|(name, entry)| (self.client.remote_for(&entry.source), name, entry))
             .collect();
         let mut requests = Vec::new();
@@ -156,8 +168,12 @@ impl Project<'_> {
         let mut unchecked = Vec::new();
         for path in self.paths(name, &entry.targets) {
             let state = OnDisk::read(self.client, &path, name)?;
-            if state.release().is_some() {
-                self.check_standing(name, &path)?;
+            match state.entry() {
+                Some(old) if self.client.is_revoked(old)? => {
+                    return Err(revoked(&format!("{name}@{}", old.version), None));
+                }
+                Some(old) if old.statement.is_some() => self.check_key(name, &path)?,
+                _ => {}
             }
             if let Some(error) = state.objection(&path) {
                 let hint = error
@@ -167,7 +183,7 @@ impl Project<'_> {
                 return Err(error.hint(hint));
             }
             let cause = match state {
-                OnDisk::Installed(release, differences) if release.integrity == entry.integrity => {
+                OnDisk::Installed(release, differences) if release.has_files_of(entry) => {
                     unchecked.extend(differences);
                     continue;
                 }
@@ -180,16 +196,13 @@ impl Project<'_> {
                 Error::new(ErrorKind::Modified, format!("{} {cause}", path.display())).hint("run `registry install`")
             );
         }
-        Ok(Verified { version: entry.version.clone(), unchecked })
+        Ok(Verified { version: entry.version.clone(), signed: entry.statement.is_some(), unchecked })
     }
 
     /// A retired key may be in a thief's hands, so its signature counts only on what this user once found in the log.
-    fn check_standing(&self, name: &SkillName, path: &Path) -> Result<()> {
+    fn check_key(&self, name: &SkillName, path: &Path) -> Result<()> {
         let claim = Claim::read(path).ok_or_else(|| Error::failed(format!("{} has just changed", path.display())))?;
-        let ((release, is_retired), statement) = (claim.recall(self.client, name)?, claim.release.statement_hash());
-        if self.client.logs.revokes(&release.registry, statement, release.content_digest)? {
-            return Err(revoked(&release.label(), None));
-        }
+        let ((_, is_retired), statement) = (claim.recall(self.client, name)?, Some(claim.release.statement_hash()));
         if is_retired && Approval::load(self.client, path)?.is_none_or(|approval| approval.entry.statement != statement)
         {
             let message =

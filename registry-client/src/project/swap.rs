@@ -82,7 +82,7 @@ impl Workbench {
 
     /// With `keep_old`, gives the place where the replaced folder now is.
     pub(super) fn install(&self, candidate: &Candidate, origin: &[u8], keep_old: bool) -> Result<Option<PathBuf>> {
-        let name = candidate.release.name.as_str();
+        let name = candidate.name.as_str();
         let destination = self.folder.join(name);
         let install = || {
             // What is exchanged ends up where the new files were staged, so a backup needs no second step to lose.

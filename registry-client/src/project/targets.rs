@@ -28,17 +28,22 @@ impl Project<'_> {
     /// Names a folder to install into, and limits other commands to the named folders.
     pub fn use_folder(&mut self, folder: &Path) -> Result<()> {
         let folder = resolve(&std::path::absolute(folder).map_err(Error::io("use", folder))?);
+        let target = self.relative(&folder)?;
+        swap::recover_if_interrupted(self, &folder)?;
+        self.named.push(target);
+        Ok(())
+    }
+
+    /// A resolved path as a lockfile has it.
+    pub(super) fn relative(&self, folder: &Path) -> Result<String> {
         let not_text = || Error::failed(format!("the name of {} is not UTF-8", folder.display()));
-        let target = match folder.strip_prefix(&self.root) {
+        Ok(match folder.strip_prefix(&self.root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
             Ok(inside) => {
                 inside.iter().map(|part| part.to_str().ok_or_else(not_text)).collect::<Result<Vec<_>>>()?.join("/")
             }
             Err(_) => folder.to_str().ok_or_else(not_text)?.to_owned(),
-        };
-        swap::recover_if_interrupted(self, &folder)?;
-        self.named.push(target);
-        Ok(())
+        })
     }
 
     /// Names the folder that `agent` reads.

@@ -9,6 +9,7 @@ use registry_protocol::api::{
 };
 use registry_protocol::{SkillName, Version};
 
+use crate::db::tables::{skill, version};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::access::Viewer;
@@ -87,9 +88,19 @@ pub(crate) async fn archive(
     viewer: Viewer,
     path: Path<(SkillName, Version)>,
 ) -> Result<HttpResponse> {
-    let (name, number) = path.into_inner();
-    let (skill, version) = ops::catalog::find(&registry, &viewer, &name, &number).await?;
-    ops::catalog::check_not_revoked(&version)?;
+    let (skill, version) = ops::catalog::find(&registry, &viewer, &path.0, &path.1).await?;
+    send_archive(&request, &registry, &skill, &version).await
+}
+
+/// The one way that an archive leaves, once it is known that the viewer may read it.
+pub(crate) async fn send_archive(
+    request: &HttpRequest,
+    registry: &Registry,
+    skill: &skill::Model,
+    version: &version::Model,
+) -> Result<HttpResponse> {
+    ops::catalog::check_not_revoked(version)?;
+    let (name, number) = (&*skill.name, &*version.version);
     let is_published = version.state.is_released();
     let tag = EntityTag::new_strong(version.integrity.hash().to_string());
     let is_cached = match request.get_header() {
@@ -106,7 +117,7 @@ pub(crate) async fn archive(
     let bytes = registry.storage.get(&version.integrity).await?;
     reply.content_type("application/zip").insert_header(ContentDisposition::attachment(format!("{name}-{number}.zip")));
     if is_published && request.method() == Method::GET {
-        registry.downloads.add(name, 1);
+        registry.downloads.add(name.clone(), 1);
     }
     Ok(reply.body(bytes))
 }

@@ -4,6 +4,7 @@ pub(crate) mod accounts;
 mod auth;
 pub(crate) mod catalog;
 mod ci;
+mod collections;
 mod log;
 mod mirror;
 pub(crate) mod openapi;
@@ -36,6 +37,9 @@ pub(crate) fn routes() -> Routes {
         "/v1/skills/{name}/{version}/archive" { GET catalog::archive }
         "/v1/skills/{name}/{version}/appeal" { POST review::appeal }
         "/v1/skills/{name}/{version}/state" { PUT log::set_state }
+        "/v1/collections" { GET collections::list, POST collections::create }
+        "/v1/collections/{name}" { GET collections::show, PATCH collections::change, DELETE collections::delete }
+        "/v1/collections/{name}/skills/{skill}" { PUT collections::add_skill, DELETE collections::remove_skill }
         "/v1/revocations" { POST log::sweep }
         "/v1/log/head" { GET log::head }
         "/v1/log/leaves" { GET log::leaves }

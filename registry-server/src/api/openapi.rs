@@ -9,7 +9,7 @@ use registry_protocol::api::Problem;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{accounts, auth, catalog, ci, log, mirror, publish, review, service};
+use super::{accounts, auth, catalog, ci, collections, log, mirror, publish, review, service};
 use crate::error::{Error, Result};
 
 #[derive(OpenApi)]
@@ -29,6 +29,13 @@ use crate::error::{Error, Result};
         publish::set_tag,
         publish::remove_tag,
         publish::change,
+        collections::list,
+        collections::create,
+        collections::show,
+        collections::change,
+        collections::delete,
+        collections::add_skill,
+        collections::remove_skill,
         log::set_state,
         log::sweep,
         log::head,

@@ -10,6 +10,7 @@ use registry_protocol::{SkillName, Tag};
 use crate::error::{Error, Result};
 use crate::ops;
 use crate::ops::access::Viewer;
+use crate::ops::publish::Arrival;
 use crate::registry::Registry;
 
 /// Publish a zip or a tar.gz
@@ -38,7 +39,7 @@ pub(super) async fn publish(
         return Err(Error::too_large(most));
     }
     let archive = body.to_bytes_limited(most).await.map_err(|_| Error::too_large(most))?.map_err(Error::invalid)?;
-    let published = ops::publish::publish(&registry, actor, &query, archive).await?;
+    let published = ops::publish::publish(&registry, actor, &query, Arrival::Archive(archive)).await?;
     let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok(HttpResponse::build(status).json(published))
 }

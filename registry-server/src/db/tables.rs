@@ -202,6 +202,8 @@ tables! {
         pub category: Option<String>,
         pub tags: Json<Vec<String>>,
         pub downloads: i64,
+        pub stars: i64,
+        pub created_at: i64,
         pub updated_at: i64,
     }
 
@@ -215,6 +217,9 @@ tables! {
         pub content_digest: Text<ContentDigest>,
         pub size: i64,
         pub publisher: Text<Handle>,
+        pub changelog: Option<String>,
+        /// None on a mirror that never had the archive.
+        pub foreign_digests: Option<Json<crate::foreign::Digests>>,
         /// The tag to set when it is published.
         pub wanted_tag: Option<Text<Tag>>,
         pub leaf_index: Option<i64>,
@@ -265,6 +270,41 @@ tables! {
         pub kind: String,
         #[sea_orm(primary_key, auto_increment = false)]
         pub value: String,
+    }
+
+    /// Leave to upload one file, which is stored under the same id.
+    ticket = "tickets" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: Text<Hash>,
+        pub account: Text<Handle>,
+        pub path: Json<String>,
+        pub size: i64,
+        pub sha256: Text<Hash>,
+        pub expires_at: i64,
+    }
+
+    star = "stars" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub account: Text<Handle>,
+    }
+
+    collection = "collections" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub name: Text<SkillName>,
+        pub owner: Text<Handle>,
+        pub private: bool,
+        pub description: String,
+        pub updated_at: i64,
+    }
+
+    member = "members" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub collection: Text<SkillName>,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        pub selector: Text<Selector>,
     }
 
     download = "downloads" {

@@ -53,7 +53,7 @@ pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
     published.map(|row| &*row.version).filter(|number| number.pre.is_empty()).max()
 }
 
-pub(super) async fn content(db: &impl ConnectionTrait, version: &version::Model) -> Result<content::Model> {
+pub(crate) async fn content(db: &impl ConnectionTrait, version: &version::Model) -> Result<content::Model> {
     let content = content::Entity::find_by_id(version.id).one(db).await?;
     content.ok_or_else(|| Error::internal(format!("version {} has no contents", version.id)))
 }
@@ -108,6 +108,7 @@ fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary 
         content_digest: version.content_digest.0,
         size: version.size as u64,
         created_at: version.created_at,
+        changelog: version.changelog,
         in_review: version.in_queue && is_insider,
         withdrawal: version.withdrawal.map(|withdrawal| withdrawal.0),
         review: version.review.map(|review| review.0).filter(|_| is_insider),
@@ -148,7 +149,7 @@ pub(crate) async fn version_detail(
 }
 
 /// A stored archive, checked against its digest.
-pub(super) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
+pub(crate) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
     let bytes = registry.storage.get(&version.integrity).await?;
     if Integrity::of(&bytes) != *version.integrity {
         return Err(Error::internal(format!(

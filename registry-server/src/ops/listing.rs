@@ -37,6 +37,8 @@ pub(super) async fn create(write: &Write<'_>, name: &SkillName, owner: &Handle, 
         display_name: Set(name.to_string()),
         tags: Set(Json(Vec::new())),
         downloads: Set(0),
+        stars: Set(0),
+        created_at: Set(now()),
         updated_at: Set(now()),
         ..Default::default()
     };

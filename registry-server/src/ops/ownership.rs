@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::registry::Registry;
 
 /// Nobody is given a skill unasked: it would then be shown under their name.
-async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, owner: &Handle) -> Result<()> {
+pub(super) async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, owner: &Handle) -> Result<()> {
     if !actor.acts_for(owner) && !actor.is_admin() {
         return Err(Error::forbidden(format!("you are in no team named `{owner}`"))
             .hint("`registry whoami` lists your teams; an administrator can choose any owner"));

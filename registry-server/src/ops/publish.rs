@@ -14,7 +14,17 @@ use super::{audit, catalog, imports, listing, ownership, release, tags, waivers,
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
+use crate::foreign::Digests;
 use crate::registry::Registry;
+use crate::storage::Object;
+
+/// A skill as it arrives.
+pub(crate) enum Arrival {
+    /// A zip or a tar.gz.
+    Archive(Bytes),
+    /// Paths and their bytes.
+    Files(Vec<(String, Vec<u8>)>),
+}
 
 /// An upload that passed the scan, and what its sender asked for.
 struct Upload<'a> {
@@ -25,6 +35,7 @@ struct Upload<'a> {
     integrity: Integrity,
     size: usize,
     attribution: Attribution,
+    digests: Digests,
 }
 
 struct Plan {
@@ -45,17 +56,24 @@ pub(crate) async fn publish(
     registry: &Registry,
     actor: &Actor,
     query: &PublishQuery,
-    archive: Bytes,
+    arrival: Arrival,
 ) -> Result<Published> {
     registry.duty.require_origin()?;
     actor.require(Scope::Publish)?;
-    let policy = registry.policy.clone();
-    let scan = move || Scan::archive(&archive, &policy).accept().map(|checked| (checked.pack(), checked));
-    let (canonical, checked) = registry.compute(scan).await?.map_err(|report| Error::rejected(report.findings))?;
-    let name = query.name.clone().or_else(|| checked.name());
-    let name = name.ok_or_else(|| {
-        Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
-    })?;
+    let (policy, name) = (registry.policy.clone(), query.name.clone());
+    let examine = move || {
+        let scan = match arrival {
+            Arrival::Archive(bytes) => Scan::archive(&bytes, &policy),
+            Arrival::Files(files) => Scan::files(files, &policy),
+        };
+        let checked = scan.accept().map_err(|report| Error::rejected(report.findings))?;
+        let name = name.or_else(|| checked.name()).ok_or_else(|| {
+            Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
+        })?;
+        let canonical = checked.pack();
+        Ok::<_, Error>((Digests::of(&name, checked.tree(), &canonical)?, name, canonical, checked))
+    };
+    let (digests, name, canonical, checked) = registry.compute(examine).await??;
     let mut attribution = Attribution::default();
     attribution.provenance = actor.provenance.clone();
     attribution.import = imports::stated_in(query)?;
@@ -70,6 +88,7 @@ pub(crate) async fn publish(
         name,
         checked,
         attribution,
+        digests,
         integrity: Integrity::of(&canonical),
         size: canonical.len(),
     };
@@ -80,7 +99,7 @@ pub(crate) async fn publish(
         return Ok(upload.reply(&plan));
     }
     if let Target::New(_) = plan.target {
-        registry.storage.put(&upload.integrity, canonical).await?;
+        registry.storage.put(Object::Archive(upload.integrity), canonical.into()).await?;
     }
     let write = registry.db.write().await?;
     let plan = match (plan.target, upload.plan(registry, &*write).await?) {
@@ -177,8 +196,11 @@ impl Upload<'_> {
         triage: &Triage,
     ) -> Result<version::Model> {
         let archive = (self.integrity, self.checked.content_digest(), self.size as u64);
+        let changelog = self.query.changelog.as_deref().map(|text| listing::one_line(text, 2000));
         let row = version::ActiveModel {
             wanted_tag: Set(self.query.tag.clone().map(Text)),
+            changelog: Set(changelog.filter(|text| !text.is_empty())),
+            foreign_digests: Set(Some(Json(self.digests.clone()))),
             in_queue: Set(!triage.reasons.is_empty()),
             urgency: Set(triage.severity as i64),
             reasons: Set(Json(triage.reasons.clone())),
@@ -217,6 +239,12 @@ impl Upload<'_> {
             content_digest: self.checked.content_digest(),
             signer: signer.clone(),
             findings: triage.report.findings.clone(),
+            warnings: Vec::from_iter(
+                self.checked
+                    .tree()
+                    .skills_cli_obstacle()
+                    .map(|cause| format!("`npx skills add` will skip it: {cause}")),
+            ),
             reasons: match target {
                 Target::Existing(row) if row.in_queue => row.reasons.0.clone(),
                 Target::Existing(_) => Vec::new(),

@@ -6,7 +6,7 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Qu
 
 use super::access::Viewer;
 use super::listing::label_of;
-use super::{catalog, words};
+use super::{catalog, typed, words};
 use crate::db::tables::{label, skill};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
@@ -72,6 +72,36 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
     });
     rows.truncate(limit);
     Ok(Page { items: rows.into_iter().map(catalog::summary).collect(), next_cursor })
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    Name,
+    Created,
+    Updated,
+    Downloads,
+    Stars,
+}
+
+/// Skills whose names start with `prefix`. Every order but that by name has the highest first.
+pub(crate) async fn browse(
+    registry: &Registry,
+    viewer: &Viewer,
+    order: Order,
+    prefix: &str,
+    skipped: u32,
+    limit: u64,
+) -> Result<Vec<skill::Model>> {
+    let skills = listed(viewer).filter(skill::Column::Name.like(typed::like("", &label_of(prefix))));
+    let skills = match order {
+        Order::Name => skills,
+        Order::Created => skills.order_by_desc(skill::Column::Id),
+        Order::Updated => skills.order_by_desc(skill::Column::UpdatedAt),
+        Order::Downloads => skills.order_by_desc(skill::Column::Downloads),
+        Order::Stars => skills.order_by_desc(skill::Column::Stars),
+    };
+    let skills = skills.order_by_asc(skill::Column::Name).offset(u64::from(skipped)).limit(limit);
+    Ok(skills.all(registry.db.read()).await?)
 }
 
 pub(crate) async fn categories(registry: &Registry, viewer: &Viewer) -> Result<Vec<Category>> {

@@ -60,24 +60,60 @@ pub(crate) async fn set_state(
                 revoke(&write, actor, version, &reason).await?;
             }
         }
-        (_, reason) => {
-            let action = if reason.is_some() { "version.yank" } else { "version.unyank" };
-            audit::record(
-                &write,
-                &actor.handle,
-                action,
-                format!("{name}@{number}"),
-                reason.as_deref().unwrap_or_default(),
-            )
-            .await?;
-            log::append(&write, Event::Yank { name: name.clone(), version: number.clone(), reason: reason.clone() })
-                .await?;
-            let withdrawal = Set(reason.map(|reason| Json(Withdrawal { reason, at: now() })));
-            version::ActiveModel { state: Set(Text(state)), withdrawal, ..version.into() }.update(&*write).await?;
+        (_, reason) => yank(&write, actor, version, reason.map(|reason| Withdrawal { reason, at: now() })).await?,
+    }
+    listing::refresh(&write, skill).await?;
+    Ok(write.commit().await?)
+}
+
+/// Yanks every published version. With no reason it undoes that, and leaves the versions that were yanked earlier.
+pub(crate) async fn yank_all(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    reason: Option<&str>,
+) -> Result<()> {
+    registry.duty.require_origin()?;
+    let actor = viewer.actor()?;
+    let write = registry.db.write().await?;
+    let skill = viewer.skill(&*write, name).await?;
+    actor.require_publisher(name, &skill.owner)?;
+    let versions = catalog::versions(&*write, name).await?;
+    let yanked_at = |row: &version::Model| {
+        row.withdrawal.as_ref().filter(|_| *row.state == VersionState::Yanked).map(|withdrawal| withdrawal.at)
+    };
+    let last = versions.iter().filter_map(yanked_at).max();
+    if !skill.offered && last.is_none() {
+        return Err(Error::conflict(format!("`{name}` has no published or yanked version")));
+    }
+    let reason = reason.map(|reason| typed::required("reason", reason)).transpose()?;
+    let withdrawal = reason.map(|reason| Withdrawal { reason, at: now() });
+    for version in versions.into_iter().rev() {
+        let is_meant = match withdrawal {
+            Some(_) => *version.state == VersionState::Published,
+            None => !skill.offered && yanked_at(&version) == last,
+        };
+        if is_meant {
+            yank(&write, actor, version, withdrawal.clone()).await?;
         }
     }
     listing::refresh(&write, skill).await?;
     Ok(write.commit().await?)
+}
+
+/// With no `withdrawal`, undoes a yank.
+async fn yank(write: &Write<'_>, actor: &Actor, version: version::Model, withdrawal: Option<Withdrawal>) -> Result<()> {
+    let (name, number) = (version.skill.0.clone(), version.version.0.clone());
+    let reason = withdrawal.as_ref().map(|withdrawal| withdrawal.reason.clone());
+    let (action, state) = match reason {
+        Some(_) => ("version.yank", VersionState::Yanked),
+        None => ("version.unyank", VersionState::Published),
+    };
+    audit::record(write, &actor.handle, action, format!("{name}@{number}"), reason.as_deref().unwrap_or_default())
+        .await?;
+    log::append(write, Event::Yank { name, version: number, reason }).await?;
+    let row = version::ActiveModel { state: Set(Text(state)), withdrawal: Set(withdrawal.map(Json)), ..version.into() };
+    Ok(row.update(&**write).await.map(drop)?)
 }
 
 async fn append_revocation(write: &Write<'_>, event: Event, reason: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use clap::builder::BoolishValueParser;
 use registry_protocol::{Handle, NamePattern, RegistryKey, SkillName};
 use url::Url;
 
-use super::{http_url, is_loopback, secret};
+use super::{http_url, interval, is_loopback, secret};
 use crate::error::StartError;
 
 #[derive(Clone, Args)]
@@ -53,11 +53,6 @@ pub(crate) struct Mirroring {
 fn plain_url(text: &str) -> Result<Url, &'static str> {
     let is_plain = |url: &Url| !url.as_str().contains(['@', '?', '#']);
     Some(http_url(text)?).filter(is_plain).ok_or("leave out any user, password or query")
-}
-
-fn interval(text: &str) -> Result<Duration, &'static str> {
-    let interval = humantime::parse_duration(text).ok().filter(|interval| interval.as_millis() >= 100);
-    interval.ok_or("write it as 30s or 5m, and as at least 100ms")
 }
 
 impl Mirroring {

@@ -5,6 +5,7 @@ mod mirroring;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
@@ -68,6 +69,9 @@ pub(crate) struct Settings {
     /// Don't throttle sign-in: for benchmarks, and for proxies that limit already
     #[arg(long, env = "REGISTRY_NO_RATE_LIMIT", value_parser = BoolishValueParser::new())]
     pub(crate) no_rate_limit: bool,
+    /// How long a file that `clawhub` has uploaded waits for the rest of its skill
+    #[arg(long, env = "REGISTRY_TICKET_LIFETIME", value_name = "TIME", default_value = "15m", value_parser = interval)]
+    pub(crate) ticket_lifetime: Duration,
     /// Sets the first administrator's token, for unattended starts
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     admin_token: Option<String>,
@@ -155,6 +159,11 @@ impl Hold {
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
     matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let is_sane = |time: &Duration| (100..=400 * crate::registry::DAY as u128).contains(&time.as_millis());
+    humantime::parse_duration(text).ok().filter(is_sane).ok_or("write it as 30s or 5m, from 100ms to a year")
 }
 
 fn http_url(text: &str) -> Result<Url, &'static str> {

@@ -3,6 +3,7 @@
 mod account;
 mod assets;
 mod catalog;
+mod collections;
 mod form;
 mod markdown;
 mod people;
@@ -15,6 +16,7 @@ mod upload;
 mod visitor;
 mod withdraw;
 
+pub(crate) use source::inert_file;
 pub(crate) use visitor::error_pages;
 
 use crate::http::{Routes, routes};
@@ -31,6 +33,8 @@ pub(crate) fn routes() -> Routes {
         "/skills/{name}/{version}/files/{path:.+}" { GET source::file }
         "/skills/{name}/{version}/raw/{path:.+}" { GET source::raw }
         "/skills/{name}/{version}/state" { POST withdraw::set_state }
+        "/collections" { GET collections::list, POST collections::create }
+        "/collections/{name}" { GET collections::show, POST collections::change }
         "/revocations" { POST withdraw::sweep }
         "/upload" { GET upload::form, POST upload::receive }
         "/review" { GET review::queue, POST review::acknowledge }

@@ -32,6 +32,7 @@ struct SkillPage<'a> {
     release: Option<VerifiedRelease>,
     leaf_index: u64,
     trust_command: String,
+    other_clients: Vec<(&'static str, Result<String, &'static str>)>,
     /// Each day's start, its downloads, and its bar's height.
     chart: Vec<(i64, i64, i64)>,
     is_reviewer: bool,
@@ -90,6 +91,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         Err(error) if error.0.status == 410 => None,
         other => Some(other?),
     };
+    let obstacle = tree.as_ref().and_then(|tree| tree.skills_cli_obstacle());
     let body =
         tree.map(|tree| instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()));
     let (is_cut, files) = (
@@ -114,6 +116,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         release,
         leaf_index: leaf_index.unwrap_or_default(),
         trust_command: registry.trust_command().await?,
+        other_clients: crate::adapters::commands(&registry.settings, &detail.skill, &number, obstacle),
         chart: downloads
             .into_iter()
             .map(|(day, count)| (day, count, (count * CHART_HEIGHT / most).max(if count > 0 { 3 } else { 1 })))

@@ -127,17 +127,20 @@ pub(super) async fn file(visitor: Visitor, target: FilePath, start: Query<Start>
         .await
 }
 
-/// Never by its own type: an SVG or HTML file would run with the reader's session.
 pub(super) async fn raw(visitor: Visitor, target: FilePath) -> Result<HttpResponse> {
-    let file = find(&visitor, &target).await?;
+    Ok(inert_file(&target.2, find(&visitor, &target).await?))
+}
+
+/// Never by its own type: an SVG or HTML file would run with the reader's session.
+pub(crate) fn inert_file(path: &SkillPath, file: SkillFile) -> HttpResponse {
     let mut reply = HttpResponse::Ok();
     if file.text().is_some() {
         reply.content_type(mime::TEXT_PLAIN_UTF_8);
     } else {
-        let name = target.2.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
+        let name = path.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
         reply.content_type(mime::APPLICATION_OCTET_STREAM).insert_header(ContentDisposition::attachment(name));
     }
-    Ok(reply.body(file.bytes))
+    reply.body(file.bytes)
 }
 
 pub(super) async fn archive(visitor: Visitor, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {

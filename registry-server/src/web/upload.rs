@@ -11,6 +11,7 @@ use super::form::Form;
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
 use crate::ops;
+use crate::ops::publish::Arrival;
 
 #[derive(Template)]
 #[template(path = "upload.html")]
@@ -53,7 +54,8 @@ pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<Ht
     (query.name, query.version, query.owner) =
         (form.optional("name")?, form.optional("version")?, form.optional("owner")?);
     query.private = form.optional("private")?.unwrap_or(false);
-    let published = ops::publish::publish(&form.visitor.registry, form.visitor.actor()?, &query, archive).await?;
+    let published =
+        ops::publish::publish(&form.visitor.registry, form.visitor.actor()?, &query, Arrival::Archive(archive)).await?;
     let notice = match published.state {
         _ if published.unchanged => "This content was already here.",
         VersionState::Published => "Scanned, signed and published.",

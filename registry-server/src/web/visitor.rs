@@ -202,7 +202,8 @@ pub(crate) async fn error_pages(
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse, actix_web::Error> {
     let reply = next.call(request).await?;
-    let is_api = ["/v1", "/readyz"].iter().any(|start| reply.request().path().starts_with(start));
+    let path = reply.request().path();
+    let is_api = ["/v1", "/readyz"].iter().any(|start| path.starts_with(start)) || crate::adapters::answers(path);
     match reply.response().error().and_then(|error| error.as_error::<Error>()).filter(|_| !is_api).cloned() {
         Some(error) => {
             let page = explain(reply.request(), &error).await?;

@@ -166,6 +166,20 @@ fn yaml_fault(error: &serde_saphyr::Error, yaml: &str, offset: u32) -> Fault {
     Fault { line, message: format!("The frontmatter is not valid YAML at line {line}, column {column}: {cause}") }
 }
 
+/// What stops a reader that repairs nothing from finding a name and a description.
+pub(crate) fn strict_fault(text: &str) -> Option<&'static str> {
+    let is_at_top = ["---\n", "---\r\n"].iter().any(|opening| text.trim_start_matches('\u{feff}').starts_with(opening));
+    let text = clean(text);
+    let Some(yaml) = split(&text).ok().and_then(|parts| parts.yaml).filter(|_| is_at_top) else {
+        return Some("SKILL.md must start with frontmatter, with `---` alone on its first line");
+    };
+    let Ok(fields) = parse_yaml::<Value>(yaml) else {
+        return Some("its frontmatter is not valid YAML; put quotes around any value that has `: ` in it");
+    };
+    let lacks = |key: &str| fields[key].as_str().is_none_or(str::is_empty);
+    (lacks("name") || lacks("description")).then_some("its frontmatter needs a `name` and a `description`, both text")
+}
+
 impl Document {
     pub(super) fn parse(bytes: &[u8], limits: &Limits) -> Result<Self, Fault> {
         let not_text = |at| Fault { line: line_at(bytes, at), message: "It is not UTF-8 text".to_owned() };

@@ -10,6 +10,7 @@ mod wallet;
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
 use serde_json::Value;
 
+pub(crate) use self::frontmatter::strict_fault;
 use self::frontmatter::{Document, Fault};
 pub(crate) use self::snippets::Snippet;
 use crate::SkillTree;

@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::{audit, log};
 use crate::registry::Registry;
+use crate::storage::Object;
 
 const STORED_AT_ONCE: usize = 4;
 const MOST_NAMED: u64 = 50;
@@ -134,7 +135,7 @@ async fn store_archives(registry: &Registry, spool: &Spool) -> Result<()> {
             && let Some((archive, _)) = &carried.archive
             && !rows::has_release(registry.db.read(), carried.index).await?
         {
-            registry.storage.put(&carried.release.integrity, archive.bytes().to_vec()).await?;
+            registry.storage.put(Object::Archive(carried.release.integrity), archive.bytes().to_vec().into()).await?;
         }
         Ok(())
     };

@@ -20,6 +20,7 @@ use super::spool::Spool;
 use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
+use crate::foreign::Digests;
 use crate::ops::{catalog, listing, words};
 use crate::registry::Registry;
 use crate::settings::Mirroring;
@@ -129,7 +130,7 @@ impl<'a> Rows<'a> {
         self.loaded.bytes += archive.as_ref().map_or(0, |_| release.size);
 
         let is_revoked = self.spool.after.revoked().covers(release.envelope().statement_hash(), release.content_digest);
-        let row = version::ActiveModel {
+        let mut row = version::ActiveModel {
             state: Set(Text(if is_revoked { VersionState::Revoked } else { VersionState::Published })),
             leaf_index: Set(Some(index as i64)),
             published_at: Set(Some(release.published_at)),
@@ -142,11 +143,15 @@ impl<'a> Rows<'a> {
             )
         };
         // The report is the signed one. This scan only reads what the catalog shows.
+        let name = release.name.clone();
         let read = move || {
-            let scan = Scan::archive(archive?.0.bytes(), &Policy::for_release(Default::default()));
-            Some((scan.manifest().clone(), scan.tree().entries(), words::of_instructions(scan.tree())))
+            let archive = archive?.0;
+            let scan = Scan::archive(archive.bytes(), &Policy::for_release(Default::default()));
+            let digests = Digests::of(&name, scan.tree(), archive.bytes()).ok();
+            Some((scan.manifest().clone(), scan.tree().entries(), words::of_instructions(scan.tree()), digests))
         };
-        let (mut manifest, files, words) = self.registry.compute(read).await?.unwrap_or_default();
+        let (mut manifest, files, words, digests) = self.registry.compute(read).await?.unwrap_or_default();
+        row.foreign_digests = Set(digests.map(Json));
         manifest.category = manifest.category.or(category);
         let content = content::Model {
             id: row.insert(db).await?.id,

@@ -1,0 +1,111 @@
+//! Takes over skills that `clawhub` or Fased installed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use registry_protocol::api::{VersionState, Wanted};
+use registry_protocol::{FileEntry, SkillName, Version};
+
+use super::inspect::{DifferenceKind, differences, edits_in};
+use super::install::{Approve, Goal, InstallOptions};
+use super::job::Job;
+use super::origin::ForeignClaim;
+use super::{Change, Outcome, Project};
+use crate::{Error, ErrorKind, Remote, Result};
+
+/// An import may have given the files another number, so some other versions are tried too.
+const MOST_TRIED: usize = 20;
+
+/// Those clients lose the executable flags, and leave records of their own.
+pub(super) fn check_files(path: &Path, label: &str, files: &[FileEntry]) -> Result<()> {
+    let mut found = differences(path, files)?;
+    found.retain(|difference| match difference.kind {
+        DifferenceKind::Mode => false,
+        DifferenceKind::Added => !matches!(difference.path.as_str(), "_meta.json" | ".clawdhub"),
+        _ => true,
+    });
+    edits_in(&found).map_or(Ok(()), |edits| {
+        Err(Error::new(ErrorKind::Modified, format!("{} is not {label}: {edits}", path.display()))
+            .hint("undo that, or replace the folder with `registry install NAME --overwrite`, which keeps a backup"))
+    })
+}
+
+struct Copy {
+    claim: ForeignClaim,
+    path: PathBuf,
+    targets: BTreeSet<String>,
+}
+
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|child| child.file_name().into_string().ok())
+}
+
+impl Project<'_> {
+    /// `clawhub install @owner/name` makes a folder for the owner.
+    fn foreign_copies(&self) -> BTreeMap<SkillName, Copy> {
+        let mut copies = BTreeMap::<SkillName, Copy>::new();
+        for top in self.usual_folders() {
+            let owners = names_in(&self.folder(&top)).filter(|name| name.starts_with('@'));
+            for target in owners.map(|owner| format!("{top}/{owner}")).chain([top.clone()]) {
+                for name in names_in(&self.folder(&target)) {
+                    let path = self.folder(&target).join(&name);
+                    let claim = ForeignClaim::read(&path).filter(|claim| claim.slug.as_str() == name);
+                    if let Some(claim) = claim.filter(|_| !path.is_symlink()) {
+                        let copy =
+                            copies.entry(claim.slug.clone()).or_insert(Copy { claim, path, targets: BTreeSet::new() });
+                        copy.targets.insert(target.clone());
+                    }
+                }
+            }
+        }
+        copies
+    }
+
+    /// The skills here that `clawhub` or Fased installed.
+    pub fn adoptable(&self) -> Vec<SkillName> {
+        self.foreign_copies().into_keys().collect()
+    }
+
+    /// Locks `names`, or every such skill, to the signed release that has its files. They pass the gate as new skills do.
+    pub fn adopt(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
+        let copies = self.foreign_copies();
+        let job = |name: &SkillName| {
+            let copy = copies.get(name).ok_or_else(|| {
+                Error::new(ErrorKind::NotFound, format!("no other client has installed `{name}` here"))
+                    .hint("name its skills folder with --dir")
+            })?;
+            let named = copy.claim.registry.parse().ok();
+            let remote =
+                match named.filter(|url| self.client.options.registry.is_none() && self.client.key(url).is_some()) {
+                    Some(url) => self.client.remote_at(&url)?,
+                    None => self.client.locate(name)?,
+                };
+            let wanted = Wanted { name: name.clone(), selector: version_of(copy, &remote)?.into() };
+            let locked = self.lock.skills.get(name).cloned();
+            let targets = locked.iter().flat_map(|entry| &entry.targets).chain(&copy.targets).cloned().collect();
+            let range = locked.as_ref().map(|entry| entry.range.clone()).unwrap_or_default();
+            Ok(Job { remote, wanted, owner: None, range, targets, locked, adopts: true })
+        };
+        let names = if names.is_empty() { copies.keys().cloned().collect() } else { names.to_vec() };
+        let jobs = names.into_iter().map(|name| Outcome { result: job(&name), name }).collect();
+        self.run(jobs, Goal::Install, options, approve)
+    }
+}
+
+/// Goes by the registry's unsigned listing. The files are compared again with the verified archive.
+fn version_of(Copy { claim, path, .. }: &Copy, remote: &Remote) -> Result<Version> {
+    let mut versions = remote.skill(&claim.slug)?.versions;
+    versions.retain(|row| row.state.is_released());
+    versions
+        .sort_by_key(|row| (row.version.to_string() != claim.installed_version, row.state == VersionState::Revoked));
+    let mut first_failure = None;
+    for row in versions.into_iter().take(MOST_TRIED) {
+        let files = remote.version(&claim.slug, &row.version)?.files;
+        match check_files(path, &format!("{}@{}", claim.slug, row.version), &files) {
+            Ok(()) => return Ok(row.version),
+            Err(error) => _ = first_failure.get_or_insert(error),
+        }
+    }
+    Err(first_failure
+        .unwrap_or_else(|| Error::new(ErrorKind::NotFound, format!("`{}` has no signed release", claim.slug))))
+}

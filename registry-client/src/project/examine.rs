@@ -1,0 +1,165 @@
+//! Tells where one folder on disk is from, for an agent that is about to load it. Nothing is contacted.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use registry_protocol::{ContentDigest, SkillName, Version};
+use registry_scanner::Scan;
+use serde::{Deserialize, Serialize};
+
+use super::inspect::OnDisk;
+use super::origin::{Claim, ORIGIN_FOLDER};
+use super::records::Approval;
+use crate::home::{Access, read_json, write_json};
+use crate::{Client, Error, RegistryUrl, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Condition {
+    /// Its files are those of a release that an allowlisted registry signed.
+    Verified,
+    /// Its files are those that this user installed from git or a folder.
+    Unsigned,
+    Modified,
+    /// As far as the revocations seen so far tell.
+    Revoked,
+    /// `registry` did not install it, or its registry is not allowlisted.
+    Unmanaged,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Examined {
+    pub condition: Condition,
+    /// Why it is not verified, where there is more to say.
+    pub cause: Option<String>,
+    /// The name that it was installed under. It is proven only if it is verified.
+    pub name: Option<SkillName>,
+    pub version: Option<Version>,
+    /// The registry that its record names.
+    pub claimed_registry: Option<RegistryUrl>,
+    /// The allowlisted URLs of the registry that signed it.
+    pub registries: Vec<RegistryUrl>,
+    /// Whether this version passed this user's gate, for this folder.
+    pub approved: bool,
+    /// Whether the user has marked the folder as their own work.
+    pub own: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct OwnFolders {
+    /// Each with its stamp.
+    folders: BTreeMap<PathBuf, String>,
+}
+
+/// Tells a folder from a later one at the same path, as a fresh clone would make.
+fn stamp(folder: &Path) -> Result<String> {
+    let metadata = folder.metadata().map_err(Error::io("read", folder))?;
+    let created = metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    #[cfg(unix)]
+    let number = std::os::unix::fs::MetadataExt::ino(&metadata);
+    #[cfg(not(unix))]
+    let number = 0;
+    Ok(format!("{number}-{}", created.unwrap_or_default().as_nanos()))
+}
+
+impl Client {
+    fn own_folders(&self) -> Result<OwnFolders> {
+        Ok(read_json(&self.home.state.join("own.json"))?.unwrap_or_default())
+    }
+
+    /// Marks a skill's folder as the user's own work, whose scripts then run outside the sandbox, or takes the mark off.
+    pub fn mark_own(&self, folder: &Path, is_own: bool) -> Result<()> {
+        let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
+        if is_own && folder.join(ORIGIN_FOLDER).exists() {
+            return Err(Error::failed(format!("{} was installed, so it is somebody else's work", folder.display()))
+                .hint("to make it yours, read it, then copy it without its .clawhub folder"));
+        }
+        let _lock = self.home.lock("own")?;
+        let mut own = self.own_folders()?;
+        own.folders.remove(&folder);
+        own.folders.extend(is_own.then_some(stamp(&folder)?).map(|stamp| (folder, stamp)));
+        write_json(&self.home.state.join("own.json"), &own, Access::Private)
+    }
+
+    pub fn examine(&self, folder: &Path) -> Result<Examined> {
+        let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
+        let (claim, approval) = (Claim::read(&folder), Approval::load(self, &folder)?.map(|given| given.entry));
+        let by_folder = approval.as_ref().and_then(|_| folder.file_name()?.to_str()?.parse().ok());
+        let name: Option<SkillName> = claim.as_ref().map(|claim| claim.slug.clone()).or(by_folder);
+        let state = name.as_ref().map_or(Ok(OnDisk::Nothing), |name| OnDisk::read(self, &folder, name))?;
+        let entry = state.entry();
+        let approved = entry.zip(approval.as_ref()).is_some_and(|(entry, given)| entry.is_same_version(given));
+        let is_of_claim = |trusted: &crate::Trusted| {
+            trusted.key.as_ref().zip(claim.as_ref()).is_some_and(|(key, claim)| key.name() == claim.registry_name)
+                && self.restrictions.check_registry(&trusted.url).is_ok()
+        };
+        let registries: Vec<_> = self.trusted().into_iter().filter(is_of_claim).map(|trusted| trusted.url).collect();
+
+        // Deleting or spoiling the record must not hide a revocation.
+        let is_revoked = match (entry, &approval, &claim) {
+            (Some(entry), ..) if entry.statement.is_some() || approved => self.is_revoked(entry)?,
+            (_, Some(given), _) if self.is_revoked(given)? => true,
+            (.., Some(claim)) => self.logs.revokes(
+                &claim.registry_name,
+                claim.release.statement_hash(),
+                ContentDigest::of(&claim.files),
+            )?,
+            _ => self.has_revoked_files(&folder)?,
+        };
+        let mut cause = state.objection(&folder).map(|error| error.message);
+        let is_retired =
+            || claim.as_ref().is_some_and(|claim| claim.recall(self, &claim.slug).is_ok_and(|(_, old)| old));
+        let is_own = self.own_folders()?.folders.get(&folder) == Some(&stamp(&folder)?);
+        let condition = match (&claim, &approval) {
+            _ if is_revoked => Condition::Revoked,
+            (None, None) => Condition::Unmanaged,
+            (Some(claim), _) if registries.is_empty() => {
+                cause = Some(format!("{} is not allowlisted with a pinned key", claim.registry));
+                Condition::Unmanaged
+            }
+            _ if cause.is_some() => Condition::Modified,
+            (Some(_), _) if !approved && is_retired() => {
+                cause = Some("it is signed by a retired key, and was not checked against the log here".to_owned());
+                Condition::Unmanaged
+            }
+            (Some(_), _) => Condition::Verified,
+            (None, _) if approved => Condition::Unsigned,
+            (None, _) => Condition::Modified,
+        };
+        Ok(Examined {
+            version: entry.map(|entry| entry.version.clone()),
+            claimed_registry: claim.map(|claim| claim.registry),
+            own: is_own && !folder.join(ORIGIN_FOLDER).exists(),
+            condition,
+            cause,
+            name,
+            registries,
+            approved,
+        })
+    }
+
+    /// Whether a folder with no record has banned content, or the files of a cached release that is revoked.
+    fn has_revoked_files(&self, folder: &Path) -> Result<bool> {
+        let mut logs = Vec::new();
+        for key in self.trusted().into_iter().filter_map(|trusted| trusted.key) {
+            let log = self.logs.get(key.name())?;
+            logs.extend((*log.revoked() != Default::default()).then_some((key, log)));
+        }
+        if logs.is_empty() {
+            return Ok(false);
+        }
+        let content =
+            ContentDigest::of(&Scan::path(folder, &self.policy, false).map_err(Error::failed)?.tree().entries());
+        let name = folder.file_name().and_then(|name| name.to_str()?.parse::<SkillName>().ok());
+        Ok(self.is_banned(content)
+            || logs.iter().zip(name.iter().cycle()).any(|((key, log), name)| {
+                let cached = self.cache().releases(key, log, name, &Default::default());
+                cached.iter().any(|it| {
+                    it.content_digest == content && log.revoked().covers(it.envelope().statement_hash(), content)
+                })
+            }))
+    }
+}

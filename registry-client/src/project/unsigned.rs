@@ -1,0 +1,181 @@
+//! Skills from a git repository or a folder. Nobody signs them, so they are locked by their content.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use registry_protocol::SkillName;
+use registry_scanner::{Scan, find_skills};
+
+use super::fetch::{Candidate, not_cached};
+use super::install::{Approve, Goal, InstallOptions};
+use super::place::Slot;
+use super::records::{Approval, Entry, Source};
+use super::{Change, Outcome, Project};
+use crate::git::{Checkout, Repository};
+use crate::{Error, ErrorKind, Result};
+
+/// Where skills are, outside any registry.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Unsigned {
+    Git { address: String, reference: Option<String> },
+    Folder(PathBuf),
+}
+
+/// By address and revision, so that a repository with many skills is fetched once.
+type Checkouts = BTreeMap<(String, Option<String>), Result<Checkout>>;
+
+impl Project<'_> {
+    fn scan(&self, folder: &Path, honour_gitignore: bool) -> Result<Scan> {
+        Scan::path(folder, &self.client.policy, honour_gitignore)
+            .map_err(|error| Error::failed(error).hint("check the path"))
+    }
+
+    /// Installs the skills in `from` that have these `names`, or all of them.
+    pub fn install_unsigned(
+        &mut self,
+        from: &Unsigned,
+        names: &[SkillName],
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Result<Vec<Outcome<Change>>> {
+        self.restrictions.check_unsigned()?;
+        let (root, git) = match from {
+            Unsigned::Folder(path) => (path.canonicalize().map_err(Error::io("read", path))?, None),
+            Unsigned::Git { .. } if options.offline => return Err(not_cached("a git repository".to_owned())),
+            Unsigned::Git { address, reference } => {
+                let repository = Repository::new(address).plain()?;
+                let checkout = repository.check_out(reference.as_deref(), self.client.options.connection.allow_http)?;
+                (checkout.root.clone(), Some((repository, reference, checkout)))
+            }
+        };
+        let mut found = BTreeMap::new();
+        for skill in find_skills(&root, false).map_err(Error::failed)?.into_iter().filter(|skill| !skill.installed) {
+            let source = match &git {
+                Some((repository, reference, checkout)) => Source::Git {
+                    url: repository.public.clone(),
+                    reference: (*reference).clone(),
+                    commit: checkout.commit.clone(),
+                    path: checkout.path_of(&skill.path),
+                },
+                None => Source::Folder { path: self.relative(&skill.path)? },
+            };
+            let scan = self.scan(&skill.path, git.is_none())?;
+            let name = scan.name().ok_or_else(|| Error::failed(format!("{} has no usable name", source.identity())))?;
+            if (names.is_empty() || names.contains(&name))
+                && let Some((other, ..)) = found.insert(name.clone(), (source.clone(), skill.path))
+            {
+                let both = format!("{} and {} are both named `{name}`", other.identity(), source.identity());
+                return Err(Error::failed(both).hint("install from a folder that has only one of them"));
+            }
+        }
+        if let Some(name) = names.iter().find(|name| !found.contains_key(name)) {
+            return Err(Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`"))
+                .hint("--dry-run, without --skill, lists what it has"));
+        }
+        let mut install = |name: &SkillName, (source, path): (Source, PathBuf)| {
+            let locked = self.lock.skills.get(name).cloned();
+            let targets = self.targets_for(locked.as_ref());
+            if self.paths(name, &targets).iter().any(|place| place.starts_with(&path) || path.starts_with(place)) {
+                return Err(Error::failed(format!(
+                    "`{name}` would be installed into its own source, {}",
+                    path.display()
+                ))
+                .hint("choose another folder with --dir or --agent, or run this in another project"));
+            }
+            let candidate = self.admit_unsigned(name, source, self.scan(&path, git.is_none())?)?;
+            self.place(
+                &Slot { range: Default::default(), targets, locked, adopts: false },
+                &candidate,
+                options,
+                approve,
+            )
+        };
+        Ok(found.into_iter().map(|(name, skill)| Outcome { result: install(&name, skill), name }).collect())
+    }
+
+    pub(super) fn renew_unsigned(
+        &mut self,
+        entries: Vec<(SkillName, Entry)>,
+        goal: Goal,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Vec<Outcome<Change>> {
+        let mut checkouts = Checkouts::new();
+        let mut renew = |name: &SkillName, entry: Entry| {
+            self.check_source(name, &entry)?;
+            let candidate = self.refetch(name, &entry, goal, options.offline, &mut checkouts)?;
+            let is_same = candidate.facts.content_digest == entry.content_digest;
+            if goal == Goal::Install && !is_same {
+                let message = format!("{} doesn't have the files that skills.lock lists", entry.source.identity());
+                return Err(Error::new(ErrorKind::Untrusted, message)
+                    .hint(format!("to take what it has now, run `registry update {name}`")));
+            }
+            let (range, targets) = (entry.range.clone(), self.targets_for(Some(&entry)));
+            self.place(&Slot { range, targets, locked: Some(entry), adopts: false }, &candidate, options, approve)
+        };
+        entries.into_iter().map(|(name, entry)| Outcome { result: renew(&name, entry), name }).collect()
+    }
+
+    /// A lockfile can't send the client anywhere that its user has not allowlisted, or installed from by hand.
+    fn check_source(&self, name: &SkillName, entry: &Entry) -> Result<()> {
+        self.restrictions.check_unsigned()?;
+        for path in self.paths(name, &entry.targets) {
+            if Approval::load(self.client, &path)?.is_some_and(|given| given.entry.source.is_same(&entry.source)) {
+                return Ok(());
+            }
+        }
+        let untrusted = |message: String| Error::new(ErrorKind::Untrusted, message);
+        match &entry.source {
+            Source::Git { url, .. } => match Repository::new(url).plain()? {
+                repository if self.client.config.allows_git(&repository) => Ok(()),
+                repository => Err(untrusted(format!("{} is not on your allowlist", repository.shown))
+                    .hint(format!("if you trust it, run `registry trust git {}`", repository.shown))),
+            },
+            Source::Folder { path } if !self.folder(path).starts_with(&self.root) => {
+                Err(untrusted(format!("`{name}` is from outside the project: {path}"))
+                    .hint("if you mean that, install it from there by its path"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn refetch(
+        &self,
+        name: &SkillName,
+        entry: &Entry,
+        goal: Goal,
+        offline: bool,
+        checkouts: &mut Checkouts,
+    ) -> Result<Candidate> {
+        let (url, reference, commit, path) = match &entry.source {
+            Source::Git { url, reference, commit, path } => (url, reference, commit, path),
+            Source::Folder { path } => {
+                return self.admit_unsigned(name, entry.source.clone(), self.scan(&self.folder(path), true)?);
+            }
+            Source::Registry { .. } => return Err(Error::failed(format!("`{name}` is from a registry"))),
+        };
+        if offline {
+            let bytes = self.client.cache().bytes(&entry.integrity).ok_or_else(|| not_cached(format!("`{name}`")))?;
+            return self.admit_unsigned(name, entry.source.clone(), Scan::archive(&bytes, &self.client.policy));
+        }
+        if self.client.bundle.is_some() {
+            return Err(Error::failed(format!("`{name}` is from git, which no bundle carries"))
+                .hint("`registry import` brings it into the registry"));
+        }
+        let revision = if goal == Goal::Update { reference.clone() } else { Some(commit.clone()) };
+        let fetch = || Repository::new(url).check_out(revision.as_deref(), self.client.options.connection.allow_http);
+        let checkout =
+            checkouts.entry((url.clone(), revision.clone())).or_insert_with(fetch).as_ref().map_err(Error::clone)?;
+        let folder = checkout
+            .folder(path)
+            .ok_or_else(|| Error::failed(format!("{url} has no folder `{path}` at {}", checkout.commit)))?;
+        let source = Source::Git {
+            url: url.clone(),
+            reference: reference.clone(),
+            commit: checkout.commit.clone(),
+            path: path.clone(),
+        };
+        self.admit_unsigned(name, source, self.scan(&folder, false)?)
+    }
+}

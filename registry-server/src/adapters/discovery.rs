@@ -1,0 +1,65 @@
+//! Agent Skills discovery 0.2.0. A client downloads all that an index lists, so each skill and collection has its own.
+
+use actix_web::web::{Data, Json, Path};
+use registry_protocol::{Selector, SkillName, Version};
+use serde_json::{Value, json};
+
+use crate::db::tables::version;
+use crate::error::Result;
+use crate::ops::access::Viewer;
+use crate::ops::collections;
+use crate::ops::shelf::Shelf;
+use crate::registry::Registry;
+
+/// In UTF-16 units. An entry with a longer description, or none, is dropped.
+const LONGEST_DESCRIPTION: usize = 1024;
+
+pub(super) fn description(shelf: &Shelf) -> String {
+    let (text, mut units) = (shelf.skill.description.as_deref().unwrap_or(shelf.skill.name.as_str()), 0);
+    let fits = |c: &char| {
+        units += c.len_utf16();
+        units <= LONGEST_DESCRIPTION
+    };
+    text.chars().take_while(fits).collect()
+}
+
+fn index<'a>(entries: impl IntoIterator<Item = (&'a Shelf, &'a version::Model)>) -> Json<Value> {
+    let entry = |(shelf, row): (&Shelf, &version::Model)| {
+        json!({
+            "name": *row.skill,
+            "type": "archive",
+            "description": description(shelf),
+            "url": format!("/v1/skills/{}/{}/archive", *row.skill, *row.version),
+            "digest": format!("sha256:{}", row.integrity.hash()),
+        })
+    };
+    let skills = Value::from_iter(entries.into_iter().map(entry));
+    Json(json!({ "$schema": "https://schemas.agentskills.io/discovery/0.2.0/schema.json", "skills": skills }))
+}
+
+pub(super) async fn everything(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Value>> {
+    Ok(index(Shelf::indexed(&registry, &viewer).await?.iter().filter_map(|shelf| Some((shelf, shelf.latest()?)))))
+}
+
+async fn one(registry: &Registry, viewer: &Viewer, name: &SkillName, selector: Selector) -> Result<Json<Value>> {
+    let shelf = Shelf::of(registry, viewer, name).await?;
+    Ok(index([(&shelf, shelf.pick(&selector)?)]))
+}
+
+pub(super) async fn skill(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<Value>> {
+    one(&registry, &viewer, &name, Selector::default()).await
+}
+
+pub(super) async fn version(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    path: Path<(SkillName, Version)>,
+) -> Result<Json<Value>> {
+    one(&registry, &viewer, &path.0, path.1.clone().into()).await
+}
+
+pub(super) async fn collection(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<Value>> {
+    let (collection, shelves) = collections::show(&registry, &viewer, &name).await?;
+    let members = shelves.iter().zip(&collection.skills);
+    Ok(index(members.filter_map(|(shelf, member)| Some((shelf, shelf.pick(&member.range).ok()?)))))
+}

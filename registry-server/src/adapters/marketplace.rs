@@ -1,0 +1,51 @@
+//! A Claude Code marketplace, in which each skill is a plugin.
+
+use actix_web::HttpResponse;
+use actix_web::http::header::ContentDisposition;
+use actix_web::web::{Data, Json, Path};
+use registry_protocol::{Handle, SkillName, Version};
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::foreign;
+use crate::ops::access::Viewer;
+use crate::ops::catalog;
+use crate::ops::shelf::Shelf;
+use crate::registry::Registry;
+use crate::settings::Settings;
+
+/// After the host, so that two registries differ. The prefix keeps it off the names that the client reserves.
+pub(super) fn name(settings: &Settings) -> String {
+    let host = settings.public_url.as_ref().and_then(|url| url.host_str()).unwrap_or_default();
+    Handle::from_title(&format!("registry {host}")).map_or_else(|| "registry".to_owned(), |name| name.to_string())
+}
+
+pub(super) async fn catalog(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Value>> {
+    let (settings, shelves) = (&registry.settings, Shelf::indexed(&registry, &viewer).await?);
+    let entry = |shelf: &Shelf| {
+        let row = shelf.latest()?;
+        let url = format!("{}/api/plugins/{}/{}/plugin.zip", settings.base_url(), *row.skill, *row.version);
+        Some(json!({
+            "name": *row.skill,
+            "description": super::discovery::description(shelf),
+            "version": *row.version,
+            "source": { "source": "archive", "url": url, "sha256": row.foreign_digests.as_ref()?.plugin },
+        }))
+    };
+    let plugins = Value::from_iter(shelves.iter().filter_map(entry));
+    Ok(Json(json!({ "name": name(settings), "owner": { "name": settings.base_url() }, "plugins": plugins })))
+}
+
+pub(super) async fn plugin(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    path: Path<(SkillName, Version)>,
+) -> Result<HttpResponse> {
+    let (name, number) = path.into_inner();
+    let shelf = Shelf::of(&registry, &viewer, &name).await?;
+    let archive = catalog::archive(&registry, shelf.pick(&number.clone().into())?).await?;
+    let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
+    registry.downloads.add(name.clone(), 1);
+    let zip = registry.compute(move || foreign::plugin(&name, &archive)).await??;
+    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(zip))
+}

@@ -1,0 +1,92 @@
+//! Other clients' protocols. Each is a face over the same operations as the native API, and gives out only what is on
+//! a [`Shelf`](crate::ops::shelf::Shelf).
+
+mod clawhub;
+mod discovery;
+mod marketplace;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
+use actix_web::middleware::Next;
+use registry_protocol::api::{Problem, SkillSummary};
+use registry_protocol::{Severity, Version, visible};
+
+use crate::error::Error;
+use crate::http::{Routes, routes};
+use crate::settings::Settings;
+
+const MOST_FINDINGS: usize = 30;
+
+pub(crate) fn routes() -> Routes {
+    let mut routes: Routes = routes! {
+        "/.well-known/agent-skills/index.json" { GET discovery::everything }
+        "/skills/{name}/.well-known/agent-skills/index.json" { GET discovery::skill }
+        "/skills/{name}/{version}/.well-known/agent-skills/index.json" { GET discovery::version }
+        "/collections/{name}/.well-known/agent-skills/index.json" { GET discovery::collection }
+        "/marketplace.json" { GET marketplace::catalog }
+        "/api/plugins/{name}/{version}/plugin.zip" { GET marketplace::plugin }
+    };
+    routes.extend(clawhub::routes());
+    routes
+}
+
+pub(crate) fn answers(path: &str) -> bool {
+    // A skill may have a file below a `.well-known` of its own.
+    let is_discovery = path.split('/').take(5).any(|part| part == ".well-known");
+    path.starts_with("/api/") || is_discovery || path == "/marketplace.json"
+}
+
+/// How each client installs a version, or why it can't.
+pub(crate) fn commands(
+    settings: &Settings,
+    skill: &SkillSummary,
+    number: &Version,
+    obstacle: Option<&'static str>,
+) -> Vec<(&'static str, Result<String, &'static str>)> {
+    let (url, name, is_latest) = (settings.base_url(), &skill.name, skill.version.as_ref() == Some(number));
+    let (flag, part) =
+        if is_latest { Default::default() } else { (format!(" --version {number}"), format!("/{number}")) };
+    let closed = (skill.private || settings.require_sign_in).then_some("it can't sign in");
+    let plugin = format!(
+        "claude plugin marketplace add {url}/marketplace.json && claude plugin install {name}@{}",
+        marketplace::name(settings)
+    );
+    let unless = |cause: Option<&'static str>, command| cause.map_or(Ok(command), Err);
+    vec![
+        ("clawhub", Ok(format!("CLAWHUB_REGISTRY={url} npx clawhub install {name}{flag}"))),
+        ("skills", unless(closed.or(obstacle), format!("npx skills add {url}/skills/{name}{part}"))),
+        ("Claude Code", unless((!is_latest).then_some("it is offered only the latest version"), plugin)),
+    ]
+}
+
+fn as_text(problem: &Problem) -> String {
+    let findings: Vec<_> = problem.findings.iter().filter(|finding| finding.severity == Severity::Block).collect();
+    let mut lines = vec![problem.detail.clone()];
+    lines.extend(findings.iter().take(MOST_FINDINGS).map(|finding| {
+        let (place, message) = (finding.location(), finding.message.trim_end_matches('.'));
+        format!("  {} {place}: {message}. {}", finding.rule, finding.remedy)
+    }));
+    lines.extend((findings.len() > MOST_FINDINGS).then(|| "  and more; `registry scan` lists them all".to_owned()));
+    lines.extend(problem.hint.as_ref().map(|hint| match problem.status {
+        401 => "hint: sign in with `clawhub login --token TOKEN`; make a token on your account page".to_owned(),
+        _ => format!("hint: {hint}"),
+    }));
+    lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// These clients print a reply's body as it is.
+pub(crate) async fn plain_errors(
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> Result<ServiceResponse, actix_web::Error> {
+    let reply = next.call(request).await?;
+    let error = reply.response().error().and_then(|error| error.as_error::<Error>());
+    Ok(match error.filter(|_| answers(reply.request().path())).map(|error| as_text(&error.0)) {
+        Some(text) => reply.map_body(|head, _| {
+            head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+            text.boxed()
+        }),
+        None => reply.map_into_boxed_body(),
+    })
+}

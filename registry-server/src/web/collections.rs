@@ -1,0 +1,84 @@
+//! The pages of collections.
+
+use actix_web::HttpResponse;
+use actix_web::web::Path;
+use askama::Template;
+use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, NewCollection};
+use registry_protocol::{Handle, SkillName};
+
+use super::form::Form;
+use super::text;
+use super::visitor::Visitor;
+use crate::error::{Error, Result};
+use crate::ops::collections;
+
+#[derive(Template)]
+#[template(path = "collections.html")]
+struct ListPage<'a> {
+    collections: Vec<CollectionSummary>,
+    /// The visitor's, if they can make a collection.
+    teams: Option<&'a [Handle]>,
+    csrf: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "collection.html")]
+struct CollectionPage<'a> {
+    collection: Collection,
+    /// Where `skills add` finds it, which only a stranger's view can be.
+    address: Option<String>,
+    can_edit: bool,
+    can_manage: bool,
+    csrf: &'a str,
+}
+
+pub(super) async fn list(visitor: Visitor) -> Result<HttpResponse> {
+    let collections = collections::list(&visitor.registry, &visitor.viewer()?).await?;
+    let curator = visitor.actor().ok().filter(|_| visitor.registry.duty.mirror_of().is_none());
+    let page = ListPage { collections, teams: curator.map(|actor| &actor.teams[..]), csrf: &visitor.csrf };
+    visitor.page("Collections", &page).await
+}
+
+pub(super) async fn show(visitor: Visitor, name: Path<SkillName>) -> Result<HttpResponse> {
+    let (collection, _) = collections::show(&visitor.registry, &visitor.viewer()?, &name).await?;
+    let (actor, owner, settings) = (visitor.actor().ok(), &collection.summary.owner, &visitor.registry.settings);
+    let is_open = !collection.summary.private && !settings.require_sign_in;
+    let page = CollectionPage {
+        address: is_open.then(|| format!("{}/collections/{name}", settings.base_url())),
+        can_edit: actor.is_some_and(|actor| collections::require_curator(actor, &name, owner).is_ok()),
+        can_manage: actor.is_some_and(|actor| actor.leads(owner)),
+        csrf: &visitor.csrf,
+        collection,
+    };
+    visitor.page(name.as_str(), &page).await
+}
+
+fn settings(form: &Form) -> Result<CollectionChange> {
+    let description = form.all("description").next().map(str::to_owned);
+    Ok(CollectionChange { description, owner: form.optional("owner")?, private: form.optional("private")? })
+}
+
+pub(super) async fn create(form: Form) -> Result<HttpResponse> {
+    let actor = form.visitor.actor()?;
+    let new = NewCollection { name: form.required("name")?, settings: settings(&form)? };
+    collections::create(&form.visitor.registry, actor, &new).await?;
+    Ok(form.visitor.done(&format!("/collections/{}", new.name), "Created. Now add its skills."))
+}
+
+pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResponse> {
+    let (registry, viewer) = (&form.visitor.registry, form.visitor.viewer()?);
+    match form.text("action") {
+        "add" => {
+            let range = form.optional("range")?.unwrap_or_default();
+            collections::set_member(registry, &viewer, &name, &form.required("skill")?, Some(&range)).await?;
+        }
+        "remove" => collections::set_member(registry, &viewer, &name, &form.required("skill")?, None).await?,
+        "change" => collections::change(registry, &viewer, &name, &settings(&form)?).await?,
+        "delete" => {
+            collections::delete(registry, &viewer, &name).await?;
+            return Ok(form.visitor.done("/collections", &format!("Deleted {name}.")));
+        }
+        _ => return Err(Error::invalid("the action is missing")),
+    }
+    Ok(form.visitor.done(&format!("/collections/{name}"), "Saved."))
+}
