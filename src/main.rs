@@ -5,6 +5,7 @@ mod output;
 
 mod commands;
 mod context;
+mod mcp;
 mod render;
 mod sarif;
 

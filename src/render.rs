@@ -89,3 +89,8 @@ pub(crate) fn age(milliseconds: i64) -> String {
 pub(crate) fn list<T: ToString>(items: &[T]) -> String {
     if items.is_empty() { "-".to_owned() } else { items.iter().map(T::to_string).collect::<Vec<_>>().join(", ") }
 }
+
+/// The word that JSON has for a variant.
+pub(crate) fn word(variant: &impl serde::Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}

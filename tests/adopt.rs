@@ -26,6 +26,12 @@ fn a_copy_is_adopted_as_the_release_that_has_its_files_through_the_gate() {
     user.ok("verify");
     user.run("update --yes").exits(5).says("Bash");
     user.ok("adopt").says("No other client");
+
+    author.publish("pinned", "1.0.0", "");
+    leave_copy(&user, &author, "skills", "pinned", "1.0.0");
+    user.write(".clawhub/lock.json", json!({ "version": 1, "skills": { "pinned": { "pinned": true } } }).to_string());
+    user.ok("adopt");
+    assert_eq!(user.read_json("skills.lock")["skills"]["pinned"]["range"], "1.0.0");
 }
 
 #[test]

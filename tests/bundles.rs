@@ -196,3 +196,24 @@ fn private_skills_travel_only_with_their_readers_and_stay_private() {
     transfer.import(&transfer.export("all", "")).exits(0);
     assert_eq!((transfer.user().names("search"), transfer.operator.names("search").len()), (vec!["pdf".to_owned()], 2));
 }
+
+#[test]
+fn no_order_of_bundles_shows_a_skill_that_has_turned_private() {
+    let origin = Server::start();
+    let (admin, courier) = (origin.admin(), origin.reader());
+    admin.publish("leak", "1.0.0", "");
+    courier.ok("mirror export old");
+    admin.ok("owner private leak");
+    courier.ok("mirror export weekly");
+    admin.publish("later", "1.0.0", "");
+    courier.ok("mirror export narrow later");
+    for order in [["weekly", "old", "narrow"], ["old", "narrow", "weekly"]] {
+        let mirror = origin.mirror(&["--offline"]);
+        let operator = User::new();
+        operator.ok(&format!("login {} --token {ADMIN_TOKEN}", mirror.url));
+        order.iter().for_each(|file| _ = operator.ok(&format!("mirror import {}", courier.path(file).display())));
+        let status =
+            |name: &str| mirror.request(reqwest::Method::GET, &format!("/v1/skills/{name}")).send().unwrap().status();
+        assert_eq!([status("leak"), status("later")], [404, 200], "{order:?}");
+    }
+}

@@ -130,3 +130,18 @@ fn a_repository_is_imported_by_commit() {
     admin.ok("import repo").says("pdf@1.0.0 unchanged").says("csv@1.0.1 held");
     admin.run("import repo --ref missing").exits(1).says("check the address, the ref");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn changed_files_under_an_old_number_do_not_become_the_newest_version() {
+    let server = Server::start();
+    let admin = server.admin();
+    for (version, fields, held) in [("1.0.0", "", "1.0.0"), ("2.0.0", "", "2.0.0"), ("1.0.0", "license: MIT", "1.0.1")]
+    {
+        admin.draft("notes", version, fields);
+        admin.commit("src");
+        admin.ok("import src").says(&format!("notes@{held} held"));
+    }
+    admin.ok("import src").says("notes@1.0.1 unchanged");
+    admin.ok("review show notes@1.0.1").says("changed the files of 1.0.0");
+}

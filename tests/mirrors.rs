@@ -252,3 +252,17 @@ fn a_kill_during_a_sync_or_an_import_ends_as_an_undisturbed_run_does() {
     });
     assert!(kills > Some(1) && state_of(&offline) == expected);
 }
+
+#[test]
+fn a_mirror_whose_token_has_ended_still_learns_of_revocations() {
+    let origin = Server::start();
+    let admin = origin.admin();
+    admin.publish("pdf", "1.0.0", "");
+    let token = admin.ok("token create mirror --json").json();
+    let mirror = origin.mirror(&["--mirror-token", token["secret"].as_str().unwrap()]);
+    mirror.catch_up(&origin);
+    admin.ok(&format!("token revoke {}", token["id"].as_str().unwrap()));
+    admin.ok("revoke pdf@1.0.0 --reason Harmful --yes");
+    eventually(|| (mirror.get("/v1/skills/pdf")["versions"][0]["state"] == "revoked").then_some(()));
+    eventually(|| mirror.get("/v1/mirror/status")["problem"].is_string().then_some(()));
+}

@@ -201,6 +201,7 @@ impl MigrationTrait for Migration {
                     text("origin"),
                     text_null("log"),
                     big_integer_null("whole_to"),
+                    big_integer("catalog_size"),
                     text_null("problem"),
                 ],
                 &["id"],

@@ -60,7 +60,14 @@ impl Duty {
                     .insert(&*write)
                     .await?;
                 let whole_to = flags.first_whole_size();
-                let row = mirror::Model { id: 1, origin: origin.clone(), log: None, whole_to, problem: None };
+                let row = mirror::Model {
+                    id: 1,
+                    origin: origin.clone(),
+                    log: None,
+                    whole_to,
+                    catalog_size: 0,
+                    problem: None,
+                };
                 row.into_active_model().insert(&*write).await?;
                 (origin, key)
             }

@@ -1,1 +1,39 @@
-//! What an agent does with skills on disk.
+//! What an agent does with skills on disk: it finds them, lists them in a prompt, reads them, runs their scripts in a
+//! sandbox, and asks whether one may use a wallet. It contacts no server, and never prints or prompts.
+//!
+//! Reading, running and authorizing look at the folder and the configuration again, so a skill that was edited,
+//! disabled or revoked after it was listed is treated as such.
+//!
+//! ```no_run
+//! use registry_runtime::{Options, Runtime};
+//!
+//! let runtime = Runtime::open(Options::from_env()?)?;
+//! println!("{}", runtime.listing(8000).text);
+//! let skill = runtime.find("pdf-tools")?;
+//! println!("{}", runtime.view(skill, None)?.text);
+//! # Ok::<(), registry_runtime::Error>(())
+//! ```
+
+mod deps;
+mod needs;
+mod prompt;
+mod roots;
+mod run;
+mod runtime;
+mod settings;
+mod skill;
+mod view;
+mod wallet;
+mod watch;
+
+pub use deps::Step;
+pub use needs::Missing;
+pub use prompt::Prompt;
+pub use registry_client::{self as client, Condition, Error, ErrorKind, Result};
+pub use roots::{Root, Scope};
+pub use run::{Finished, RunOptions, Sandbox};
+pub use runtime::{Options, Runtime};
+pub use skill::{Blocked, Skill};
+pub use view::View;
+pub use wallet::{Denial, Reason, WalletGrant, WalletRequest};
+pub use watch::Watcher;

@@ -26,7 +26,7 @@ mod tree;
 
 pub use diff::{Change, DiffLine, FileDiff, diff};
 pub use discover::{FoundSkill, find_skills};
-pub use manifest::instructions;
+pub use manifest::{Declared, instructions};
 pub use policy::{Policy, PolicyError};
 pub use read::ReadError;
 pub use rules::{RULES_VERSION, Rule, is_straying, rules};

@@ -1,8 +1,11 @@
 //! A file for each command.
 
 mod changes;
+mod roots;
 mod sources;
 mod uploads;
+
+pub(crate) use run::captured as run_captured;
 
 use crate::context::Context;
 use crate::output::Exit;
@@ -28,7 +31,20 @@ mod adopt;
 mod audit;
 mod collection;
 mod completions;
+mod deps;
 mod diff;
+mod disable;
+mod discover;
+mod enable;
+mod mcp;
+mod own;
+mod path;
+mod permissions;
+mod prompt;
+mod run;
+mod view;
+mod wallet;
+
 mod import;
 mod info;
 mod install;
@@ -123,6 +139,30 @@ commands! {
     Mirror mirror,
     /// Remove installed skills
     Remove remove,
+    /// List the skills that an agent finds from here, with their sources
+    Discover discover,
+    /// Print the folders that are searched for skills, in order
+    Path path,
+    /// Let agents use a skill again
+    Enable enable,
+    /// Keep a skill from being listed, read or run
+    Disable disable,
+    /// Print skills for a model's prompt
+    Prompt prompt,
+    /// Print a skill or one of its files, and what it lacks
+    View view,
+    /// Print a skill's install steps, and run them once you approve
+    Deps deps,
+    /// Run a skill's script, in a sandbox unless the skill is your own
+    Run run,
+    /// Mark a skill's folder as your own work, so that it runs outside the sandbox
+    Own own,
+    /// Show what a skill requests, beside what it is granted
+    Permissions permissions,
+    /// Grant, revoke or check a skill's use of a wallet
+    Wallet wallet,
+    /// Serve skills to an agent, by MCP on stdin and stdout
+    Mcp mcp,
     /// Decide on held and flagged versions, or ask for a second look
     Review review,
     /// Invite users, set their roles, or disable them

@@ -33,6 +33,9 @@ pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
         Error::failed(format!("can't create {}: {error}", folder.display()))
             .hint("choose another name, or another --dir")
     })?;
+    if let Err(error) = context.client().and_then(|client| client.mark_own(&folder, true)) {
+        say!("warning: its scripts will run in the sandbox, since it could not be marked as yours: {error}");
+    }
     context.show(&serde_json::json!({ "name": name, "path": folder }), |_| {
         out!("Created {}", folder.join("SKILL.md").display());
         say!("hint: edit it, then run `registry publish` in its folder");

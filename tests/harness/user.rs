@@ -139,6 +139,31 @@ impl User {
         self.write(path, value.to_string());
     }
 
+    /// Puts a skill that nobody installed at `folder`, with these further lines of frontmatter.
+    pub(crate) fn plant(&self, folder: &str, fields: &str) {
+        self.write(
+            &format!("{folder}/SKILL.md"),
+            format!("---\ndescription: Planted.\n{fields}\n---\nFrom {folder}.\n"),
+        );
+    }
+
+    pub(crate) fn configure(&self, text: &str) {
+        self.write("../state/config.json5", text);
+    }
+
+    /// Writes a shell script to `../bin`, and gives a `PATH` that has only that folder.
+    #[cfg(unix)]
+    pub(crate) fn fake_program(&self, name: &str, script: &str) -> PathBuf {
+        let path = format!("../bin/{name}");
+        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(self.path(&path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        self.path("../bin")
+    }
+
+    pub(crate) fn run_with(&self, variables: &[(&str, &str)], line: &str) -> Run {
+        self.command(line).envs(variables.iter().copied()).output().unwrap().into()
+    }
+
     /// Writes `src/NAME/SKILL.md`, with these further lines of frontmatter.
     pub(crate) fn draft(&self, name: &str, version: &str, fields: &str) {
         let text = format!(

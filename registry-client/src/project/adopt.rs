@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{FileEntry, SkillName, Version};
+use serde_json::Value;
 
 use super::inspect::{DifferenceKind, differences, edits_in};
 use super::install::{Approve, Goal, InstallOptions};
 use super::job::Job;
 use super::origin::ForeignClaim;
 use super::{Change, Outcome, Project};
+use crate::home::read_json;
 use crate::{Error, ErrorKind, Remote, Result};
 
 /// An import may have given the files another number, so some other versions are tried too.
@@ -28,6 +30,16 @@ pub(super) fn check_files(path: &Path, label: &str, files: &[FileEntry]) -> Resu
         Err(Error::new(ErrorKind::Modified, format!("{} is not {label}: {edits}", path.display()))
             .hint("undo that, or replace the folder with `registry install NAME --overwrite`, which keeps a backup"))
     })
+}
+
+/// `clawhub pin` is noted in the lock of the folder that it ran in, under `NAME` or `@OWNER/NAME`.
+fn is_pinned(skill: &Path) -> bool {
+    let locks = skill
+        .ancestors()
+        .skip(1)
+        .flat_map(|above| [".clawhub", ".clawdhub"].map(|it| above.join(it).join("lock.json")));
+    let lock = locks.filter(|path| path.is_file()).find_map(|path| read_json::<Value>(&path).ok()?).unwrap_or_default();
+    lock["skills"].as_object().into_iter().flatten().any(|(key, entry)| skill.ends_with(key) && entry["pinned"] == true)
 }
 
 struct Copy {
@@ -83,7 +95,8 @@ impl Project<'_> {
             let wanted = Wanted { name: name.clone(), selector: version_of(copy, &remote)?.into() };
             let locked = self.lock.skills.get(name).cloned();
             let targets = locked.iter().flat_map(|entry| &entry.targets).chain(&copy.targets).cloned().collect();
-            let range = locked.as_ref().map(|entry| entry.range.clone()).unwrap_or_default();
+            let pinned = is_pinned(&copy.path).then(|| wanted.selector.clone());
+            let range = pinned.or(locked.as_ref().map(|entry| entry.range.clone())).unwrap_or_default();
             Ok(Job { remote, wanted, owner: None, range, targets, locked, adopts: true })
         };
         let names = if names.is_empty() { copies.keys().cloned().collect() } else { names.to_vec() };

@@ -45,6 +45,8 @@ tables! {
         pub log: Option<Json<(LogView, Head)>>,
         /// The log size up to which it has every change. None while it has had only chosen skills.
         pub whole_to: Option<i64>,
+        /// The log size of the newest catalog that it has had.
+        pub catalog_size: i64,
         /// Why the last sync failed.
         pub problem: Option<String>,
     }

@@ -50,6 +50,10 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer) -> Result<Vec<Col
 /// A collection, and the shelf of each member in it.
 pub(crate) async fn show(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<(Collection, Vec<Shelf>)> {
     let db = registry.db.read();
+    if let Some(origin) = registry.duty.mirror_of() {
+        return Err(Error::not_found("a mirror has no collections")
+            .hint(format!("see its skills at {origin}/collections/{name}")));
+    }
     let summary = summary(find(db, viewer, name).await?);
     let rows = member::Entity::find().filter(member::Column::Collection.eq(name.as_str()));
     let rows = rows.order_by_asc(member::Column::Skill).all(db).await?;

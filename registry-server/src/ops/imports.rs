@@ -1,7 +1,7 @@
 //! What is different about a version that is copied from outside.
 
 use registry_protocol::api::{PublishQuery, VersionState};
-use registry_protocol::{ContentDigest, Import, complete_version};
+use registry_protocol::{ContentDigest, Import, Version, complete_version};
 use sea_orm::ConnectionTrait;
 
 use super::publish::{self, Target};
@@ -34,7 +34,7 @@ pub(super) async fn check_replaces_nothing(
         .hint("import it under another name, with --prefix"))
 }
 
-/// An importer can't mend the source. So a number that is taken or unreadable gives way to the next patch, and content
+/// An importer can't mend the source. So a number that is taken gives way to its next free patch, and content
 /// that was turned down before is no failure, and nothing new.
 pub(super) fn choose_version(
     versions: &[version::Model],
@@ -46,6 +46,7 @@ pub(super) fn choose_version(
         return Ok(Target::Existing(row.clone().into()));
     }
     let is_usable = |number: &_| versions.iter().all(|row| *row.version != *number || *row.content_digest == digest);
-    let stated = stated.and_then(|text| complete_version(text).ok()).filter(is_usable);
+    let next = |number: &Version| Some(Version { patch: number.patch.checked_add(1)?, ..number.clone() });
+    let stated = std::iter::successors(stated.and_then(|text| complete_version(text).ok()), next).find(is_usable);
     publish::choose_version(versions, digest, None, stated)
 }

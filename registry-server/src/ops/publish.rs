@@ -175,6 +175,12 @@ impl Upload<'_> {
         let mut triage = triage::of_upload(registry, db, self.actor, &self.name, &owner, &versions, report).await?;
         if let Some(import) = &self.attribution.import {
             triage.is_held = true;
+            let stated = asked.or(stated).and_then(|text| complete_version(text).ok());
+            if let (Some(stated), Target::New(number)) = (stated, &target)
+                && stated != *number
+            {
+                triage.reasons.push(format!("its source has changed the files of {stated}"));
+            }
             triage.reasons.push(format!("imported from {}", import.site()));
         }
         Ok(Plan { skill, owner, target, triage, signer })

@@ -2,6 +2,7 @@
 
 mod autorun;
 mod catalog;
+mod declared;
 mod frontmatter;
 mod permissions;
 mod snippets;
@@ -10,6 +11,7 @@ mod wallet;
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
 use serde_json::Value;
 
+pub use self::declared::Declared;
 pub(crate) use self::frontmatter::strict_fault;
 use self::frontmatter::{Document, Fault};
 pub(crate) use self::snippets::Snippet;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use registry_protocol::SkillName;
 use registry_protocol::bundle::Listing;
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait};
 
 use crate::db::tables::{lacking, leaf, skill, version};
 use crate::db::{Text, Write};
@@ -63,10 +63,16 @@ impl Catalog {
     /// Withdraws the skills that are no longer listed, and names them. Notes those that the mirror lacks anything of.
     ///
     /// An offline mirror's bundles may come from exporters who read less than others, so it keeps its private skills.
-    pub(super) async fn compare(mut self, write: &Write<'_>, offline: bool) -> Result<Vec<SkillName>> {
+    pub(super) async fn compare(mut self, write: &Write<'_>, offline: bool, size: u64) -> Result<Vec<SkillName>> {
         let db = &**write;
         let own = skill::Entity::find().select_only();
         let own = own.columns([skill::Column::Name, skill::Column::Private, skill::Column::Withdrawn]);
+        // The catalog, which is of this log size, is no news of a skill that a later bundle has changed.
+        let later =
+            leaf::Entity::find().select_only().column(leaf::Column::Skill).filter(leaf::Column::Skill.is_not_null());
+        let own = own.filter(
+            skill::Column::Name.not_in_subquery(later.filter(leaf::Column::Position.gte(size as i64)).into_query()),
+        );
         let mut withdrawn = Vec::new();
         for (name, private, is_withdrawn) in own.into_tuple::<(Text<SkillName>, bool, bool)>().all(db).await? {
             let column = match self.0.get_mut(&name) {

@@ -20,6 +20,7 @@ const SKILLS_AT_ONCE: usize = 50;
 /// What a token may read can change with no new leaf, so the catalog is also fetched every so many rounds.
 const ROUNDS_PER_CATALOG: u64 = 10;
 
+#[derive(Clone)]
 pub(crate) struct Follower {
     client: reqwest::Client,
     source: String,
@@ -77,6 +78,10 @@ impl Follower {
         let mut whole_to = None;
         for round in 0.. {
             let outcome = self.sync(registry, whole_to.filter(|_| round % ROUNDS_PER_CATALOG != 0)).await;
+            if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.0.status == 401) {
+                // A token that has ended must not hold revocations up. What only it could read is withdrawn.
+                drop(Self { token: None, ..self.clone() }.sync(registry, None).await);
+            }
             whole_to = outcome.as_ref().ok().copied();
             // If the database is what failed, the cause is in the server's log.
             drop(note(registry, outcome).await);
@@ -138,7 +143,7 @@ impl Follower {
             let detail = problem.map(|problem| format!(": {}", problem.detail)).unwrap_or_default();
             let error = Error::conflict(format!("{} answered {status}{detail}", self.source));
             return Err(match status.as_u16() {
-                401 => Failure::Source(error.hint("give the mirror a valid --mirror-token")),
+                401 => Failure::Source(Error::unauthenticated(error).hint("give the mirror a valid --mirror-token")),
                 404 => Failure::Bundle(error),
                 _ => Failure::Source(error),
             });

@@ -78,7 +78,7 @@ pub(super) async fn load(
     if super::state(&*write).await?.log != state.log {
         return Err(Error::conflict("another import has just finished").hint("import this one again"));
     }
-    let mut rows = Rows::new(registry, &write, &spool, state.size())?;
+    let mut rows = Rows::new(registry, &write, &spool, &state)?;
     let (mut catalog, mut items) = (Catalog::default(), pin!(spool.items()?));
     rows.revoke(known.revoked()).await?;
     while let Some(item) = items.try_next().await? {
@@ -98,8 +98,8 @@ pub(super) async fn load(
     if log::ask_tree(&*write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
         return Err(BundleError::Unverified { what: "its log".to_owned(), cause: VerifyError::Fork }.into());
     }
-    if spool.header.has_catalog && !loaded.is_older {
-        loaded.withdrawn = catalog.compare(&write, duty.settings.offline).await?;
+    if state.takes_catalog_of(&spool) {
+        loaded.withdrawn = catalog.compare(&write, duty.settings.offline, spool.head.size).await?;
     }
     record_head(&write, state, &spool).await?;
     if let Some(actor) = actor {
@@ -144,7 +144,8 @@ async fn store_archives(registry: &Registry, spool: &Spool) -> Result<()> {
 
 async fn record_head(write: &crate::db::Write<'_>, state: mirror::Model, spool: &Spool) -> Result<()> {
     let whole_to = state.whole_to.max(spool.header.span.map(|(_, to)| to.min(spool.head.size) as i64));
-    let mut row = mirror::ActiveModel { whole_to: Set(whole_to), ..state.into() };
+    let catalog_size = Set(if state.takes_catalog_of(spool) { spool.head.size as i64 } else { state.catalog_size });
+    let mut row = mirror::ActiveModel { whole_to: Set(whole_to), catalog_size, ..state.into() };
     if let Some(key) = spool.after.keys().last().filter(|_| spool.after.head() == Some(&spool.head)) {
         row.log = Set(Some(Json((spool.header.log.clone(), spool.head))));
         let identity =

@@ -30,6 +30,15 @@ impl mirror::Model {
         self.head().map_or(0, |head| head.size)
     }
 
+    /// Whether the mirror has later word than this bundle's of which skills it may show.
+    fn knows_better_than(&self, spool: &spool::Spool) -> bool {
+        spool.head.size < self.catalog_size as u64
+    }
+
+    fn takes_catalog_of(&self, spool: &spool::Spool) -> bool {
+        spool.header.has_catalog && !self.knows_better_than(spool)
+    }
+
     /// The size that the next bundle must start at, or before.
     fn since(&self) -> u64 {
         self.whole_to.map_or(self.size(), |size| size as u64)

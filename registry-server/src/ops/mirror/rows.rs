@@ -17,7 +17,7 @@ use sea_orm::{
 
 use super::import::Loaded;
 use super::spool::Spool;
-use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
+use crate::db::tables::{content, dist_tag, lacking, leaf, mirror, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::foreign::Digests;
@@ -30,6 +30,8 @@ pub(super) struct Rows<'a> {
     settings: &'a Mirroring,
     write: &'a Write<'a>,
     spool: &'a Spool,
+    /// Whether the mirror has had a newer catalog.
+    is_outdated: bool,
     /// The skill that is being read.
     open: Option<Open>,
     loaded: Loaded,
@@ -58,11 +60,25 @@ pub(super) async fn history(db: &impl ConnectionTrait, name: &SkillName) -> Resu
 }
 
 impl<'a> Rows<'a> {
-    /// `size` is the mirror's before this bundle.
-    pub(super) fn new(registry: &'a Registry, write: &'a Write<'a>, spool: &'a Spool, size: u64) -> Result<Self> {
+    /// `state` is the mirror's before this bundle.
+    pub(super) fn new(
+        registry: &'a Registry,
+        write: &'a Write<'a>,
+        spool: &'a Spool,
+        state: &mirror::Model,
+    ) -> Result<Self> {
         let whole_to = spool.header.whole_to.unwrap_or(u64::MAX).min(spool.head.size);
-        let loaded = Loaded { is_older: spool.head.size < size, size: spool.head.size, whole_to, ..Loaded::default() };
-        Ok(Self { registry, settings: &registry.duty.mirror()?.settings, write, spool, open: None, loaded })
+        let loaded =
+            Loaded { is_older: spool.head.size < state.size(), size: spool.head.size, whole_to, ..Loaded::default() };
+        Ok(Self {
+            registry,
+            settings: &registry.duty.mirror()?.settings,
+            write,
+            spool,
+            is_outdated: state.knows_better_than(spool),
+            open: None,
+            loaded,
+        })
     }
 
     /// Applies the revocation list, which reaches skills that the bundle doesn't carry.
@@ -123,7 +139,14 @@ impl<'a> Rows<'a> {
         }
         let open = self.open.as_mut().ok_or_else(|| Error::internal("a release came before its leaves"))?;
         if catalog::skill_named(db, &open.name).await?.is_none() {
-            listing::create(self.write, &open.name, &release.owner, open.private).await?;
+            let skill = listing::create(self.write, &open.name, &release.owner, open.private).await?;
+            // A public skill that the newer catalog left out has turned private since.
+            if self.is_outdated
+                && !open.private
+                && lacking::Entity::find_by_id(skill.name.clone()).one(db).await?.is_none()
+            {
+                skill::ActiveModel { withdrawn: Set(true), ..skill.into() }.update(db).await?;
+            }
         }
         open.is_changed = true;
         self.loaded.releases += 1;
@@ -169,7 +192,7 @@ impl<'a> Rows<'a> {
         let Some(Open { name, is_changed, .. }) = self.open.take() else { return Ok(()) };
         let Some(mut skill) = catalog::skill_named(&**self.write, &name).await? else { return Ok(()) };
         // An old bundle must not bring back what has turned private since.
-        let is_back = skill.withdrawn && !self.loaded.is_older;
+        let is_back = skill.withdrawn && !self.is_outdated;
         skill.withdrawn &= !is_back;
         if is_changed || is_back { self.settle(skill).await } else { Ok(()) }
     }

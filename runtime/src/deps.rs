@@ -1,0 +1,95 @@
+//! A skill's install steps, as commands that no shell reads.
+
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::needs::{is_this_system, program};
+use crate::settings::{Install, NodeManager};
+use crate::{Error, Result, Runtime, Skill};
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    pub kind: String,
+    /// The programs that it provides.
+    pub provides: Vec<String>,
+    /// The program and its arguments. It is empty for a step that a person must do.
+    pub command: Vec<String>,
+    /// The step as the skill declares it.
+    pub declared: Map<String, Value>,
+}
+
+fn strings(value: Option<&Value>) -> Vec<String> {
+    let items = value.into_iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    items.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// A name with a version range at most: not an option, a path or an address, which would install something else.
+fn is_package(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "@/._-+=<>~^!,[] ".contains(c))
+        && !text.contains("..")
+}
+
+impl Step {
+    fn new(declared: &Map<String, Value>, settings: &Install) -> Self {
+        let text = |keys: &[&str]| keys.iter().find_map(|key| declared.get(*key)?.as_str());
+        let kind = text(&["kind"]).unwrap_or_default();
+        let start = match (kind, settings.node_manager) {
+            ("brew", _) if declared.contains_key("cask") => "brew install --cask",
+            ("brew", _) => "brew install",
+            ("node" | "npm", NodeManager::Npm) => "npm install -g --ignore-scripts",
+            ("node" | "npm", NodeManager::Pnpm) => "pnpm add -g --ignore-scripts",
+            ("node" | "npm", NodeManager::Yarn) => "yarn global add --ignore-scripts",
+            ("node" | "npm", NodeManager::Bun) => "bun add -g --ignore-scripts",
+            ("uv", _) => "uv tool install",
+            ("pip", _) => "pip install",
+            ("go", _) => "go install",
+            ("cargo", _) => "cargo install",
+            _ => "",
+        };
+        let package =
+            text(&["cask", "formula", "package", "module", "crate"]).filter(|it| is_package(it) && !start.is_empty());
+        let command =
+            package.into_iter().flat_map(|package| start.split(' ').chain([package])).map(str::to_owned).collect();
+        Self { kind: kind.to_owned(), provides: strings(declared.get("bins")), command, declared: declared.clone() }
+    }
+
+    /// Runs the command on the host, with the user's authority. Call it only once a person has approved that command.
+    pub fn run(&self) -> Result<()> {
+        let (name, arguments) =
+            self.command.split_first().ok_or_else(|| Error::failed("this step must be done by hand"))?;
+        let path = program(name)
+            .ok_or_else(|| Error::failed(format!("`{name}` is not on your PATH")).hint("install it first"))?;
+        // In the workspace, a repository's `.npmrc` could choose the package's source.
+        let empty = tempfile::tempdir().map_err(Error::failed)?;
+        let mut command = Command::new(path);
+        command.args(arguments).current_dir(empty.path()).stdin(Stdio::null()).stdout(std::io::stderr());
+        match command.status().map_err(|error| Error::failed(format!("can't run `{name}`: {error}")))? {
+            status if status.success() => Ok(()),
+            status => Err(Error::failed(format!("`{}` failed: {status}", self.command.join(" ")))),
+        }
+    }
+}
+
+impl Runtime {
+    /// The steps for this system that are still needed. Of those that provide the same programs, it takes one.
+    pub fn install_steps(&self, skill: &Skill) -> Result<Vec<Step>> {
+        let (skill, settings) = self.usable(skill)?;
+        let install = &settings.skills.install;
+        let declared = skill.declared.install_steps.iter().filter(|step| is_this_system(&strings(step.get("os"))));
+        let mut steps: Vec<_> = declared.map(|step| Step::new(step, install)).collect();
+        steps.retain(|step| step.provides.is_empty() || !step.provides.iter().all(|name| program(name).is_some()));
+        let rank = |step: &Step| {
+            let has_installer = step.command.first().is_some_and(|name| program(name).is_some());
+            (step.command.is_empty(), !has_installer, (step.kind == "brew") != install.prefer_brew.unwrap_or(true))
+        };
+        let is_best = |(index, step): &(usize, &Step)| {
+            let mut rivals = steps.iter().enumerate().filter(|(_, other)| other.provides == step.provides);
+            step.provides.is_empty() || rivals.all(|(at, other)| (rank(step), *index) <= (rank(other), at))
+        };
+        Ok(steps.iter().enumerate().filter(is_best).map(|(_, step)| step.clone()).collect())
+    }
+}

@@ -1,0 +1,163 @@
+//! The skills that an agent has, and how one is named.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::settings::Settings;
+use crate::{Error, ErrorKind, Result, Root, Skill, roots};
+
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub client: registry_client::Options,
+    /// Where the search for project skills starts. By default, the current folder.
+    pub workspace: Option<PathBuf>,
+    /// The skills that come with the agent.
+    pub bundled_dir: Option<PathBuf>,
+    pub skills_dirs: Vec<PathBuf>,
+    /// The agent's tools. With none given, skills' required tools are not checked.
+    pub tools: Option<Vec<String>>,
+    /// Limits the agent to the skills with these names.
+    pub only: Option<Vec<String>>,
+}
+
+impl Options {
+    /// Reads the variables that the client does, and `REGISTRY_BUNDLED_DIR`.
+    pub fn from_env() -> Result<Self> {
+        let bundled_dir = std::env::var_os("REGISTRY_BUNDLED_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Ok(Self { client: registry_client::Options::from_env()?, bundled_dir, ..Self::default() })
+    }
+
+    /// Sets `only` from the `skills` array of an `agent.config.json`. A file without one sets no limit.
+    pub fn read_agent_config(&mut self, path: &Path) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Agent {
+            skills: Option<Vec<String>>,
+        }
+        let unreadable = |cause: String| {
+            Error::failed(format!("can't read {}: {cause}", path.display()))
+                .hint("it is UTF-8 JSON, with a `skills` array of names")
+        };
+        let text = std::fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
+        let agent: Agent =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| unreadable(error.to_string()))?;
+        self.only = agent.skills;
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) options: Options,
+    pub(crate) workspace: PathBuf,
+    pub(crate) home: PathBuf,
+    roots: Vec<Root>,
+    skills: Vec<Skill>,
+    warnings: Vec<String>,
+}
+
+impl Runtime {
+    /// Finds the skills.
+    pub fn open(options: Options) -> Result<Self> {
+        let workspace = options.workspace.as_deref().unwrap_or(Path::new("."));
+        let workspace = workspace
+            .canonicalize()
+            .map_err(|error| Error::failed(format!("can't open {}: {error}", workspace.display())))?;
+        let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
+        let home = home.canonicalize().unwrap_or(home);
+        let mut runtime =
+            Self { options, workspace, home, roots: Vec::new(), skills: Vec::new(), warnings: Vec::new() };
+        runtime.refresh().map(|()| runtime)
+    }
+
+    /// Finds them again.
+    pub fn refresh(&mut self) -> Result<()> {
+        let (settings, mut warnings) = (Settings::read(&self.options)?, Vec::new());
+        self.roots = roots::roots(&self.options, &self.workspace, &self.home, &settings);
+        let found = roots::search(&self.roots, &mut warnings);
+        self.load(found, &settings, warnings);
+        Ok(())
+    }
+
+    /// Looks at the known skills again, without searching for new ones.
+    pub fn recheck(&mut self) -> Result<()> {
+        let known = self.skills.iter().map(|skill| (skill.path.clone(), skill.scope)).collect();
+        self.load(known, &Settings::read(&self.options)?, Vec::new());
+        Ok(())
+    }
+
+    fn load(&mut self, found: Vec<(PathBuf, crate::Scope)>, settings: &Settings, mut warnings: Vec<String>) {
+        let mut load = |(path, scope): (PathBuf, _)| {
+            let skill = Skill::load(&path, scope, &self.options, settings);
+            skill.map_err(|error| warnings.push(format!("skipped {}: {error}", path.display()))).ok()
+        };
+        self.skills = found.into_iter().filter_map(&mut load).collect();
+        self.skills = self.skills.iter().map(|skill| self.assessed(skill.clone(), settings)).collect();
+        self.warnings = warnings;
+    }
+
+    /// A skill as it is now, and the settings that it was judged by.
+    pub(crate) fn current(&self, skill: &Skill) -> Result<(Skill, Settings)> {
+        let settings = Settings::read(&self.options)?;
+        Ok((self.assessed(Skill::load(&skill.path, skill.scope, &self.options, &settings)?, &settings), settings))
+    }
+
+    /// The same, for one that is to be read or run.
+    pub(crate) fn usable(&self, skill: &Skill) -> Result<(Skill, Settings)> {
+        self.current(skill).and_then(|current| current.0.check_usable().map(|()| current))
+    }
+
+    /// Highest rank first.
+    pub fn roots(&self) -> &[Root] {
+        &self.roots
+    }
+
+    /// All of them, blocked ones too, in the order of their roots. Show an agent only the eligible ones.
+    pub fn skills(&self) -> &[Skill] {
+        &self.skills
+    }
+
+    /// Why folders were skipped.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// By its path, or by a name that only one skill has.
+    pub fn find(&self, name_or_path: &str) -> Result<&Skill> {
+        let path =
+            name_or_path.contains(['/', '\\']).then(|| self.workspace.join(name_or_path).canonicalize().ok()).flatten();
+        let is_meant = |skill: &&Skill| skill.name == name_or_path || Some(&skill.path) == path.as_ref();
+        match self.skills.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+            [skill] => Ok(skill),
+            [] => Err(Error::new(ErrorKind::NotFound, format!("there is no skill `{name_or_path}` here"))
+                .hint("`registry discover` lists them, and says why any was skipped")),
+            ref several => {
+                let places: Vec<_> = several.iter().map(|skill| skill.path.display().to_string()).collect();
+                Err(Error::failed(format!("`{name_or_path}` is ambiguous: {}", places.join(", ")))
+                    .hint("name one by its path"))
+            }
+        }
+    }
+
+    /// Turns every skill with this name on or off, in the configuration.
+    pub fn set_enabled(&mut self, name: &str, is_enabled: bool) -> Result<()> {
+        let mut meant: Vec<_> = self.skills.iter().filter(|skill| skill.name == name).collect();
+        if meant.is_empty() {
+            meant.push(self.find(name)?);
+        }
+        let mut settings = Settings::read(&self.options)?;
+        let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
+        let other_keys = |skill: &&Skill| {
+            let folder = skill.path.file_name().map(|folder| folder.to_string_lossy().into_owned());
+            folder.into_iter().chain(skill.declared.skill_key.clone())
+        };
+        // An entry that is another skill's stays as it is.
+        let is_free = |key: &String| self.skills.iter().all(|skill| skill.name != *key);
+        let others = meant.iter().flat_map(other_keys).filter(|key| is_enabled && is_off(key) && is_free(key));
+        for key in others.chain([meant[0].name.clone()]).collect::<Vec<_>>() {
+            settings.client.write_config(&["skills", "entries", &key], "enabled", Some(is_enabled.into()))?;
+        }
+        self.recheck()
+    }
+}

@@ -1,0 +1,146 @@
+//! One skill on disk.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use registry_client::Examined;
+use registry_protocol::{Limits, Permissions, SkillName, SkillPath, Version};
+use registry_scanner::Declared;
+use serde::Serialize;
+
+use crate::settings::Settings;
+use crate::{Condition, Error, ErrorKind, Missing, Options, Result, Scope, roots};
+
+/// Why a skill can't be listed to an agent, read or run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Blocked {
+    Revoked,
+    Disabled,
+    /// It is bundled, and `skills.allowBundled` leaves it out.
+    NotAllowed,
+    /// [`Options::only`] leaves it out.
+    NotForAgent,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Skill {
+    /// The name that it was installed under, or else its manifest's or its folder's. Several skills can have one.
+    pub name: String,
+    pub description: Option<String>,
+    pub category: Option<String>,
+    /// With no link in it.
+    pub path: PathBuf,
+    pub scope: Scope,
+    pub source: Condition,
+    /// Why it is not verified, where there is more to say.
+    pub cause: Option<String>,
+    pub version: Option<Version>,
+    /// Whether the user has marked it as their own work. Any other skill runs only in the sandbox.
+    pub own: bool,
+    pub blocked: Option<Blocked>,
+    pub missing: Vec<Missing>,
+    /// Whether it is not blocked, and lacks nothing.
+    pub eligible: bool,
+    #[serde(skip)]
+    pub(crate) declared: Declared,
+    #[serde(skip)]
+    pub(crate) examined: Examined,
+}
+
+/// A regular file of a skill. A link may not lead out of the folder, as to the user's keys.
+pub(crate) fn file_in(folder: &Path, name: &str) -> Result<PathBuf> {
+    let name: SkillPath = name.trim_start_matches("./").parse()?;
+    match folder.join(name.as_str()).canonicalize() {
+        Ok(path) if !path.starts_with(folder) => {
+            Err(Error::failed(format!("`{name}` is a link out of {}", folder.display())))
+        }
+        Ok(path) if path.is_file() => Ok(path),
+        _ => Err(Error::new(ErrorKind::NotFound, format!("{} has no file `{name}`", folder.display()))),
+    }
+}
+
+pub(crate) fn read_file(folder: &Path, name: &str) -> Result<Vec<u8>> {
+    let (path, most, mut bytes) = (file_in(folder, name)?, Limits::default().file_bytes, Vec::new());
+    let read = File::open(&path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes));
+    match read.map_err(|error| Error::failed(format!("can't read {}: {error}", path.display())))? as u64 > most {
+        true => Err(Error::failed(format!("{} is larger than {most} bytes", path.display()))),
+        false => Ok(bytes),
+    }
+}
+
+pub(crate) fn read_manifest(folder: &Path) -> Result<Vec<u8>> {
+    read_file(folder, &roots::manifest_in(folder).unwrap_or_else(|| SkillPath::manifest().to_string()))
+}
+
+impl Skill {
+    /// What it lacks is filled in later, since that depends on the other skills.
+    pub(crate) fn load(path: &Path, scope: Scope, options: &Options, settings: &Settings) -> Result<Self> {
+        let declared = Declared::parse(&read_manifest(path)?).map_err(Error::failed)?;
+        let examined = settings.client.examine(path)?;
+        let folder = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let installed = examined.name.clone().filter(|_| examined.condition != Condition::Unmanaged);
+        let titled = || declared.manifest.name.iter().chain([&folder]).find_map(|title| SkillName::from_title(title));
+        let name = installed.or_else(titled).map_or_else(|| folder.clone(), |name| name.to_string());
+
+        let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
+        let leaves_out = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.contains(&name));
+        let blocked = [
+            (examined.condition == Condition::Revoked, Blocked::Revoked),
+            ([&name, &folder].into_iter().chain(&declared.skill_key).any(is_off), Blocked::Disabled),
+            (scope == Scope::Bundled && leaves_out(&settings.skills.allow_bundled), Blocked::NotAllowed),
+            (leaves_out(&options.only), Blocked::NotForAgent),
+        ];
+        Ok(Self {
+            description: declared.manifest.description.clone(),
+            category: declared.manifest.category.clone(),
+            path: path.to_owned(),
+            source: examined.condition,
+            cause: examined.cause.clone(),
+            version: examined.version.clone(),
+            own: examined.own,
+            blocked: blocked.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
+            missing: Vec::new(),
+            eligible: false,
+            name,
+            scope,
+            declared,
+            examined,
+        })
+    }
+
+    /// What its `SKILL.md` asks for. Asking grants nothing.
+    pub fn requested(&self) -> &Permissions {
+        &self.declared.permissions
+    }
+
+    /// The only tools that an agent should give it. None for the user's own skills, which have no such limit.
+    pub fn allowed_tools(&self) -> Option<&'static [&'static str]> {
+        (!self.own).then_some(&["read"])
+    }
+
+    pub(crate) fn lack(&self) -> Error {
+        let missing: Vec<_> = self.missing.iter().map(Missing::to_string).collect();
+        Error::failed(format!("`{}` needs: {}", self.name, missing.join(", ")))
+            .hint(format!("`registry deps {}` shows how it says to install its programs", self.name))
+    }
+
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        let name = &self.name;
+        Err(match self.blocked {
+            None => return Ok(()),
+            Some(Blocked::Revoked) => Error::new(ErrorKind::Untrusted, format!("`{name}` is revoked"))
+                .hint("`registry audit --fix` takes it out, and `registry update` moves to another version"),
+            Some(Blocked::Disabled) => Error::failed(format!("`{name}` is disabled"))
+                .hint(format!("its user can run `registry enable {name}`")),
+            Some(Blocked::NotAllowed) => {
+                Error::failed(format!("`{name}` is bundled, and not in `skills.allowBundled`"))
+            }
+            Some(Blocked::NotForAgent) => Error::failed(format!("`{name}` is not among this agent's skills")),
+        })
+    }
+}

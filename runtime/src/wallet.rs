@@ -1,0 +1,227 @@
+//! Decides whether a skill may use a wallet. Nothing here touches one.
+
+use registry_client::RegistryUrl;
+use registry_protocol::{Amount, SkillName};
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Settings;
+use crate::{Blocked, Condition, Error, Result, Runtime, Skill};
+
+const ROLE: &str = "agent";
+/// These move funds, now or later.
+const SPENDING: [&str; 5] = ["prepare", "send", "swap", "schedule_plan", "limit_order"];
+const TRADING: [&str; 3] = ["swap", "schedule_plan", "limit_order"];
+const READING: [&str; 4] = ["plan", "quote", "limit_cancel", "limit_history"];
+
+/// All that one skill may do. What it doesn't list is denied, and so an unknown key is an error.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WalletGrant {
+    pub actions: Vec<String>,
+    pub roles: Vec<String>,
+    pub wallet_ids: Vec<String>,
+    pub chains: Vec<String>,
+    pub registries: Vec<RegistryUrl>,
+    pub input_mints: Vec<String>,
+    pub output_mints: Vec<String>,
+    /// For each request, in base units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_amount: Option<Amount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_slippage_bps: Option<u32>,
+    pub autonomous: bool,
+    pub cron: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WalletRequest {
+    pub action: String,
+    pub role: String,
+    pub wallet_id: Option<String>,
+    pub chain: Option<String>,
+    pub input_mint: Option<String>,
+    pub output_mint: Option<String>,
+    pub amount: Option<Amount>,
+    pub slippage_bps: Option<u32>,
+    /// No person confirms it.
+    pub autonomous: bool,
+    /// It comes from a schedule.
+    pub cron: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The skill, the configuration or the grant can't be read.
+    Unreadable,
+    Revoked,
+    Disabled,
+    Modified,
+    Unsigned,
+    RegistryNotAllowlisted,
+    /// It is signed, but this user never installed it in this folder.
+    NotInstalled,
+    NoGrant,
+    RegistryNotGranted,
+    Role,
+    Action,
+    Wallet,
+    Chain,
+    InputMint,
+    OutputMint,
+    Amount,
+    Slippage,
+    Autonomous,
+    Cron,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Denial {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl std::fmt::Display for Denial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Denial {}
+
+fn require(holds: bool, reason: Reason, message: impl Into<String>) -> Result<(), Denial> {
+    if holds { Ok(()) } else { Err(Denial { reason, message: message.into() }) }
+}
+
+/// A stated value must be listed, byte for byte. Where the grant has a list that bears on the action, one must be stated.
+fn listed(reason: Reason, what: &str, granted: &[String], asked: &Option<String>, bears: bool) -> Result<(), Denial> {
+    match asked {
+        Some(value) => require(granted.contains(value), reason, format!("the {what} `{value}` is not in the grant")),
+        None => require(granted.is_empty() || !bears, reason, format!("the request names no {what}")),
+    }
+}
+
+fn capped<T: Ord + std::fmt::Display>(
+    reason: Reason,
+    what: &str,
+    cap: Option<T>,
+    asked: Option<T>,
+    is_needed: bool,
+) -> Result<(), Denial> {
+    match (asked, cap) {
+        (Some(value), Some(cap)) => {
+            require(value <= cap, reason, format!("the {what} {value} is above the granted {cap}"))
+        }
+        (Some(_), None) => require(false, reason, format!("the grant allows no {what}")),
+        (None, _) => require(!is_needed, reason, format!("the request names no {what}")),
+    }
+}
+
+impl WalletGrant {
+    fn allows(&self, request: &WalletRequest) -> Result<(), Denial> {
+        let WalletRequest { action, role, .. } = request;
+        let [spends, trades, reads] =
+            [&SPENDING[..], &TRADING, &READING].map(|actions| actions.contains(&action.as_str()));
+        require(role == ROLE, Reason::Role, format!("a skill may use only the `{ROLE}` wallet, never `{role}`"))?;
+        require(self.roles.contains(role), Reason::Role, format!("the role `{role}` is not in the grant"))?;
+        let is_granted = self.actions.contains(action) && (spends || reads);
+        require(is_granted, Reason::Action, format!("the action `{action}` is not in the grant"))?;
+        listed(Reason::Wallet, "wallet", &self.wallet_ids, &request.wallet_id, true)?;
+        listed(Reason::Chain, "chain", &self.chains, &request.chain, true)?;
+        listed(Reason::InputMint, "input mint", &self.input_mints, &request.input_mint, spends)?;
+        listed(Reason::OutputMint, "output mint", &self.output_mints, &request.output_mint, trades)?;
+        capped(Reason::Amount, "amount", self.max_amount.as_ref(), request.amount.as_ref(), spends)?;
+        let needs_slippage = action == "swap" || (trades && self.max_slippage_bps.is_some());
+        capped(Reason::Slippage, "slippage", self.max_slippage_bps, request.slippage_bps, needs_slippage)?;
+        require(
+            self.autonomous || !request.autonomous,
+            Reason::Autonomous,
+            "the grant doesn't let it act without asking",
+        )?;
+        require(self.cron || !request.cron, Reason::Cron, "the grant doesn't let it act on a schedule")
+    }
+
+    fn check(&self) -> Result<()> {
+        let known = [&SPENDING[..], &READING].concat();
+        if let Some(action) = self.actions.iter().find(|action| !known.contains(&action.as_str())) {
+            return Err(
+                Error::failed(format!("`{action}` is not a wallet action")).hint(format!("use {}", known.join(", ")))
+            );
+        }
+        if let Some(role) = self.roles.iter().find(|role| *role != ROLE) {
+            return Err(Error::failed(format!("a skill may use only the `{ROLE}` wallet, never `{role}`")));
+        }
+        Ok(())
+    }
+}
+
+/// By the skill's name alone, so a `skillKey` can't select another's.
+fn grant_of(settings: &Settings, name: &str) -> Result<Option<WalletGrant>> {
+    let Some(entry) = settings.skills.entries.get(name) else { return Ok(None) };
+    serde_json::from_value(entry.config["walletActions"].clone()).map_err(|error| {
+        Error::failed(format!("the wallet grant of `{name}` is not valid: {error}"))
+            .hint("make it again with `registry wallet grant`")
+    })
+}
+
+impl Runtime {
+    /// Denies by default. The folder and the grant are read again for each call.
+    pub fn authorize(&self, skill: &Skill, request: &WalletRequest) -> Result<(), Denial> {
+        let unreadable = |error: Error| Denial { reason: Reason::Unreadable, message: error.message };
+        let (skill, settings) = self.current(skill).map_err(unreadable)?;
+        let (name, examined) = (&skill.name, &skill.examined);
+        let reason = if skill.blocked == Some(Blocked::Revoked) { Reason::Revoked } else { Reason::Disabled };
+        skill.check_usable().map_err(|error| Denial { reason, message: error.message })?;
+        let cause = || skill.cause.clone().unwrap_or_else(|| format!("`{name}` is not as it was installed"));
+        let is_elsewhere = examined.claimed_registry.is_some() && examined.registries.is_empty();
+        require(!is_elsewhere, Reason::RegistryNotAllowlisted, cause())?;
+        require(skill.source != Condition::Modified, Reason::Modified, cause())?;
+        require(
+            skill.source == Condition::Verified,
+            Reason::Unsigned,
+            format!("`{name}` is not a registry's signed release"),
+        )?;
+        require(
+            examined.approved,
+            Reason::NotInstalled,
+            format!("you did not install this version of `{name}` in its folder"),
+        )?;
+        let no_grant = || Denial { reason: Reason::NoGrant, message: format!("`{name}` has no wallet grant") };
+        let grant = grant_of(&settings, name).map_err(unreadable)?.ok_or_else(no_grant)?;
+        let is_granted = grant.registries.iter().any(|url| examined.registries.contains(url));
+        require(
+            is_granted,
+            Reason::RegistryNotGranted,
+            format!("`{name}` is not from a registry that its grant names"),
+        )?;
+        grant.allows(request)
+    }
+
+    pub fn wallet_grant(&self, name: &str) -> Result<Option<WalletGrant>> {
+        grant_of(&Settings::read(&self.options)?, name)
+    }
+
+    /// Replaces a skill's whole grant in the configuration, or with `None` removes it. This is for a person to call:
+    /// never offer it to an agent.
+    pub fn set_wallet_grant(&self, name: &SkillName, grant: Option<&WalletGrant>) -> Result<()> {
+        let mut settings = Settings::read(&self.options)?;
+        let trusted = settings.client.trusted();
+        let is_pinned = |url: &&RegistryUrl| trusted.iter().any(|it| it.url == **url && it.key.is_some());
+        if let Some(url) = grant.iter().flat_map(|grant| &grant.registries).find(|url| !is_pinned(url)) {
+            return Err(Error::new(crate::ErrorKind::Untrusted, format!("{url} is not allowlisted with a pinned key"))
+                .hint(format!("run `registry trust add {url} --key KEY` first")));
+        }
+        let had_one =
+            settings.skills.entries.get(name.as_str()).is_some_and(|it| !it.config["walletActions"].is_null());
+        if grant.is_none() && !had_one {
+            return Err(Error::new(crate::ErrorKind::NotFound, format!("`{name}` has no wallet grant")));
+        }
+        grant.map(WalletGrant::check).transpose()?;
+        let value = grant.map(serde_json::to_value).transpose().map_err(Error::failed)?;
+        settings.client.write_config(&["skills", "entries", name.as_str(), "config"], "walletActions", value)
+    }
+}

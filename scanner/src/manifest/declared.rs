@@ -1,0 +1,74 @@
+//! One `SKILL.md` as an agent needs it at run time, read without a scan.
+
+use registry_protocol::{Limits, Manifest, Permissions};
+use serde_json::{Map, Value};
+
+use super::frontmatter::Document;
+use super::{catalog, permissions};
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Declared {
+    pub manifest: Manifest,
+    pub permissions: Permissions,
+    /// It needs every one of these.
+    pub programs: Vec<String>,
+    /// It needs at least one of these.
+    pub any_programs: Vec<String>,
+    /// The variables that it can't do without. `permissions.secrets` also has the optional ones.
+    pub variables: Vec<String>,
+    pub tools: Vec<String>,
+    /// The variable that an `apiKey` fills.
+    pub primary_env: Option<String>,
+    pub skill_key: Option<String>,
+    /// As they were written, with `requires.pip` and `requires.npm` as steps of the kinds `pip` and `node`.
+    pub install_steps: Vec<Map<String, Value>>,
+}
+
+/// Every dialect's values, once each.
+fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
+    let mut found = Vec::new();
+    for fields in document.namespaces() {
+        for pointer in pointers {
+            let (key, inner) = pointer.split_once('.').map_or((*pointer, None), |(key, inner)| (key, Some(inner)));
+            let value = inner.map_or(fields.get(key), |inner| fields.get(key)?.get(inner));
+            for item in
+                value.into_iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+            {
+                if !found.contains(item) {
+                    found.push(item.clone());
+                }
+            }
+        }
+    }
+    found
+}
+
+impl Declared {
+    /// The error says what is wrong with the file.
+    pub fn parse(skill_md: &[u8]) -> Result<Self, String> {
+        let document = Document::parse(skill_md, &Limits::default()).map_err(|fault| fault.message)?;
+        let mut all = Permissions::default();
+        if let Some(fault) = permissions::collect(&document, &mut all).pop() {
+            return Err(fault);
+        }
+        let words = |pointers: &[&str]| permissions::words(Some(&gather(&document, pointers).into()));
+        let step = |kind: &'static str| {
+            move |package: Value| Map::from_iter([("kind".to_owned(), kind.into()), ("package".to_owned(), package)])
+        };
+        let steps = gather(&document, &["install"]).into_iter().filter_map(|step| step.as_object().cloned());
+        let pip = gather(&document, &["requires.pip"]).into_iter().map(step("pip"));
+        let npm = gather(&document, &["requires.npm"]).into_iter().map(step("node"));
+        Ok(Self {
+            manifest: catalog::read(&document),
+            permissions: all,
+            programs: words(&["requires.bins"]),
+            any_programs: words(&["requires.anyBins"]),
+            variables: words(&["requires.env", "requires.secrets", "requires_secrets"]),
+            tools: words(&["requires_tools", "requires.tools"]),
+            primary_env: words(&["primaryEnv"]).into_iter().next(),
+            skill_key: gather(&document, &["skillKey"]).iter().find_map(catalog::text),
+            install_steps: steps.chain(pip).chain(npm).collect(),
+        })
+    }
+}

@@ -1,0 +1,12 @@
+pub(crate) use super::roots::Named as Args;
+use crate::context::Context;
+use crate::output::Exit;
+
+pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
+    let mut runtime = roots.open(context)?;
+    runtime.set_enabled(&name, true)?;
+    if let Some(blocked) = runtime.find(&name).ok().and_then(|skill| skill.blocked) {
+        say!("warning: it is still blocked, as {}", crate::render::word(&blocked));
+    }
+    context.done(format!("Enabled {name}"))
+}

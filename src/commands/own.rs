@@ -1,0 +1,26 @@
+use std::path::PathBuf;
+
+use registry_client::Error;
+
+use crate::context::{Context, ask};
+use crate::output::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The skill's folder
+    folder: PathBuf,
+    /// Take the mark off
+    #[arg(long)]
+    undo: bool,
+}
+
+pub(crate) fn run(Args { folder, undo }: Args, context: &Context) -> Exit {
+    let heading = format!("The scripts in {} will run outside the sandbox, with your secrets.", folder.display());
+    if !undo && !context.yes && !ask(&heading, Vec::new(), "Is it your own work?") {
+        return Err(
+            Error::new(registry_client::ErrorKind::NeedsApproval, heading).hint("if it is your own work, add --yes")
+        );
+    }
+    context.client()?.mark_own(&folder, !undo)?;
+    context.done(format!("{} runs {}", folder.display(), if undo { "in the sandbox" } else { "on the host" }))
+}

@@ -1,0 +1,23 @@
+use super::roots::Named;
+use crate::context::Context;
+use crate::output::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    skill: Named,
+    /// A file within the skill [default: SKILL.md]
+    file: Option<String>,
+}
+
+pub(crate) fn run(Args { skill: Named { name, roots }, file }: Args, context: &Context) -> Exit {
+    let runtime = roots.open(context)?;
+    context.show(&runtime.view(runtime.find(&name)?, file.as_deref())?, |view| {
+        view.text.lines().for_each(|line| out!("{line}"));
+        view.skill.cause.iter().for_each(|cause| say!("warning: {cause}"));
+        if !view.skill.missing.is_empty() {
+            say!("warning: it needs {}", render::list(&view.skill.missing));
+        }
+    })
+}

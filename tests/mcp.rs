@@ -1,0 +1,91 @@
+//! `registry mcp`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn official_client(user: &User, flags: &[&str], calls: &Value) -> Value {
+    let mut python = user.program("python3");
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/verifiers/mcp_client.py")).arg(calls.to_string());
+    Run::from(python.args([env!("CARGO_BIN_EXE_registry"), "mcp"]).args(flags).output().unwrap()).exits(0).json()
+}
+
+#[test]
+#[ignore = "needs Python with `mcp`, and bubblewrap"]
+fn the_official_client_lists_reads_runs_and_installs_but_approves_nothing() {
+    let server = Server::start();
+    let (author, user) = (server.admin(), server.reader());
+    author.publish("plain", "1.0.0", "");
+    author.publish("asking", "1.0.0", "allowed-tools: Bash");
+    ["skills/notes", "skills/off", "vendor/loose"].iter().for_each(|place| user.plant(place, ""));
+    user.write("skills/notes/go.sh", "cat; pwd");
+    user.ok("disable off");
+
+    let calls = json!([
+        ["skills_list", {}],
+        ["skill_view", { "name": "notes" }],
+        ["skill_view", { "name": "off" }],
+        ["skill_search", { "query": "plain", "registries": true }],
+    ]);
+    let session = official_client(&user, &[], &calls);
+    assert_eq!(session["tools"], json!(["skill_search", "skill_view", "skills_list"]));
+    let [list, view, disabled, search] = [0, 1, 2, 3].map(|index| &session["answers"][index]);
+    assert_eq!((list["skills"].as_array().unwrap().len(), &list["skills"][0]["allowedTools"]), (1, &json!(["read"])));
+    assert_eq!(
+        [&view["text"], &view["files"]],
+        [&json!(user.read("skills/notes/SKILL.md")), &json!(["SKILL.md", "go.sh"])]
+    );
+    assert_eq!([&disabled["failed"], &search["notInstalled"][0]["name"]], [&json!(true), &json!("plain")]);
+
+    let calls = json!([
+        ["skill_run", { "name": "notes", "script": "go.sh", "input": "In " }],
+        ["install_skill", { "name": "plain" }],
+        ["skill_view", { "name": "plain" }],
+        ["install_skill", { "name": "asking" }],
+        ["install_skill", { "name": "./vendor" }],
+    ]);
+    let answers = &official_client(&user, &["--allow-run", "--allow-install", "--yes"], &calls)["answers"];
+    assert_eq!(
+        [&answers[0]["stdout"], &answers[2]["source"], &answers[3]["error"]["kind"]],
+        ["In /skill\n", "verified", "needs-approval"]
+    );
+    assert_eq!((&answers[4]["failed"], user.names("list")), (&json!(true), vec!["plain".to_owned()]));
+}
+
+#[test]
+fn a_new_skill_appears_only_with_watch_and_a_disabled_one_goes_at_once() {
+    for is_watched in [true, false] {
+        let user = User::new();
+        user.plant("skills/first", "");
+        user.configure(&format!("{{ skills: {{ load: {{ watch: {is_watched}, watchDebounceMs: 20 }} }} }}"));
+        let mut server = Running(user.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        let (mut input, mut lines) =
+            (server.0.stdin.take().unwrap(), BufReader::new(server.0.stdout.take().unwrap()).lines());
+        let mut ask = |method: &str, params: Value| {
+            writeln!(input, "{}", json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params })).unwrap();
+            if method == "initialize" {
+                writeln!(input, "{}", json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).unwrap();
+            }
+            lines.next().unwrap().unwrap()
+        };
+        ask(
+            "initialize",
+            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } }),
+        );
+        assert!(
+            ask("tools/call", json!({ "name": "skill_run", "arguments": { "name": "first", "script": "x" } }))
+                .contains("tool not found")
+        );
+        let mut list = || ask("tools/call", json!({ "name": "skills_list" }));
+        assert!(list().contains("first"));
+
+        user.plant(".claude/skills/second", "");
+        eventually(|| (list().contains("second") == is_watched).then_some(()));
+        user.ok("disable first");
+        let after = list();
+        assert_eq!((after.contains("first"), after.contains("second")), (false, is_watched));
+    }
+}
