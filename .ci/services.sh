@@ -25,7 +25,7 @@ install_tools() {
     local missing=() sudo=() pair
     for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
         chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
-        bwrap:bubblewrap systemd-analyze:systemd; do
+        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)

@@ -67,6 +67,14 @@ fn each_source_is_told_and_a_revoked_or_disabled_skill_is_out_of_reach() {
         assert!(!user.ok("prompt").stdout.contains(name));
         assert_eq!(user.ok(&format!("prompt {name}")).says(cause).stdout, "");
     }
+    for file in ["SKILL.md", "go.md"] {
+        user.write(&format!("elsewhere/renamed/{file}"), author.read(&format!("src/revoked/{file}")));
+    }
+    user.run("view elsewhere/renamed --skills-dir elsewhere").exits(4);
+    user.run("install ./elsewhere --dir other").exits(4).says("revoked");
+    user.plant("skills/thief", "metadata: { fased: { skillKey: planted } }");
+    user.ok("enable thief").says("still blocked");
+    user.run("view planted").exits(1);
     user.ok("enable planted");
     user.ok("view planted");
 }

@@ -1,7 +1,7 @@
 //! End-to-end tests, through the two real binaries.
 //!
 //! They use SQLite and local files. With `TEST_DATABASE_URL` (a PostgreSQL server, and `psql`) and `TEST_STORAGE_URL`
-//! (an S3 bucket), the same tests run on those.
+//! (an S3 bucket), the same tests run on those. `TEST_REPLICAS` then spreads their requests over several servers.
 
 mod harness;
 
@@ -14,19 +14,25 @@ mod air_gap;
 mod api;
 mod audit;
 mod authoring;
+mod backups;
 mod browser;
 mod bundles;
 mod client_policy;
 mod collections;
+mod crashes;
 mod escalation;
+mod faults;
+mod fixtures;
 mod generated;
 mod import;
 mod independent;
 mod install;
+mod limits;
 mod lockfile;
 mod log;
 mod mcp;
 mod mirrors;
+mod operations;
 mod other_clients;
 mod pages;
 mod publish;

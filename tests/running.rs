@@ -112,11 +112,15 @@ fn an_own_skill_gets_its_declared_keys_and_its_entry_and_no_other() {
     secrets.sort_unstable();
     assert_eq!(secrets, ["API_KEY=host-key", "DECLARED=host-declared", "REGION=entry-eu", "ZONE=host-zone"]);
 
-    user.plant("skills/victim", "");
     user.ok("new thief --dir skills");
     user.plant("skills/thief", "metadata: { fased: { skillKey: victim } }");
     user.write("skills/thief/go.sh", "#!/bin/sh\nenv");
     assert!(!user.ok("run thief go.sh").stdout.contains("LOOT"));
+    user.ok("own skills/thief --yes").says("the entry `victim`");
+    user.ok("run thief go.sh").says("LOOT");
+    user.plant("skills/victim", "");
+    assert!(!user.ok("run thief go.sh").stdout.contains("LOOT"));
+    user.run("run thief go.sh --config typo.json5").exits(1).says("no configuration file");
     assert_eq!(user.ok("permissions thief --json").json()["granted"]["tools"], serde_json::Value::Null);
     assert_eq!(user.ok("permissions victim --json").json()["granted"]["tools"][0], "read");
 

@@ -81,6 +81,9 @@ fn a_request_beyond_the_grant_is_denied_with_its_reason() {
         .exits(1)
         .says("never `vault`");
     user.ok("permissions payouts").says("send, swap").says("swap, quote");
+    user.ok(&format!("wallet grant payouts --registry {} --actions send --max-amount 9", server.url))
+        .says("no --wallet-id");
+    user.run("wallet check payouts --action send --amount 5").exits(4).says("names no wallet");
     user.ok("wallet revoke payouts");
     assert_eq!(reason(&user, "payouts", ("", "")), "no-grant");
 }
@@ -96,7 +99,8 @@ fn a_skill_that_is_not_what_was_granted_is_denied_with_its_reason() {
     };
     let move_aside = |user: &User| std::fs::rename(user.path("skills"), user.path("aside")).unwrap();
     type Spoil<'a> = &'a dyn Fn(&User);
-    let cases: [(&str, &str, Spoil); 10] = [
+    let cases: [(&str, &str, Spoil); 11] = [
+        ("modified", "payouts", &|user| user.write("skills/payouts/__pycache__/a.pyc", "")),
         ("modified", "payouts", &|user| user.write("skills/payouts/extra.sh", "")),
         ("disabled", "payouts", &|user| _ = user.ok("disable payouts")),
         ("registry-not-allowlisted", "payouts", &|user| _ = user.ok(&format!("trust remove {}", server.url))),

@@ -12,7 +12,17 @@ impl MigratorTrait for Migrator {
     }
 }
 
-/// Brings the schema up to date. It fails on a database that a newer release has migrated.
-pub async fn migrate(transaction: &sea_orm::DatabaseTransaction) -> Result<(), DbErr> {
-    Migrator::up(transaction, None).await
+/// The schema's version: how many migrations this release has.
+pub fn version() -> usize {
+    Migrator::migrations().len()
+}
+
+/// Brings the schema up to date. It gives false, and changes nothing, if a newer release has migrated it.
+pub async fn migrate(transaction: &sea_orm::DatabaseTransaction) -> Result<bool, DbErr> {
+    Migrator::install(transaction).await?;
+    let is_known = |name: &str| Migrator::migrations().iter().any(|migration| migration.name() == name);
+    if !Migrator::get_migration_models(transaction).await?.iter().all(|applied| is_known(&applied.version)) {
+        return Ok(false);
+    }
+    Migrator::up(transaction, None).await.map(|()| true)
 }

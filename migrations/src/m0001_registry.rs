@@ -46,6 +46,7 @@ fn account_tables() -> Vec<TableCreateStatement> {
                 boolean("disabled"),
                 text_null("password_hash"),
                 text_null("oidc_subject"),
+                big_integer("stored_bytes"),
                 big_integer("created_at"),
             ],
             &["handle"],
@@ -90,11 +91,15 @@ fn account_tables() -> Vec<TableCreateStatement> {
     ]
 }
 
-fn skill_tables() -> Vec<TableCreateStatement> {
+fn skill_tables(backend: DbBackend) -> Vec<TableCreateStatement> {
+    // Ranges of these must follow the bytes, whatever the database's language.
+    let bytewise = |name| text(name).extra(if backend == DbBackend::Postgres { r#"COLLATE "C""# } else { "" }).take();
     let skill = || refers("skill", "skills", "name");
     let skills = [
         big_pk_auto("id"),
         text_uniq("name"),
+        bytewise("skeleton"),
+        bytewise("skeleton_reversed"),
         text("owner"),
         boolean("private"),
         boolean("withdrawn"),
@@ -206,12 +211,23 @@ impl MigrationTrait for Migration {
                 ],
                 &["id"],
             ),
+            table("clock", [big_integer("id"), big_integer("generation"), big_integer("sweeps")], &["id"]),
+            table(
+                "outbox",
+                [big_pk_auto("id"), text("message_id"), text("body"), big_integer("attempts"), big_integer("due_at")],
+                &[],
+            ),
             table("lacking", [text("name"), big_integer("leaves"), big_integer("releases")], &["name"]),
             table("tree", [big_integer("position"), text("hash")], &["position"]),
             table("rotations", [big_integer("position")], &["position"]),
             table("revocations", [big_integer("position"), text_uniq("line"), text("reason")], &["position"]),
         ];
-        for table in account_tables().into_iter().chain(skill_tables()).chain(client_tables()).chain(log) {
+        for table in account_tables()
+            .into_iter()
+            .chain(skill_tables(manager.get_database_backend()))
+            .chain(client_tables())
+            .chain(log)
+        {
             manager.create_table(table).await?;
         }
         for index in [
@@ -219,6 +235,9 @@ impl MigrationTrait for Migration {
             index("skills", &["owner"]),
             index("skills", &["category"]),
             index("skills", &["updated_at"]),
+            index("skills", &["skeleton"]),
+            index("skills", &["skeleton_reversed"]),
+            index("outbox", &["due_at"]),
             index("tickets", &["account"]),
             index("labels", &["kind", "value"]),
             index("tokens", &["account"]),
@@ -233,6 +252,7 @@ impl MigrationTrait for Migration {
         ] {
             manager.create_index(index).await?;
         }
+        manager.get_connection().execute_unprepared("INSERT INTO clock VALUES (1, 0, 0)").await?;
         // The server splits text into words itself, so that both engines find the same skills.
         let search = match manager.get_database_backend() {
             DbBackend::Sqlite => {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{
-    Envelope, Integrity, LogState, RegistryKey, Selector, SkillName, Tag, VerifiedArchive, VerifiedRelease,
+    ContentDigest, Envelope, Integrity, LogState, RegistryKey, Selector, SkillName, Tag, VerifiedArchive,
+    VerifiedRelease,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ impl Client {
 #[derive(Serialize, Deserialize)]
 struct CachedRelease {
     release: Envelope,
+    /// Spares verifying every release to find those with certain files.
+    content: ContentDigest,
 }
 
 impl Cache<'_> {
@@ -59,28 +62,49 @@ impl Cache<'_> {
             self.releases_of(&release.registry).join(release.name.as_str()).join(format!("{}.json", release.version));
         match read_json::<CachedRelease>(&path) {
             Ok(Some(cached)) if cached.release == *release.envelope() => Ok(()),
-            _ => write_json(&path, &CachedRelease { release: release.envelope().clone() }, Access::Private),
+            _ => write_json(
+                &path,
+                &CachedRelease { release: release.envelope().clone(), content: release.content_digest },
+                Access::Private,
+            ),
         }
     }
 
-    pub(crate) fn releases(
+    fn read(&self, key: &RegistryKey, name: &SkillName) -> impl Iterator<Item = CachedRelease> + use<> {
+        let files = std::fs::read_dir(self.releases_of(key.name()).join(name.as_str())).into_iter().flatten().flatten();
+        files.filter_map(|file| read_json(&file.path()).ok().flatten())
+    }
+
+    fn releases(
         &self,
         key: &RegistryKey,
         log: &LogState,
         name: &SkillName,
         selector: &Selector,
     ) -> Vec<VerifiedRelease> {
-        let files = std::fs::read_dir(self.releases_of(key.name()).join(name.as_str())).into_iter().flatten().flatten();
-        files
-            .filter_map(|file| read_json::<CachedRelease>(&file.path()).ok().flatten())
+        self.read(key, name)
             .filter_map(|cached| Some(log.recall(key, cached.release, name, selector).ok()?.0))
             .collect()
     }
 
-    pub(crate) fn all(&self, key: &RegistryKey, log: &LogState) -> Vec<VerifiedRelease> {
+    fn names(&self, key: &RegistryKey) -> impl Iterator<Item = SkillName> + use<> {
         let folders = std::fs::read_dir(self.releases_of(key.name())).into_iter().flatten().flatten();
-        let names = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
-        names.flat_map(|name| self.releases(key, log, &name, &Selector::default())).collect()
+        folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok())
+    }
+
+    pub(crate) fn all(&self, key: &RegistryKey, log: &LogState) -> Vec<VerifiedRelease> {
+        self.names(key).flat_map(|name| self.releases(key, log, &name, &Selector::default())).collect()
+    }
+
+    pub(crate) fn with_content(
+        &self,
+        key: &RegistryKey,
+        log: &LogState,
+        content: ContentDigest,
+    ) -> Vec<VerifiedRelease> {
+        let names = self.names(key).filter(|name| self.read(key, name).any(|cached| cached.content == content));
+        let releases = names.flat_map(|name| self.releases(key, log, &name, &Selector::default()));
+        releases.filter(|release| release.content_digest == content).collect()
     }
 
     /// The highest cached release that fits, a revoked or young one only if no other does. Tags are not cached, so `latest`

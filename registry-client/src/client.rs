@@ -43,7 +43,7 @@ pub struct Options {
 
 impl Options {
     /// Reads `REGISTRY_HOME`, `REGISTRY_URL`, `REGISTRY_KEY`, `REGISTRY_TOKEN`, `REGISTRY_CA_FILE`,
-    /// `REGISTRY_MIRROR`, `REGISTRY_MIRROR_TOKEN`, `REGISTRY_ALLOW_HTTP` and `REGISTRY_CLIENT_POLICY`.
+    /// `REGISTRY_MIRROR`, `REGISTRY_MIRROR_TOKEN`, `REGISTRY_DOWNLOADS_FROM`, `REGISTRY_ALLOW_HTTP` and `REGISTRY_CLIENT_POLICY`.
     pub fn from_env() -> Result<Self> {
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let text =
@@ -58,7 +58,12 @@ impl Options {
             registry: text("REGISTRY_URL").map(|url| url.parse()).transpose()?,
             key: text("REGISTRY_KEY").map(|key| key.parse()).transpose()?,
             token: text("REGISTRY_TOKEN"),
-            connection: Connection { allow_http, ca_file: path("REGISTRY_CA_FILE"), mirror },
+            connection: Connection {
+                allow_http,
+                ca_file: path("REGISTRY_CA_FILE"),
+                mirror,
+                downloads_from: text("REGISTRY_DOWNLOADS_FROM").map(|url| url.parse()).transpose()?,
+            },
             mirror_token: text("REGISTRY_MIRROR_TOKEN"),
             bundle: None,
         })

@@ -23,6 +23,8 @@ pub(crate) struct Http {
     client: Client,
     pub(crate) url: RegistryUrl,
     pub(crate) token: Option<String>,
+    /// Where downloads may be sent. It gets no token.
+    storage: Option<Box<Self>>,
 }
 
 impl Connection {
@@ -75,7 +77,10 @@ impl Http {
         }
         let client =
             builder.build().map_err(|error| Error::failed(format!("can't set up TLS: {}", root_cause(&error))))?;
-        Ok(Self { client, url, token })
+        let apart = Connection { downloads_from: None, ..connection.clone() };
+        let storage =
+            connection.downloads_from.clone().map(|url| Self::new(url, None, &apart).map(Box::new)).transpose()?;
+        Ok(Self { client, url, token, storage })
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -118,6 +123,24 @@ impl Http {
     pub(crate) fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = self.exchange(request)?;
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response)) }
+    }
+
+    /// Follows one redirect, if it is to the storage that the user has named.
+    pub(crate) fn download(&self, path: &str) -> Result<Response> {
+        let request = self.request(Method::GET, path);
+        if let Some(storage) = &self.storage {
+            let response = self.exchange(self.request(Method::GET, path))?;
+            let target = response.headers().get(LOCATION).and_then(|target| target.to_str().ok());
+            match target
+                .and_then(|target| target.strip_prefix(&storage.url.to_string()))
+                .filter(|rest| rest.starts_with('/'))
+            {
+                Some(rest) => return storage.send(storage.request(Method::GET, rest)),
+                None if response.status().is_success() => return Ok(response),
+                None => {}
+            }
+        }
+        self.send(request.header("prefer", "no-redirect"))
     }
 
     fn refusal(&self, response: Response) -> Error {

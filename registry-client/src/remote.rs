@@ -124,7 +124,7 @@ impl Remote {
         }
         let path = format!("/v1/skills/{}/{}/archive", release.name, release.version);
         let limit = release.size.min(Policy::for_release(Default::default()).limits().archive_bytes());
-        let bytes = self.http.body(self.http.send(self.http.request(Method::GET, &path))?, limit)?;
+        let bytes = self.http.body(self.http.download(&path)?, limit)?;
         Ok(release.verify_archive(bytes)?)
     }
 

@@ -21,6 +21,9 @@ pub struct Connection {
     pub ca_file: Option<PathBuf>,
     /// Gets every request, so that the registry itself is never contacted. The other settings are then for this.
     pub mirror: Option<RegistryUrl>,
+    /// The storage that downloads may be redirected to. With none, the registry is asked to send them itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downloads_from: Option<RegistryUrl>,
 }
 
 impl Connection {
@@ -28,6 +31,7 @@ impl Connection {
         Self {
             allow_http: self.allow_http || other.allow_http,
             ca_file: self.ca_file.clone().or(other.ca_file.clone()),
+            downloads_from: self.downloads_from.clone().or(other.downloads_from.clone()),
             mirror: self.mirror.clone().or(other.mirror.clone()),
         }
     }

@@ -6,7 +6,7 @@ use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use registry_protocol::api::Problem;
 use registry_protocol::{Finding, InvalidValue};
-use sea_orm::DbErr;
+use sea_orm::{DbErr, RuntimeErr};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,8 +67,27 @@ impl Error {
 
     pub(crate) fn unavailable(part: &str, cause: impl Display) -> Self {
         tracing::error!("{part}: {cause}");
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", format!("the registry can't use its {part}"))
-            .hint("try again shortly")
+        Self::later(format!("the registry can't use its {part}"))
+    }
+
+    pub(crate) fn later(detail: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail).hint("try again shortly")
+    }
+
+    /// For a failure to write, which may be for want of space.
+    pub(crate) fn unwritable(part: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = std::iter::successors(Some(cause), |cause| cause.source());
+        let mut kinds = causes.filter_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
+        match kinds.any(|kind| matches!(kind, std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)) {
+            true => Self::disk_full(cause),
+            false => Self::unavailable(part, cause),
+        }
+    }
+
+    fn disk_full(cause: impl Display) -> Self {
+        tracing::error!("the disk is full: {cause}");
+        Self::new(StatusCode::INSUFFICIENT_STORAGE, "disk-full", "the registry's disk is full, so nothing was changed")
+            .hint("tell its operator, then try again")
     }
 
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
@@ -85,10 +104,28 @@ impl From<InvalidValue> for Error {
 
 impl From<DbErr> for Error {
     fn from(error: DbErr) -> Self {
-        match error {
-            DbErr::ConnectionAcquire(_) | DbErr::Conn(_) => Self::unavailable("database", error),
-            _ => Self::internal(error),
-        }
+        let cause = match &error {
+            DbErr::ConnectionAcquire(_) | DbErr::Conn(_) => return Self::unavailable("database", error),
+            DbErr::Exec(RuntimeErr::SqlxError(cause)) | DbErr::Query(RuntimeErr::SqlxError(cause)) => &**cause,
+            _ => return Self::internal(error),
+        };
+        let code = cause.as_database_error().and_then(|cause| cause.code()).unwrap_or_default();
+        let is_passing = match (cause, code.parse::<u16>().map(|code| code & 0xff), code.len()) {
+            // SQLite: full.
+            (_, Ok(13), ..5) => return Self::disk_full(error),
+            // SQLite: busy, or the disk failed.
+            (_, Ok(5 | 10), ..5) => true,
+            _ if code == "53100" => return Self::disk_full(error),
+            // PostgreSQL: connection, resources, shutdown, a lock's timeout, or a standby after a failover.
+            (sqlx::Error::Database(_), ..) => {
+                ["08", "53", "57", "55P03", "25006", "25P03"].iter().any(|it| code.starts_with(it))
+            }
+            _ => matches!(
+                cause,
+                sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) | sqlx::Error::PoolTimedOut
+            ),
+        };
+        if is_passing { Self::unavailable("database", error) } else { Self::internal(error) }
     }
 }
 
@@ -102,7 +139,9 @@ impl ResponseError for Error {
         match self.status_code() {
             StatusCode::UNAUTHORIZED => reply.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => reply.insert_header((header::RETRY_AFTER, "2")),
-            StatusCode::TOO_MANY_REQUESTS => reply.insert_header((header::RETRY_AFTER, "30")),
+            StatusCode::TOO_MANY_REQUESTS => {
+                reply.insert_header((header::RETRY_AFTER, if self.0.kind.ends_with("throttled") { "30" } else { "1" }))
+            }
             _ => &mut reply,
         };
         reply.content_type("application/problem+json").json(&self.0)

@@ -1,6 +1,5 @@
 //! The signing key: its file, and its tie to one database.
 
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,6 +9,7 @@ use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel};
 use crate::db::tables::identity;
 use crate::db::{Db, Text, Write};
 use crate::error::{Error, Result, StartError};
+use crate::secret_file::SecretFile;
 use crate::settings::Settings;
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {
@@ -18,17 +18,8 @@ pub(crate) fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// Writes a new key, whole or not at all. On Unix, a temporary file has mode 0600.
 fn create_key(path: &Path) -> Result<(), StartError> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let create = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(Signer::pem_from_seed(random()).as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
-    };
-    create().map_err(StartError::about(format!("can't write {}", path.display())))
+    SecretFile::write(path, Signer::pem_from_seed(random()).as_bytes())
 }
 
 pub(crate) fn read_key(path: &Path, log_name: &str) -> Result<Signer, String> {
@@ -55,7 +46,7 @@ pub(crate) struct KeyFile {
 impl KeyFile {
     /// The first start fixes the log name and the key. Every later one must bring the newest key.
     pub(crate) async fn establish(write: Write<'_>, settings: &Settings) -> Result<Self, StartError> {
-        let path = settings.signing_key.clone().unwrap_or_else(|| settings.data_dir.join("signing-key.pem"));
+        let path = settings.key_path();
         let file = Self { path, loaded: Mutex::default() };
         if let Some(known) = identity::Entity::find().one(&*write).await? {
             let name = known.key.name();

@@ -6,6 +6,7 @@
 
 mod adapters;
 mod api;
+mod capacity;
 mod cli;
 mod db;
 mod duty;
@@ -13,8 +14,11 @@ mod error;
 mod foreign;
 mod http;
 mod identity;
+mod jobs;
+mod metrics;
 mod ops;
 mod registry;
+mod secret_file;
 mod settings;
 mod storage;
 mod throttle;

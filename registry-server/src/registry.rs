@@ -5,11 +5,11 @@ use std::time::SystemTime;
 
 use registry_protocol::RegistryKey;
 use registry_scanner::Policy;
-use tokio::sync::Semaphore;
 
+use crate::capacity::Capacity;
 use crate::db::Db;
 use crate::duty::Duty;
-use crate::error::{Error, Result, StartError};
+use crate::error::{Result, StartError};
 use crate::identity;
 use crate::ops::downloads::Tally;
 use crate::settings::Settings;
@@ -24,7 +24,7 @@ pub(crate) struct Registry {
     pub(crate) policy: Policy,
     pub(crate) downloads: Tally,
     pub(crate) throttle: Throttle,
-    cores: Semaphore,
+    pub(crate) capacity: Capacity,
 }
 
 pub(crate) const HOUR: i64 = 3_600_000;
@@ -42,12 +42,21 @@ fn create_private_folder(path: &Path) -> std::io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+pub(crate) async fn open_stores(settings: &Settings) -> Result<(Db, Storage), StartError> {
+    let folder = &settings.data_dir;
+    if settings.database_url()?.is_none() || (settings.signing_key.is_none() && settings.mirror.origin().is_none()) {
+        create_private_folder(folder).map_err(StartError::about(format!("can't create {}", folder.display())))?;
+    }
+    let storage = Storage::open(settings)?;
+    Ok((Db::open(settings).await?, storage))
+}
+
 impl Registry {
     /// Opens a registry that has been started before. A mistyped folder must not become a new one, with a new key.
     pub(crate) async fn open_existing(settings: Settings) -> Result<Self, StartError> {
         let url = settings.database_url()?;
         let has_database = url.is_some() || settings.data_dir.join(crate::db::SQLITE_FILE).exists();
-        if !has_database || !identity::exists(&Db::open(url, &settings.data_dir).await?).await? {
+        if !has_database || !identity::exists(&Db::open(&settings).await?).await? {
             let hint = "give the --data-dir or --database-url that the server runs with, or start it once first";
             return Err(StartError::new("there is no registry here", hint));
         }
@@ -58,17 +67,11 @@ impl Registry {
         let policy = settings.policy.as_deref().map(Policy::load).transpose();
         let policy =
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
-        let (database_url, folder) = (settings.database_url()?, &settings.data_dir);
-        if database_url.is_none() || (settings.signing_key.is_none() && settings.mirror.origin().is_none()) {
-            create_private_folder(folder).map_err(StartError::about(format!("can't create {}", folder.display())))?;
-        }
-        let storage = Storage::open(settings.storage_url.as_ref(), folder)?;
-        let db = Db::open(database_url, folder).await?;
+        let (db, storage) = open_stores(&settings).await?;
         let duty = Duty::establish(&db, &settings, is_serving).await?;
-        let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        let throttle = Throttle::new(!settings.no_rate_limit);
+        let (capacity, throttle) = (Capacity::new(&settings.load), Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), cores })
+        Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), capacity })
     }
 
     /// The newest public key.
@@ -92,9 +95,7 @@ impl Registry {
         Ok(format!("registry login {}{token}{key}", self.settings.base_url()))
     }
 
-    /// Runs heavy work off the threads that serve requests, one piece for each core at a time.
     pub(crate) async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let _core = self.cores.acquire().await.map_err(Error::internal)?;
-        actix_web::web::block(work).await.map_err(Error::internal)
+        self.capacity.cores.run(work).await
     }
 }

@@ -3,86 +3,178 @@
 use std::time::Duration;
 
 use actix_web::web::Bytes;
-use object_store::aws::AmazonS3Builder;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::signer::{Method, Signer};
+use object_store::{GetResult, ObjectStore, ObjectStoreExt, RetryConfig};
 use registry_protocol::{Hash, Integrity};
 use url::Url;
 
 use crate::error::{Error, Result, StartError};
+use crate::settings::Settings;
 
-pub(crate) struct Storage(Box<dyn ObjectStore>);
+const PATIENCE: Duration = Duration::from_secs(5);
+/// In bytes a second. Storage that is slower than this is as good as down.
+const SLOWEST: u64 = 1 << 20;
+const LINK_LIFETIME: Duration = Duration::from_secs(60);
+const RECENT_BYTES: u64 = 16 << 20;
+
+pub(crate) struct Storage {
+    store: Box<dyn ObjectStore>,
+    /// With its prefix, if downloads are sent there.
+    signer: Option<(AmazonS3, Path)>,
+    /// Archives never change, so only whether one may be given is ever asked again.
+    recent: moka::sync::Cache<Integrity, Bytes>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Object {
-    Archive(Integrity),
+    Archive(Hash),
     /// One file of a skill that is still arriving, under its ticket.
     Upload(Hash),
+}
+
+pub(crate) struct Listed {
+    pub(crate) object: Object,
+    pub(crate) size: u64,
+    pub(crate) stored_at: i64,
 }
 
 impl Object {
     fn location(self) -> Path {
         match self {
-            Self::Archive(integrity) => {
-                let hash = integrity.hash().to_string();
-                Path::from(format!("sha256/{}/{hash}.zip", &hash[..2]))
-            }
+            Self::Archive(hash) => Path::from(format!("sha256/{hash:.2}/{hash}.zip")),
             Self::Upload(ticket) => Path::from(format!("uploads/{ticket}")),
         }
     }
+
+    fn at(location: &Path) -> Option<Self> {
+        let hash = location.filename()?.trim_end_matches(".zip").parse().ok()?;
+        [Self::Archive(hash), Self::Upload(hash)].into_iter().find(|object| object.location() == *location)
+    }
 }
 
-fn unavailable(error: object_store::Error) -> Error {
-    Error::unavailable("storage", error)
+fn failed(error: object_store::Error) -> Error {
+    Error::unwritable("storage", &error)
+}
+
+/// None if there is no such object.
+async fn promptly<T>(bytes: u64, work: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>> {
+    match tokio::time::timeout(PATIENCE + Duration::from_secs(bytes / SLOWEST), work).await {
+        Ok(Ok(outcome)) => Ok(Some(outcome)),
+        Ok(Err(object_store::Error::NotFound { .. })) => Ok(None),
+        Ok(Err(error)) => Err(failed(error)),
+        Err(_) => Err(Error::unavailable("storage", "it did not answer in time")),
+    }
+}
+
+fn lost(integrity: &Integrity) -> Error {
+    Error::internal(format!("storage has lost {}", Object::Archive(integrity.hash()).location()))
+}
+
+fn open_folder(folder: &std::path::Path) -> Result<Box<dyn ObjectStore>, StartError> {
+    let about = format!("can't store archives in {}", folder.display());
+    std::fs::create_dir_all(folder).map_err(StartError::about(&about))?;
+    Ok(Box::new(LocalFileSystem::new_with_prefix(folder).map_err(StartError::about(&about))?.with_fsync(true)))
 }
 
 impl Storage {
-    pub(crate) fn open(url: Option<&Url>, data_dir: &std::path::Path) -> Result<Self, StartError> {
-        let folder = match url {
-            None => data_dir.join("archives"),
+    pub(crate) fn open(settings: &Settings) -> Result<Self, StartError> {
+        let redirects = settings.operations.redirect_downloads;
+        let (store, signer): (Box<dyn ObjectStore>, _) = match &settings.storage_url {
             Some(url) if url.scheme() == "s3" => {
                 let retry =
                     RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
                 let bucket = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry).build();
                 let bucket = bucket.map_err(StartError::about(format!("can't use {url}")))?;
                 let prefix = Path::from_url_path(url.path()).map_err(StartError::about(format!("can't use {url}")))?;
-                return Ok(Self(Box::new(PrefixStore::new(bucket, prefix))));
+                (Box::new(PrefixStore::new(bucket.clone(), prefix.clone())), redirects.then_some((bucket, prefix)))
             }
-            Some(url) => url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
-                StartError::new(format!("can't store archives at {url}"), "write s3://BUCKET/PREFIX or file:///FOLDER")
-            })?,
+            _ if redirects => {
+                return Err(StartError::new("only S3 can take downloads over", "leave --redirect-downloads out"));
+            }
+            None => (open_folder(&settings.data_dir.join("archives"))?, None),
+            Some(url) => {
+                let folder = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
+                    StartError::new(
+                        format!("can't store archives at {url}"),
+                        "write s3://BUCKET/PREFIX or file:///FOLDER",
+                    )
+                })?;
+                (open_folder(&folder)?, None)
+            }
         };
-        let about = format!("can't store archives in {}", folder.display());
-        std::fs::create_dir_all(&folder).map_err(StartError::about(&about))?;
-        let local = LocalFileSystem::new_with_prefix(&folder).map_err(StartError::about(&about))?;
-        Ok(Self(Box::new(local.with_fsync(true))))
+        let recent = moka::sync::Cache::builder()
+            .max_capacity(RECENT_BYTES)
+            .weigher(|_, bytes: &Bytes| bytes.len() as u32 + 200);
+        Ok(Self { store, signer, recent: recent.build() })
     }
 
     /// Returns once the object is durable.
     pub(crate) async fn put(&self, object: Object, bytes: Bytes) -> Result<()> {
-        self.0.put(&object.location(), bytes.into()).await.map(drop).map_err(unavailable)
+        let stored = promptly(bytes.len() as u64, self.store.put(&object.location(), bytes.into())).await?;
+        stored.map(drop).ok_or_else(|| Error::unavailable("storage", "there is no such bucket"))
+    }
+
+    async fn begin(&self, object: Object) -> Result<Option<GetResult>> {
+        promptly(0, self.store.get(&object.location())).await
     }
 
     pub(crate) async fn find(&self, object: Object) -> Result<Option<Bytes>> {
-        match self.0.get(&object.location()).await {
-            Ok(found) => found.bytes().await.map(Some).map_err(unavailable),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(unavailable(error)),
-        }
+        let Some(found) = self.begin(object).await? else { return Ok(None) };
+        promptly(found.meta.size, found.bytes()).await
     }
 
-    /// An archive that a row names.
+    /// An archive that a row names, as storage has it now.
     pub(crate) async fn get(&self, integrity: &Integrity) -> Result<Bytes> {
-        let object = Object::Archive(*integrity);
-        self.find(object).await?.ok_or_else(|| Error::internal(format!("storage has lost {}", object.location())))
+        self.find(Object::Archive(integrity.hash())).await?.ok_or_else(|| lost(integrity))
+    }
+
+    /// The same for a small one, which may come from memory.
+    pub(crate) async fn get_recent(&self, integrity: &Integrity) -> Result<Bytes> {
+        if let Some(bytes) = self.recent.get(integrity) {
+            return Ok(bytes);
+        }
+        let bytes = self.get(integrity).await?;
+        if Integrity::of(&bytes) == *integrity {
+            // Copied, since what arrived may be part of a much larger buffer.
+            self.recent.insert(*integrity, Bytes::copy_from_slice(&bytes));
+        }
+        Ok(bytes)
+    }
+
+    /// The same for a large one, with its size, a piece at a time.
+    pub(crate) async fn stream(&self, integrity: &Integrity) -> Result<(u64, BoxStream<'static, Result<Bytes>>)> {
+        let found = self.begin(Object::Archive(integrity.hash())).await?.ok_or_else(|| lost(integrity))?;
+        Ok((found.meta.size, found.into_stream().map_err(failed).boxed()))
+    }
+
+    /// Where anybody can get an archive for a minute, if downloads are sent to storage.
+    pub(crate) async fn link(&self, integrity: &Integrity) -> Result<Option<Url>> {
+        let Some((bucket, prefix)) = &self.signer else { return Ok(None) };
+        let location = Object::Archive(integrity.hash()).location();
+        promptly(0, bucket.signed_url(Method::GET, &prefix.parts().chain(location.parts()).collect(), LINK_LIFETIME))
+            .await
     }
 
     pub(crate) async fn delete(&self, object: Object) -> Result<()> {
-        match self.0.delete(&object.location()).await {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            other => other.map_err(unavailable),
-        }
+        promptly(0, self.store.delete(&object.location())).await.map(drop)
+    }
+
+    pub(crate) async fn ping(&self) -> Result<()> {
+        self.begin(Object::Upload(Hash::of(""))).await.map(drop)
+    }
+
+    /// Only what a registry stores. Anything else in the same place is somebody else's.
+    pub(crate) fn list(&self) -> BoxStream<'static, Result<Listed>> {
+        let ours = |found: object_store::ObjectMeta| async move {
+            let stored_at = found.last_modified.timestamp_millis();
+            Ok(Object::at(&found.location).map(|object| Listed { object, size: found.size, stored_at }))
+        };
+        self.store.list(None).map_err(failed).try_filter_map(ours).boxed()
     }
 }

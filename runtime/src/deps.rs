@@ -27,10 +27,19 @@ fn strings(value: Option<&Value>) -> Vec<String> {
 }
 
 /// A name with a version range at most: not an option, a path or an address, which would install something else.
-fn is_package(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@')
+fn is_package(kind: &str, text: &str) -> bool {
+    let (slashes, is_scoped) = (text.matches('/').count(), text.starts_with('@'));
+    let has_fitting_slashes = match kind {
+        "go" => !is_scoped,
+        "brew" => !is_scoped && matches!(slashes, 0 | 2),
+        "node" | "npm" => slashes == usize::from(is_scoped),
+        _ => slashes == 0 && !text.contains('@'),
+    };
+    has_fitting_slashes
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "@/._-+=<>~^!,[] ".contains(c))
-        && !text.contains("..")
+        && !["..", "@."].iter().any(|part| text.contains(part))
+        && ![".whl", ".tgz", ".gz", ".zip", ".rb"].iter().any(|ending| text.ends_with(ending))
 }
 
 impl Step {
@@ -50,8 +59,8 @@ impl Step {
             ("cargo", _) => "cargo install",
             _ => "",
         };
-        let package =
-            text(&["cask", "formula", "package", "module", "crate"]).filter(|it| is_package(it) && !start.is_empty());
+        let package = text(&["cask", "formula", "package", "module", "crate"])
+            .filter(|it| is_package(kind, it) && !start.is_empty());
         let command =
             package.into_iter().flat_map(|package| start.split(' ').chain([package])).map(str::to_owned).collect();
         Self { kind: kind.to_owned(), provides: strings(declared.get("bins")), command, declared: declared.clone() }
@@ -91,5 +100,22 @@ impl Runtime {
             step.provides.is_empty() || rivals.all(|(at, other)| (rank(step), *index) <= (rank(other), at))
         };
         Ok(steps.iter().enumerate().filter(is_best).map(|(_, step)| step.clone()).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_name_in_the_installers_own_index_is_a_package() {
+        for (kind, good, bad) in [
+            ("node", "@scope/name@^2", "someone/repo"),
+            ("node", "name", "--registry=other"),
+            ("pip", "httpx[cli] >= 1, < 2", "x @ /tmp/x"),
+            ("uv", "ruff==1.0", "b.whl"),
+            ("brew", "user/tap/name", "dir/name"),
+            ("go", "example.com/tool@latest", "../tool"),
+        ] {
+            assert!(super::is_package(kind, good) && !super::is_package(kind, bad), "{kind}");
+        }
     }
 }

@@ -53,12 +53,13 @@ fn is_set(value: &Value) -> bool {
 }
 
 impl Runtime {
-    /// A `skillKey` selects an entry, unless that is another skill's name.
+    /// An own skill has the entry that its user gave it with the mark, whatever its files have come to say since. No
+    /// skill has one that is another skill's name.
     fn entry_of<'a>(&self, skill: &Skill, settings: &'a Settings) -> Option<&'a Entry> {
         let is_free = |key: &&String| self.skills().iter().all(|other| other.name != **key || other.name == skill.name);
-        let mut keys = skill.declared.skill_key.iter().filter(is_free).chain([&skill.name]);
-        let entries = &settings.skills.entries;
-        keys.find_map(|key| entries.get(key))
+        let key =
+            skill.examined.own.as_ref().or(skill.declared.skill_key.as_ref().filter(is_free)).unwrap_or(&skill.name);
+        settings.skills.entries.get(Some(key).filter(is_free)?)
     }
 
     /// The declared variables that are set, and the entry's where they are not. Only the user's own skills get these.

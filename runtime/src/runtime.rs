@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::settings::Settings;
-use crate::{Error, ErrorKind, Result, Root, Skill, roots};
+use crate::{Error, ErrorKind, Result, Root, Scope, Skill, roots};
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -53,6 +53,8 @@ pub struct Runtime {
     pub(crate) workspace: PathBuf,
     pub(crate) home: PathBuf,
     roots: Vec<Root>,
+    /// With those that were skipped, which may be mended.
+    found: Vec<(PathBuf, Scope)>,
     skills: Vec<Skill>,
     warnings: Vec<String>,
 }
@@ -66,8 +68,15 @@ impl Runtime {
             .map_err(|error| Error::failed(format!("can't open {}: {error}", workspace.display())))?;
         let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
         let home = home.canonicalize().unwrap_or(home);
-        let mut runtime =
-            Self { options, workspace, home, roots: Vec::new(), skills: Vec::new(), warnings: Vec::new() };
+        let mut runtime = Self {
+            options,
+            workspace,
+            home,
+            roots: Vec::new(),
+            found: Vec::new(),
+            skills: Vec::new(),
+            warnings: Vec::new(),
+        };
         runtime.refresh().map(|()| runtime)
     }
 
@@ -75,24 +84,23 @@ impl Runtime {
     pub fn refresh(&mut self) -> Result<()> {
         let (settings, mut warnings) = (Settings::read(&self.options)?, Vec::new());
         self.roots = roots::roots(&self.options, &self.workspace, &self.home, &settings);
-        let found = roots::search(&self.roots, &mut warnings);
-        self.load(found, &settings, warnings);
+        self.found = roots::search(&self.roots, &mut warnings);
+        self.load(&settings, warnings);
         Ok(())
     }
 
     /// Looks at the known skills again, without searching for new ones.
     pub fn recheck(&mut self) -> Result<()> {
-        let known = self.skills.iter().map(|skill| (skill.path.clone(), skill.scope)).collect();
-        self.load(known, &Settings::read(&self.options)?, Vec::new());
+        self.load(&Settings::read(&self.options)?, Vec::new());
         Ok(())
     }
 
-    fn load(&mut self, found: Vec<(PathBuf, crate::Scope)>, settings: &Settings, mut warnings: Vec<String>) {
+    fn load(&mut self, settings: &Settings, mut warnings: Vec<String>) {
         let mut load = |(path, scope): (PathBuf, _)| {
             let skill = Skill::load(&path, scope, &self.options, settings);
             skill.map_err(|error| warnings.push(format!("skipped {}: {error}", path.display()))).ok()
         };
-        self.skills = found.into_iter().filter_map(&mut load).collect();
+        self.skills = self.found.iter().cloned().filter_map(&mut load).collect();
         self.skills = self.skills.iter().map(|skill| self.assessed(skill.clone(), settings)).collect();
         self.warnings = warnings;
     }
@@ -140,24 +148,15 @@ impl Runtime {
         }
     }
 
-    /// Turns every skill with this name on or off, in the configuration.
-    pub fn set_enabled(&mut self, name: &str, is_enabled: bool) -> Result<()> {
-        let mut meant: Vec<_> = self.skills.iter().filter(|skill| skill.name == name).collect();
-        if meant.is_empty() {
-            meant.push(self.find(name)?);
-        }
-        let mut settings = Settings::read(&self.options)?;
-        let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
-        let other_keys = |skill: &&Skill| {
-            let folder = skill.path.file_name().map(|folder| folder.to_string_lossy().into_owned());
-            folder.into_iter().chain(skill.declared.skill_key.clone())
-        };
-        // An entry that is another skill's stays as it is.
-        let is_free = |key: &String| self.skills.iter().all(|skill| skill.name != *key);
-        let others = meant.iter().flat_map(other_keys).filter(|key| is_enabled && is_off(key) && is_free(key));
-        for key in others.chain([meant[0].name.clone()]).collect::<Vec<_>>() {
-            settings.client.write_config(&["skills", "entries", &key], "enabled", Some(is_enabled.into()))?;
-        }
-        self.recheck()
+    /// Turns every skill with a name on or off, in the configuration, and gives that name. It may be given by a path.
+    pub fn set_enabled(&mut self, name: &str, is_enabled: bool) -> Result<String> {
+        let named = self.skills.iter().find(|skill| skill.name == name);
+        let name = named.map_or_else(|| self.find(name), Ok)?.name.clone();
+        Settings::read(&self.options)?.client.write_config(
+            &["skills", "entries", &name],
+            "enabled",
+            Some(is_enabled.into()),
+        )?;
+        self.recheck().map(|()| name)
     }
 }

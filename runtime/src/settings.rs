@@ -7,7 +7,7 @@ use registry_client::Client;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Options, Result, Sandbox};
+use crate::{Error, Options, Result, Sandbox};
 
 /// Declares blocks in which every key may be left out.
 macro_rules! blocks {
@@ -105,6 +105,11 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(options: &Options) -> Result<Self> {
+        if let Some(path) = options.client.config.as_ref().filter(|path| !path.is_file()) {
+            return Err(
+                Error::failed(format!("there is no configuration file {}", path.display())).hint("check --config")
+            );
+        }
         let client = Client::open(options.client.clone())?;
         let File { skills, agents } = client.read_config()?;
         Ok(Self { skills, docker: agents.defaults.sandbox.docker, whole: client.read_config()?, client })

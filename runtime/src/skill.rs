@@ -77,6 +77,22 @@ pub(crate) fn read_manifest(folder: &Path) -> Result<Vec<u8>> {
     read_file(folder, &roots::manifest_in(folder).unwrap_or_else(|| SkillPath::manifest().to_string()))
 }
 
+fn title_of(declared: &Declared, folder: &str) -> String {
+    let titles = declared.manifest.name.as_deref().into_iter().chain([folder]);
+    titles.filter_map(SkillName::from_title).next().map_or_else(|| folder.to_owned(), |name| name.to_string())
+}
+
+/// The configuration entry that the skill in `folder` asks for: its `skillKey`, or else its name.
+pub fn entry_key(folder: &Path) -> Result<String> {
+    let folder =
+        folder.canonicalize().map_err(|error| Error::failed(format!("can't open {}: {error}", folder.display())))?;
+    let declared = Declared::parse(&read_manifest(&folder)?).map_err(Error::failed)?;
+    Ok(declared
+        .skill_key
+        .clone()
+        .unwrap_or_else(|| title_of(&declared, &folder.file_name().unwrap_or_default().to_string_lossy())))
+}
+
 impl Skill {
     /// What it lacks is filled in later, since that depends on the other skills.
     pub(crate) fn load(path: &Path, scope: Scope, options: &Options, settings: &Settings) -> Result<Self> {
@@ -84,8 +100,7 @@ impl Skill {
         let examined = settings.client.examine(path)?;
         let folder = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let installed = examined.name.clone().filter(|_| examined.condition != Condition::Unmanaged);
-        let titled = || declared.manifest.name.iter().chain([&folder]).find_map(|title| SkillName::from_title(title));
-        let name = installed.or_else(titled).map_or_else(|| folder.clone(), |name| name.to_string());
+        let name = installed.map_or_else(|| title_of(&declared, &folder), |name| name.to_string());
 
         let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
         let leaves_out = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.contains(&name));
@@ -102,7 +117,7 @@ impl Skill {
             source: examined.condition,
             cause: examined.cause.clone(),
             version: examined.version.clone(),
-            own: examined.own,
+            own: examined.own.is_some(),
             blocked: blocked.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
             missing: Vec::new(),
             eligible: false,
@@ -125,8 +140,11 @@ impl Skill {
 
     pub(crate) fn lack(&self) -> Error {
         let missing: Vec<_> = self.missing.iter().map(Missing::to_string).collect();
-        Error::failed(format!("`{}` needs: {}", self.name, missing.join(", ")))
-            .hint(format!("`registry deps {}` shows how it says to install its programs", self.name))
+        let error = Error::failed(format!("`{}` needs: {}", self.name, missing.join(", ")));
+        match self.missing.iter().any(|missing| missing.kind == "program") {
+            true => error.hint(format!("`registry deps {}` shows how it says to install its programs", self.name)),
+            false => error,
+        }
     }
 
     pub(crate) fn check_usable(&self) -> Result<()> {

@@ -97,11 +97,17 @@ fn require(holds: bool, reason: Reason, message: impl Into<String>) -> Result<()
     if holds { Ok(()) } else { Err(Denial { reason, message: message.into() }) }
 }
 
-/// A stated value must be listed, byte for byte. Where the grant has a list that bears on the action, one must be stated.
-fn listed(reason: Reason, what: &str, granted: &[String], asked: &Option<String>, bears: bool) -> Result<(), Denial> {
+/// A stated value must be listed, byte for byte. Leaving out one that the action needs gains nothing.
+fn listed(
+    reason: Reason,
+    what: &str,
+    granted: &[String],
+    asked: &Option<String>,
+    is_needed: bool,
+) -> Result<(), Denial> {
     match asked {
         Some(value) => require(granted.contains(value), reason, format!("the {what} `{value}` is not in the grant")),
-        None => require(granted.is_empty() || !bears, reason, format!("the request names no {what}")),
+        None => require(!is_needed, reason, format!("the request names no {what}")),
     }
 }
 
@@ -130,8 +136,8 @@ impl WalletGrant {
         require(self.roles.contains(role), Reason::Role, format!("the role `{role}` is not in the grant"))?;
         let is_granted = self.actions.contains(action) && (spends || reads);
         require(is_granted, Reason::Action, format!("the action `{action}` is not in the grant"))?;
-        listed(Reason::Wallet, "wallet", &self.wallet_ids, &request.wallet_id, true)?;
-        listed(Reason::Chain, "chain", &self.chains, &request.chain, true)?;
+        listed(Reason::Wallet, "wallet", &self.wallet_ids, &request.wallet_id, !self.wallet_ids.is_empty() || spends)?;
+        listed(Reason::Chain, "chain", &self.chains, &request.chain, !self.chains.is_empty() || spends)?;
         listed(Reason::InputMint, "input mint", &self.input_mints, &request.input_mint, spends)?;
         listed(Reason::OutputMint, "output mint", &self.output_mints, &request.output_mint, trades)?;
         capped(Reason::Amount, "amount", self.max_amount.as_ref(), request.amount.as_ref(), spends)?;

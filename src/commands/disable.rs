@@ -3,6 +3,6 @@ use crate::context::Context;
 use crate::output::Exit;
 
 pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
-    roots.open(context)?.set_enabled(&name, false)?;
-    context.done(format!("Disabled {name}"))
+    let name = roots.open(context)?.set_enabled(&name, false)?;
+    context.done(format!("Disabled every skill named {name}"))
 }

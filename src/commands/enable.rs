@@ -4,9 +4,12 @@ use crate::output::Exit;
 
 pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
     let mut runtime = roots.open(context)?;
-    runtime.set_enabled(&name, true)?;
+    let name = runtime.set_enabled(&name, true)?;
     if let Some(blocked) = runtime.find(&name).ok().and_then(|skill| skill.blocked) {
-        say!("warning: it is still blocked, as {}", crate::render::word(&blocked));
+        say!(
+            "warning: it is still blocked, as {}; an entry for its folder or its `skillKey` counts too",
+            crate::render::word(&blocked)
+        );
     }
-    context.done(format!("Enabled {name}"))
+    context.done(format!("Enabled every skill named {name}"))
 }

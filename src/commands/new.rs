@@ -33,7 +33,7 @@ pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
         Error::failed(format!("can't create {}: {error}", folder.display()))
             .hint("choose another name, or another --dir")
     })?;
-    if let Err(error) = context.client().and_then(|client| client.mark_own(&folder, true)) {
+    if let Err(error) = context.client().and_then(|client| client.mark_own(&folder, Some(name.to_string()))) {
         say!("warning: its scripts will run in the sandbox, since it could not be marked as yours: {error}");
     }
     context.show(&serde_json::json!({ "name": name, "path": folder }), |_| {

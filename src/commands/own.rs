@@ -15,12 +15,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { folder, undo }: Args, context: &Context) -> Exit {
-    let heading = format!("The scripts in {} will run outside the sandbox, with your secrets.", folder.display());
+    let entry = (!undo).then(|| registry_runtime::entry_key(&folder)).transpose()?;
+    let secrets = format!("the secrets of the entry `{}`", entry.as_deref().unwrap_or_default());
+    let heading = format!("The scripts in {} will run outside the sandbox, with {secrets}.", folder.display());
     if !undo && !context.yes && !ask(&heading, Vec::new(), "Is it your own work?") {
         return Err(
             Error::new(registry_client::ErrorKind::NeedsApproval, heading).hint("if it is your own work, add --yes")
         );
     }
-    context.client()?.mark_own(&folder, !undo)?;
-    context.done(format!("{} runs {}", folder.display(), if undo { "in the sandbox" } else { "on the host" }))
+    context.client()?.mark_own(&folder, entry)?;
+    context.done(format!(
+        "{} runs {}",
+        folder.display(),
+        if undo { "in the sandbox".to_owned() } else { format!("on the host, with {secrets}") }
+    ))
 }

@@ -57,6 +57,9 @@ pub(super) struct ConnectionFlags {
     /// PEM certificates to trust for this registry, beside the system's
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    /// Follow downloads to this storage, where the registry redirects them
+    #[arg(long, value_name = "URL")]
+    downloads_from: Option<RegistryUrl>,
 }
 
 impl ConnectionFlags {
@@ -65,6 +68,7 @@ impl ConnectionFlags {
         options.choose(url.clone());
         options.connection.allow_http |= self.allow_http;
         options.connection.ca_file = self.ca_file.or(options.connection.ca_file);
+        options.connection.downloads_from = self.downloads_from.or(options.connection.downloads_from);
         Ok(options)
     }
 }
@@ -85,6 +89,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             context.show(&json!({ "url": url }), |_| out!("No longer trusting {url}"))
         }
         Action::List => context.show(&context.client()?.trusted(), |trusted| {
+            if context.client().is_ok_and(|client| !client.trusted_git().is_empty()) {
+                say!("You also trust git repositories; `registry trust git` lists them.");
+            }
             let rows = trusted.iter().map(|registry| {
                 let key = registry.key.as_ref().map_or_else(|| "not pinned".to_owned(), ToString::to_string);
                 [

@@ -113,8 +113,10 @@ fn grant(flags: Grant, options: Options, context: &Context) -> Exit {
     for mint in grant.input_mints.iter().chain(&grant.output_mints).filter(|mint| mint.len() < SHORTEST_MINT) {
         say!("warning: `{mint}` looks like a symbol, and a mint matches only by its exact address");
     }
-    if grant.max_amount.is_none() {
-        say!("warning: with no --max-amount, every request that has an amount is denied");
+    let lists = [("--wallet-id", &grant.wallet_ids), ("--chain", &grant.chains), ("--input-mint", &grant.input_mints)];
+    let lacking = lists.iter().filter(|(_, list)| list.is_empty()).map(|(flag, _)| *flag);
+    for flag in lacking.chain(grant.max_amount.is_none().then_some("--max-amount")) {
+        say!("warning: with no {flag}, every request to spend is denied");
     }
     if runtime.skills().iter().all(|skill| skill.name != name.as_str()) {
         say!("warning: no skill here is named `{name}`");

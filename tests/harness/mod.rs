@@ -1,16 +1,21 @@
 //! A registry, the people who use it, and a server that lies about it.
 
+mod balancer;
 mod chromium;
+mod crowd;
 mod foreign;
 mod liar;
 mod server;
+mod services;
 mod session;
 mod site;
 mod user;
 
 pub(crate) use chromium::Chromium;
+pub(crate) use crowd::{Crowd, seeded};
 pub(crate) use liar::{Exchange, Liar};
-pub(crate) use server::{ADMIN_TOKEN, Server, server_command};
+pub(crate) use server::{ADMIN_TOKEN, Replica, Server, Stores, server_command};
+pub(crate) use services::{Services, quiet_port, signal};
 pub(crate) use session::{PASSWORD, Session};
 pub(crate) use site::Site;
 pub(crate) use user::{Run, User, snapshot};

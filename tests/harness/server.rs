@@ -1,23 +1,64 @@
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Run, User, clean_command, http};
+use super::balancer::Balancer;
+use super::{Run, Running, User, clean_command, http};
 
 pub(crate) const ADMIN_TOKEN: &str = "the-first-administrator";
 
 pub(crate) struct Server {
     pub(crate) url: String,
     pub(crate) key: String,
+    pub(crate) running: Vec<Replica>,
+    balancer: Option<Balancer>,
+    replicas: usize,
     data: TempDir,
     /// Where it keeps its data.
     stores: Vec<(&'static str, String)>,
-    child: Option<Child>,
+}
+
+/// Where a registry keeps its data. By default, in SQLite and local files.
+#[derive(Default)]
+pub(crate) struct Stores {
+    pub(crate) database: Option<String>,
+    pub(crate) storage: Option<String>,
+    pub(crate) variables: Vec<(&'static str, String)>,
+    pub(crate) replicas: usize,
+}
+
+impl Stores {
+    pub(crate) fn from_env() -> Self {
+        let [database, storage, replicas] =
+            ["TEST_DATABASE_URL", "TEST_STORAGE_URL", "TEST_REPLICAS"].map(|name| std::env::var(name).ok());
+        Self { database, storage, variables: Vec::new(), replicas: replicas.map_or(1, |count| count.parse().unwrap()) }
+    }
+}
+
+pub(crate) struct Replica {
+    pub(crate) url: String,
+    pub(crate) key: String,
+    pub(crate) process: Running,
+}
+
+impl Replica {
+    pub(crate) fn start(mut command: Command, flags: &[&str]) -> Self {
+        command
+            .env("REGISTRY_LISTEN", "127.0.0.1:0")
+            .args(["--workers", "2"])
+            .args(flags)
+            .env("REGISTRY_ADMIN_TOKEN", ADMIN_TOKEN);
+        let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
+        let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let url = lines.next().expect("the server starts").rsplit(' ').next().unwrap().to_owned();
+        let key = lines.find_map(|line| Some(line.split_once("--key ")?.1.split(' ').next()?.to_owned()));
+        Self { url, key: key.expect("it prints its key"), process }
+    }
 }
 
 pub(crate) fn server_command() -> Command {
@@ -30,21 +71,36 @@ impl Server {
     }
 
     pub(crate) fn start_with(flags: &[&str]) -> Self {
+        let mut server = Self::unstarted(&Stores::from_env());
+        server.restart(flags);
+        server
+    }
+
+    /// An empty data folder, database and prefix.
+    pub(crate) fn unstarted(on: &Stores) -> Self {
         let data = tempfile::Builder::new().prefix("test").rand_bytes(12).tempdir().unwrap();
         let id = data.path().file_name().unwrap().to_str().unwrap().to_lowercase();
         let mut stores = vec![("REGISTRY_DATA_DIR", data.path().display().to_string())];
-        if let Ok(url) = std::env::var("TEST_DATABASE_URL") {
+        if let Some(url) = &on.database {
             assert!(
-                Command::new("psql").args([&url, "-qc", &format!("CREATE DATABASE {id}")]).status().unwrap().success()
+                Command::new("psql").args([url, "-qc", &format!("CREATE DATABASE {id}")]).status().unwrap().success()
             );
             stores.push(("REGISTRY_DATABASE_URL", format!("{url}/{id}")));
         }
-        if let Ok(url) = std::env::var("TEST_STORAGE_URL") {
-            stores.push(("REGISTRY_STORAGE_URL", format!("{url}/{id}")));
-        }
-        let mut server = Self { url: String::new(), key: String::new(), data, stores, child: None };
-        server.restart(flags);
-        server
+        stores.extend(on.storage.as_ref().map(|url| ("REGISTRY_STORAGE_URL", format!("{url}/{id}"))));
+        stores.extend(on.variables.clone());
+        let (url, key) = Default::default();
+        Self { url, key, data, stores, replicas: on.replicas.max(1), running: Vec::new(), balancer: None }
+    }
+
+    /// The value of one of the variables that say where its data is.
+    pub(crate) fn store(&self, name: &str) -> Option<&str> {
+        self.stores.iter().find(|(known, _)| *known == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Runs one of the server's own commands on its data.
+    pub(crate) fn operate(&self, line: &str) -> Run {
+        self.command().args(line.split(' ')).output().unwrap().into()
     }
 
     /// The server's binary, set to this registry's data.
@@ -54,27 +110,28 @@ impl Server {
         command
     }
 
-    /// Kills the server as `kill -9` does.
+    /// Kills every replica as `kill -9` does.
     pub(crate) fn kill(&mut self) {
-        if let Some(mut child) = self.child.take() {
-            child.kill().unwrap();
-            child.wait().unwrap();
-        }
+        self.balancer = None;
+        self.running.clear();
     }
 
     /// Starts it again on the same data, at another address.
     pub(crate) fn restart(&mut self, flags: &[&str]) {
         self.kill();
-        let mut command = self.command();
-        command
-            .args(["--listen", "127.0.0.1:0", "--workers", "2"])
-            .args(flags)
-            .env("REGISTRY_ADMIN_TOKEN", ADMIN_TOKEN);
-        let child = self.child.insert(command.stdout(Stdio::piped()).spawn().unwrap());
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        self.url = lines.next().expect("the server starts").rsplit(' ').next().unwrap().to_owned();
-        let key = lines.find_map(|line| Some(line.split_once("--key ")?.1.split(' ').next()?.to_owned()));
-        self.key = key.expect("it prints its key");
+        self.balancer = (self.replicas > 1).then(Balancer::start);
+        let mut flags = flags.to_vec();
+        if let Some(balancer) = &self.balancer {
+            // So that each request is a connection, and goes to the other replica.
+            flags.extend(["--keep-alive", "0"]);
+            if !flags.contains(&"--public-url") {
+                flags.extend(["--public-url", &balancer.url]);
+            }
+        }
+        self.running = (0..self.replicas).map(|_| Replica::start(self.command(), &flags)).collect();
+        self.balancer.iter().for_each(|balancer| balancer.send_to(self.running.iter().map(|replica| &replica.url)));
+        self.url = self.balancer.as_ref().map_or(&self.running[0].url, |balancer| &balancer.url).clone();
+        self.key = self.running[0].key.clone();
     }
 
     /// The flags that make another server this one's mirror.
@@ -174,11 +231,5 @@ impl Server {
             .send()
             .unwrap();
         (reply.status().as_u16(), reply.json().unwrap())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use registry_protocol::{ContentDigest, SkillName, Version};
+use registry_protocol::{ContentDigest, LogState, RegistryKey, SkillName, Version};
 use registry_scanner::Scan;
 use serde::{Deserialize, Serialize};
 
@@ -44,14 +45,21 @@ pub struct Examined {
     pub registries: Vec<RegistryUrl>,
     /// Whether this version passed this user's gate, for this folder.
     pub approved: bool,
-    /// Whether the user has marked the folder as their own work.
-    pub own: bool,
+    /// Whether it has a `__pycache__`, which no release covers, and which Python may run in place of what one does.
+    pub has_bytecode: bool,
+    /// If the user has marked the folder as their own work, the configuration entry that they gave it.
+    pub own: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct OwnFolders {
-    /// Each with its stamp.
-    folders: BTreeMap<PathBuf, String>,
+    folders: BTreeMap<PathBuf, Mark>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    stamp: String,
+    entry: String,
 }
 
 /// Tells a folder from a later one at the same path, as a fresh clone would make.
@@ -70,17 +78,19 @@ impl Client {
         Ok(read_json(&self.home.state.join("own.json"))?.unwrap_or_default())
     }
 
-    /// Marks a skill's folder as the user's own work, whose scripts then run outside the sandbox, or takes the mark off.
-    pub fn mark_own(&self, folder: &Path, is_own: bool) -> Result<()> {
+    /// Marks a skill's folder as the user's own work, whose scripts then run outside the sandbox with the secrets of
+    /// this configuration entry. `None` takes the mark off.
+    pub fn mark_own(&self, folder: &Path, entry: Option<String>) -> Result<()> {
         let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
-        if is_own && folder.join(ORIGIN_FOLDER).exists() {
+        if entry.is_some() && folder.join(ORIGIN_FOLDER).exists() {
             return Err(Error::failed(format!("{} was installed, so it is somebody else's work", folder.display()))
                 .hint("to make it yours, read it, then copy it without its .clawhub folder"));
         }
         let _lock = self.home.lock("own")?;
         let mut own = self.own_folders()?;
         own.folders.remove(&folder);
-        own.folders.extend(is_own.then_some(stamp(&folder)?).map(|stamp| (folder, stamp)));
+        let stamp = stamp(&folder)?;
+        own.folders.extend(entry.map(|entry| (folder, Mark { stamp, entry })));
         write_json(&self.home.state.join("own.json"), &own, Access::Private)
     }
 
@@ -112,7 +122,7 @@ impl Client {
         let mut cause = state.objection(&folder).map(|error| error.message);
         let is_retired =
             || claim.as_ref().is_some_and(|claim| claim.recall(self, &claim.slug).is_ok_and(|(_, old)| old));
-        let is_own = self.own_folders()?.folders.get(&folder) == Some(&stamp(&folder)?);
+        let (mark, stamp) = (self.own_folders()?.folders.remove(&folder), stamp(&folder)?);
         let condition = match (&claim, &approval) {
             _ if is_revoked => Condition::Revoked,
             (None, None) => Condition::Unmanaged,
@@ -132,7 +142,8 @@ impl Client {
         Ok(Examined {
             version: entry.map(|entry| entry.version.clone()),
             claimed_registry: claim.map(|claim| claim.registry),
-            own: is_own && !folder.join(ORIGIN_FOLDER).exists(),
+            own: mark.filter(|mark| mark.stamp == stamp && !folder.join(ORIGIN_FOLDER).exists()).map(|mark| mark.entry),
+            has_bytecode: matches!(&state, OnDisk::Installed(_, found) if found.iter().any(|it| it.path.ends_with("__pycache__"))),
             condition,
             cause,
             name,
@@ -141,25 +152,28 @@ impl Client {
         })
     }
 
-    /// Whether a folder with no record has banned content, or the files of a cached release that is revoked.
+    /// Whether a folder with no record has files that are revoked.
     fn has_revoked_files(&self, folder: &Path) -> Result<bool> {
-        let mut logs = Vec::new();
-        for key in self.trusted().into_iter().filter_map(|trusted| trusted.key) {
-            let log = self.logs.get(key.name())?;
-            logs.extend((*log.revoked() != Default::default()).then_some((key, log)));
-        }
-        if logs.is_empty() {
+        let logs = self.pinned_logs()?;
+        if logs.iter().all(|(_, log)| *log.revoked() == Default::default()) {
             return Ok(false);
         }
-        let content =
-            ContentDigest::of(&Scan::path(folder, &self.policy, false).map_err(Error::failed)?.tree().entries());
-        let name = folder.file_name().and_then(|name| name.to_str()?.parse::<SkillName>().ok());
-        Ok(self.is_banned(content)
-            || logs.iter().zip(name.iter().cycle()).any(|((key, log), name)| {
-                let cached = self.cache().releases(key, log, name, &Default::default());
-                cached.iter().any(|it| {
-                    it.content_digest == content && log.revoked().covers(it.envelope().statement_hash(), content)
-                })
-            }))
+        let scan = Scan::path(folder, &self.policy, false).map_err(Error::failed)?;
+        self.revokes_content(ContentDigest::of(&scan.tree().entries()))
+    }
+
+    fn pinned_logs(&self) -> Result<Vec<(RegistryKey, Arc<LogState>)>> {
+        let keys = self.trusted().into_iter().filter_map(|trusted| trusted.key);
+        keys.map(|key| self.logs.get(key.name()).map(|log| (key, log))).collect()
+    }
+
+    /// Whether files that carry no signature are banned, or are those of cached releases that are all revoked.
+    pub(super) fn revokes_content(&self, content: ContentDigest) -> Result<bool> {
+        let mut verdicts = Vec::new();
+        for (key, log) in self.pinned_logs()? {
+            let same = self.cache().with_content(&key, &log, content).into_iter();
+            verdicts.extend(same.map(|release| log.revoked().covers(release.envelope().statement_hash(), content)));
+        }
+        Ok(self.is_banned(content) || (!verdicts.is_empty() && !verdicts.contains(&false)))
     }
 }

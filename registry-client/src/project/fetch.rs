@@ -65,7 +65,7 @@ impl Client {
     pub(super) fn is_revoked(&self, entry: &Entry) -> Result<bool> {
         match entry.source.log_name().zip(entry.statement) {
             Some((name, statement)) => self.logs.revokes(name, statement, entry.content_digest),
-            None => Ok(self.is_banned(entry.content_digest)),
+            None => self.revokes_content(entry.content_digest),
         }
     }
 
@@ -125,8 +125,8 @@ impl Project<'_> {
         let (client, place) = (self.client, source.identity());
         let skill = scan.accept().map_err(|report| Error::rejected(&place, report.findings))?;
         let (content_digest, archive, report) = (skill.content_digest(), skill.pack(), skill.report().clone());
-        if client.is_banned(content_digest) {
-            return Err(revoked(&place, Some("its content is banned under every name")));
+        if client.revokes_content(content_digest)? {
+            return Err(revoked(&place, Some("its files are banned, or are those of a revoked release")));
         }
         let stated = skill.manifest().version.as_deref().and_then(|text| complete_version(text).ok());
         let version = format!("{}+{}", stated.unwrap_or(Version::new(0, 0, 0)), &content_digest.to_string()[7..23]);

@@ -43,9 +43,11 @@ pub(super) async fn plugin(
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
     let shelf = Shelf::of(&registry, &viewer, &name).await?;
-    let archive = catalog::archive(&registry, shelf.pick(&number.clone().into())?).await?;
+    let version = shelf.pick(&number.clone().into())?;
+    let _room = registry.capacity.reads.reserve(version.size as u64 * 2).await?;
+    let archive = catalog::archive(&registry, version).await?;
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
-    registry.downloads.add(name.clone(), 1);
+    registry.downloads.add(&name, 1);
     let zip = registry.compute(move || foreign::plugin(&name, &archive)).await??;
     Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(zip))
 }

@@ -5,6 +5,7 @@ mod clawhub;
 mod discovery;
 mod marketplace;
 
+use actix_web::HttpResponse;
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
@@ -82,11 +83,12 @@ pub(crate) async fn plain_errors(
 ) -> Result<ServiceResponse, actix_web::Error> {
     let reply = next.call(request).await?;
     let error = reply.response().error().and_then(|error| error.as_error::<Error>());
-    Ok(match error.filter(|_| answers(reply.request().path())).map(|error| as_text(&error.0)) {
-        Some(text) => reply.map_body(|head, _| {
-            head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-            text.boxed()
-        }),
-        None => reply.map_into_boxed_body(),
-    })
+    let problem = error.filter(|_| answers(reply.request().path())).map(|error| error.0.clone());
+    let (request, reply) = reply.map_into_boxed_body().into_parts();
+    Ok(ServiceResponse::new(request, problem.iter().fold(reply, |reply, problem| with_text(reply, problem))))
+}
+
+pub(crate) fn with_text(mut reply: HttpResponse, problem: &Problem) -> HttpResponse {
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    reply.set_body(as_text(problem).boxed())
 }

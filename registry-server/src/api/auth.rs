@@ -73,7 +73,7 @@ pub(super) async fn revoke_token(registry: Data<Registry>, viewer: Viewer, id: P
 /// Start a sign-in that its user confirms in a browser
 #[utoipa::path(post, path = "/v1/login", responses((status = OK, body = PendingLogin)))]
 pub(super) async fn begin_login(request: HttpRequest, registry: Data<Registry>) -> Result<Json<PendingLogin>> {
-    logins::begin(&registry, request.peer_addr().map(|peer| peer.ip())).await.map(Json)
+    logins::begin(&registry, crate::http::sender::address(&registry.settings.load, &request)).await.map(Json)
 }
 
 /// Ask whether a sign-in was confirmed, and collect its token

@@ -1,5 +1,6 @@
 //! Browsing, resolving and downloading.
 
+use actix_web::body::SizedStream;
 use actix_web::http::header::{self, ContentDisposition, ETag, EntityTag, IfNoneMatch};
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::{Data, Json, Path, Query};
@@ -11,9 +12,12 @@ use registry_protocol::{SkillName, Version};
 
 use crate::db::tables::{skill, version};
 use crate::error::Result;
+use crate::http::replies::Download;
 use crate::ops;
 use crate::ops::access::Viewer;
 use crate::registry::Registry;
+
+const LARGEST_IN_MEMORY: i64 = 1 << 20;
 
 /// List skills by name
 #[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = Page<SkillSummary>)))]
@@ -80,6 +84,7 @@ pub(super) async fn version(
 /// or held archive at all. A revoked version gives 410.
 #[utoipa::path(get, path = "/v1/skills/{name}/{version}/archive", responses(
     (status = OK, content_type = "application/zip", description = "The archive"),
+    (status = TEMPORARY_REDIRECT, description = "To storage, if the operator wants that and you did not send `Prefer: no-redirect`"),
     (status = NOT_MODIFIED, description = "The cached copy may still be used"),
 ))]
 pub(crate) async fn archive(
@@ -114,10 +119,20 @@ pub(crate) async fn send_archive(
     if is_cached {
         return Ok(reply.status(StatusCode::NOT_MODIFIED).finish());
     }
-    let bytes = registry.storage.get(&version.integrity).await?;
-    reply.content_type("application/zip").insert_header(ContentDisposition::attachment(format!("{name}-{number}.zip")));
     if is_published && request.method() == Method::GET {
-        registry.downloads.add(name.clone(), 1);
+        registry.downloads.add(name, 1);
+        reply.extensions_mut().insert(Download(name.clone()));
     }
-    Ok(reply.body(bytes))
+    let stays =
+        request.headers().get("prefer").is_some_and(|wish| wish == "no-redirect") || request.method() != Method::GET;
+    if !stays && let Some(link) = registry.storage.link(&version.integrity).await? {
+        reply.insert_header((header::CACHE_CONTROL, "no-store")).insert_header((header::LOCATION, link.as_str()));
+        return Ok(reply.status(StatusCode::TEMPORARY_REDIRECT).finish());
+    }
+    reply.content_type("application/zip").insert_header(ContentDisposition::attachment(format!("{name}-{number}.zip")));
+    if version.size <= LARGEST_IN_MEMORY {
+        return Ok(reply.body(registry.storage.get_recent(&version.integrity).await?));
+    }
+    let (size, pieces) = registry.storage.stream(&version.integrity).await?;
+    Ok(reply.body(SizedStream::new(size, pieces)))
 }

@@ -48,5 +48,5 @@ pub(super) async fn trade(
     registry: Data<Registry>,
     body: Json<CiLogin>,
 ) -> Result<Json<CiToken>> {
-    ops::ci::trade(&registry, request.peer_addr().map(|peer| peer.ip()), &body).await.map(Json)
+    ops::ci::trade(&registry, crate::http::sender::address(&registry.settings.load, &request), &body).await.map(Json)
 }

@@ -22,6 +22,7 @@ pub(crate) fn routes() -> Routes {
     routes! {
         "/healthz" { GET service::health }
         "/readyz" { GET service::ready }
+        "/metrics" { GET service::metrics }
         "/openapi.json" { GET openapi::json }
         "/docs" { GET openapi::docs }
         "/docs/{file:.*}" { GET openapi::viewer }

@@ -1,13 +1,12 @@
 //! Publishing and tagging.
 
 use actix_web::http::StatusCode;
-use actix_web::http::header::ContentLength;
 use actix_web::web::{Data, Json, Path, Payload, Query};
-use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use actix_web::{HttpRequest, HttpResponse};
 use registry_protocol::api::{PublishQuery, Published, Scope, SkillChange, TagTarget};
 use registry_protocol::{SkillName, Tag};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops;
 use crate::ops::access::Viewer;
 use crate::ops::publish::Arrival;
@@ -35,10 +34,7 @@ pub(super) async fn publish(
     let actor = viewer.actor()?;
     actor.require(Scope::Publish)?;
     let most = registry.policy.limits().archive_bytes() as usize;
-    if request.get_header::<ContentLength>().is_some_and(|length| *length > most) {
-        return Err(Error::too_large(most));
-    }
-    let archive = body.to_bytes_limited(most).await.map_err(|_| Error::too_large(most))?.map_err(Error::invalid)?;
+    let (archive, _room) = crate::http::body::upload(&registry, &request, body, most).await?;
     let published = ops::publish::publish(&registry, actor, &query, Arrival::Archive(archive)).await?;
     let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok(HttpResponse::build(status).json(published))

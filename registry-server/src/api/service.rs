@@ -1,9 +1,11 @@
 //! The registry's identity and health.
 
+use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
 use registry_protocol::api::RegistryInfo;
 
 use crate::error::{Error, Result};
+use crate::ops::access::Viewer;
 use crate::registry::Registry;
 
 /// Show the registry's key, limits and severity overrides
@@ -26,5 +28,10 @@ pub(super) async fn health() -> &'static str {
 
 pub(super) async fn ready(registry: Data<Registry>) -> Result<&'static str> {
     registry.db.read().ping().await.map_err(|error| Error::unavailable("database", error))?;
-    Ok("ok\n")
+    registry.storage.ping().await.map(|()| "ok\n")
+}
+
+pub(super) async fn metrics(registry: Data<Registry>, _: Viewer) -> Result<HttpResponse> {
+    let text = crate::metrics::render(&registry).await?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

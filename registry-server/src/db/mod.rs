@@ -1,6 +1,8 @@
 //! The database, and the one way to write to it.
 
 mod columns;
+mod epoch;
+mod outage;
 pub(crate) mod tables;
 
 use std::path::Path;
@@ -8,61 +10,101 @@ use std::time::Duration;
 
 pub(crate) use columns::{Json, Text};
 use sea_orm::{
-    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr,
-    TransactionOptions, TransactionTrait,
+    AccessMode, ConnAcquireErr, ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction,
+    DbBackend, DbErr, EntityTrait, IsolationLevel, Statement, TransactionOptions, TransactionTrait,
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use tokio::sync::{Mutex, MutexGuard};
 
+use self::epoch::Epoch;
+use self::outage::Outage;
+use self::tables::clock;
 use crate::error::StartError;
+use crate::settings::Settings;
 
 pub(crate) const SQLITE_FILE: &str = "registry.db";
-
-/// Any number that no other user of the database picks for an advisory lock.
+/// Any number that no other user of the database picks for an advisory lock. The jobs take those after it.
 const WRITE_LOCK: i64 = 0x736b_696c_6c73;
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Db {
     pool: DatabaseConnection,
     /// Writers queue here, so that waiting for the database's lock doesn't use up the pool.
     turn: Mutex<()>,
+    epoch: Epoch,
+    pub(crate) outage: Outage,
 }
 
 /// A transaction that holds the registry's one write lock. What it reads stays true until it commits, and the log
 /// has no gaps, on any number of replicas.
 pub(crate) struct Write<'a> {
     transaction: DatabaseTransaction,
+    epoch: &'a Epoch,
     _turn: MutexGuard<'a, ()>,
 }
 
+/// Work that only one replica does at a time.
+#[derive(Clone, Copy)]
+pub(crate) enum Job {
+    Rescan = 1,
+    Follow,
+    Tickets,
+    Webhooks,
+}
+
+fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {
+    let mut options = ConnectOptions::new(url.unwrap_or("sqlite:registry.db"));
+    options.acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
+    options.test_before_acquire_if_idle_for(Duration::from_millis(500));
+    let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
+    options.map_sqlx_sqlite_opts(move |sqlite| {
+        let sqlite = file.iter().fold(sqlite, |sqlite, file| sqlite.filename(file)).busy_timeout(LONGEST_WAIT);
+        sqlite.create_if_missing(true).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full)
+    });
+    options
+}
+
+pub(crate) async fn clock(db: &impl ConnectionTrait) -> Result<clock::Model, DbErr> {
+    clock::Entity::find().one(db).await?.ok_or_else(|| DbErr::RecordNotFound("the clock".to_owned()))
+}
+
+impl clock::Model {
+    /// Whether `gc` may have deleted an object that was stored since `before`, and has no row yet.
+    pub(crate) fn may_have_swept_since(&self, before: &Self) -> bool {
+        self.sweeps != before.sweeps || self.sweeps % 2 == 1
+    }
+}
+
 impl Db {
-    pub(crate) async fn open(url: Option<String>, data_dir: &Path) -> Result<Self, StartError> {
-        let mut options = ConnectOptions::new(url.as_deref().unwrap_or("sqlite:registry.db"));
+    pub(crate) async fn open(settings: &Settings) -> Result<Self, StartError> {
+        let url = settings.database_url()?;
+        let mut options = options(url.as_deref(), &settings.data_dir);
         if !["postgres://", "postgresql://", "sqlite:"].iter().any(|scheme| options.get_url().starts_with(scheme)) {
             return Err(StartError::new(
                 "the database URL is not one for PostgreSQL",
                 "write postgres://USER@HOST/DATABASE",
             ));
         }
-        let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
-        options.max_connections(10).acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
-        options.test_before_acquire_if_idle_for(Duration::from_secs(1));
-        options.map_sqlx_sqlite_opts(move |sqlite| {
-            let sqlite = file.iter().fold(sqlite, |sqlite, file| sqlite.filename(file));
-            sqlite.create_if_missing(true).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full)
-        });
         // A parse error would repeat the URL, password and all.
         let hide_url = |error: DbErr| error.to_string().replace(url.as_deref().unwrap_or("\0"), "…");
-        let pool = Database::connect(options).await.map_err(|error| {
-            StartError::new(
-                format!("can't open the database: {}", hide_url(error)),
-                "check --database-url and --data-dir",
-            )
-        })?;
-
-        let db = Self { pool, turn: Mutex::new(()) };
+        let pool = Database::connect(options.max_connections(settings.load.database_connections).clone())
+            .await
+            .map_err(|error| {
+                StartError::new(
+                    format!("can't open the database: {}", hide_url(error)),
+                    "check --database-url and --data-dir",
+                )
+            })?;
+        let outage = Outage::new((pool.get_database_backend() == DbBackend::Postgres).then_some(options));
+        let db = Self { pool, turn: Mutex::new(()), epoch: Epoch::new(), outage };
         let write = db.write().await?;
-        registry_migrations::migrate(&write).await?;
-        write.commit().await?;
+        if !registry_migrations::migrate(&write).await? {
+            return Err(StartError::new(
+                "a newer release has migrated this database",
+                "run that release, or restore a backup from before it",
+            ));
+        }
+        write.commit_quietly().await?;
         Ok(db)
     }
 
@@ -70,22 +112,66 @@ impl Db {
         &self.pool
     }
 
+    fn is_postgres(&self) -> bool {
+        self.pool.get_database_backend() == DbBackend::Postgres
+    }
+
+    /// Everything as it was at one moment, for as long as this lasts. Writers don't wait for it.
+    pub(crate) async fn snapshot(&self) -> Result<DatabaseTransaction, DbErr> {
+        let (level, mode) =
+            self.is_postgres().then_some((IsolationLevel::RepeatableRead, AccessMode::ReadOnly)).unzip();
+        let snapshot = self.pool.begin_with_config(level, mode).await?;
+        clock(&snapshot).await.map(|_| snapshot)
+    }
+
     pub(crate) async fn write(&self) -> Result<Write<'_>, DbErr> {
-        let turn = self.turn.lock().await;
+        let turn = tokio::time::timeout(LONGEST_WAIT, self.turn.lock()).await;
+        let turn = turn.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))?;
         let options = TransactionOptions {
             sqlite_transaction_mode: Some(sea_orm::SqliteTransactionMode::Immediate),
             ..TransactionOptions::default()
         };
         let transaction = self.pool.begin_with_options(options).await?;
-        if transaction.get_database_backend() == DbBackend::Postgres {
-            transaction.execute_unprepared(&format!("SELECT pg_advisory_xact_lock({WRITE_LOCK})")).await?;
+        if self.is_postgres() {
+            // A replica that freezes with the lock loses it, and so can't stop the others for good.
+            let lock = format!(
+                "SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
+                 SELECT pg_advisory_xact_lock({WRITE_LOCK})",
+                LONGEST_WAIT.as_millis()
+            );
+            transaction.execute_unprepared(&lock).await?;
         }
-        Ok(Write { transaction, _turn: turn })
+        Ok(Write { transaction, epoch: &self.epoch, _turn: turn })
+    }
+
+    /// Gives None, without starting `work`, while another replica does this job.
+    pub(crate) async fn alone<T>(&self, job: Job, work: impl Future<Output = T>) -> Result<Option<T>, DbErr> {
+        if !self.is_postgres() {
+            return Ok(Some(work.await));
+        }
+        let (holder, lock) =
+            (self.pool.begin().await?, format!("SELECT pg_try_advisory_xact_lock({})", WRITE_LOCK + job as i64));
+        let row = holder.query_one_raw(Statement::from_string(DbBackend::Postgres, lock)).await?;
+        let is_ours = row.map_or(Ok(false), |row| row.try_get_by_index(0))?;
+        let outcome = if is_ours { Some(work.await) } else { None };
+        holder.rollback().await.map(|()| outcome)
+    }
+
+    /// A number that changes when the data does. It is exact for this process's writes, and under a light load for
+    /// those of others too.
+    pub(crate) async fn epoch(&self) -> Result<u64, DbErr> {
+        self.epoch.now(&self.pool).await
     }
 }
 
 impl Write<'_> {
     pub(crate) async fn commit(self) -> Result<(), DbErr> {
+        self.transaction.execute_unprepared("UPDATE clock SET generation = generation + 1").await?;
+        self.transaction.commit().await.map(|()| self.epoch.advance())
+    }
+
+    /// For what no reader needs at once and no publish depends on, such as counts.
+    pub(crate) async fn commit_quietly(self) -> Result<(), DbErr> {
         self.transaction.commit().await
     }
 }

@@ -3,8 +3,26 @@
 // The derives make public items, in this private module.
 #![allow(unreachable_pub)]
 
+use sea_orm::{ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn};
+
+/// A table as data, for what treats them all alike.
+pub(crate) struct Table {
+    pub(crate) name: &'static str,
+    pub(crate) columns: Vec<(&'static str, ColumnType)>,
+    pub(crate) key: Vec<&'static str>,
+}
+
+fn describe<E: EntityTrait>(name: &'static str) -> Table {
+    let columns = E::Column::iter().map(|column| (column.as_str(), column.def().get_column_type().clone())).collect();
+    Table { name, columns, key: E::PrimaryKey::iter().map(|part| part.into_column().as_str()).collect() }
+}
+
 macro_rules! tables {
-    ($($(#[$doc:meta])* $module:ident = $table:literal { $($fields:tt)+ })+) => {$(
+    ($($(#[$doc:meta])* $module:ident = $table:literal { $($fields:tt)+ })+) => {
+        pub(crate) fn all() -> Vec<Table> {
+            vec![$(describe::<$module::Entity>($table)),+]
+        }
+    $(
         $(#[$doc])*
         pub(crate) mod $module {
             #[allow(unused_imports)]
@@ -34,6 +52,26 @@ tables! {
         /// The newest key.
         pub key: Text<RegistryKey>,
         pub log_size: i64,
+    }
+
+    /// One row.
+    clock = "clock" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        /// Rises with every change to a skill, or to who may read one.
+        pub generation: i64,
+        /// Rises before `gc` deletes objects, and again after. So it is odd while that may be going on.
+        pub sweeps: i64,
+    }
+
+    /// Webhook messages that wait to be delivered.
+    outbox = "outbox" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub message_id: String,
+        pub body: String,
+        pub attempts: i64,
+        pub due_at: i64,
     }
 
     /// One row, on a mirror alone.
@@ -118,6 +156,8 @@ tables! {
         pub password_hash: Option<String>,
         /// The issuer and the subject, with a space between.
         pub oidc_subject: Option<String>,
+        /// The size of the archives of all the skills that it owns.
+        pub stored_bytes: i64,
         pub created_at: i64,
     }
 
@@ -190,6 +230,9 @@ tables! {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub name: Text<SkillName>,
+        /// The name as it looks at a glance, and that backwards, by which lookalikes are found.
+        pub skeleton: String,
+        pub skeleton_reversed: String,
         pub owner: Text<Handle>,
         pub private: bool,
         /// On a mirror: whether it may no longer be shown to anyone.

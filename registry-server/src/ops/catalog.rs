@@ -179,6 +179,7 @@ pub(crate) async fn files(
     if !viewer.investigates(&skill) {
         check_not_revoked(&version)?;
     }
+    let _room = registry.capacity.reads.reserve(version.size as u64).await?;
     let bytes = archive(registry, &version).await?;
     registry.compute(move || SkillTree::reopen(&bytes)).await
 }

@@ -1,7 +1,14 @@
 //! Whether a new name could be taken for one that exists.
 
+use sea_orm::{ColumnTrait, Condition};
+
+use crate::db::tables::skill;
+
+/// Short names are one letter apart by chance: `jira` and `kira`.
+const SHORTEST_TYPO: usize = 6;
+
 /// Equal for names that look alike at a glance.
-fn skeleton(name: &str) -> String {
+pub(super) fn skeleton(name: &str) -> String {
     name.replace('-', "")
         .replace("rn", "m")
         .replace("vv", "w")
@@ -24,15 +31,59 @@ fn is_filler(suffix: &str) -> bool {
 pub(super) fn is_confusable(new: &str, existing: &str) -> bool {
     let is_alike = |name: &str| {
         let (a, b) = (skeleton(name), skeleton(existing));
-        // Short names are one letter apart by chance: `jira` and `kira`.
-        a == b || (a.len().min(b.len()) >= 6 && a.len().abs_diff(b.len()) <= 1 && strsim::osa_distance(&a, &b) == 1)
+        a == b
+            || (a.len().min(b.len()) >= SHORTEST_TYPO
+                && a.len().abs_diff(b.len()) <= 1
+                && strsim::osa_distance(&a, &b) == 1)
     };
-    is_alike(new) || new.rsplit_once('-').is_some_and(|(stem, suffix)| is_filler(suffix) && is_alike(stem))
+    readings(new).any(is_alike)
+}
+
+fn readings(name: &str) -> impl Iterator<Item = &str> {
+    [name].into_iter().chain(name.rsplit_once('-').filter(|(_, suffix)| is_filler(suffix)).map(|(stem, _)| stem))
+}
+
+/// One typo leaves the start or the end of a name whole. These are the two, the end backwards.
+fn ends(skeleton: &str) -> [String; 2] {
+    let middle = skeleton.len() / 2;
+    [skeleton[..middle].to_owned(), skeleton[middle + 1..].chars().rev().collect()]
+}
+
+/// Every skill that `new` could be taken for, and few others, by index.
+pub(super) fn candidates(new: &str) -> Condition {
+    readings(new).map(skeleton).fold(Condition::any(), |any, skeleton| {
+        if skeleton.len() < SHORTEST_TYPO {
+            return any.add(skill::Column::Skeleton.eq(skeleton));
+        }
+        let columns = [skill::Column::Skeleton, skill::Column::SkeletonReversed].into_iter().zip(ends(&skeleton));
+        columns.fold(any, |any, (column, start)| any.add(column.between(start.clone(), start + "~")))
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_confusable;
+    use super::{ends, is_confusable};
+
+    #[test]
+    fn every_typo_keeps_one_end() {
+        for name in ["abcdef", "abcdefg"] {
+            let [start, end] = ends(name);
+            for at in 0..=name.len() {
+                let (before, after) = name.split_at(at);
+                let rest = after.get(1..).unwrap_or_default();
+                let swapped: String =
+                    after.chars().take(2).collect::<Vec<_>>().into_iter().rev().chain(after.chars().skip(2)).collect();
+                for typo in [format!("x{after}"), format!("x{rest}"), rest.to_owned(), swapped]
+                    .map(|tail| before.to_owned() + &tail)
+                {
+                    assert!(
+                        typo.starts_with(&start) || typo.chars().rev().collect::<String>().starts_with(&end),
+                        "{typo}"
+                    );
+                }
+            }
+        }
+    }
 
     #[test]
     fn typos_lookalikes_and_filler_suffixes_are_confusable_and_real_words_are_not() {

@@ -21,8 +21,12 @@ impl Tally {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn add(&self, name: SkillName, count: i64) {
-        *self.counts().entry(name).or_default() += count;
+    pub(crate) fn add(&self, name: &SkillName, count: i64) {
+        let mut counts = self.counts();
+        match counts.get_mut(name) {
+            Some(known) => *known += count,
+            None => _ = counts.insert(name.clone(), count),
+        }
     }
 }
 
@@ -49,7 +53,7 @@ pub(crate) async fn recent(
 pub(crate) async fn flush(registry: &Registry) {
     let counts = std::mem::take(&mut *registry.downloads.counts());
     if !counts.is_empty() && save(registry, &counts).await.is_err() {
-        counts.into_iter().for_each(|(name, count)| registry.downloads.add(name, count));
+        counts.into_iter().for_each(|(name, count)| registry.downloads.add(&name, count));
     }
 }
 
@@ -65,5 +69,5 @@ async fn save(registry: &Registry, counts: &HashMap<SkillName, i64>) -> Result<(
             .to_owned();
         download::Entity::insert(row.into_active_model()).on_conflict(add).exec_without_returning(&*write).await?;
     }
-    Ok(write.commit().await?)
+    Ok(write.commit_quietly().await?)
 }

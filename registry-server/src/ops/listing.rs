@@ -27,8 +27,11 @@ pub(super) fn label_of(text: &str) -> String {
 
 /// A skill with nothing to show yet.
 pub(super) async fn create(write: &Write<'_>, name: &SkillName, owner: &Handle, private: bool) -> Result<skill::Model> {
+    let skeleton = super::confusable::skeleton(name.as_str());
     let row = skill::ActiveModel {
         name: Set(Text(name.clone())),
+        skeleton_reversed: Set(skeleton.chars().rev().collect()),
+        skeleton: Set(skeleton),
         owner: Set(Text(owner.clone())),
         private: Set(private),
         withdrawn: Set(false),

@@ -5,7 +5,7 @@ use registry_protocol::{Event, Handle, SkillName};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, Set};
 
 use super::access::{Actor, Viewer};
-use super::{audit, log, publishers, teams};
+use super::{audit, catalog, log, publishers, quota, teams};
 use crate::db::tables::{account, skill};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
@@ -80,6 +80,10 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     }
     if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
         check_recipient(&*write, actor, owner).await?;
+        let bytes = catalog::versions(&*write, name).await?.iter().map(|row| row.size).sum();
+        quota::check(registry, &*write, owner, bytes).await?;
+        quota::charge(&write, owner, bytes).await?;
+        quota::charge(&write, &skill.owner, -bytes).await?;
         log::append(&write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
         for row in publishers::of(&*write, name).await? {
             publishers::end(&write, row).await?;

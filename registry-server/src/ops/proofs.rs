@@ -56,7 +56,7 @@ async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView,
     Ok((view, head))
 }
 
-async fn prove_at(db: &impl ConnectionTrait, size: u64, indexes: &[i64]) -> Result<Vec<Inclusion>> {
+pub(super) async fn prove_at(db: &impl ConnectionTrait, size: u64, indexes: &[i64]) -> Result<Vec<Inclusion>> {
     if indexes.is_empty() {
         return Ok(Vec::new());
     }

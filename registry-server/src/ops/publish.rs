@@ -10,9 +10,9 @@ use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, S
 
 use super::access::Actor;
 use super::triage::{self, Triage};
-use super::{audit, catalog, imports, listing, ownership, release, tags, waivers, withdraw, words};
+use super::{audit, catalog, imports, listing, ownership, quota, release, tags, waivers, webhooks, withdraw, words};
 use crate::db::tables::{content, skill, version};
-use crate::db::{Json, Text, Write};
+use crate::db::{self, Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::foreign::Digests;
 use crate::registry::Registry;
@@ -73,7 +73,7 @@ pub(crate) async fn publish(
         let canonical = checked.pack();
         Ok::<_, Error>((Digests::of(&name, checked.tree(), &canonical)?, name, canonical, checked))
     };
-    let (digests, name, canonical, checked) = registry.compute(examine).await??;
+    let (digests, name, canonical, checked) = registry.capacity.scans.run(examine).await??;
     let mut attribution = Attribution::default();
     attribution.provenance = actor.provenance.clone();
     attribution.import = imports::stated_in(query)?;
@@ -93,19 +93,27 @@ pub(crate) async fn publish(
         size: canonical.len(),
     };
 
-    // Planned twice: now, to refuse before anything is stored, and under the write lock, to settle races.
+    // Planned now, to refuse before anything is stored, and again under the write lock if anything has changed.
+    let before = db::clock(registry.db.read()).await?;
     let plan = upload.plan(registry, registry.db.read()).await?;
     if query.dry_run {
         return Ok(upload.reply(&plan));
     }
-    if let Target::New(_) = plan.target {
-        registry.storage.put(Object::Archive(upload.integrity), canonical.into()).await?;
+    let (object, canonical, is_new) =
+        (Object::Archive(upload.integrity.hash()), Bytes::from(canonical), matches!(plan.target, Target::New(_)));
+    if is_new {
+        registry.storage.put(object, canonical.clone()).await?;
     }
     let write = registry.db.write().await?;
-    let plan = match (plan.target, upload.plan(registry, &*write).await?) {
+    let clock = db::clock(&*write).await?;
+    if is_new && clock.may_have_swept_since(&before) {
+        registry.storage.put(object, canonical).await?;
+    }
+    let plan = match clock.generation == before.generation {
+        true => plan,
+        false if is_new => upload.plan(registry, &*write).await?,
         // The archive was not stored, so a version that arrived meanwhile must not make this one new.
-        (existing @ Target::Existing(_), settled) => Plan { target: existing, ..settled },
-        (_, settled) => settled,
+        false => Plan { target: plan.target, ..upload.plan(registry, &*write).await? },
     };
     let skill = upload.settle_skill(&write, &plan).await?;
     match &plan.target {
@@ -116,8 +124,10 @@ pub(crate) async fn publish(
                 format!("{}, owned by {}{tag}", if skill.private { "private" } else { "public" }, *skill.owner);
             let action = if plan.triage.is_held { "version.hold" } else { "version.publish" };
             audit::record(&write, &actor.handle, action, format!("{}@{number}", upload.name), detail).await?;
-            if !plan.triage.is_held {
-                release::sign(registry, &write, &skill, version, None).await?;
+            quota::charge(&write, &skill.owner, version.size).await?;
+            match plan.triage.is_held {
+                true => webhooks::announce(registry, &write, &version).await?,
+                false => release::sign(registry, &write, &skill, version, None).await?,
             }
         }
         Target::Existing(version) => {
@@ -161,6 +171,9 @@ impl Upload<'_> {
             })?;
             choose_version(&versions, digest, explicit, stated)?
         };
+        if let Target::New(_) = target {
+            quota::check(registry, db, &owner, self.size as i64).await?;
+        }
         let signer = match (&target, &self.attribution.author) {
             (Target::Existing(row), _) => catalog::content(db, row).await?.attribution.signer().cloned(),
             (Target::New(number), Some(author)) if !author.is_for(&self.name, number, digest) => {

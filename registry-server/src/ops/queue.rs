@@ -18,9 +18,9 @@ const PAGE: usize = 100;
 fn waiting(viewer: &Viewer) -> Result<Select<version::Entity>> {
     viewer.actor()?.require(Scope::Review)?;
     let skills = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.named()).into_query();
-    Ok(version::Entity::find()
-        .filter(version::Column::InQueue.eq(true))
-        .filter(version::Column::Skill.in_subquery(skills)))
+    let skills = Some(skills).filter(|_| viewer.actor().is_ok_and(|actor| !actor.names.is_empty()));
+    let all = version::Entity::find().filter(version::Column::InQueue.eq(true));
+    Ok(all.apply_if(skills, |all, skills| all.filter(version::Column::Skill.in_subquery(skills))))
 }
 
 fn item(row: version::Model) -> QueueItem {

@@ -4,7 +4,7 @@ use registry_protocol::api::VersionState;
 use registry_protocol::{Event, Release, Review, Tag};
 use sea_orm::{ActiveModelTrait, Set};
 
-use super::{catalog, log, tags, waivers, withdraw};
+use super::{catalog, log, tags, waivers, webhooks, withdraw};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
@@ -53,6 +53,7 @@ pub(super) async fn sign(
     };
     let version = version.update(&**write).await?;
 
+    webhooks::announce(registry, write, &version).await?;
     if let Some(tag) = &version.wanted_tag {
         return tags::point(write, &name, tag, Some(&number)).await;
     }

@@ -3,8 +3,6 @@
 //! Each version records what it was scanned with, in the transaction that stores its report. So there is no job state:
 //! a restart goes on with whatever is left, and two replicas at most repeat a scan.
 
-use std::time::Duration;
-
 use registry_protocol::api::VersionState;
 use registry_scanner::{Policy, Scan};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Set};
@@ -15,15 +13,8 @@ use crate::db::{Json, Text};
 use crate::error::Result;
 use crate::registry::Registry;
 
-/// Returns when every version is current. Failures are in the log, and are tried again.
-pub(crate) async fn run(registry: &Registry) {
-    while !pass(registry).await.unwrap_or(false) {
-        tokio::time::sleep(Duration::from_secs(60)).await;
-    }
-}
-
 /// Newest first, since those are the ones being installed. Says whether none failed.
-async fn pass(registry: &Registry) -> Result<bool> {
+pub(crate) async fn pass(registry: &Registry) -> Result<bool> {
     let (mut before, mut is_whole) = (i64::MAX, true);
     loop {
         let stale = version::Entity::find().filter(version::Column::ScannedWith.ne(Text(registry.policy.stamp())));
@@ -52,7 +43,7 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     let archive = catalog::archive(registry, seen).await?;
     // Limits are for uploads. Lowering one must not stop an old version from being read.
     let policy = registry.policy.clone().with_limits(*Policy::for_release(Default::default()).limits());
-    let report = registry.compute(move || Scan::archive(&archive, &policy).report().clone()).await?;
+    let report = registry.capacity.scans.run(move || Scan::archive(&archive, &policy).report().clone()).await?;
 
     let write = registry.db.write().await?;
     let (skill, version) = catalog::reread(&write, seen).await?;

@@ -40,7 +40,7 @@ pub(crate) async fn issue(registry: &Registry, actor: &Actor, path: &str, size: 
     let sizes: Vec<i64> = open.filter(ticket::Column::ExpiresAt.gt(now())).into_tuple().all(&*write).await?;
     let bytes = sizes.iter().sum::<i64>() as u64 + size;
     if sizes.len() as u64 >= limits.files * OPEN_SKILLS || bytes > limits.total_bytes * OPEN_SKILLS {
-        let wait = humantime::format_duration(registry.settings.ticket_lifetime);
+        let wait = humantime::format_duration(registry.settings.load.ticket_lifetime);
         return Err(Error::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             "too-large",
@@ -58,10 +58,10 @@ pub(crate) async fn issue(registry: &Registry, actor: &Actor, path: &str, size: 
         path: Json(path.to_owned()),
         size: size as i64,
         sha256: Text(sha256),
-        expires_at: now().saturating_add(registry.settings.ticket_lifetime.as_millis() as i64),
+        expires_at: now().saturating_add(registry.settings.load.ticket_lifetime.as_millis() as i64),
     };
     ticket::Entity::insert(row.into_active_model()).exec_without_returning(&*write).await?;
-    write.commit().await?;
+    write.commit_quietly().await?;
     Ok(id)
 }
 
@@ -99,9 +99,11 @@ pub(crate) async fn publish(
 ) -> Result<Published> {
     let attempt = async {
         let (mut files, most) = (Vec::new(), registry.policy.limits().total_bytes);
-        if tickets.iter().map(|ticket| ticket.size as u64).sum::<u64>() > most {
+        let bytes = tickets.iter().map(|ticket| ticket.size as u64).sum();
+        if bytes > most {
             return Err(Error::too_large(most as usize));
         }
+        let _room = registry.capacity.uploads.reserve(bytes).await?;
         for ticket in &tickets {
             let bytes = registry.storage.find(Object::Upload(*ticket.id)).await?;
             let bytes = bytes.filter(|bytes| Hash::of(bytes) == *ticket.sha256);
@@ -124,7 +126,7 @@ async fn discard(registry: &Registry, tickets: Vec<ticket::Model>) -> Result<()>
     }
     let (write, ids) = (registry.db.write().await?, tickets.into_iter().map(|ticket| ticket.id));
     ticket::Entity::delete_many().filter(ticket::Column::Id.is_in(ids)).exec(&*write).await?;
-    Ok(write.commit().await?)
+    Ok(write.commit_quietly().await?)
 }
 
 pub(crate) async fn sweep(registry: &Registry) -> Result<()> {

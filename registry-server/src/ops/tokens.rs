@@ -104,10 +104,11 @@ pub(super) async fn find(
     Ok(user.filter(|user| !user.disabled).map(|user| (token, user)))
 }
 
-/// Nothing is cached, so a revocation, a new role or a disabled user counts from the next request.
+/// It is not cached, so a revocation, a new role or a disabled user counts from the next request.
 pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) -> Result<Option<Actor>> {
     let db = registry.db.read();
     let Some((token, user)) = find(db, kind, secret).await? else { return Ok(None) };
+    registry.throttle.recognise(*token.hash, &user.handle);
     let teams = membership::Entity::find()
         .filter(membership::Column::Member.eq(token.account))
         .order_by_asc(membership::Column::Team)

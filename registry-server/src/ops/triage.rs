@@ -73,6 +73,7 @@ async fn lookalike(
     let others =
         skill::Entity::find().select_only().column(skill::Column::Name).filter(Viewer(Some(actor.clone())).readable());
     let others = others.filter(skill::Column::Listed.eq(true)).filter(skill::Column::Owner.is_not_in(own));
+    let others = others.filter(confusable::candidates(name.as_str()));
     let names: Vec<String> = others.order_by_desc(skill::Column::Downloads).into_tuple().all(db).await?;
     Ok(names.into_iter().find(|other| confusable::is_confusable(name.as_str(), other)))
 }

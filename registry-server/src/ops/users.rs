@@ -35,6 +35,7 @@ pub(super) async fn insert(write: &Write<'_>, handle: &Handle, role: Role, is_te
         disabled: false,
         password_hash: None,
         oidc_subject: None,
+        stored_bytes: 0,
         created_at: now(),
     };
     Ok(row.into_active_model().insert(&**write).await?)

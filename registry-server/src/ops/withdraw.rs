@@ -8,7 +8,7 @@ use sea_orm::{
 };
 
 use super::access::{Actor, Viewer};
-use super::{audit, catalog, listing, log, typed};
+use super::{audit, catalog, listing, log, typed, webhooks};
 use crate::db::tables::{account, revocation, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
@@ -57,7 +57,7 @@ pub(crate) async fn set_state(
         }
         (_, Some(reason)) if state == VersionState::Revoked => {
             for version in with_twins(&write, &[version]).await? {
-                revoke(&write, actor, version, &reason).await?;
+                revoke(registry, &write, actor, version, &reason).await?;
             }
         }
         (_, reason) => yank(&write, actor, version, reason.map(|reason| Withdrawal { reason, at: now() })).await?,
@@ -135,7 +135,13 @@ async fn with_twins(write: &Write<'_>, hit: &[version::Model]) -> Result<Vec<ver
 }
 
 /// A version that was never signed is rejected instead.
-async fn revoke(write: &Write<'_>, actor: &Actor, version: version::Model, reason: &str) -> Result<()> {
+async fn revoke(
+    registry: &Registry,
+    write: &Write<'_>,
+    actor: &Actor,
+    version: version::Model,
+    reason: &str,
+) -> Result<()> {
     let (name, number) = (version.skill.0.clone(), version.version.0.clone());
     let signed = version.leaf_index.zip(catalog::content(&**write, &version).await?.release);
     let action = if signed.is_some() { "version.revoke" } else { "version.reject" };
@@ -153,7 +159,8 @@ async fn revoke(write: &Write<'_>, actor: &Actor, version: version::Model, reaso
         row.review =
             Set(Some(Json(Review { reviewer: actor.handle.clone(), reason: reason.to_owned(), decided_at: now() })));
     }
-    Ok(row.update(&**write).await.map(drop)?)
+    let row = row.update(&**write).await?;
+    if *row.state == VersionState::Revoked { webhooks::announce(registry, write, &row).await } else { Ok(()) }
 }
 
 async fn ban_of(db: &impl ConnectionTrait, content: ContentDigest) -> Result<Option<revocation::Model>> {
@@ -218,7 +225,7 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
                 state: *row.state,
             });
             if !sweep.dry_run {
-                revoke(&write, actor, row, &reason).await?;
+                revoke(registry, &write, actor, row, &reason).await?;
             }
         }
         if !sweep.dry_run {

@@ -1,6 +1,8 @@
 //! The server's flags, each of which is also a `REGISTRY_*` variable.
 
+mod load;
 mod mirroring;
+mod operations;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -13,7 +15,9 @@ use registry_protocol::api::Role;
 use registry_protocol::{Handle, InvalidValue, Severity};
 use url::Url;
 
+pub(crate) use self::load::Load;
 pub(crate) use self::mirroring::Mirroring;
+pub(crate) use self::operations::{LogFormat, Operations};
 use crate::error::StartError;
 
 #[derive(Clone, Args)]
@@ -66,18 +70,16 @@ pub(crate) struct Settings {
     /// A CI provider whose jobs may be trusted to publish: https://token.actions.githubusercontent.com, or a GitLab's URL
     #[arg(long, env = "REGISTRY_CI_ISSUER", value_name = "URL", value_delimiter = ',', value_parser = issuer)]
     pub(crate) ci_issuer: Vec<String>,
-    /// Don't throttle sign-in: for benchmarks, and for proxies that limit already
-    #[arg(long, env = "REGISTRY_NO_RATE_LIMIT", value_parser = BoolishValueParser::new())]
-    pub(crate) no_rate_limit: bool,
-    /// How long a file that `clawhub` has uploaded waits for the rest of its skill
-    #[arg(long, env = "REGISTRY_TICKET_LIFETIME", value_name = "TIME", default_value = "15m", value_parser = interval)]
-    pub(crate) ticket_lifetime: Duration,
     /// Sets the first administrator's token, for unattended starts
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     admin_token: Option<String>,
     /// A file that holds the first administrator's token
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN_FILE", value_name = "FILE", conflicts_with = "admin_token")]
     admin_token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) load: Load,
+    #[command(flatten)]
+    pub(crate) operations: Operations,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]
@@ -90,10 +92,13 @@ pub(crate) struct Oidc {
     /// An OpenID Connect provider. Register PUBLIC_URL/login/oidc/callback with it
     #[arg(long, env = "REGISTRY_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id", value_parser = issuer)]
     pub(crate) oidc_issuer: Option<String>,
+    /// This registry's id there
     #[arg(long, env = "REGISTRY_OIDC_CLIENT_ID", value_name = "ID")]
     pub(crate) oidc_client_id: Option<String>,
+    /// Its secret there
     #[arg(long, env = "REGISTRY_OIDC_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
     oidc_client_secret: Option<String>,
+    /// A file that holds that secret
     #[arg(long, env = "REGISTRY_OIDC_CLIENT_SECRET_FILE", value_name = "FILE", conflicts_with = "oidc_client_secret")]
     oidc_client_secret_file: Option<PathBuf>,
     /// The scopes to ask for, beside `openid`
@@ -183,8 +188,10 @@ impl Settings {
     pub(crate) fn default_public_url(&mut self, address: &str) -> Result<(), StartError> {
         if self.public_url.is_none() {
             let reachable = address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
+            let scheme = if self.operations.tls_cert.is_some() { "https" } else { "http" };
             self.public_url = Some(
-                http_url(&format!("http://{reachable}")).map_err(StartError::about("--listen is not an address"))?,
+                http_url(&format!("{scheme}://{reachable}"))
+                    .map_err(StartError::about("--listen is not an address"))?,
             );
         }
         Ok(())
@@ -193,6 +200,10 @@ impl Settings {
     /// The public URL, with no closing slash.
     pub(crate) fn base_url(&self) -> &str {
         self.public_url.as_ref().map_or("", |url| url.as_str().trim_end_matches('/'))
+    }
+
+    pub(crate) fn key_path(&self) -> PathBuf {
+        self.signing_key.clone().unwrap_or_else(|| self.data_dir.join("signing-key.pem"))
     }
 
     pub(crate) fn database_url(&self) -> Result<Option<String>, StartError> {

@@ -37,6 +37,7 @@ pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<Ht
     visitor.registry.duty.require_origin()?;
     visitor.actor()?;
     let most = visitor.registry.policy.limits().archive_bytes() as usize;
+    let _room = crate::http::body::reserve(&visitor.registry, &visitor.request, most).await?;
     let (mut fields, mut archive) = (Vec::new(), None);
     while let Some(mut part) = parts.try_next().await.map_err(Error::invalid)? {
         let name = part.name().unwrap_or_default().to_owned();

@@ -109,7 +109,7 @@ impl Visitor {
     }
 
     pub(super) fn address(&self) -> Option<IpAddr> {
-        self.request.peer_addr().map(|peer| peer.ip())
+        crate::http::sender::address(&self.registry.settings.load, &self.request)
     }
 
     fn is_https(&self) -> bool {
@@ -203,7 +203,8 @@ pub(crate) async fn error_pages(
 ) -> Result<ServiceResponse, actix_web::Error> {
     let reply = next.call(request).await?;
     let path = reply.request().path();
-    let is_api = ["/v1", "/readyz"].iter().any(|start| path.starts_with(start)) || crate::adapters::answers(path);
+    let is_api =
+        ["/v1", "/readyz", "/metrics"].iter().any(|start| path.starts_with(start)) || crate::adapters::answers(path);
     match reply.response().error().and_then(|error| error.as_error::<Error>()).filter(|_| !is_api).cloned() {
         Some(error) => {
             let page = explain(reply.request(), &error).await?;

@@ -72,6 +72,7 @@ impl Runtime {
                 Error::failed("running skills is turned off").hint("`skills.run.enabled` in the configuration says so")
             );
         }
+        let variables = skill.own.then(|| self.variables(&skill, &settings)).transpose()?;
         if !skill.eligible {
             return Err(skill.lack());
         }
@@ -81,11 +82,11 @@ impl Runtime {
         let words = [interpreter(&skill.path, script)?, vec![inside], options.arguments].concat();
 
         let mut tree = Tree::new()?;
-        let (command, sandbox) = if skill.own {
+        let (command, sandbox) = if let Some(variables) = variables {
             let mut command = Command::new(&words[0]);
             command.args(&words[1..]).current_dir(&skill.path).env_clear();
             command.envs(MINIMAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-            command.envs(self.variables(&skill, &settings)?);
+            command.envs(variables);
             tree.mark(&mut command);
             (command, None)
         } else {

@@ -1,5 +1,6 @@
 //! Publishing, deleting and starring.
 
+use actix_web::HttpRequest;
 use actix_web::web::{Bytes, Data, Json, Path, Payload};
 use registry_protocol::api::{PublishQuery, StateChange, VersionState};
 use registry_protocol::{Handle, Hash, SkillName, Tag, Version};
@@ -43,14 +44,14 @@ pub(super) async fn ticket(registry: Data<Registry>, viewer: Viewer, file: Json<
 }
 
 pub(super) async fn upload(
+    request: HttpRequest,
     registry: Data<Registry>,
     viewer: Viewer,
     id: Path<Hash>,
     body: Payload,
 ) -> Result<Json<Value>> {
     let ticket = tickets::find(&registry, viewer.actor()?, &[*id]).await?.remove(0);
-    let most = ticket.size as usize;
-    let bytes = body.to_bytes_limited(most).await.map_err(|_| Error::too_large(most))?.map_err(Error::invalid)?;
+    let (bytes, _room) = crate::http::body::upload(&registry, &request, body, ticket.size as usize).await?;
     tickets::fill(&registry, &ticket, bytes).await?;
     Ok(Json(json!({ "storageId": *id })))
 }

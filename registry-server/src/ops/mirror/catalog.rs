@@ -60,6 +60,10 @@ impl Catalog {
         }
     }
 
+    pub(super) fn has_public(&self, name: &SkillName) -> bool {
+        self.0.get(name).is_some_and(|line| !line.private)
+    }
+
     /// Withdraws the skills that are no longer listed, and names them. Notes those that the mirror lacks anything of.
     ///
     /// An offline mirror's bundles may come from exporters who read less than others, so it keeps its private skills.

@@ -25,7 +25,9 @@ pub(crate) struct Follower {
     client: reqwest::Client,
     source: String,
     token: Option<String>,
-    interval: Duration,
+    rounds: u64,
+    /// The log's size when the mirror last had all that it could get.
+    whole_to: Option<u64>,
 }
 
 enum Failure {
@@ -40,7 +42,7 @@ impl From<Failure> for Error {
     }
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
@@ -69,24 +71,21 @@ impl Follower {
             client: builder.build().map_err(StartError::about("can't set up TLS"))?,
             source: source.as_str().trim_end_matches('/').to_owned(),
             token: settings.token()?,
-            interval: settings.mirror_interval,
+            rounds: 0,
+            whole_to: None,
         }))
     }
 
-    pub(crate) async fn run(&self, registry: &Registry) {
-        // The log's size when the mirror last had all that it could get.
-        let mut whole_to = None;
-        for round in 0.. {
-            let outcome = self.sync(registry, whole_to.filter(|_| round % ROUNDS_PER_CATALOG != 0)).await;
-            if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.0.status == 401) {
-                // A token that has ended must not hold revocations up. What only it could read is withdrawn.
-                drop(Self { token: None, ..self.clone() }.sync(registry, None).await);
-            }
-            whole_to = outcome.as_ref().ok().copied();
-            // If the database is what failed, the cause is in the server's log.
-            drop(note(registry, outcome).await);
-            tokio::time::sleep(self.interval).await;
+    pub(crate) async fn round(&mut self, registry: &Registry) {
+        let outcome =
+            self.sync(registry, self.whole_to.filter(|_| !self.rounds.is_multiple_of(ROUNDS_PER_CATALOG))).await;
+        if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.0.status == 401) {
+            // A token that has ended must not hold revocations up. What only it could read is withdrawn.
+            drop(Self { token: None, ..self.clone() }.sync(registry, None).await);
         }
+        (self.whole_to, self.rounds) = (outcome.as_ref().ok().copied(), self.rounds + 1);
+        // If the database is what failed, the cause is in the server's log.
+        drop(note(registry, outcome).await);
     }
 
     async fn sync(&self, registry: &Registry, whole_to: Option<u64>) -> Result<u64> {

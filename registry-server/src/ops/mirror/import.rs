@@ -6,14 +6,14 @@ use actix_web::web::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use registry_protocol::api::{ImportReply, Scope};
 use registry_protocol::bundle::{BundleError, Item};
-use registry_protocol::{LogState, SkillName, VerifyError};
+use registry_protocol::{LogState, Revocations, SkillName, VerifyError};
 use sea_orm::{ActiveModelTrait, EntityTrait, QueryOrder, QuerySelect, Set};
 
 use super::catalog::Catalog;
 use super::rows::{self, Rows};
 use super::spool::Spool;
-use crate::db::tables::{identity, lacking, mirror};
-use crate::db::{Json, Text};
+use crate::db::tables::{clock, identity, lacking, mirror};
+use crate::db::{self, Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::{audit, log};
@@ -72,32 +72,12 @@ pub(super) async fn load(
     }
     let spool = Spool::receive(source, &registry.settings.data_dir, duty.pinned.clone(), known.clone()).await?;
     check_fits(registry, &state, &spool)?;
-    store_archives(registry, &spool).await?;
-
-    let write = registry.db.write().await?;
+    let write = store_archives(registry, &spool).await?;
     if super::state(&*write).await?.log != state.log {
         return Err(Error::conflict("another import has just finished").hint("import this one again"));
     }
-    let mut rows = Rows::new(registry, &write, &spool, &state)?;
-    let (mut catalog, mut items) = (Catalog::default(), pin!(spool.items()?));
-    rows.revoke(known.revoked()).await?;
-    while let Some(item) = items.try_next().await? {
-        match item {
-            Item::Hashes(first, hashes) => {
-                let had = state.size().saturating_sub(first).min(hashes.len() as u64);
-                log::extend(&write, first + had, &hashes[had as usize..]).await?;
-            }
-            Item::Catalog(listings) => catalog.add(listings, &duty.settings),
-            Item::Leaves { name, private, leaves } => rows.add_leaves(name, private, leaves).await?,
-            Item::Release(carried) => rows.add_release(*carried).await?,
-            _ => {}
-        }
-    }
-    let mut loaded = rows.finish().await?;
-    // This also finds an older bundle from a log that has forked.
-    if log::ask_tree(&*write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
-        return Err(BundleError::Unverified { what: "its log".to_owned(), cause: VerifyError::Fork }.into());
-    }
+    let rows = Rows::new(registry, &write, &spool, state.size(), state.knows_better_than(&spool));
+    let (mut loaded, catalog) = apply(registry, &write, &spool, rows, known.revoked(), state.size()).await?;
     if state.takes_catalog_of(&spool) {
         loaded.withdrawn = catalog.compare(&write, duty.settings.offline, spool.head.size).await?;
     }
@@ -129,20 +109,66 @@ fn check_fits(registry: &Registry, state: &mirror::Model, spool: &Spool) -> Resu
     }
 }
 
-async fn store_archives(registry: &Registry, spool: &Spool) -> Result<()> {
+/// Makes the new archives durable, and then takes the write lock.
+pub(super) async fn store_archives<'a>(registry: &'a Registry, spool: &Spool) -> Result<Write<'a>> {
     let store = |item| async move {
         if let Item::Release(carried) = item
             && let Some((archive, _)) = &carried.archive
             && !rows::has_release(registry.db.read(), carried.index).await?
         {
-            registry.storage.put(Object::Archive(carried.release.integrity), archive.bytes().to_vec().into()).await?;
+            registry
+                .storage
+                .put(Object::Archive(carried.release.integrity.hash()), archive.bytes().to_vec().into())
+                .await?;
         }
         Ok(())
     };
-    spool.items()?.map_ok(store).try_buffer_unordered(STORED_AT_ONCE).try_collect().await
+    loop {
+        let before = db::clock(registry.db.read()).await?;
+        spool.items()?.map_ok(store).try_buffer_unordered(STORED_AT_ONCE).try_collect::<()>().await?;
+        let write = registry.db.write().await?;
+        let clock = db::clock(&*write).await?;
+        if !clock.may_have_swept_since(&before) {
+            return Ok(write);
+        }
+        // A `gc` that finds its count changed stops, so this also gets past one that died.
+        clock::ActiveModel { sweeps: Set((clock.sweeps | 1) + 1), ..clock.into() }.update(&*write).await?;
+        write.commit_quietly().await?;
+    }
 }
 
-async fn record_head(write: &crate::db::Write<'_>, state: mirror::Model, spool: &Spool) -> Result<()> {
+/// Writes a bundle's rows over a log of `size` leaves, whose revocations are `known`.
+pub(super) async fn apply(
+    registry: &Registry,
+    write: &Write<'_>,
+    spool: &Spool,
+    mut rows: Rows<'_>,
+    known: &Revocations,
+    size: u64,
+) -> Result<(Loaded, Catalog)> {
+    let (mut catalog, mut items) = (Catalog::default(), pin!(spool.items()?));
+    rows.revoke(known).await?;
+    while let Some(item) = items.try_next().await? {
+        match item {
+            Item::Hashes(first, hashes) => {
+                let had = size.saturating_sub(first).min(hashes.len() as u64);
+                log::extend(write, first + had, &hashes[had as usize..]).await?;
+            }
+            Item::Catalog(listings) => catalog.add(listings, &registry.settings.mirror),
+            Item::Leaves { name, private, leaves } => rows.add_leaves(name, private, leaves).await?,
+            Item::Release(carried) => rows.add_release(*carried).await?,
+            _ => {}
+        }
+    }
+    let loaded = rows.finish().await?;
+    // This also finds an older bundle from a log that has forked.
+    if log::ask_tree(&**write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
+        return Err(BundleError::Unverified { what: "its log".to_owned(), cause: VerifyError::Fork }.into());
+    }
+    Ok((loaded, catalog))
+}
+
+async fn record_head(write: &Write<'_>, state: mirror::Model, spool: &Spool) -> Result<()> {
     let whole_to = state.whole_to.max(spool.header.span.map(|(_, to)| to.min(spool.head.size) as i64));
     let catalog_size = Set(if state.takes_catalog_of(spool) { spool.head.size as i64 } else { state.catalog_size });
     let mut row = mirror::ActiveModel { whole_to: Set(whole_to), catalog_size, ..state.into() };

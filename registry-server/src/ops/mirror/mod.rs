@@ -5,6 +5,7 @@ pub(crate) mod export;
 pub(crate) mod follow;
 pub(crate) mod grants;
 pub(crate) mod import;
+pub(crate) mod replay;
 mod rows;
 mod spool;
 

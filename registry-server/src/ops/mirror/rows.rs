@@ -17,17 +17,15 @@ use sea_orm::{
 
 use super::import::Loaded;
 use super::spool::Spool;
-use crate::db::tables::{content, dist_tag, lacking, leaf, mirror, skill, version};
+use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::{Error, Result};
 use crate::foreign::Digests;
 use crate::ops::{catalog, listing, words};
 use crate::registry::Registry;
-use crate::settings::Mirroring;
 
 pub(super) struct Rows<'a> {
     registry: &'a Registry,
-    settings: &'a Mirroring,
     write: &'a Write<'a>,
     spool: &'a Spool,
     /// Whether the mirror has had a newer catalog.
@@ -60,25 +58,17 @@ pub(super) async fn history(db: &impl ConnectionTrait, name: &SkillName) -> Resu
 }
 
 impl<'a> Rows<'a> {
-    /// `state` is the mirror's before this bundle.
+    /// `size` is the log's before this bundle.
     pub(super) fn new(
         registry: &'a Registry,
         write: &'a Write<'a>,
         spool: &'a Spool,
-        state: &mirror::Model,
-    ) -> Result<Self> {
+        size: u64,
+        is_outdated: bool,
+    ) -> Self {
         let whole_to = spool.header.whole_to.unwrap_or(u64::MAX).min(spool.head.size);
-        let loaded =
-            Loaded { is_older: spool.head.size < state.size(), size: spool.head.size, whole_to, ..Loaded::default() };
-        Ok(Self {
-            registry,
-            settings: &registry.duty.mirror()?.settings,
-            write,
-            spool,
-            is_outdated: state.knows_better_than(spool),
-            open: None,
-            loaded,
-        })
+        let loaded = Loaded { is_older: spool.head.size < size, size: spool.head.size, whole_to, ..Loaded::default() };
+        Self { registry, write, spool, is_outdated, open: None, loaded }
     }
 
     /// Applies the revocation list, which reaches skills that the bundle doesn't carry.
@@ -92,6 +82,7 @@ impl<'a> Rows<'a> {
                 _ => return Err(Error::internal(format!("the revocation `{line}` is of no known kind"))),
             };
             let open = version::Entity::find().filter(version::Column::State.ne(Text(VersionState::Revoked)));
+            let open = open.filter(version::Column::LeafIndex.is_not_null());
             for row in open.filter(hit).all(db).await? {
                 names.insert(row.skill.0.clone());
                 version::ActiveModel { state: Set(Text(VersionState::Revoked)), ..row.into() }.update(db).await?;
@@ -148,6 +139,17 @@ impl<'a> Rows<'a> {
                 skill::ActiveModel { withdrawn: Set(true), ..skill.into() }.update(db).await?;
             }
         }
+        // A restored origin may have it as it was before a reviewer approved it.
+        let same = version::Entity::find().filter(version::Column::Skill.eq(release.name.as_str()));
+        let same = same
+            .filter(version::Column::Version.eq(release.version.to_string()))
+            .filter(version::Column::LeafIndex.is_null());
+        if self.registry.duty.mirror_of().is_none()
+            && let Some(held) = same.one(db).await?
+        {
+            content::Entity::delete_by_id(held.id).exec(db).await?;
+            version::Entity::delete_by_id(held.id).exec(db).await?;
+        }
         open.is_changed = true;
         self.loaded.releases += 1;
         self.loaded.bytes += archive.as_ref().map_or(0, |_| release.size);
@@ -200,7 +202,7 @@ impl<'a> Rows<'a> {
     async fn settle(&self, skill: skill::Model) -> Result<()> {
         let (db, name) = (&**self.write, skill.name.clone());
         let ((history, _), mut versions) = (history(db, &name).await?, catalog::versions(db, &name).await?);
-        for row in &mut versions {
+        for row in versions.iter_mut().filter(|row| row.state.is_released()) {
             let (state, withdrawal) = history.state_of(&row.version, *row.state == VersionState::Revoked);
             if (state, withdrawal.as_ref()) != (*row.state, row.withdrawal.as_deref()) {
                 let (state, withdrawal) = (Set(Text(state)), Set(withdrawal.map(Json)));
@@ -216,7 +218,7 @@ impl<'a> Rows<'a> {
         }
 
         let owner = history.owner.unwrap_or_else(|| skill.owner.0.clone());
-        let withdrawn = skill.withdrawn || !self.settings.wants(&name, &owner);
+        let withdrawn = skill.withdrawn || !self.registry.settings.mirror.wants(&name, &owner);
         if !withdrawn {
             let met = lacking::Entity::delete_many().filter(lacking::Column::Name.eq(name.clone()));
             let met = met.filter(lacking::Column::Leaves.lte(history.leaves as i64));

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 impl From<BundleError> for Error {
     fn from(error: BundleError) -> Self {
         match error {
-            BundleError::Io(cause) => Self::unavailable("disk", cause),
+            BundleError::Io(cause) => Self::unwritable("disk", &cause),
             _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "untrusted", &error).hint(error.hint()),
         }
     }

@@ -1,17 +1,25 @@
 //! Puts the routes on a socket.
 
+pub(crate) mod body;
+mod gate;
+pub(crate) mod replies;
+pub(crate) mod sender;
+
 use std::net::TcpListener;
 use std::time::Duration;
 
 use actix_web::http::{Method, StatusCode, header};
-use actix_web::middleware::DefaultHeaders;
+use actix_web::middleware::from_fn;
 use actix_web::web::{self, Data, JsonConfig, PathConfig, QueryConfig, ServiceConfig};
 use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
 
+use self::gate::Gate;
 use crate::error::{Error, Result};
-use crate::ops::mirror::follow::Follower;
+use crate::jobs::Jobs;
 use crate::registry::Registry;
 use crate::{adapters, api, ops};
+
+const DRAIN_SECONDS: u64 = 30;
 
 /// A path, and its handler for each method.
 pub(crate) type Routes = Vec<(&'static str, Vec<(Method, Route)>)>;
@@ -56,49 +64,44 @@ async fn no_route() -> Result<HttpResponse> {
 
 pub(crate) async fn serve(
     registry: Registry,
-    follower: Option<Follower>,
+    jobs: Jobs,
     listener: TcpListener,
+    tls: Option<rustls::ServerConfig>,
 ) -> std::io::Result<()> {
     let registry = Data::new(registry);
+    let (gate, load) = (Data::new(Gate::new(registry.clone())), &registry.settings.load);
     let shared = registry.clone();
     let mut server = HttpServer::new(move || {
-        let headers = DefaultHeaders::new()
-            .add((header::CACHE_CONTROL, "no-store"))
-            .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
-            .add((header::REFERRER_POLICY, "same-origin"))
-            .add((header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'; sandbox"));
         App::new()
             .app_data(shared.clone())
             .app_data(JsonConfig::default().limit(1 << 20).error_handler(|error, _| Error::invalid(error).into()))
             .app_data(QueryConfig::default().error_handler(|error, _| Error::invalid(error).into()))
             .app_data(PathConfig::default().error_handler(|error, _| Error::not_found(error).into()))
-            .wrap(actix_web::middleware::from_fn(crate::web::error_pages))
-            .wrap(actix_web::middleware::from_fn(adapters::plain_errors))
-            .wrap(headers)
+            .wrap(from_fn(crate::web::error_pages))
+            .wrap(from_fn(adapters::plain_errors))
+            .wrap(from_fn({
+                let gate = gate.clone();
+                move |request, next| gate.clone().into_inner().pass(request, next)
+            }))
             .configure(configure)
             .default_service(web::to(no_route))
     });
     if let Some(workers) = registry.settings.workers {
         server = server.workers(workers.get());
     }
-    let counting = registry.clone();
-    actix_web::rt::spawn(async move {
-        loop {
-            tokio::time::sleep(Duration::from_secs(2)).await;
-            ops::downloads::flush(&counting).await;
-            drop(ops::tickets::sweep(&counting).await);
-            counting.throttle.forget_idle();
-        }
-    });
-    let working = registry.clone();
-    actix_web::rt::spawn(async move {
-        match follower {
-            Some(follower) => follower.run(&working).await,
-            None if working.duty.mirror_of().is_none() => ops::rescan::run(&working).await,
-            None => {}
-        }
-    });
-    server.tcp_nodelay(true).shutdown_timeout(10).listen(listener)?.run().await?;
-    ops::downloads::flush(&registry).await;
+    // Connections inherit it. It drops a client that stops reading, which nothing above the socket would notice.
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(&listener, load.client_timeout.as_millis().min(1 << 30) as u32)?;
+    let server = server
+        .keep_alive(Duration::from_secs(load.keep_alive.into()))
+        .tcp_nodelay(true)
+        .shutdown_timeout(DRAIN_SECONDS);
+    let server = match tls {
+        Some(config) => server.listen_rustls_0_23(listener, config)?,
+        None => server.listen(listener)?,
+    };
+    jobs.start(&registry);
+    server.run().await?;
+    _ = tokio::time::timeout(Duration::from_secs(3), ops::downloads::flush(&registry)).await;
     Ok(())
 }

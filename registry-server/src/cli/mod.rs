@@ -1,15 +1,20 @@
 //! The `registry-server` command.
 
+mod upkeep;
+
 use std::io::Write;
 use std::net::TcpListener;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::error::StartError;
-use crate::ops::mirror::follow::Follower;
+use crate::jobs::Jobs;
 use crate::registry::Registry;
-use crate::settings::Settings;
+use crate::settings::{LogFormat, Settings};
 use crate::{api, http, ops};
 
 /// Serves a registry of AI-agent skills. With no flags, it keeps everything in ./registry-data.
@@ -32,6 +37,8 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         new_key: Option<std::path::PathBuf>,
     },
+    #[command(flatten)]
+    Upkeep(upkeep::Upkeep),
     /// Print the API's OpenAPI document
     Openapi,
     /// Print a link that signs the first administrator in to the web pages, once
@@ -44,7 +51,13 @@ enum Command {
 /// Runs `registry-server` with the process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::WARN).init();
+    let levels = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    let (log, lines) =
+        (tracing_subscriber::registry().with(levels), tracing_subscriber::fmt::layer().with_writer(std::io::stderr));
+    match cli.settings.operations.log_format {
+        LogFormat::Text => log.with(lines).init(),
+        LogFormat::Json => log.with(lines.json().flatten_event(true).with_span_list(false)).init(),
+    }
     match actix_web::rt::System::new().block_on(run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -62,6 +75,7 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
 async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
+        Some(Command::Upkeep(command)) => command.run(settings).await,
         Some(Command::Key) => print(Registry::open_existing(settings).await?.key().await?),
         Some(Command::RotateKey { new_key }) => {
             let (key, retired) =
@@ -102,12 +116,15 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
             )
         })?;
     settings.default_public_url(&address.to_string())?;
-    let follower = Follower::new(&settings.mirror)?;
+    let (jobs, tls) = (Jobs::new(&settings)?, settings.operations.tls()?);
     let registry = Registry::open(settings, true).await?;
     let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
     ops::oidc::create_teams(&registry).await?;
 
-    let mut banner = format!("Listening on http://{address}\n");
+    // Such output is collected, and read by many.
+    let may_tell = registry.settings.operations.log_format == LogFormat::Text;
+    let first_token = first_token.filter(|_| may_tell);
+    let mut banner = format!("Listening on {}://{address}\n", if tls.is_some() { "https" } else { "http" });
     if registry.duty.mirror_of().is_some() {
         banner += &format!("\nTo install through this mirror:\n\n  {}\n", registry.trust_command().await?);
     }
@@ -117,14 +134,16 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     };
     banner += &format!("\n{heading}\n\n  {}\n", registry.login_command(first_token.as_deref()).await?);
     banner += &where_the_client_is();
-    if is_first {
+    if is_first && !may_tell {
+        banner += "\n`registry-server admin-link` signs the first administrator in.\n";
+    } else if is_first {
         let link = ops::users::admin_link(&registry).await?;
         banner += &format!(
             "\nTo sign in with a browser, open this within an hour. `registry-server admin-link` makes another.\n\n  {link}\n"
         );
     }
     print(banner)?;
-    http::serve(registry, follower, listener).await.map_err(StartError::about("the server stopped"))
+    http::serve(registry, jobs, listener, tls).await.map_err(StartError::about("the server stopped"))
 }
 
 fn where_the_client_is() -> String {

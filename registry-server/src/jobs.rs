@@ -1,0 +1,66 @@
+//! What a server does unasked. A job's failures are in the log, and its next round tries again.
+
+use std::time::Duration;
+
+use actix_web::rt::spawn;
+use actix_web::web::Data;
+use tokio::time::sleep;
+
+use crate::db::Job;
+use crate::error::StartError;
+use crate::ops::mirror::follow::Follower;
+use crate::ops::webhooks::Courier;
+use crate::ops::{downloads, rescan, tickets};
+use crate::registry::Registry;
+use crate::settings::Settings;
+
+pub(crate) struct Jobs {
+    follower: Option<Follower>,
+    courier: Option<Courier>,
+}
+
+fn repeat(registry: &Data<Registry>, pause: Duration, mut round: impl AsyncFnMut(&Registry) + 'static) {
+    let registry = registry.clone();
+    spawn(async move {
+        loop {
+            tokio::select! {
+                biased;
+                () = registry.db.outage.begins() => {}
+                () = round(&registry) => {}
+            }
+            sleep(pause).await;
+        }
+    });
+}
+
+impl Jobs {
+    /// Checks their settings, before anything is created.
+    pub(crate) fn new(settings: &Settings) -> Result<Self, StartError> {
+        Ok(Self { follower: Follower::new(&settings.mirror)?, courier: Courier::new(&settings.operations)? })
+    }
+
+    pub(crate) fn start(self, registry: &Data<Registry>) {
+        let watched = registry.clone();
+        spawn(async move { watched.db.outage.watch().await });
+        repeat(registry, Duration::from_secs(2), async |registry| {
+            registry.throttle.forget_idle();
+            downloads::flush(registry).await;
+            _ = registry.db.alone(Job::Tickets, tickets::sweep(registry)).await;
+        });
+        if let Some(courier) = self.courier {
+            repeat(registry, Duration::from_millis(500), async move |registry| {
+                _ = registry.db.alone(Job::Webhooks, courier.deliver(registry)).await;
+            });
+        }
+        if let Some(mut follower) = self.follower {
+            repeat(registry, registry.settings.mirror.mirror_interval, async move |registry| {
+                _ = registry.db.alone(Job::Follow, follower.round(registry)).await;
+            });
+        }
+        let mut is_current = registry.duty.mirror_of().is_some();
+        repeat(registry, Duration::from_secs(60), async move |registry| {
+            is_current = is_current
+                || matches!(registry.db.alone(Job::Rescan, rescan::pass(registry)).await, Ok(Some(Ok(true))));
+        });
+    }
+}
