@@ -177,3 +177,22 @@ fn signed_overrides_are_honoured_unless_the_user_is_stricter() {
     fs::remove_file(user.path("../state/policy.toml")).unwrap();
     user.ok("install web --yes").says("package-dependencies (warn)");
 }
+
+#[test]
+fn an_update_with_nothing_new_makes_two_requests_however_many_skills_there_are() {
+    let mut server = Server::unstarted(&Stores { replicas: 1, ..Stores::from_env() });
+    server.restart(&[]);
+    let (author, user, names) = (server.admin(), server.reader(), Vec::from_iter(('a'..='l').map(String::from)));
+    names.iter().for_each(|name| author.draft(name, "1.0.0", ""));
+    author.ok("publish src");
+    assert_eq!(user.names(&format!("install {}", names.join(" "))), names);
+    let requests = || -> u32 {
+        let metrics = server.request(reqwest::Method::GET, "/metrics").send().unwrap().text().unwrap();
+        let counts =
+            metrics.lines().filter(|line| line.starts_with("registry_requests_total") && !line.contains("/metrics"));
+        counts.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
+    };
+    let before = requests();
+    user.ok("update");
+    assert_eq!(requests() - before, 2);
+}

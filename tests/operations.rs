@@ -124,6 +124,7 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema() {
     for line in ["collection create notes", "collection add notes notes", "team create acme", "user add member"] {
         admin.ok(line);
     }
+    // It can make no bundle to import; `bundles` has those cases.
     // Random names find nothing, so one run is given those that exist.
     let real = r#"parameters = { "path.name" = "notes", "path.skill" = "notes", "path.version" = "1.0.0", "path.team" = "acme", "path.handle" = "member" }"#;
     for settings in [real, ""] {
@@ -148,7 +149,14 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema() {
             "--max-examples",
             "15",
         ]);
-        fuzzer.args(["--suppress-health-check", "all", "--header", &format!("Authorization: Bearer {ADMIN_TOKEN}")]);
+        fuzzer.args([
+            "--exclude-path",
+            "/v1/mirror/import",
+            "--suppress-health-check",
+            "all",
+            "--header",
+            &format!("Authorization: Bearer {ADMIN_TOKEN}"),
+        ]);
         println!("{}", Run::from(fuzzer.output().unwrap()).exits(0).says("passed").stdout);
         admin.ok("whoami");
     }

@@ -50,7 +50,7 @@ impl Cache<'_> {
     }
 
     pub(crate) fn store_bytes(&self, integrity: &Integrity, archive: &[u8]) -> Result<()> {
-        write_file(&self.archive_path(integrity), archive, Access::Private)
+        write_file(&self.archive_path(integrity), archive, Access::Cache)
     }
 
     pub(crate) fn store(&self, archive: &VerifiedArchive, is_new: bool) -> Result<()> {
@@ -65,7 +65,7 @@ impl Cache<'_> {
             _ => write_json(
                 &path,
                 &CachedRelease { release: release.envelope().clone(), content: release.content_digest },
-                Access::Private,
+                Access::Cache,
             ),
         }
     }

@@ -1,9 +1,8 @@
 //! The user's settings, and which registry a command goes to.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use registry_protocol::{RegistryKey, SkillName};
 use registry_scanner::Policy;
@@ -92,7 +91,7 @@ pub struct Client {
     pub(crate) logs: Logs,
     pub(crate) bundle: Option<Arc<Bundle>>,
     /// Kept so that their connections are used again.
-    pub(crate) remotes: RefCell<BTreeMap<RegistryUrl, Remote>>,
+    remotes: Mutex<BTreeMap<RegistryUrl, Remote>>,
 }
 
 pub(crate) fn not_trusted(url: &RegistryUrl, cause: &str) -> Error {
@@ -132,7 +131,7 @@ impl Client {
             pins: trust::load(&home, trust::PINS)?,
             tokens: trust::load(&home, trust::TOKENS)?,
             policy: policy.map(|path| Policy::load(&path)).transpose().map_err(Error::failed)?.unwrap_or_default(),
-            remotes: RefCell::default(),
+            remotes: Mutex::default(),
             home,
             options,
         };
@@ -165,6 +164,10 @@ impl Client {
             Error::new(ErrorKind::Untrusted, format!("the bundle is from `{log_name:.100}`, a registry that you don't trust"))
                 .hint("if you do, get its key from its operator, never from the bundle, and run `registry trust add URL --key KEY`")
         })
+    }
+
+    pub(crate) fn open_remotes(&self) -> MutexGuard<'_, BTreeMap<RegistryUrl, Remote>> {
+        self.remotes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn is_chosen(&self, url: &RegistryUrl) -> bool {
@@ -221,7 +224,7 @@ impl Client {
     /// Signing in to a registry is enough to browse it and publish to it, though not to install from it.
     pub(crate) fn remote_at(&self, url: &RegistryUrl) -> Result<Remote> {
         let url = self.origin_of(url);
-        if let Some(remote) = self.remotes.borrow().get(url) {
+        if let Some(remote) = self.open_remotes().get(url) {
             return Ok(remote.clone());
         }
         if !self.allowlist().contains(url) && self.token(url).is_none() {
@@ -236,7 +239,7 @@ impl Client {
         let mut remote =
             Remote::new(url.clone(), self.key(url).cloned(), self.token(url).cloned(), &connection, &self.logs)?;
         remote.bundle.clone_from(&self.bundle);
-        self.remotes.borrow_mut().insert(url.clone(), remote.clone());
+        self.open_remotes().insert(url.clone(), remote.clone());
         Ok(remote)
     }
 

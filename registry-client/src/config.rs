@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,28 +13,32 @@ use crate::git::Repository;
 use crate::home::{Access, read_text, write_file};
 use crate::{Client, Error, RegistryUrl, Result};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct File<T> {
     skills: Option<T>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Skills {
     marketplace: Marketplace,
     install: Install,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Install {
+    /// Makes any change to a script need approval.
     strict_scripts: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Marketplace {
+    /// The registries that skills may come from, once their keys are pinned. `registry trust add` writes it.
+    #[schemars(with = "Vec<String>")]
     allow_registries: Vec<RegistryUrl>,
+    /// The git repositories that a lockfile may name. `registry trust git` writes it.
     allow_git: Vec<String>,
 }
 
@@ -126,6 +131,17 @@ fn to_input(value: Value) -> CstInputValue {
             CstInputValue::Object(fields.into_iter().map(|(key, it)| (key, to_input(it))).collect())
         }
     }
+}
+
+/// The JSON Schemas of the parts of the configuration that this crate reads.
+#[doc(hidden)]
+pub fn config_schemas() -> [Value; 2] {
+    #[derive(JsonSchema)]
+    #[allow(dead_code, reason = "it is only described")]
+    struct Governed {
+        policy: crate::restrictions::Block,
+    }
+    [schemars::schema_for!(File<Skills>), schemars::schema_for!(File<Governed>)].map(Value::from)
 }
 
 impl Client {

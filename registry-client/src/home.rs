@@ -48,13 +48,15 @@ pub(crate) fn now() -> i64 {
 pub(crate) enum Access {
     /// For the user alone.
     Private,
+    /// The same, and not synced to disk, for what is verified when it is read and can be fetched again.
+    Cache,
     /// As the umask says.
     Shared,
 }
 
 fn create_folder(path: &Path, access: Access) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
-    if access == Access::Private {
+    if access != Access::Shared {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     }
@@ -76,7 +78,8 @@ pub(crate) fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut 
     let file = create_folder(folder, access).and_then(|()| builder.prefix(".registry-").tempfile_in(folder));
     let mut file = file.map_err(Error::io("write", path))?;
     let outcome = fill(file.as_file_mut())?;
-    file.as_file().sync_all().and_then(|()| Ok(file.persist(path)?)).map_err(Error::io("write", path))?;
+    let synced = if access == Access::Cache { Ok(()) } else { file.as_file().sync_all() };
+    synced.and_then(|()| Ok(file.persist(path)?)).map_err(Error::io("write", path))?;
     Ok(outcome)
 }
 

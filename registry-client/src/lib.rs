@@ -38,6 +38,7 @@ mod trust;
 pub use address::RegistryUrl;
 pub use author::ci_token;
 pub use client::{Client, Options};
+pub use config::config_schemas;
 pub use error::{Error, ErrorKind, Result};
 pub use log::Replayed;
 pub use mirror::{BundleSummary, Bundled};

@@ -14,17 +14,30 @@ const KINDS: [&str; 11] =
     ["tool", "wallet", "secret", "config", "program", "install", "autorun", "host", "file", "process", "finding"];
 
 /// An unknown key is an error, since a misspelt one would silently allow what it was meant to forbid.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Block {
+pub(crate) struct Block {
+    /// If set, no other registry or mirror may be used, even one that is allowlisted.
+    #[schemars(with = "Vec<String>")]
     registries: Option<Vec<RegistryUrl>>,
+    /// As "3d". Ranges and `latest` take the highest version that is this old.
     #[serde(deserialize_with = "duration")]
+    #[schemars(with = "String")]
     min_release_age: Option<Duration>,
+    /// As "7d". The oldest news of revocations to go by, as from a cache or a mirror.
     #[serde(deserialize_with = "duration")]
+    #[schemars(with = "String")]
     max_head_age: Option<Duration>,
+    /// Refuses a release that its author has not signed.
     require_author_signature: bool,
+    /// If set, a release must be signed by one of these authors' keys.
+    #[schemars(with = "Vec<String>")]
     author_keys: Option<Vec<RegistryKey>>,
+    /// What no approval allows, each as `KIND` or `KIND:VALUE`.
+    #[serde(skip_serializing)]
+    #[schemars(with = "Vec<String>")]
     deny: Vec<Denied>,
+    /// Allows skills from git or a folder. On, unless the block has `registries`, `minReleaseAge` or an author rule.
     allow_unsigned: Option<bool>,
 }
 

@@ -82,7 +82,7 @@ impl Client {
     fn edit(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let _lock = self.home.lock("trust")?;
         (self.pins, self.tokens) = (load(&self.home, PINS)?, load(&self.home, TOKENS)?);
-        self.remotes.take();
+        self.open_remotes().clear();
         change(self)?;
         save(&self.home, PINS, &self.pins)?;
         save(&self.home, TOKENS, &self.tokens)

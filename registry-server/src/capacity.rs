@@ -4,9 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, StartError};
 use crate::settings::Load;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -27,7 +28,11 @@ pub(crate) struct Memory {
     kibibytes: u32,
 }
 
-pub(crate) struct Threads(Arc<Semaphore>);
+/// Always the same few, since the allocator keeps what each thread has freed for that thread.
+pub(crate) struct Threads {
+    pool: ThreadPool,
+    free: Arc<Semaphore>,
+}
 
 async fn take(semaphore: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit> {
     let permit = tokio::time::timeout(LONGEST_WAIT, semaphore.clone().acquire_many_owned(count)).await;
@@ -35,14 +40,19 @@ async fn take(semaphore: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePe
 }
 
 impl Capacity {
-    pub(crate) fn new(load: &Load) -> Self {
-        let threads = |count| Threads(Arc::new(Semaphore::new(count)));
-        Self {
+    pub(crate) fn new(load: &Load) -> Result<Self, StartError> {
+        let threads = |count| {
+            // A panic is reported as it happens, and fails only its own request.
+            let pool = ThreadPoolBuilder::new().num_threads(count).panic_handler(drop).build();
+            pool.map(|pool| Threads { pool, free: Arc::new(Semaphore::new(count)) })
+                .map_err(StartError::about("can't start a thread"))
+        };
+        Ok(Self {
             uploads: Memory::new(load.upload_memory.as_u64()),
             reads: Memory::new(READ_MEMORY),
-            scans: threads(load.scans.get().min(1024)),
-            cores: threads(std::thread::available_parallelism().map_or(1, usize::from)),
-        }
+            scans: threads(load.scans.get().min(1024))?,
+            cores: threads(std::thread::available_parallelism().map_or(1, usize::from))?,
+        })
     }
 }
 
@@ -65,7 +75,8 @@ impl Memory {
 impl Threads {
     /// Runs heavy work off the threads that serve requests. It counts until it ends, even if its client has left.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let thread = take(&self.0, 1).await?;
-        actix_web::web::block(move || (work(), thread).0).await.map_err(Error::internal)
+        let (thread, (sender, outcome)) = (take(&self.free, 1).await?, oneshot::channel());
+        self.pool.spawn(move || _ = (sender.send(work()), thread));
+        outcome.await.map_err(Error::internal)
     }
 }

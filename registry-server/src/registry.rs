@@ -69,7 +69,7 @@ impl Registry {
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (db, storage) = open_stores(&settings).await?;
         let duty = Duty::establish(&db, &settings, is_serving).await?;
-        let (capacity, throttle) = (Capacity::new(&settings.load), Throttle::new(&settings.load));
+        let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
         Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), capacity })
     }

@@ -33,6 +33,7 @@ pub use registry_client::{self as client, Condition, Error, ErrorKind, Result};
 pub use roots::{Root, Scope};
 pub use run::{Finished, RunOptions, Sandbox};
 pub use runtime::{Options, Runtime};
+pub use settings::config_schema;
 pub use skill::{Blocked, Skill, entry_key};
 pub use view::View;
 pub use wallet::{Denial, Reason, WalletGrant, WalletRequest};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use registry_client::Client;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::{Error, Options, Result, Sandbox};
 /// Declares blocks in which every key may be left out.
 macro_rules! blocks {
     ($($item:item)+) => {$(
-        #[derive(Default, Deserialize)]
+        #[derive(Default, Deserialize, JsonSchema)]
         #[serde(default, rename_all = "camelCase")]
         $item
     )+};
@@ -25,6 +26,7 @@ blocks! {
     }
 
     pub(crate) struct Skills {
+        /// If set, the only bundled skills that are eligible.
         pub(crate) allow_bundled: Option<Vec<String>>,
         pub(crate) load: Load,
         pub(crate) install: Install,
@@ -33,28 +35,40 @@ blocks! {
     }
 
     pub(crate) struct Load {
+        /// Further roots, of the lowest rank. `~` is your home, and a relative path starts beside this file.
         pub(crate) extra_dirs: Vec<PathBuf>,
+        /// Lets `registry mcp` and the library notice new skills. On by default.
         pub(crate) watch: Option<bool>,
+        /// How long the folders must be quiet before that. 250 by default.
         pub(crate) watch_debounce_ms: Option<u32>,
     }
 
     pub(crate) struct Install {
+        /// Of install steps that provide the same programs, takes the `brew` one. On by default.
         pub(crate) prefer_brew: Option<bool>,
+        /// Installs `node` steps. npm by default.
         pub(crate) node_manager: NodeManager,
     }
 
     /// A misspelt off switch must not leave it on.
     #[serde(deny_unknown_fields)]
     pub(crate) struct Run {
+        /// With false, no script runs.
         pub(crate) enabled: Option<bool>,
+        /// 60 by default.
         pub(crate) timeout_seconds: Option<u32>,
+        /// The only backend to try.
         pub(crate) sandbox: Option<Sandbox>,
     }
 
     pub(crate) struct Entry {
+        /// With false, the skill can't be listed to an agent, read or run.
         pub(crate) enabled: Option<bool>,
+        /// A string, or `{ source: "env", id: "VARIABLE" }`. Fills the `primaryEnv` of your own skill.
         pub(crate) api_key: Option<Secret>,
+        /// Variables for your own skill, where they are not already set.
         pub(crate) env: BTreeMap<String, String>,
+        /// `registry wallet grant` writes `walletActions` here.
         pub(crate) config: Value,
     }
 
@@ -71,13 +85,14 @@ blocks! {
     }
 
     pub(crate) struct Docker {
+        /// The Docker backend's image. debian:stable-slim by default.
         pub(crate) image: Option<String>,
-        /// For either backend.
+        /// The variables that a sandboxed script gets, with either backend.
         pub(crate) env: BTreeMap<String, String>,
     }
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum NodeManager {
     #[default]
@@ -87,11 +102,17 @@ pub(crate) enum NodeManager {
     Bun,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "`apiKey` must be a string, or { source: \"env\", id: \"VARIABLE\" }")]
 pub(crate) enum Secret {
     Plain(String),
     Reference { source: String, id: String },
+}
+
+/// The JSON Schema of the part of the configuration that this crate reads.
+#[doc(hidden)]
+pub fn config_schema() -> Value {
+    schemars::schema_for!(File).into()
 }
 
 /// The configuration, the pins and the revocations, as they are now.

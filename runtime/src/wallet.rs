@@ -192,6 +192,11 @@ impl Runtime {
             format!("`{name}` is not a registry's signed release"),
         )?;
         require(
+            !examined.has_bytecode,
+            Reason::Modified,
+            format!("`{name}` has a __pycache__, which nobody signed; delete it"),
+        )?;
+        require(
             examined.approved,
             Reason::NotInstalled,
             format!("you did not install this version of `{name}` in its folder"),

@@ -75,8 +75,11 @@ impl Scan {
 
         let mut report = Report::default();
         report.rules_version = RULES_VERSION;
-        report.scripts = files::check(&tree, &mut findings);
-        report.observed = content::check(&tree, &snippets, &permissions, policy, &mut findings);
+        // What is past a limit is refused whatever else it holds, and so at once.
+        if is_whole {
+            report.scripts = files::check(&tree, &mut findings);
+            report.observed = content::check(&tree, &snippets, &permissions, policy, &mut findings);
+        }
         report.permissions = permissions;
         report.findings = findings.finish();
         Self { tree, manifest, report, folder, left_out }

@@ -11,7 +11,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let client = context.client()?;
-    let outcomes = args.place.open(&client)?.outdated();
+    let project = args.place.open(&client)?;
+    let outcomes = project.outdated();
+    for skill in project.list().iter().filter(|skill| skill.unsigned.is_some()) {
+        say!("`{0}` is unsigned, and was not checked; `registry update {0} --dry-run` does that", skill.name);
+    }
     warn(&client);
     let mut rows = Vec::new();
     let exit = report(context, &outcomes, |name, skill| {
@@ -20,7 +24,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         rows.push([name.to_string(), current, skill.wanted.to_string(), latest]);
     });
     if outcomes.is_empty() {
-        say!("Everything is up to date.");
+        say!("Everything from a registry is up to date.");
     } else if !rows.is_empty() {
         render::print_table(["NAME", "CURRENT", "WANTED", "LATEST"], rows);
     }

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{SkillName, SkillSpec};
 
+use super::fetch::Candidate;
 use super::gate::Question;
 use super::inspect::OnDisk;
 use super::job::{Choice, Job};
 use super::records::Entry;
 use super::{Change, Outcome, Project};
-use crate::offer::Offer;
 use crate::{Error, Remote, Result};
+
+/// All of these are in memory together.
+const FETCHED_AT_ONCE: usize = 8;
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -160,58 +163,79 @@ impl Project<'_> {
         let requests: Vec<_> =
             jobs.iter().flat_map(|job| &job.result).map(|job| (job.remote.clone(), job.wanted.clone())).collect();
         let mut offers = self.offers(&requests, options.offline).into_iter();
-        let mut finish = |job: Job| {
+        let mut decide = |job: Job| {
             let offer = offers.next().expect("there is one result for each request");
-            match job.choose(self.client, offer, goal == Goal::Update)? {
-                Choice::Take(offer) => {
-                    let notice = job.notice(self.client, &offer)?;
-                    let mut result = self.apply(job, &offer, goal, options, approve);
-                    match (&mut result, notice) {
-                        (Ok(change), Some(notice)) => change.warnings.push(notice),
-                        (Err(error), Some(notice)) => error.message = format!("{error}; {notice}"),
-                        (_, None) => {}
-                    }
-                    result
-                }
-                Choice::Stay(warnings) => {
-                    let version = job.locked.expect("only a locked skill is updated").version;
-                    Ok(Change { warnings, ..Change::none(version, self.paths(&job.wanted.name, &job.targets)) })
-                }
-            }
+            job.choose(self.client, offer, goal == Goal::Update).map(|choice| (job, choice))
         };
-        jobs.into_iter()
-            .map(|Outcome { name, result }| Outcome { name, result: result.and_then(&mut finish) })
-            .collect()
+        let decided: Vec<_> =
+            jobs.into_iter().map(|Outcome { name, result }| (name, result.and_then(&mut decide))).collect();
+        let mut outcomes = Vec::new();
+        for batch in decided.chunks(FETCHED_AT_ONCE) {
+            let prepared = std::thread::scope(|scope| {
+                let prepare = |(job, choice): &(Job, Choice)| self.prepare(job, choice, goal, options.offline);
+                let threads: Vec<_> =
+                    batch.iter().map(|(_, it)| scope.spawn(move || it.as_ref().map_or(Ok(None), prepare))).collect();
+                let joined = threads
+                    .into_iter()
+                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                joined.collect::<Vec<_>>()
+            });
+            for ((name, decided), candidate) in batch.iter().zip(prepared) {
+                let result = decided.as_ref().map_err(Error::clone);
+                let result = result.and_then(|(job, choice)| self.finish(job, choice, candidate, options, approve));
+                outcomes.push(Outcome { name: name.clone(), result });
+            }
+        }
+        self.conclude(outcomes)
     }
 
-    fn apply(
-        &mut self,
-        job: Job,
-        offer: &Offer,
-        goal: Goal,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Result<Change> {
+    /// Downloads, verifies and scans. It gives nothing if the skill is to stay as it is.
+    fn prepare(&self, job: &Job, choice: &Choice, goal: Goal, offline: bool) -> Result<Option<Candidate>> {
+        let Choice::Take(offer) = choice else { return Ok(None) };
         let (release, name) = (&offer.release, &offer.release.name);
         self.check_targets(name, &job.targets)?;
-        let paths = self.paths(name, &job.targets);
         let holds_it = |path: &PathBuf| {
-            OnDisk::read(self.client, path, name).is_ok_and(|state| {
+            let state = OnDisk::read(self.client, path, name);
+            state.is_ok_and(|state| {
                 state.entry().is_some_and(|old| old.statement.is_some() && old.integrity == release.integrity)
             })
         };
         // Local edits are no obstacle to an update while there is nothing newer.
         let is_locked = job.locked.as_ref().is_some_and(|entry| entry.version == release.version);
-        let mut change = if goal == Goal::Update && is_locked && paths.iter().all(holds_it) {
-            Change::none(release.version.clone(), paths)
-        } else {
-            let candidate = self.fetch(&job.remote, release, options.offline)?;
-            self.place(&job.into_slot(), &candidate, options, approve)?
-        };
-        if offer.state == VersionState::Yanked {
-            let reason = offer.reason.as_deref().unwrap_or_default();
-            change.warnings.push(format!("{} is yanked: {reason}", release.label()));
+        if goal == Goal::Update && is_locked && self.paths(name, &job.targets).iter().all(holds_it) {
+            return Ok(None);
         }
-        Ok(change)
+        self.fetch(&job.remote, release, offline).map(Some)
+    }
+
+    fn finish(
+        &mut self,
+        job: &Job,
+        choice: &Choice,
+        candidate: Result<Option<Candidate>>,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Result<Change> {
+        let mut change = candidate.and_then(|candidate| match (candidate, &job.locked) {
+            (Some(candidate), _) => self.place(&job.slot(), &candidate, options, approve),
+            (None, locked) => {
+                let version = locked.as_ref().expect("only a locked skill stays as it is").version.clone();
+                Ok(Change::none(version, self.paths(&job.wanted.name, &job.targets)))
+            }
+        });
+        match (choice, &mut change) {
+            (Choice::Stay(warnings), Ok(change)) => change.warnings.clone_from(warnings),
+            (Choice::Take(offer), Ok(change)) => {
+                let yanked =
+                    || format!("{} is yanked: {}", offer.release.label(), offer.reason.as_deref().unwrap_or_default());
+                change.warnings.extend((offer.state == VersionState::Yanked).then(yanked));
+                change.warnings.extend(job.notice(self.client, offer)?);
+            }
+            (Choice::Take(offer), Err(error)) => {
+                job.notice(self.client, offer)?.iter().for_each(|it| error.message += &format!("; {it}"))
+            }
+            (Choice::Stay(_), Err(_)) => {}
+        }
+        change
     }
 }

@@ -110,7 +110,12 @@ impl Job {
         Ok(())
     }
 
-    pub(super) fn into_slot(self) -> Slot {
-        Slot { range: self.range, targets: self.targets, locked: self.locked, adopts: self.adopts }
+    pub(super) fn slot(&self) -> Slot {
+        Slot {
+            range: self.range.clone(),
+            targets: self.targets.clone(),
+            locked: self.locked.clone(),
+            adopts: self.adopts,
+        }
     }
 }

@@ -48,6 +48,8 @@ pub struct Project<'a> {
     is_global: bool,
     lock_path: PathBuf,
     lock: Lockfile,
+    /// The entries that its file doesn't have yet.
+    unsaved: Vec<SkillName>,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
     named: Vec<String>,
     restrictions: Restrictions,
@@ -134,6 +136,7 @@ impl<'a> Project<'a> {
             is_global,
             lock: Lockfile::load(&lock_path)?,
             lock_path,
+            unsaved: Vec::new(),
             named: Vec::new(),
             _guard,
         };

@@ -12,7 +12,7 @@ use super::install::{Approve, InstallOptions};
 use super::origin::{ForeignClaim, Origin};
 use super::records::{Approval, Entry, Source};
 use super::swap::{Workbench, disarm};
-use super::{Action, Change, Project, adopt};
+use super::{Action, Change, Outcome, Project, adopt};
 use crate::home::to_json;
 use crate::{Error, ErrorKind, Result};
 
@@ -121,9 +121,24 @@ impl Project<'_> {
         }
         if self.lock.skills.get(name) != Some(&entry) {
             self.lock.skills.insert(name.clone(), entry);
-            self.lock.save(&self.lock_path)?;
+            self.unsaved.push(name.clone());
         }
         Ok(change)
+    }
+
+    /// Saves the lockfile, once for a whole command. Nothing that it lacks counts as done.
+    pub(super) fn conclude(&mut self, mut outcomes: Vec<Outcome<Change>>) -> Vec<Outcome<Change>> {
+        if !self.unsaved.is_empty()
+            && let Err(error) = self.lock.save(&self.lock_path)
+        {
+            outcomes
+                .iter_mut()
+                .filter(|it| self.unsaved.contains(&it.name))
+                .for_each(|it| it.result = Err(error.clone()));
+        } else {
+            self.unsaved.clear();
+        }
+        outcomes
     }
 
     pub(super) fn inspect_for_change(&self, path: &Path, name: &SkillName, overwrite: bool) -> Result<OnDisk> {

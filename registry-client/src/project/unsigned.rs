@@ -91,7 +91,8 @@ impl Project<'_> {
                 approve,
             )
         };
-        Ok(found.into_iter().map(|(name, skill)| Outcome { result: install(&name, skill), name }).collect())
+        let outcomes = found.into_iter().map(|(name, skill)| Outcome { result: install(&name, skill), name }).collect();
+        Ok(self.conclude(outcomes))
     }
 
     pub(super) fn renew_unsigned(
@@ -114,7 +115,8 @@ impl Project<'_> {
             let (range, targets) = (entry.range.clone(), self.targets_for(Some(&entry)));
             self.place(&Slot { range, targets, locked: Some(entry), adopts: false }, &candidate, options, approve)
         };
-        entries.into_iter().map(|(name, entry)| Outcome { result: renew(&name, entry), name }).collect()
+        let outcomes = entries.into_iter().map(|(name, entry)| Outcome { result: renew(&name, entry), name }).collect();
+        self.conclude(outcomes)
     }
 
     /// A lockfile can't send the client anywhere that its user has not allowlisted, or installed from by hand.

@@ -5,7 +5,8 @@ mod epoch;
 mod outage;
 pub(crate) mod tables;
 
-use std::path::Path;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use columns::{Json, Text};
@@ -31,6 +32,9 @@ pub(crate) struct Db {
     pool: DatabaseConnection,
     /// Writers queue here, so that waiting for the database's lock doesn't use up the pool.
     turn: Mutex<()>,
+    /// SQLite lets a busy writer keep other processes out for good. Whoever waits for its lock holds this file's, so
+    /// that nobody can get in ahead.
+    turnstile: Option<PathBuf>,
     epoch: Epoch,
     pub(crate) outage: Outage,
 }
@@ -96,7 +100,13 @@ impl Db {
                 )
             })?;
         let outage = Outage::new((pool.get_database_backend() == DbBackend::Postgres).then_some(options));
-        let db = Self { pool, turn: Mutex::new(()), epoch: Epoch::new(), outage };
+        let db = Self {
+            pool,
+            turn: Mutex::new(()),
+            turnstile: url.is_none().then(|| settings.data_dir.join("registry.db-turn")),
+            epoch: Epoch::new(),
+            outage,
+        };
         let write = db.write().await?;
         if !registry_migrations::migrate(&write).await? {
             return Err(StartError::new(
@@ -125,8 +135,16 @@ impl Db {
     }
 
     pub(crate) async fn write(&self) -> Result<Write<'_>, DbErr> {
-        let turn = tokio::time::timeout(LONGEST_WAIT, self.turn.lock()).await;
-        let turn = turn.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))?;
+        let queue = async {
+            let (turn, turnstile) =
+                (self.turn.lock().await, self.turnstile.as_ref().and_then(|path| File::create(path).ok()));
+            while turnstile.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            (turn, turnstile)
+        };
+        let waited = tokio::time::timeout(LONGEST_WAIT, queue).await;
+        let (turn, _turnstile) = waited.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))?;
         let options = TransactionOptions {
             sqlite_transaction_mode: Some(sea_orm::SqliteTransactionMode::Immediate),
             ..TransactionOptions::default()
