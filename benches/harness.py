@@ -16,7 +16,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
 TOKEN = "the-benchmark-administrator"
-WORDS = [f"{a}{b}{c}" for a in ("re", "con", "pre", "dis") for b in "bdfklmnprstv" for c in ("ale", "ort", "ind", "umb")]
+ADMIN = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+SENDERS = 4
+WORDS = [
+    f"{a}{b}{c}" for a in ("re", "con", "pre", "dis") for b in "bdfklmnprstv" for c in ("ale", "ort", "ind", "umb")
+]
 
 
 def build() -> None:
@@ -49,6 +53,31 @@ def zip_of(files: dict[str, str]) -> bytes:
     return buffer.getvalue()
 
 
+def call(
+    connection: HTTPConnection, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
+) -> bytes:
+    connection.request(method, path, body, headers or {})
+    reply = connection.getresponse()
+    if reply.status >= 300:
+        raise RuntimeError(f"{method} {path}: {reply.status} {reply.read()!r}")
+    return reply.read()
+
+
+def send_all(url: str, requests: Iterable[tuple[str, str, bytes]], headers: dict[str, str]) -> float:
+    """Sends them over four connections, and gives the seconds that took."""
+    waiting = list(requests)
+
+    def send(share: int) -> None:
+        connection = HTTPConnection(url.removeprefix("http://"))
+        for request in waiting[share::SENDERS]:
+            call(connection, *request, headers)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(SENDERS) as pool:
+        list(pool.map(send, range(SENDERS)))
+    return time.perf_counter() - start
+
+
 @dataclass
 class Server:
     url: str
@@ -58,17 +87,8 @@ class Server:
     def connect(self) -> HTTPConnection:
         return HTTPConnection(self.url.removeprefix("http://"))
 
-    def publish(self, archives: Iterable[bytes], query: str = "") -> None:
-        def send(archive: bytes) -> None:
-            connection = self.connect()
-            connection.request("POST", f"/v1/skills?{query}", archive, {"Authorization": f"Bearer {TOKEN}"})
-            reply = connection.getresponse()
-            if reply.status != 201:
-                raise RuntimeError(reply.read())
-            connection.close()
-
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(send, archives))
+    def publish(self, archives: Iterable[bytes], query: str = "") -> float:
+        return send_all(self.url, (("POST", f"/v1/skills?{query}", archive) for archive in archives), ADMIN)
 
     def run(self, folder: Path, *arguments: str) -> tuple[float, float]:
         """Runs `registry` as the administrator. Gives its seconds, and its peak memory in MiB."""

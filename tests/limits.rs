@@ -79,7 +79,7 @@ fn a_shutdown_lets_an_upload_finish() {
     let metrics = || server.request(Method::GET, "/metrics").send().ok()?.text().ok();
     eventually(|| metrics().filter(|text| text.contains("registry_upload_memory_bytes 65536")));
     signal("TERM", [server.running[0].process.0.id()]);
-    eventually(|| metrics().is_none().then_some(()));
+    eventually(|| (server.request(Method::GET, "/readyz").send().unwrap().status() == 503).then_some(()));
     upload.write_all(&zip).unwrap();
     assert!(reply_on(upload).starts_with("HTTP/1.1 201"));
     assert!(server.running[0].process.0.wait().unwrap().success());

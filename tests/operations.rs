@@ -127,7 +127,13 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema() {
     // It can make no bundle to import; `bundles` has those cases.
     // Random names find nothing, so one run is given those that exist.
     let real = r#"parameters = { "path.name" = "notes", "path.skill" = "notes", "path.version" = "1.0.0", "path.team" = "acme", "path.handle" = "member" }"#;
-    for settings in [real, ""] {
+    // It revokes any token that it hears of, its own too, so that comes last.
+    let others = "--exclude-path-regex /v1/mirror/import|/v1/tokens/";
+    let first = format!("{others} --phases coverage,fuzzing");
+    for (settings, choice) in
+        [(real, first.as_str()), ("", &format!("{others} --phases fuzzing")), ("", "--include-path-regex /v1/tokens")]
+    {
+        admin.ok("whoami");
         admin.write("schemathesis.toml", settings);
         let mut fuzzer = admin.program("python3");
         fuzzer.args([
@@ -143,22 +149,12 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema() {
             "--checks",
             "not_a_server_error,response_schema_conformance,content_type_conformance,status_code_conformance",
         ]);
-        fuzzer.args([
-            "--phases",
-            if settings.is_empty() { "fuzzing" } else { "coverage,fuzzing" },
-            "--max-examples",
-            "15",
-        ]);
-        fuzzer.args([
-            "--exclude-path",
-            "/v1/mirror/import",
-            "--suppress-health-check",
-            "all",
-            "--header",
-            &format!("Authorization: Bearer {ADMIN_TOKEN}"),
-        ]);
-        println!("{}", Run::from(fuzzer.output().unwrap()).exits(0).says("passed").stdout);
-        admin.ok("whoami");
+        fuzzer.args(["--max-examples", "15", "--suppress-health-check", "all"]).args(choice.split(' '));
+        let run =
+            Run::from(fuzzer.args(["--header", &format!("Authorization: Bearer {ADMIN_TOKEN}")]).output().unwrap())
+                .exits(0);
+        assert!(!run.stdout.contains("Unresolvable"), "{}", run.stdout);
+        println!("{}", run.stdout.lines().rfind(|line| line.contains(" generated")).unwrap());
     }
     server.operate("check").exits(0);
 }

@@ -74,7 +74,7 @@ use crate::error::{Error, Result};
         accounts::audit,
         accounts::export_audit,
     ),
-    components(schemas(Problem))
+    components(schemas(Problem, registry_protocol::Tag))
 )]
 struct Api;
 

@@ -14,6 +14,7 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, ResponseError};
 use tracing::Instrument;
 
+use super::drain::Drain;
 use super::replies::Replies;
 use super::{body, sender};
 use crate::error::{Error, Result};
@@ -27,6 +28,7 @@ const NO_ROUTE: &str = "none";
 
 pub(super) struct Gate {
     registry: Data<Registry>,
+    pub(super) drain: Drain,
     replies: Replies,
     routes: HashSet<&'static str>,
     next_id: AtomicU64,
@@ -62,7 +64,13 @@ fn refusal(error: &Error, is_api: bool) -> HttpResponse {
 impl Gate {
     pub(super) fn new(registry: Data<Registry>) -> Self {
         let routes = super::all_routes().into_iter().map(|(path, _)| path).collect();
-        Self { registry, replies: Replies::new(), routes, next_id: u64::from_be_bytes(identity::random()).into() }
+        Self {
+            registry,
+            drain: Drain::default(),
+            replies: Replies::new(),
+            routes,
+            next_id: u64::from_be_bytes(identity::random()).into(),
+        }
     }
 
     fn id_of(&self, request: &ServiceRequest) -> HeaderValue {
@@ -127,6 +135,7 @@ impl Gate {
         if matches!(request.path(), "/healthz" | "/metrics") {
             return Box::pin(self.route(request, next, id)).await;
         }
+        let open = self.drain.enter()?;
         if request.path() != "/readyz" {
             let secret = sender::secret(&registry.settings, request.request());
             registry.throttle.request(secret, || sender::address(&registry.settings.load, request.request()))?;
@@ -145,7 +154,7 @@ impl Gate {
             }
         })
         .await?;
-        Ok((self.replies.keep(question, route, reply), route))
+        Ok((self.replies.keep(question, route, reply).map_body(|_, body| open.until_sent(body)), route))
     }
 
     async fn route(

@@ -1,6 +1,7 @@
 //! Puts the routes on a socket.
 
 pub(crate) mod body;
+mod drain;
 mod gate;
 pub(crate) mod replies;
 pub(crate) mod sender;
@@ -18,8 +19,6 @@ use crate::error::{Error, Result};
 use crate::jobs::Jobs;
 use crate::registry::Registry;
 use crate::{adapters, api, ops};
-
-const DRAIN_SECONDS: u64 = 30;
 
 /// A path, and its handler for each method.
 pub(crate) type Routes = Vec<(&'static str, Vec<(Method, Route)>)>;
@@ -70,7 +69,7 @@ pub(crate) async fn serve(
 ) -> std::io::Result<()> {
     let registry = Data::new(registry);
     let (gate, load) = (Data::new(Gate::new(registry.clone())), &registry.settings.load);
-    let shared = registry.clone();
+    let (shared, last) = (registry.clone(), gate.clone());
     let mut server = HttpServer::new(move || {
         App::new()
             .app_data(shared.clone())
@@ -92,16 +91,16 @@ pub(crate) async fn serve(
     // Connections inherit it. It drops a client that stops reading, which nothing above the socket would notice.
     #[cfg(target_os = "linux")]
     rustix::net::sockopt::set_tcp_user_timeout(&listener, load.client_timeout.as_millis().min(1 << 30) as u32)?;
-    let server = server
-        .keep_alive(Duration::from_secs(load.keep_alive.into()))
-        .tcp_nodelay(true)
-        .shutdown_timeout(DRAIN_SECONDS);
+    let server = server.keep_alive(Duration::from_secs(load.keep_alive.into())).tcp_nodelay(true).shutdown_timeout(5);
+    let drained = registry.clone();
+    let server = server.shutdown_signal(async move {
+        last.drain.finish().await;
+        _ = tokio::time::timeout(Duration::from_secs(3), ops::downloads::flush(&drained)).await;
+    });
     let server = match tls {
         Some(config) => server.listen_rustls_0_23(listener, config)?,
         None => server.listen(listener)?,
     };
     jobs.start(&registry);
-    server.run().await?;
-    _ = tokio::time::timeout(Duration::from_secs(3), ops::downloads::flush(&registry)).await;
-    Ok(())
+    server.run().await
 }
