@@ -174,7 +174,7 @@ def publishes(scratch: Path, commands: Path) -> None:
 
 
 def main() -> None:
-    parts = {
+    parts: dict[str, Callable[[Path, Path], None]] = {
         "reads": reads,
         "installs": installs,
         "publishes": publishes,

@@ -57,11 +57,14 @@ fn a_newer_client_must_reset_unless_a_mirrors_bundle_is_replayed() {
     let origin = Server::start();
     let (admin, user) = (origin.admin(), origin.reader());
     ["bad", "closed"].iter().for_each(|name| _ = admin.publish(name, "1.0.0", ""));
+    admin.ok("owner private closed");
+    admin.ok("owner public closed");
     admin.publish_risky("approved", "1.0.0");
     admin.publish_risky("waiting", "1.0.0");
     let [backup, bundle, narrow] = ["backup", "bundle", "narrow"].map(|name| admin.path(name).display().to_string());
     origin.operate(&format!("backup {backup}")).exits(0);
 
+    origin.rotate_key();
     origin.user("newcomer", "member").publish("later", "1.0.0", "");
     for line in [
         "review approve approved@1.0.0 --reason Fine",
@@ -84,17 +87,27 @@ fn a_newer_client_must_reset_unless_a_mirrors_bundle_is_replayed() {
     user.run("update").exits(4).says("registry trust reset");
     user.ok(&format!("trust remove {}", restored.url));
 
-    let mut restored = Server::unstarted(&Stores::from_env());
-    restored.operate(&format!("restore {backup} --bundle {narrow}")).exits(1).says("only some skills");
+    restored.admin().publish("forked", "1.0.0", "");
+    restored.operate(&format!("restore --bundle {bundle}")).exits(1).says("has been written to since");
+
+    let (mut restored, key) =
+        (Server::unstarted(&Stores::from_env()), origin.data().join("signing-key.pem").display().to_string());
     restored
-        .operate(&format!("restore --bundle {bundle}"))
+        .operate(&format!("restore {backup} --bundle {narrow} --signing-key {key}"))
+        .exits(1)
+        .says("only some skills");
+    restored
+        .operate(&format!("restore --bundle {bundle} --signing-key {key}"))
         .exits(0)
         .says("2 releases")
         .says("`closed` is now private")
         .says("`newcomer`");
-    restored.restart(&[]);
-    restored.operate("check").exits(0);
-    follow(&user, &restored);
+    restored.restart(&["--signing-key", &key]);
+    restored.operate(&format!("check --signing-key {key}")).exits(0);
+    let mirror = restored.mirror(&["--mirror-token", ADMIN_TOKEN]);
+    mirror.catch_up(&restored);
+    assert_eq!(mirror.request(reqwest::Method::GET, "/v1/skills/closed").send().unwrap().status(), 404);
+    user.ok(&format!("trust add {} --key {}", restored.url, origin.key));
     restored.admin().publish("later", "1.1.0", "");
     user.ok("update").says("later 1.0.0 -> 1.1.0");
     user.ok("log verify");
@@ -144,8 +157,14 @@ fn check_names_lost_and_damaged_archives_and_backup_saves_the_rest() {
     fs::remove_file(archive_of(&server, &lost)).unwrap();
     fs::write(archive_of(&server, &damaged), "Other bytes.").unwrap();
     server.operate("check").exits(1).says("lost@1.0.0: its archive").says("is missing").says("is damaged");
-    server.operate(&format!("backup {}", user.path("backup").display())).exits(1).says("lacks 2 archives");
-    assert!(user.path("backup").exists());
+    server.operate(&format!("backup {}", user.path("backup").display())).exits(1).says("left as it was");
+    let restore = format!("restore {}", user.path("backup.partial").display());
+    Server::unstarted(&Stores::default()).operate(&restore).exits(1).says("lacks 2 archives");
+    assert!(!user.path("backup").exists());
+    server
+        .operate(&format!("backup {}", server.data().join("signing-key.pem").display()))
+        .exits(1)
+        .says("is not a backup");
 }
 
 #[test]
@@ -189,6 +208,10 @@ fn gc_deletes_only_what_no_row_names_even_while_others_publish() {
     server.operate("gc").exits(0).says("Deleted 0");
     server.operate("gc --min-age 0s --dry-run").exits(0).says("Would delete 1");
     assert!(orphan.exists());
+
+    eventually(|| server.data().join("archives/registries").read_dir().ok()?.next()?.ok());
+    let elsewhere = format!("gc --min-age 0s --storage-url file://{}", server.data().join("archives").display());
+    on_files().operate(&elsewhere).exits(1).says("another registry");
 
     let crowd = Crowd::start(std::slice::from_ref(&server.url));
     crowd.wait_for_more();

@@ -29,6 +29,7 @@ mod log;
 mod manage;
 mod mirror;
 mod offer;
+mod options;
 mod outside;
 mod project;
 mod remote;
@@ -37,11 +38,12 @@ mod trust;
 
 pub use address::RegistryUrl;
 pub use author::ci_token;
-pub use client::{Client, Options};
+pub use client::Client;
 pub use config::config_schemas;
 pub use error::{Error, ErrorKind, Result};
 pub use log::Replayed;
 pub use mirror::{BundleSummary, Bundled};
+pub use options::Options;
 pub use outside::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
 pub use project::{
     Action, Agent, Audited, Change, Condition, Difference, DifferenceKind, Examined, InstallOptions, Listed, Outcome,

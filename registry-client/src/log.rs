@@ -154,7 +154,7 @@ impl Remote {
     }
 
     /// Whether the registry shows a head that `key`, or one that it signed in, has signed. Nothing is remembered.
-    pub fn answers_to(&self, key: &RegistryKey) -> Result<bool> {
+    pub(crate) fn answers_to(&self, key: &RegistryKey) -> Result<bool> {
         // A new mirror has no head to show.
         let info = self.info()?;
         if info.mirror_of.is_some() && info.key == *key {

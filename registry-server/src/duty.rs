@@ -15,6 +15,14 @@ pub(crate) enum Duty {
     Mirror(Box<Mirror>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Serve,
+    Command,
+    /// After a restore, when the key at hand may be newer than the log.
+    CatchUp,
+}
+
 pub(crate) struct Mirror {
     pub(crate) origin: String,
     pub(crate) pinned: RegistryKey,
@@ -25,19 +33,21 @@ pub(crate) struct Mirror {
 
 impl Duty {
     /// A server must be told that it is a mirror. The other commands go by the database.
-    pub(crate) async fn establish(db: &Db, settings: &Settings, is_serving: bool) -> Result<Self, StartError> {
+    pub(crate) async fn establish(db: &Db, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
         let write = db.write().await?;
         let (known, row) = (identity::Entity::find().one(&*write).await?, mirror::Entity::find().one(&*write).await?);
         let flags = &settings.mirror;
         let given = flags.origin().zip(flags.mirror_key.clone());
         let another_folder = "give the mirror a --data-dir or a database of its own";
         let (origin, pinned) = match (given, known, row) {
-            (None, Some(known), Some(row)) if !is_serving => (row.origin, known.key.0),
+            (None, Some(known), Some(row)) if purpose != Purpose::Serve => (row.origin, known.key.0),
             (None, Some(known), Some(row)) => {
                 let hint = format!("start it with --mirror-of {} --mirror-key {}", row.origin, *known.key);
                 return Err(StartError::new("this data is a mirror's", &hint));
             }
-            (None, ..) => return KeyFile::establish(write, settings).await.map(Self::Origin),
+            (None, ..) => {
+                return KeyFile::establish(write, settings, purpose != Purpose::CatchUp).await.map(Self::Origin);
+            }
             (Some(_), Some(_), None) => return Err(StartError::new("this data is a registry's own", another_folder)),
             (Some((_, key)), Some(known), Some(row)) if row.log.is_some() && known.key.name() != key.name() => {
                 let cause = format!("this data is a mirror of `{}`, not of `{}`", known.key.name(), key.name());

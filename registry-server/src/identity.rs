@@ -45,7 +45,7 @@ pub(crate) struct KeyFile {
 
 impl KeyFile {
     /// The first start fixes the log name and the key. Every later one must bring the newest key.
-    pub(crate) async fn establish(write: Write<'_>, settings: &Settings) -> Result<Self, StartError> {
+    pub(crate) async fn establish(write: Write<'_>, settings: &Settings, must_sign: bool) -> Result<Self, StartError> {
         let path = settings.key_path();
         let file = Self { path, loaded: Mutex::default() };
         if let Some(known) = identity::Entity::find().one(&*write).await? {
@@ -56,8 +56,10 @@ impl KeyFile {
                     "leave --log-name out",
                 ));
             }
-            file.load(&known.key)
-                .map_err(|cause| StartError::new(cause, "give --signing-key this registry's newest key"))?;
+            if must_sign {
+                file.load(&known.key)
+                    .map_err(|cause| StartError::new(cause, "give --signing-key this registry's newest key"))?;
+            }
         } else {
             if settings.signing_key.is_none() && !file.path.exists() {
                 create_key(&file.path)?;

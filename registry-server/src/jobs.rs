@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use crate::db::Job;
 use crate::error::StartError;
 use crate::ops::mirror::follow::Follower;
+use crate::ops::upkeep::gc;
 use crate::ops::webhooks::Courier;
 use crate::ops::{downloads, rescan, tickets};
 use crate::registry::Registry;
@@ -57,6 +58,10 @@ impl Jobs {
                 _ = registry.db.alone(Job::Follow, follower.round(registry)).await;
             });
         }
+        let mut has_claimed = false;
+        repeat(registry, Duration::from_secs(60), async move |registry| {
+            has_claimed = has_claimed || gc::claim(registry).await.is_ok()
+        });
         let mut is_current = registry.duty.mirror_of().is_some();
         repeat(registry, Duration::from_secs(60), async move |registry| {
             is_current = is_current

@@ -8,7 +8,7 @@ use registry_scanner::Policy;
 
 use crate::capacity::Capacity;
 use crate::db::Db;
-use crate::duty::Duty;
+use crate::duty::{Duty, Purpose};
 use crate::error::{Result, StartError};
 use crate::identity;
 use crate::ops::downloads::Tally;
@@ -54,21 +54,25 @@ pub(crate) async fn open_stores(settings: &Settings) -> Result<(Db, Storage), St
 impl Registry {
     /// Opens a registry that has been started before. A mistyped folder must not become a new one, with a new key.
     pub(crate) async fn open_existing(settings: Settings) -> Result<Self, StartError> {
+        Self::open_existing_for(settings, Purpose::Command).await
+    }
+
+    pub(crate) async fn open_existing_for(settings: Settings, purpose: Purpose) -> Result<Self, StartError> {
         let url = settings.database_url()?;
         let has_database = url.is_some() || settings.data_dir.join(crate::db::SQLITE_FILE).exists();
         if !has_database || !identity::exists(&Db::open(&settings).await?).await? {
             let hint = "give the --data-dir or --database-url that the server runs with, or start it once first";
             return Err(StartError::new("there is no registry here", hint));
         }
-        Self::open(settings, false).await
+        Self::open(settings, purpose).await
     }
 
-    pub(crate) async fn open(settings: Settings, is_serving: bool) -> Result<Self, StartError> {
+    pub(crate) async fn open(settings: Settings, purpose: Purpose) -> Result<Self, StartError> {
         let policy = settings.policy.as_deref().map(Policy::load).transpose();
         let policy =
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (db, storage) = open_stores(&settings).await?;
-        let duty = Duty::establish(&db, &settings, is_serving).await?;
+        let duty = Duty::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
         Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), capacity })

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use crate::error::StartError;
 
 pub(crate) struct SecretFile<'a> {
-    path: &'a Path,
+    pub(crate) path: &'a Path,
     pub(crate) draft: NamedTempFile,
 }
 

@@ -36,6 +36,8 @@ pub(crate) enum Object {
     Archive(Hash),
     /// One file of a skill that is still arriving, under its ticket.
     Upload(Hash),
+    /// Says that the registry whose log name has this hash stores here.
+    Tenant(Hash),
 }
 
 pub(crate) struct Listed {
@@ -48,13 +50,16 @@ impl Object {
     fn location(self) -> Path {
         match self {
             Self::Archive(hash) => Path::from(format!("sha256/{hash:.2}/{hash}.zip")),
+            Self::Tenant(name) => Path::from(format!("registries/{name}")),
             Self::Upload(ticket) => Path::from(format!("uploads/{ticket}")),
         }
     }
 
     fn at(location: &Path) -> Option<Self> {
         let hash = location.filename()?.trim_end_matches(".zip").parse().ok()?;
-        [Self::Archive(hash), Self::Upload(hash)].into_iter().find(|object| object.location() == *location)
+        [Self::Archive(hash), Self::Upload(hash), Self::Tenant(hash)]
+            .into_iter()
+            .find(|object| object.location() == *location)
     }
 }
 

@@ -138,7 +138,12 @@ impl LogState {
 
     /// Verifies a release against the key in force at the index of its leaf, and that the leaf names it. The caller
     /// must know that the leaf is in the log.
-    pub fn verify_at(&self, index: u64, leaf: &Leaf, envelope: Envelope) -> Result<VerifiedRelease, VerifyError> {
+    pub(crate) fn verify_at(
+        &self,
+        index: u64,
+        leaf: &Leaf,
+        envelope: Envelope,
+    ) -> Result<VerifiedRelease, VerifyError> {
         let Event::Release { name, version, statement } = &leaf.event else { return Err(VerifyError::NotLogged) };
         let reign = self.keys.iter().rfind(|reign| reign.start <= index).ok_or(VerifyError::NotLogged)?;
         if *statement != envelope.statement_hash() {

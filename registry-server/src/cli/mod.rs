@@ -11,6 +11,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::duty::Purpose;
 use crate::error::StartError;
 use crate::jobs::Jobs;
 use crate::registry::Registry;
@@ -58,10 +59,15 @@ pub fn main() -> ExitCode {
         LogFormat::Text => log.with(lines).init(),
         LogFormat::Json => log.with(lines.json().flatten_event(true).with_span_list(false)).init(),
     }
+    let is_json = cli.settings.operations.log_format == LogFormat::Json;
     match actix_web::rt::System::new().block_on(run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            if is_json {
+                tracing::error!("{error}")
+            } else {
+                eprintln!("error: {error}")
+            }
             ExitCode::FAILURE
         }
     }
@@ -117,7 +123,7 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
         })?;
     settings.default_public_url(&address.to_string())?;
     let (jobs, tls) = (Jobs::new(&settings)?, settings.operations.tls()?);
-    let registry = Registry::open(settings, true).await?;
+    let registry = Registry::open(settings, Purpose::Serve).await?;
     let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
     ops::oidc::create_teams(&registry).await?;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::print;
+use crate::duty::Purpose;
 use crate::error::StartError;
 use crate::ops::mirror::replay::{Replayed, replay};
 use crate::ops::upkeep::{backup, check, gc, restore};
@@ -64,29 +65,35 @@ impl Upkeep {
 }
 
 async fn back_up(registry: &Registry, file: PathBuf) -> Result<(), StartError> {
-    let (header, lost) = backup::write(registry, &file).await?;
-    print(format!("Wrote {}, at log size {}", file.display(), header.log_size))?;
+    let (header, written) = backup::write(registry, &file).await?;
+    print(format!("Wrote {}, at log size {}", written.display(), header.log_size))?;
     match header.signing_key {
         Some(_) => eprintln!("It holds the signing key, private skills and password hashes. Keep it secret."),
         None => eprintln!("It holds private skills and password hashes, but no signing key. Keep it secret."),
     }
-    match lost.len() {
-        0 => Ok(()),
-        count => Err(StartError::new(
-            format!("it lacks {count} archives that storage has lost"),
-            "`registry-server check` names them",
-        )),
+    if written == file {
+        return Ok(());
     }
+    Err(StartError::new(
+        format!("storage lacks archives, so {} was left as it was", file.display()),
+        "check --storage-url; `registry-server check` names them",
+    ))
 }
 
 async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<PathBuf>) -> Result<(), StartError> {
     if let Some(file) = &file {
-        print(format!(
-            "Restored {}, at log size {}",
-            file.display(),
-            restore::restore(&settings, file).await?.log_size
-        ))?;
+        let (header, lacking) = restore::restore(&settings, file).await?;
+        print(format!("Restored {}, at log size {}", file.display(), header.log_size))?;
         eprintln!("Accounts and tokens are as they were then, so disable or revoke again any that were ended since.");
+        if lacking > 0 {
+            return Err(StartError::new(
+                format!("the backup lacks {lacking} archives"),
+                "`registry-server check` names them",
+            ));
+        }
+        if header.is_mirror && bundle.is_none() {
+            return Ok(());
+        }
     }
     let Some(bundle) = bundle else {
         eprintln!(
@@ -96,10 +103,11 @@ async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<Pa
         );
         return Ok(());
     };
-    let caught_up = async { Ok(replay(&Registry::open_existing(settings).await?, &bundle).await?) };
+    let registry = Registry::open_existing_for(settings, Purpose::CatchUp).await?;
     let Replayed { size, releases, hidden, closed, strangers, has_new_key } =
-        caught_up.await.map_err(|error: StartError| {
-            StartError::about("can't catch up; try again with `restore --bundle FILE` alone")(error)
+        replay(&registry, &bundle).await.inspect_err(|_| {
+            file.iter()
+                .for_each(|_| eprintln!("The backup is in place. `restore --bundle FILE` alone tries the rest again."));
         })?;
     print(format!("The log has {size} entries, with {releases} releases from the bundle"))?;
     if hidden > 0 {

@@ -4,6 +4,7 @@ use registry_protocol::api::{Role, Scope};
 use registry_protocol::{Handle, NamePattern, Provenance, SkillName};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
+use crate::db::Write;
 use crate::db::tables::{skill, version};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
@@ -164,6 +165,18 @@ impl Viewer {
         let trusted = actor.granted.as_ref().map_or(trusted, matching);
         let private = Condition::all().add(self.named()).add_option((actor.role != Role::Admin).then_some(trusted));
         shown.add(Condition::any().add(public).add(private))
+    }
+
+    /// Opens the transaction in which one of a skill's publishers changes it.
+    pub(super) async fn edit_skill<'a>(
+        &self,
+        registry: &'a Registry,
+        name: &SkillName,
+    ) -> Result<(Write<'a>, skill::Model, &Actor)> {
+        registry.duty.require_origin()?;
+        let (actor, write) = (self.actor()?, registry.db.write().await?);
+        let skill = self.skill(&*write, name).await?;
+        actor.require_publisher(name, &skill.owner).map(|()| (write, skill, actor))
     }
 
     pub(crate) async fn skill(&self, db: &impl ConnectionTrait, name: &SkillName) -> Result<skill::Model> {

@@ -4,7 +4,7 @@ use registry_protocol::api::{PublishQuery, VersionState};
 use registry_protocol::{ContentDigest, Import, Version, complete_version};
 use sea_orm::ConnectionTrait;
 
-use super::publish::{self, Target};
+use super::numbering::{self, Target};
 use super::{catalog, typed};
 use crate::db::tables::version;
 use crate::error::{Error, Result};
@@ -48,5 +48,5 @@ pub(super) fn choose_version(
     let is_usable = |number: &_| versions.iter().all(|row| *row.version != *number || *row.content_digest == digest);
     let next = |number: &Version| Some(Version { patch: number.patch.checked_add(1)?, ..number.clone() });
     let stated = std::iter::successors(stated.and_then(|text| complete_version(text).ok()), next).find(is_usable);
-    publish::choose_version(versions, digest, None, stated)
+    numbering::choose_version(versions, digest, None, stated)
 }

@@ -12,6 +12,7 @@ mod listing;
 mod log;
 pub(crate) mod logins;
 pub(crate) mod mirror;
+mod numbering;
 pub(crate) mod oidc;
 pub(crate) mod ownership;
 pub(crate) mod proofs;

@@ -19,11 +19,7 @@ pub(crate) async fn set(
     tag: &Tag,
     target: Option<&Version>,
 ) -> Result<()> {
-    registry.duty.require_origin()?;
-    let actor = viewer.actor()?;
-    let write = registry.db.write().await?;
-    let skill = viewer.skill(&*write, name).await?;
-    actor.require_publisher(name, &skill.owner)?;
+    let (write, skill, actor) = viewer.edit_skill(registry, name).await?;
     if let Some(number) = target {
         let state = *catalog::version_of(&*write, viewer, &skill, number).await?.state;
         if state != VersionState::Published {

@@ -73,11 +73,7 @@ pub(crate) async fn yank_all(
     name: &SkillName,
     reason: Option<&str>,
 ) -> Result<()> {
-    registry.duty.require_origin()?;
-    let actor = viewer.actor()?;
-    let write = registry.db.write().await?;
-    let skill = viewer.skill(&*write, name).await?;
-    actor.require_publisher(name, &skill.owner)?;
+    let (write, skill, actor) = viewer.edit_skill(registry, name).await?;
     let versions = catalog::versions(&*write, name).await?;
     let yanked_at = |row: &version::Model| {
         row.withdrawal.as_ref().filter(|_| *row.state == VersionState::Yanked).map(|withdrawal| withdrawal.at)

@@ -5,8 +5,10 @@ use std::io::Read;
 use std::path::Path;
 
 use actix_web::web::Bytes;
+use futures_util::TryStreamExt;
 use registry_protocol::api::Role;
-use registry_protocol::{Handle, Leaf, LogState, SkillName};
+use registry_protocol::bundle::Item;
+use registry_protocol::{Event, Handle, Head, Leaf, LogState, Replay, SkillName};
 use sea_orm::sea_query::Expr;
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter,
@@ -19,7 +21,7 @@ use super::spool::Spool;
 use crate::db::tables::{account, identity, leaf, revocation, rotation, skill};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
-use crate::ops::{audit, proofs, users};
+use crate::ops::{audit, log, users};
 use crate::registry::Registry;
 
 #[derive(Default)]
@@ -41,16 +43,14 @@ pub(crate) async fn replay(registry: &Registry, bundle: &Path) -> Result<Replaye
         .require_origin()
         .map_err(|error| error.hint("a mirror catches up by itself, or by `registry mirror import`"))?;
     let unreadable = |error| Error::invalid(format!("can't read {}: {error}", bundle.display()));
-    let (mut file, key, mut known) =
-        (std::fs::File::open(bundle).map_err(unreadable)?, registry.key().await?, LogState::default());
+    let (mut file, own) =
+        (std::fs::File::open(bundle).map_err(unreadable)?, crate::identity::current(registry.db.read()).await?);
+    let (key, size) = (own.key.0, own.log_size as u64);
     let pieces = std::iter::from_fn(|| {
         let mut piece = Vec::new();
         let length = file.by_ref().take(1 << 16).read_to_end(&mut piece).map_err(unreadable);
         length.map(|length| (length > 0).then(|| Bytes::from(piece))).transpose()
     });
-    let own = known
-        .advance(&key, &proofs::view(registry, &Default::default(), &[]).await?.view, false)
-        .map_err(Error::internal)?;
     let spool = Spool::receive(
         futures_util::stream::iter(pieces),
         &registry.settings.data_dir,
@@ -58,26 +58,27 @@ pub(crate) async fn replay(registry: &Registry, bundle: &Path) -> Result<Replaye
         LogState::default(),
     )
     .await?;
-    if !spool.header.has_catalog || spool.header.span.is_none_or(|(from, _)| from > own.size) {
+    if !spool.header.has_catalog || spool.header.span.is_none_or(|(from, _)| from > size) {
         return Err(Error::invalid("the bundle has only some skills, or only recent changes")
             .hint("export all of the mirror, as its administrator: `registry mirror export FILE`"));
     }
-    if spool.head.size <= own.size {
-        return Ok(Replayed { size: own.size, ..Replayed::default() });
+    check_same_log(registry, &spool, size.min(spool.head.size)).await?;
+    if spool.head.size <= size {
+        return Ok(Replayed { size, ..Replayed::default() });
     }
 
     let write = store_archives(registry, &spool).await?;
-    if crate::identity::current(&*write).await?.log_size as u64 != own.size {
+    if crate::identity::current(&*write).await?.log_size as u64 != size {
         return Err(Error::conflict("something was published meanwhile").hint("restore again, with no server running"));
     }
-    let rows = Rows::new(registry, &write, &spool, own.size, false);
-    let (loaded, catalog) = apply(registry, &write, &spool, rows, known.revoked(), own.size).await?;
+    let rows = Rows::new(registry, &write, &spool, size, false);
+    let (loaded, catalog) = apply(registry, &write, &spool, rows, &Default::default(), size).await?;
     let newest = spool.after.keys().last().unwrap_or(&key).clone();
     let has_new_key = newest != key;
     identity::ActiveModel { id: Set(1), key: Set(Text(newest)), log_size: Set(spool.head.size as i64) }
         .update(&*write)
         .await?;
-    add_rotations_and_revocations(&write, &spool, &known, own.size as i64).await?;
+    add_rotations_and_revocations(&write, &spool, size as i64).await?;
 
     let public = skill::Entity::find().filter(skill::Column::Private.eq(false)).filter(skill::Column::Listed.eq(true));
     let public: Vec<Text<SkillName>> =
@@ -86,24 +87,38 @@ pub(crate) async fn replay(registry: &Registry, bundle: &Path) -> Result<Replaye
     for name in &closed {
         let update = skill::Entity::update_many().col_expr(skill::Column::Private, Expr::value(true));
         update.filter(skill::Column::Name.eq(name.as_str())).exec(&*write).await?;
+        // A mirror goes by the last such leaf that it can read.
+        log::append(&write, Event::Visibility { name: name.clone(), private: true }).await?;
     }
     let strangers = add_owners(&write).await?;
     let hidden =
-        leaf::Entity::find().filter(leaf::Column::Position.gte(own.size as i64)).filter(leaf::Column::Body.is_null());
+        leaf::Entity::find().filter(leaf::Column::Position.gte(size as i64)).filter(leaf::Column::Body.is_null());
     let hidden = hidden.count(&*write).await?;
-    audit::record(
-        &write,
-        audit::SERVER,
-        "registry.replay",
-        key.name(),
-        format!("from {} to {}", own.size, loaded.size),
-    )
-    .await?;
+    audit::record(&write, audit::SERVER, "registry.replay", key.name(), format!("from {} to {}", size, loaded.size))
+        .await?;
     write.commit().await?;
     Ok(Replayed { size: loaded.size, releases: loaded.releases, hidden, closed, strangers, has_new_key })
 }
 
-async fn add_rotations_and_revocations(write: &Write<'_>, spool: &Spool, known: &LogState, first: i64) -> Result<()> {
+/// Checks that the bundle's log and this one have the same first `size` leaves.
+async fn check_same_log(registry: &Registry, spool: &Spool, size: u64) -> Result<()> {
+    let (mut replay, mut items) = (Replay::default(), std::pin::pin!(spool.items()?));
+    while let Some(item) = items.try_next().await? {
+        if let Item::Hashes(first, hashes) = item {
+            hashes.into_iter().take(size.saturating_sub(first) as usize).for_each(|hash| replay.push(hash));
+        }
+    }
+    let root = log::ask_tree(registry.db.read(), |tree| tree.root(size)).await?;
+    if replay.matches(&Head { size, root, ..spool.head }) {
+        return Ok(());
+    }
+    Err(Error::conflict(
+        "this registry has been written to since it was restored, so its log is no longer the bundle's",
+    )
+    .hint("restore the backup into empty data, with --bundle, and publish again what came since"))
+}
+
+async fn add_rotations_and_revocations(write: &Write<'_>, spool: &Spool, first: i64) -> Result<()> {
     let db = &**write;
     for proof in spool.header.log.rotations.iter().filter(|proof| proof.index as i64 >= first) {
         let position = proof.index as i64;
@@ -116,17 +131,15 @@ async fn add_rotations_and_revocations(write: &Write<'_>, spool: &Spool, known: 
         leaf::Entity::find().select_only().column(leaf::Column::Body).filter(leaf::Column::Position.gte(first));
     let bodies: Vec<String> = bodies.filter(leaf::Column::Body.is_not_null()).into_tuple().all(db).await?;
     let reason_in = |body: &String| match Leaf::parse(body).ok()?.event {
-        ref event @ registry_protocol::Event::Revoke { ref reason, .. } => {
-            Some((event.revocation()?.to_string(), reason.clone()))
-        }
+        ref event @ Event::Revoke { ref reason, .. } => Some((event.revocation()?.to_string(), reason.clone())),
         _ => None,
     };
     let reasons: HashMap<_, _> = bodies.iter().filter_map(reason_in).collect();
+    let known = revocation::Entity::find().select_only().column(revocation::Column::Line).into_tuple::<String>();
+    let known: BTreeSet<_> = known.all(db).await?.into_iter().collect();
     // A hidden leaf's index is not known. The list needs only its order, and each line has a new leaf of its own.
     let lines = spool.header.log.revocations.as_deref().unwrap_or_default().lines();
-    for (position, line) in
-        (first..).zip(lines.filter(|line| !line.parse().is_ok_and(|line| known.revoked().has(&line))))
-    {
+    for (position, line) in (first..).zip(lines.filter(|line| !known.contains(*line))) {
         let reason = reasons.get(line).cloned().unwrap_or_else(|| "the reason was lost in a restore".to_owned());
         let row = revocation::Model { position, line: line.to_owned(), reason };
         revocation::Entity::insert(row.into_active_model()).exec_without_returning(db).await?;

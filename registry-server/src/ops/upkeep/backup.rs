@@ -1,11 +1,12 @@
 //! Writes a whole registry, as it was at one moment, to a tar: a header, the archives, the rows, and a hash of them all.
 
-use std::collections::BTreeSet;
-use std::io::BufWriter;
-use std::path::Path;
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufWriter, Read};
+use std::path::{Path, PathBuf};
 
 use registry_protocol::{Hash, Integrity, RegistryKey};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
 use serde::{Deserialize, Serialize};
 
 use super::dump::{self, Rows};
@@ -28,6 +29,7 @@ pub(crate) struct Header {
     pub(super) schema: usize,
     pub(super) key: RegistryKey,
     pub(crate) log_size: i64,
+    pub(crate) is_mirror: bool,
     pub(super) taken_at: i64,
     pub(crate) signing_key: Option<String>,
 }
@@ -37,8 +39,28 @@ pub(super) fn chained(before: Hash, name: &str, bytes: &[u8]) -> Hash {
     Hash::of(format!("{before} {} {name}", Hash::of(bytes)))
 }
 
-/// Gives its header, and the archives that storage has lost or damaged. The rest is still worth having.
-pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, Vec<Integrity>), StartError> {
+/// Those that storage should have. A mirror never gets a revoked one.
+pub(super) async fn archives(db: &impl ConnectionTrait) -> Result<HashSet<Integrity>, Error> {
+    let stored = version::Entity::find().filter(version::Column::ForeignDigests.is_not_null());
+    let stored = stored.select_only().column(version::Column::Integrity).into_tuple::<Text<Integrity>>();
+    Ok(stored.all(db).await?.into_iter().map(|integrity| integrity.0).collect())
+}
+
+/// A tar starts with its first entry's name.
+fn check_replaceable(path: &Path) -> Result<(), StartError> {
+    let mut start = Vec::new();
+    match File::open(path).and_then(|file| file.take(HEADER.len() as u64).read_to_end(&mut start)) {
+        Ok(1..) if start != HEADER.as_bytes() => {
+            Err(StartError::new(format!("{} is not a backup", path.display()), "choose another name"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives its header, and where it is. If storage has lost an archive, the rest is still worth having, but it goes
+/// beside `path` and leaves a whole backup there alone.
+pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, PathBuf), StartError> {
+    check_replaceable(path)?;
     let mut file = SecretFile::begin(path)?;
     let (mut tar, mut chain) = (tar::Builder::new(BufWriter::new(&mut file.draft)), Hash::of(""));
     let mut add = |name: &str, bytes: &[u8]| {
@@ -59,21 +81,19 @@ pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, V
         schema: registry_migrations::version(),
         key: identity.key.0,
         log_size: identity.log_size,
+        is_mirror: registry.duty.mirror_of().is_some(),
         taken_at: now(),
         signing_key: signing_key.map_err(StartError::about("can't read the signing key"))?,
     };
     let mut last = add(HEADER, &serde_json::to_vec(&header).map_err(Error::internal)?)?;
 
-    let stored = version::Entity::find().filter(version::Column::ForeignDigests.is_not_null());
-    let stored: Vec<Text<Integrity>> =
-        stored.select_only().column(version::Column::Integrity).into_tuple().all(&snapshot).await?;
-    let (mut seen, mut lost) = (BTreeSet::new(), Vec::new());
-    for Text(integrity) in stored.into_iter().filter(|integrity| seen.insert(integrity.hash())) {
+    let mut is_whole = true;
+    for integrity in archives(&snapshot).await? {
         match registry.storage.find(Object::Archive(integrity.hash())).await? {
             Some(bytes) if Integrity::of(&bytes) == integrity => {
                 last = add(&format!("archives/{}.zip", integrity.hash()), &bytes)?
             }
-            _ => lost.push(integrity),
+            _ => is_whole = false,
         }
     }
     for table in dump::tables() {
@@ -86,5 +106,8 @@ pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, V
     }
     add(END, last.to_string().as_bytes())?;
     tar.into_inner().and_then(|buffer| Ok(buffer.into_inner().map(drop)?)).map_err(unwritable(path))?;
-    file.finish().map(|()| (header, lost))
+    let written = if is_whole { path.to_owned() } else { path.with_added_extension("partial") };
+    file.path = &written;
+    file.finish()?;
+    Ok((header, written))
 }

@@ -40,9 +40,18 @@ impl InUse {
         Ok(())
     }
 
-    fn has(&self, Listed { object: Object::Archive(hash) | Object::Upload(hash), .. }: &Listed) -> bool {
-        self.hashes.contains(hash)
+    fn has(&self, found: &Listed) -> bool {
+        match found.object {
+            Object::Archive(hash) | Object::Upload(hash) => self.hashes.contains(&hash),
+            Object::Tenant(_) => true,
+        }
     }
+}
+
+/// Marks the storage as this registry's, so that no other one's `gc` takes its archives for garbage.
+pub(crate) async fn claim(registry: &Registry) -> Result<()> {
+    let name = registry.key().await?.name().to_owned();
+    registry.storage.put(Object::Tenant(Hash::of(&name)), name.into()).await
 }
 
 /// Gives the sizes of what it deleted, or with `dry_run` would delete.
@@ -50,8 +59,15 @@ pub(crate) async fn collect(registry: &Registry, min_age: Duration, dry_run: boo
     let (mut in_use, mut sizes, newest) =
         (InUse::default(), Vec::new(), i128::from(now()) - min_age.as_millis() as i128);
     in_use.update(registry.db.read()).await?;
-    let is_garbage = |found: &Listed| std::future::ready(!in_use.has(found) && i128::from(found.stored_at) <= newest);
-    let garbage: Vec<_> = registry.storage.list().try_filter(is_garbage).try_collect().await?;
+    let (own, mut listing, mut garbage) =
+        (Object::Tenant(Hash::of(registry.key().await?.name())), registry.storage.list(), Vec::new());
+    while let Some(found) = listing.try_next().await? {
+        if matches!(found.object, Object::Tenant(_)) && found.object != own {
+            return Err(Error::conflict("another registry stores its archives in the same place")
+                .hint("check --storage-url; if that registry is gone, delete its file under registries/ there"));
+        }
+        garbage.extend((!in_use.has(&found) && i128::from(found.stored_at) <= newest).then_some(found));
+    }
     if dry_run {
         return Ok(garbage.iter().map(|found| found.size).collect());
     }

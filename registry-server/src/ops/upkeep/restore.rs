@@ -7,7 +7,7 @@ use std::path::Path;
 use registry_protocol::{Hash, Signer};
 use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
-use super::backup::{END, FORMAT, HEADER, Header, chained};
+use super::backup::{END, FORMAT, HEADER, Header, archives, chained};
 use super::dump::Rows;
 use crate::db::Write;
 use crate::db::tables::{identity, skill};
@@ -113,15 +113,17 @@ async fn rebuild(write: &Write<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<Header, StartError> {
+/// Gives its header, and how many archives it lacks.
+pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header, usize), StartError> {
     let header = read(path, async |_, _| Ok(())).await?;
     let (db, storage) = open_stores(settings).await?;
     check_empty(db.read()).await?;
     place_key(settings, &header)?;
     // The archives come first, and are durable before the transaction begins.
-    let mut write = None;
+    let (mut write, mut carried) = (None, 0);
     read(path, async |name, bytes| {
         if name.starts_with("archives/") {
+            carried += 1;
             storage.put(Object::Archive(Hash::of(&bytes)), bytes.into()).await?;
         } else if name.starts_with("rows/") {
             let write = match &mut write {
@@ -143,6 +145,7 @@ pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<Header, 
         format!("at log size {}", header.log_size),
     )
     .await?;
+    let lacking = archives(&*write).await?.len().saturating_sub(carried);
     write.commit().await?;
-    Ok(header)
+    Ok((header, lacking))
 }
