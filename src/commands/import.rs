@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let outside = Outside::open(&args.source, &options)?;
 
     let job = |skill| {
-        let OutsideSkill { name, import, .. } = skill as &OutsideSkill;
+        let OutsideSkill { name, import, .. } = skill;
         let name = name.clone().ok_or_else(|| Error::failed("it has no usable name"));
         Job { place: import.source.clone(), name: name.and_then(|name| args.upload.prefixed(name)), skill }
     };
