@@ -55,12 +55,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         .filter(|token| !token.is_empty());
     let outside = Outside::open(&args.source, &options)?;
 
-    let job = |skill| {
-        let OutsideSkill { name, import, .. } = skill;
-        let name = name.clone().ok_or_else(|| Error::failed("it has no usable name"));
-        Job { place: import.source.clone(), name: name.and_then(|name| args.upload.prefixed(name)), skill }
-    };
-    let jobs: Vec<Job<&OutsideSkill>> = outside.skills().iter().map(job).collect();
+    let jobs = outside.skills().iter().map(|skill| {
+        let name = skill.name.clone().ok_or_else(|| Error::failed("it has no usable name"));
+        Job { place: skill.import.source.clone(), name: name.and_then(|name| args.upload.prefixed(name)), skill }
+    });
+    let jobs: Vec<_> = jobs.collect();
     if let Some(error) = uploads::clash(&jobs) {
         return Err(error.hint("name the others with --skill"));
     }
