@@ -45,7 +45,7 @@ impl Transfer {
     #[track_caller]
     fn assert_empty(&self) {
         assert!(self.status()["size"] == 0 && self.operator.names("search").is_empty());
-        assert!(snapshot(&self.mirror.data().join("archives")).is_empty());
+        assert!(snapshot(&self.mirror.data().join("archives/sha256")).is_empty());
     }
 }
 

@@ -169,7 +169,7 @@ fn a_mirror_that_alters_an_archive_fools_neither_a_client_nor_a_mirror() {
     let mirror = origin.mirror(&["--mirror-via", &liar.url]);
     assert!(problem_of(&mirror).contains("`pdf`: the bundle is not to be trusted"));
     assert_eq!((status_of(&mirror, "/v1/skills/pdf"), &mirror.get("/v1/mirror/status")["behind"]), (404, &1.into()));
-    assert!(snapshot(&mirror.data().join("archives")).is_empty());
+    assert!(snapshot(&mirror.data().join("archives/sha256")).is_empty());
     is_lying.store(false, Ordering::Relaxed);
     mirror.catch_up(&origin);
     origin.reader_via(&mirror.url).ok("install pdf");

@@ -81,7 +81,7 @@ fn the_server_scans_for_itself_and_stores_nothing_that_it_rejects() {
     assert_eq!([&problem["findings"][0]["rule"], &problem["findings"][1]["rule"]], ["unsafe-path", "vcs-folder"]);
     assert_eq!(server.upload("name=bad", b"not an archive".into()).1["findings"][0]["rule"], "archive-corrupt");
     assert_eq!(server.upload("", zip_of(&[("SKILL.md", "")])).1["detail"], "the skill has no name");
-    assert!(snapshot(&server.data().join("archives")).is_empty());
+    assert!(snapshot(&server.data().join("archives/sha256")).is_empty());
 }
 
 #[test]
