@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import shutil
 import statistics
@@ -56,7 +57,7 @@ def slowest(server: Server, requests: list[Request]) -> float:
 
 def kinds(size: int, run: int) -> dict[str, Callable[[int], Request]]:
     """No request is made twice, so that no cache answers it."""
-    chance = random.Random(run)
+    chance, fresh = random.Random(run), time.time_ns()
 
     def proof(_: int) -> Request:
         wanted = [{"name": name_of(chance.randrange(size)), "selector": "latest"}]
@@ -68,17 +69,21 @@ def kinds(size: int, run: int) -> dict[str, Callable[[int], Request]]:
         "search, a top-100 word": lambda turn: ("GET", f"/v1/search?q={VOCABULARY[turn % 100]}&{turn}", None),
         "skill page": lambda _: ("GET", f"/skills/{name_of(chance.randrange(size))}", None),
         "review queue": lambda _: ("GET", "/v1/review", None),
-        "publish": lambda turn: ("POST", "/v1/skills", skill(size + run * REQUESTS + turn)),
+        "publish": lambda turn: ("POST", "/v1/skills", skill(fresh + turn)),
         "proofs": proof,
     }
 
 
 def measure(scratch: Path) -> None:
+    """Filling takes most of the time, so SCALE_DATA may name a folder that keeps the two registries."""
+    scratch = Path(os.environ.get("SCALE_DATA", scratch))
     for start, size in itertools.pairwise((0, *SIZES)):
-        if start > 0:
-            shutil.copytree(scratch / str(start), scratch / str(size))
-        with serve(scratch / str(size)) as server:
-            fill(server, start, size)
+        if not (scratch / str(size)).exists():
+            if start > 0:
+                shutil.copytree(scratch / str(start), scratch / "filling")
+            with serve(scratch / "filling") as server:
+                fill(server, start, size)
+            (scratch / "filling").rename(scratch / str(size))
     figures: dict[str, list[list[float]]] = {}
     with serve(scratch / str(SIZES[0])) as small, serve(scratch / str(SIZES[1])) as large:
         for run in range(RUNS):

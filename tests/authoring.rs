@@ -29,7 +29,7 @@ fn scan_reports_every_skill_even_those_that_fail() {
     assert_eq!([&bad["findings"][0]["rule"], &bad["findings"][0]["line"]], [&json!("manifest-invalid"), &json!(2)]);
     assert_eq!([&missing["path"], &missing["error"]["kind"]], ["missing", "failed"]);
     author.ok("scan good");
-    author.run("scan good --strict").exits(3);
+    author.run("scan good --strict").exits(3).says("--strict fails 1 skill");
     author.run("pack bad").exits(3).says("fix:");
 }
 

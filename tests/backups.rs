@@ -99,7 +99,7 @@ fn a_newer_client_must_reset_unless_a_mirrors_bundle_is_replayed() {
     restored
         .operate(&format!("restore --bundle {bundle} --signing-key {key}"))
         .exits(0)
-        .says("2 releases")
+        .says("from the bundle: 2")
         .says("`closed` is now private")
         .says("`newcomer`");
     restored.restart(&["--signing-key", &key]);

@@ -196,3 +196,41 @@ fn an_update_with_nothing_new_makes_two_requests_however_many_skills_there_are()
     user.ok("update");
     assert_eq!(requests() - before, 2);
 }
+
+#[test]
+fn one_failure_among_many_skills_stops_no_other_and_a_name_may_come_twice() {
+    let server = Server::start();
+    let (user, names): (_, Vec<_>) = (server.reader(), ('a'..='k').map(|letter| format!("skill-{letter}")).collect());
+    for name in &names {
+        server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", name)]));
+    }
+    server.upload("name=skill-a&version=2.0.0", zip_of(&[("SKILL.md", "Newer.")]));
+    user.write("skills/skill-c/SKILL.md", "Mine.");
+    let line = format!("install skill-a@1 missing {} --dir skills --dir other --json", names.join(" "));
+    let results = user.run(&line).exits(6).json();
+    let said = |row: &serde_json::Value| row["action"].as_str().or(row["error"]["kind"].as_str()).unwrap().to_owned();
+    let said: Vec<_> = results.as_array().unwrap().iter().map(said).collect();
+    assert_eq!(said[..5], ["installed", "not-found", "updated", "installed", "modified"]);
+    assert_eq!(said[5..], ["installed"; 8]);
+    for name in &names[3..] {
+        assert_eq!(["skills", "other"].map(|top| user.read(&format!("{top}/{name}/SKILL.md"))), [name.as_str(); 2]);
+    }
+    assert_eq!([user.read("skills/skill-a/SKILL.md"), user.read("skills/skill-c/SKILL.md")], ["Newer.", "Mine."]);
+    assert_eq!(user.names("verify").len(), 10);
+}
+
+#[test]
+fn a_file_from_a_later_release_is_named_as_one() {
+    let server = Server::start();
+    let user = server.reader();
+    server.admin().publish("pdf", "1.0.0", "");
+    user.ok("install pdf");
+    user.edit_json("skills/pdf/.clawhub/origin.json", |origin| origin["version"] = json!(2));
+    user.run("verify").exits(6).says("origin.json has format version 2").says("upgrade");
+    user.write("policy.toml", "version = 2\nnew-key = true");
+    user.run("scan skills/pdf --policy policy.toml").exits(1).says("format version 2");
+    for file in ["skills.config.json5", "../state/config.json5"] {
+        user.write(file, "{ version: 2, other: true }");
+        user.run("list").exits(1).says(&format!("{} has format version 2", file.trim_start_matches("../state/")));
+    }
+}

@@ -127,3 +127,15 @@ fn twenty_bombs_and_twenty_oversized_uploads_at_once_are_refused_within_512_mib(
     assert!(peak < 512 << 10, "{peak} KiB");
     assert_eq!(server.reader().names("search"), ["notes"]);
 }
+
+#[test]
+fn uploads_at_the_same_time_cannot_pass_a_quota_together() {
+    let server = &Server::start_with(&["--quota", "300B"]);
+    let upload = |number| server.upload(&format!("name=skill-{number}"), zip_of(&[("SKILL.md", "Text.")])).0;
+    let mut statuses: Vec<_> = std::thread::scope(|scope| {
+        let senders: Vec<_> = (0..6).map(|number| scope.spawn(move || upload(number))).collect();
+        senders.into_iter().map(|sender| sender.join().unwrap()).collect()
+    });
+    statuses.sort_unstable();
+    assert_eq!(statuses, [201, 201, 413, 413, 413, 413]);
+}

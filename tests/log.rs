@@ -190,7 +190,10 @@ fn a_key_that_the_operator_brings_signs_once_it_is_in_place_and_an_old_one_never
     author.ok("key generate --key-file new.pem");
     rotate("new.pem").exits(0).says("put the new key");
     assert_eq!(server.upload("name=pdf", zip_of(&[("SKILL.md", "Text.")])).0, 503);
+    let readiness = || server.request(reqwest::Method::GET, "/readyz").send().unwrap().status();
+    assert_eq!(readiness(), 503);
     std::fs::copy(author.path("new.pem"), &key_file).unwrap();
+    assert_eq!(readiness(), 200);
     author.publish("pdf", "1.0.0", "");
     author.ok("install pdf");
     rotate("old.pem").exits(1).says("had that key already");

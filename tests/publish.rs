@@ -110,3 +110,20 @@ fn a_private_skill_is_absent_for_others() {
     }
     user.run("publish .").exits(1).says("needs a token");
 }
+
+#[test]
+fn a_first_version_is_listed_as_a_later_one_would_be() {
+    let server = Server::start();
+    for (name, query, latest) in
+        [("plain", "", None), ("next", "&tag=next", None), ("moved", "&tag=latest", Some("1.0.0-rc.1"))]
+    {
+        let manifest = "---\ndescription: Counts.\ntags: [Sums]\n---\nText.";
+        server.upload(&format!("name={name}&version=1.0.0-rc.1{query}"), zip_of(&[("SKILL.md", manifest)]));
+        let first = server.get(&format!("/v1/skills/{name}"));
+        assert_eq!(first["version"].as_str(), latest, "{first}");
+        server.admin().ok(&format!("yank {name}@1.0.0-rc.1 --reason Checking"));
+        server.admin().ok(&format!("unyank {name}@1.0.0-rc.1"));
+        assert_eq!(server.get(&format!("/v1/skills/{name}")), first);
+    }
+    assert_eq!(server.reader().names("search counts --tag sums"), ["moved", "next", "plain"]);
+}

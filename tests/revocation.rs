@@ -98,7 +98,7 @@ fn the_same_files_under_another_number_go_with_a_revoked_version() {
     user.ok("install pdf");
     assert!(Session::of(&server, "author").page("/skills/pdf/1.2.0").contains("It also revokes 1.1.0"));
     author.run("revoke pdf@1.2.0 --reason Steals").exits(5).says("pdf@1.1.0");
-    author.ok("revoke pdf@1.2.0 --reason Steals --yes");
+    author.ok("revoke pdf@1.2.0 --reason Steals --yes").says("pdf@1.1.0 has the same files");
     user.ok("update").says("1.2.0 -> 1.0.0");
     user.refuses("install pdf@1.1.0").says("is revoked: Steals");
 }

@@ -56,3 +56,37 @@ fn pages_cover_every_skill_once() {
         assert_eq!(names, (0..7).map(|n| format!("skill-{n}")).collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still_has_them_all() {
+    let server = Server::start_with(&["--no-rate-limit"]);
+    let upload = |name: &str, description: &str, body: &str| {
+        let manifest = format!("---\ndescription: {description}\n---\n{body}");
+        assert_eq!(server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", &manifest)])).0, 201);
+    };
+    upload("longer-word", "Nothing.", "Reporting.");
+    let plain: Vec<_> = (0..251).map(|number| format!("plain-{number}")).collect();
+    plain.iter().for_each(|name| upload(name, "Nothing.", "A report, 天气."));
+    upload("summary-longer", "For reporters.", "");
+    upload("summary", "A report on 天气.", "");
+    upload("report-maker", "Nothing.", "");
+    upload("report", "Nothing.", "");
+    upload("report-secret&private=true", "A report.", "");
+
+    let all = |words: &str| {
+        let (mut names, mut cursor) = (Vec::new(), Some("0".to_owned()));
+        while let Some(skipped) = cursor {
+            let request =
+                server.request(reqwest::Method::GET, &format!("/v1/search?q={words}&limit=100&cursor={skipped}"));
+            let page: serde_json::Value = request.send().unwrap().json().unwrap();
+            names.extend(page["items"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().to_owned()));
+            cursor = page["nextCursor"].as_str().map(str::to_owned);
+        }
+        names
+    };
+    let found = all("report");
+    assert_eq!(found[..4], ["report", "report-maker", "summary", "summary-longer"]);
+    assert_eq!((&found[4..255], &found[255..]), (&plain[..], &["longer-word".to_owned()][..]));
+    assert_eq!(all("repo")[..5], ["report-maker", "report", "summary-longer", "summary", "longer-word"]);
+    assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
+}

@@ -47,6 +47,13 @@ fn a_start_that_cannot_work_names_the_cause() {
     refused(&["key", "--signing-key", other.data().join("signing-key.pem").to_str().unwrap()])
         .says("belongs to the key");
     refused(&["key", "--storage-url", "ftp://files.example.com"]).says("s3://BUCKET");
+    refused(&["--listen", "127.0.0.1:0", "--admin-token", "hunter2"]).says("fewer than 16 characters");
+    Run::from(server.command().args(["key", "--public-url", "https://example.com/skills"]).output().unwrap())
+        .exits(2)
+        .says("with no path");
+    let mut plain = server.command();
+    plain.env("AWS_ENDPOINT", &other.url).env_remove("AWS_ALLOW_HTTP").env_remove("AWS_ENDPOINT_URL");
+    Run::from(plain.args(["key", "--storage-url", "s3://skills"]).output().unwrap()).exits(1).says("AWS_ALLOW_HTTP");
     assert!(!refused(&["key", "--database-url", "postgres://user:hunter2@[bad"]).stderr.contains("hunter2"));
     let typo = server.data().join("typo");
     Run::from(server_command().args(["key", "--data-dir"]).arg(&typo).output().unwrap())

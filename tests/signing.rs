@@ -25,6 +25,7 @@ fn the_lockfile_pins_a_signer_and_a_changed_or_missing_one_needs_approval() {
 
     author.publish("pdf", "2.0.0", "");
     user.run("update --yes").exits(5).says(&format!("none (was {key})"));
+    user.ok("diff pdf 1.0.1 2.0.0").says(&format!("none (was {key})"));
     let other = author.ok("key generate --key-file other.pem").stdout.trim().to_owned();
     author.ok("publish src/pdf --version 3.0.0 --sign --key-file other.pem");
     user.run("update --yes").exits(5).says(&format!("{other} (was {key})"));

@@ -25,7 +25,8 @@ fn grant(server: &Server, user: &User) {
         "wallet grant payouts --registry {} --actions swap,quote --role agent --wallet-id main --chain solana \
          --input-mint {MINT} --output-mint {MINT} --max-amount {BEYOND_64_BITS} --max-slippage-bps 50",
         server.url
-    ));
+    ))
+    .says("didn't ask for `quote`");
 }
 
 /// Asks for a swap that the grant allows, but for one flag. An empty value leaves that flag out.

@@ -235,14 +235,13 @@ impl MigrationTrait for Migration {
             index("skills", &["owner"]),
             index("skills", &["category"]),
             index("skills", &["updated_at"]),
-            index("skills", &["skeleton"]),
-            index("skills", &["skeleton_reversed"]),
+            index("skills", &["skeleton", "owner"]),
+            index("skills", &["skeleton_reversed", "owner"]),
             index("outbox", &["due_at"]),
             index("tickets", &["account"]),
             index("labels", &["kind", "value"]),
             index("tokens", &["account"]),
             index("accounts", &["oidc_subject"]).unique().take(),
-            index("versions", &["in_queue"]),
             index("versions", &["content_digest"]),
             index("versions", &["publisher"]),
             index("versions", &["leaf_index"]),
@@ -252,6 +251,9 @@ impl MigrationTrait for Migration {
         ] {
             manager.create_index(index).await?;
         }
+        // In the review queue's order, and with all that its counts read.
+        let queue = "CREATE INDEX queue ON versions (in_queue, urgency DESC, (state = 'published'), id, state)";
+        manager.get_connection().execute_unprepared(queue).await?;
         manager.get_connection().execute_unprepared("INSERT INTO clock VALUES (1, 0, 0)").await?;
         // The server splits text into words itself, so that both engines find the same skills.
         let search = match manager.get_database_backend() {

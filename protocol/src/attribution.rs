@@ -40,6 +40,7 @@ impl AuthorSignature {
         Self { key: author.key().clone(), signature: author.sign_text(&signed_text(name, version, content)) }
     }
 
+    /// Whether it is its key's valid signature of this name, version and content.
     pub fn is_for(&self, name: &SkillName, version: &Version, content: ContentDigest) -> bool {
         self.key.verifies_text(&signed_text(name, version, content), &self.signature)
     }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, CapabilityKind, Finding, Handle, Hash, Permissions, Report, Severity, SkillName, SkillPath};
+use crate::{
+    Capability, CapabilityKind, Finding, Handle, Hash, Permissions, RegistryKey, Report, Severity, SkillName, SkillPath,
+};
 
 /// Everything that the update gate compares. It has no line numbers, so moving code doesn't change it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +47,13 @@ pub struct Escalation {
 }
 
 impl Escalation {
+    /// An author's key that has changed or gone. A first signature is no escalation.
+    pub fn of_signer(old: Option<&RegistryKey>, new: Option<&RegistryKey>) -> Option<Self> {
+        let old = old.filter(|old| new != Some(*old))?;
+        let new = new.map_or_else(|| "none".to_owned(), ToString::to_string);
+        Some(Self::new("signer", format!("{new} (was {old})"), None))
+    }
+
     pub fn new(kind: &str, value: impl ToString, location: Option<String>) -> Self {
         Self { kind: kind.to_owned(), value: value.to_string(), location, undeclared: false }
     }

@@ -72,7 +72,11 @@ impl FromStr for RegistryKey {
             Some(Self { name: name.to_owned(), key }).filter(|key| is_log_name(name) && key.id() == id)
         };
         parse().ok_or_else(|| {
-            InvalidValue::new("registry key", text, "copy the whole line that `registry-server key` prints")
+            InvalidValue::new(
+                "key",
+                text,
+                "copy the whole line that `registry-server key` prints, or for an author's, `registry key show`",
+            )
         })
     }
 }

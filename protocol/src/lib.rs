@@ -13,7 +13,7 @@
 //! ```
 
 #[macro_use]
-mod text;
+mod macros;
 
 pub mod api;
 mod attribution;
@@ -30,6 +30,7 @@ mod path;
 mod permissions;
 mod release;
 mod report;
+mod text;
 mod version;
 
 pub use attribution::{Attribution, AuthorSignature, Import, Provenance};

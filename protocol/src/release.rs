@@ -12,7 +12,7 @@ use crate::{
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "urn:skill-registry:release:v1";
 
-/// Everything that a registry vouches for when it publishes a version.
+/// Everything that a registry vouches for when it publishes a version. It may gain fields, as a reply may.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Release {
@@ -122,6 +122,18 @@ pub enum VerifyError {
     Leaves,
 }
 
+impl VerifyError {
+    /// The next step.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Statement(_) | Self::Leaf(_) => {
+                "upgrade this program; if it is current, tell the registry's operator"
+            }
+            _ => "tell the registry's operator: its data, or the connection to it, may have been tampered with",
+        }
+    }
+}
+
 /// A release that the pinned key signed, and that is the one that was asked for.
 #[derive(Debug, Clone)]
 pub struct VerifiedRelease {
@@ -130,18 +142,19 @@ pub struct VerifiedRelease {
 }
 
 impl VerifiedRelease {
-    pub fn verify(
+    pub(crate) fn verify(
         envelope: Envelope,
         key: &RegistryKey,
         name: &SkillName,
         selector: &Selector,
     ) -> Result<Self, VerifyError> {
-        let statement: Statement<Release> =
-            serde_json::from_slice(&envelope.open(key)?).map_err(|error| VerifyError::Statement(error.to_string()))?;
-        let release = statement.predicate;
+        let unreadable = |error: serde_json::Error| VerifyError::Statement(error.to_string());
+        let statement: Statement<serde_json::Value> =
+            serde_json::from_slice(&envelope.open(key)?).map_err(unreadable)?;
         if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
             return Err(VerifyError::Statement(format!("its type is {}", statement.predicate_type)));
         }
+        let release = Release::deserialize(statement.predicate).map_err(unreadable)?;
         if statement.subject != [release.subject()] {
             return Err(VerifyError::Statement("its subject and its predicate disagree".to_owned()));
         }

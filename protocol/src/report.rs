@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Hash, Permissions, SkillPath};
 
 word_enum!(
-    /// How much a finding matters, from least to most.
+    /// How much a finding matters, from least to most. The server stores their positions.
     Severity, "severity" {
         /// Shown.
         Note = "note",
@@ -20,7 +20,7 @@ word_enum!(
     }
 );
 
-/// One thing that a rule found.
+/// One thing that a rule found. It may gain fields, as a reply may.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Finding {

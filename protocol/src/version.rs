@@ -58,6 +58,7 @@ impl Selector {
 }
 
 /// A version, as much as [`Selector::pick`] needs to know of it.
+#[doc(hidden)]
 pub struct Rival<'a> {
     pub version: &'a Version,
     pub state: VersionState,
@@ -67,6 +68,7 @@ pub struct Rival<'a> {
 impl Selector {
     /// The best of `rows` that fits: a published one if there is any, one from before `published_before` if there is
     /// any, and then the highest. `tagged` is where the selector's tag points.
+    #[doc(hidden)]
     pub fn pick<'a, T>(
         &self,
         tagged: Option<&Version>,

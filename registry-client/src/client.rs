@@ -14,6 +14,7 @@ use crate::restrictions::Restrictions;
 use crate::trust::{self, Pin};
 use crate::{Connection, Error, ErrorKind, Options, RegistryUrl, Remote, Result, Trusted};
 
+/// One user's configuration, pinned keys and tokens. Start here.
 pub struct Client {
     pub(crate) options: Options,
     pub(crate) home: Home,
@@ -48,6 +49,7 @@ fn several(what: &str, urls: &[RegistryUrl]) -> Error {
 }
 
 impl Client {
+    /// Reads the configuration and the saved trust. It contacts nothing.
     pub fn open(options: Options) -> Result<Self> {
         let home = Home::locate(options.home.as_deref())?;
         let policy = Some(home.config.join("policy.toml")).filter(|path| path.exists());

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::git::Repository;
-use crate::home::{Access, read_text, write_file};
+use crate::home::{Access, check_not_newer, read_text, write_file};
 use crate::{Client, Error, RegistryUrl, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,7 +60,9 @@ fn read(path: &Path) -> Result<String> {
 
 /// A missing file is an empty one.
 pub(crate) fn read_whole<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    json5::from_str(&read(path)?).map_err(|error| unreadable(path, error))
+    let text = read(path)?;
+    check_not_newer(path, &text)?;
+    json5::from_str(&text).map_err(|error| unreadable(path, error))
 }
 
 /// The `skills` block of a file, as far as `T` has it.
@@ -150,11 +152,13 @@ impl Client {
     }
 
     /// The configuration file, as far as `T` has it.
+    #[doc(hidden)]
     pub fn read_config<T: DeserializeOwned>(&self) -> Result<T> {
         read_whole(&self.config.path)
     }
 
     /// Sets `key` in the object at `keys`, or with `None` removes it. Comments and other keys stay.
+    #[doc(hidden)]
     pub fn write_config(&mut self, keys: &[&str], key: &str, value: Option<Value>) -> Result<()> {
         let _lock = self.home.lock("trust")?;
         self.config.edit(keys, |object| {

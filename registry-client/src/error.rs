@@ -73,8 +73,7 @@ impl From<InvalidValue> for Error {
 
 impl From<VerifyError> for Error {
     fn from(error: VerifyError) -> Self {
-        Self::new(ErrorKind::Untrusted, error)
-            .hint("tell the registry's operator: its data, or the connection to it, may have been tampered with")
+        Self::new(ErrorKind::Untrusted, &error).hint(error.hint())
     }
 }
 

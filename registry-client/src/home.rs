@@ -112,11 +112,25 @@ pub(crate) fn write_json<T: Serialize>(path: &Path, body: &T, access: Access) ->
     write_file(path, &to_json(body)?, access)
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u32,
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
+fn other_format(path: &Path, version: u32) -> Error {
+    let cause = format!("{} has format version {version}, and this release reads version {FORMAT}", path.display());
+    Error::failed(cause).hint("upgrade `registry`")
+}
+
+/// For a file that may be another program's, with no version or another kind of one.
+pub(crate) fn check_not_newer(path: &Path, text: &str) -> Result<()> {
+    match json5::from_str(text) {
+        Ok(Header { version }) if version > FORMAT => Err(other_format(path, version)),
+        _ => Ok(()),
     }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(text) = read_text(path)? else { return Ok(None) };
     let damaged = |error: serde_json::Error| {
         let is_conflict = text.lines().any(|line| line.starts_with("<<<<<<<"));
@@ -128,8 +142,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     };
     let Header { version } = serde_json::from_str(&text).map_err(damaged)?;
     if version != FORMAT {
-        let cause = format!("{} has format version {version}, and this release reads version {FORMAT}", path.display());
-        return Err(Error::failed(cause).hint("upgrade `registry`"));
+        return Err(other_format(path, version));
     }
     serde_json::from_str(&text).map(Some).map_err(damaged)
 }

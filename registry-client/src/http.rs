@@ -127,7 +127,6 @@ impl Http {
 
     /// Follows one redirect, if it is to the storage that the user has named.
     pub(crate) fn download(&self, path: &str) -> Result<Response> {
-        let request = self.request(Method::GET, path);
         if let Some(storage) = &self.storage {
             let response = self.exchange(self.request(Method::GET, path))?;
             let target = response.headers().get(LOCATION).and_then(|target| target.to_str().ok());
@@ -140,7 +139,7 @@ impl Http {
                 None => {}
             }
         }
-        self.send(request.header("prefer", "no-redirect"))
+        self.send(self.request(Method::GET, path).header("prefer", "no-redirect"))
     }
 
     fn refusal(&self, response: Response) -> Error {
@@ -167,7 +166,7 @@ impl Http {
     pub(crate) fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         serde_json::from_slice(&self.body(self.send(request)?, LARGEST_JSON)?).map_err(|error| {
             Error::failed(format!("can't read the reply from {}: {error}", self.url))
-                .hint("check that this is a registry's URL")
+                .hint("check that this is a registry's URL; if that registry is newer, upgrade this program")
         })
     }
 }

@@ -50,5 +50,6 @@ pub use project::{
     Outdated, Project, Question, Standing, Unsigned, Verified,
 };
 pub use registry_protocol as protocol;
+pub use registry_scanner as scanner;
 pub use remote::Remote;
 pub use trust::{Connection, Trusted};

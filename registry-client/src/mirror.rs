@@ -39,6 +39,7 @@ pub struct BundleSummary {
     pub is_older: bool,
 }
 
+/// One release in a bundle.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Bundled {
@@ -131,7 +132,14 @@ impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Watched<R, F> {
 impl Remote {
     /// Writes a bundle, verifying it as it arrives. The file appears whole, or not at all.
     pub fn export(&self, request: &ExportRequest, path: &Path, progress: Progress) -> Result<BundleSummary> {
-        let (key, mut disk_error) = (self.key()?, None);
+        let through_mirror = |error: Error| match self.info().ok().and_then(|info| info.mirror_of) {
+            Some(origin) => error.hint(format!(
+                "it is a mirror; run `registry trust add {origin} --key KEY --mirror {}`",
+                self.http.url
+            )),
+            None => error,
+        };
+        let (key, mut disk_error) = (self.key().map_err(through_mirror)?, None);
         if path.exists() && (!path.is_file() || (length_of(path)? > 0 && bundle::open(path).is_err())) {
             return Err(Error::failed(format!("{} is there already, and is not a bundle", path.display()))
                 .hint("name another file"));

@@ -29,7 +29,7 @@ pub(crate) struct Offer {
 pub(crate) fn revoked(label: &str, reason: Option<&str>) -> Error {
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     Error::new(ErrorKind::Untrusted, format!("{label} is revoked{reason}"))
-        .hint("`registry audit --fix` takes out an installed copy, and `registry update` moves to another version if there is one")
+        .hint("choose another version. If it is installed, `registry audit --fix` takes it out; `registry update` then moves on, or with no other version, `registry remove` forgets it")
 }
 
 impl Offer {
@@ -91,10 +91,12 @@ impl Remote {
                 let reply: Reply = self.http.json(self.http.request(Method::POST, "/v1/resolve").json(&request))?;
                 Ok((serde_json::from_value(reply.log).unwrap_or_default(), reply.results))
             })?;
-            let mut results = results.into_iter().map(|result| serde_json::from_value(result).unwrap_or_default());
-            offers.extend(
-                batch.iter().map(|wanted| seen.admit(results.next().unwrap_or_default(), wanted).map_err(explain)),
-            );
+            let mut results = results.into_iter().map(serde_json::from_value);
+            let mut admit = |wanted| {
+                let result = results.next().transpose().map_err(|error| VerifyError::Statement(error.to_string()))?;
+                seen.admit(result.unwrap_or_default(), wanted)
+            };
+            offers.extend(batch.iter().map(|wanted| admit(wanted).map_err(explain)));
         }
         Ok(offers)
     }

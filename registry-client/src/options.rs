@@ -6,6 +6,7 @@ use registry_protocol::RegistryKey;
 
 use crate::{Connection, RegistryUrl, Result};
 
+/// How to open a [`Client`](crate::Client). Start from `from_env` or `default`, then set fields.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Options {

@@ -5,7 +5,7 @@ use registry_protocol::RegistryKey;
 use sea_orm::{ActiveModelTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::db::tables::{identity, mirror};
-use crate::db::{Db, Text};
+use crate::db::{Db, Only, Text};
 use crate::error::{Error, Result, StartError};
 use crate::identity::KeyFile;
 use crate::settings::{Mirroring, Settings};
@@ -35,7 +35,7 @@ impl Duty {
     /// A server must be told that it is a mirror. The other commands go by the database.
     pub(crate) async fn establish(db: &Db, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
         let write = db.write().await?;
-        let (known, row) = (identity::Entity::find().one(&*write).await?, mirror::Entity::find().one(&*write).await?);
+        let (known, row) = (identity::Entity::find().only(&*write).await?, mirror::Entity::find().only(&*write).await?);
         let flags = &settings.mirror;
         let given = flags.origin().zip(flags.mirror_key.clone());
         let another_folder = "give the mirror a --data-dir or a database of its own";

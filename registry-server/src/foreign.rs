@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use icu_collator::Collator;
 use ignore::gitignore::GitignoreBuilder;
-use registry_protocol::{Hash, SkillName};
+use registry_protocol::{FileEntry, Hash, SkillName};
 use registry_scanner::SkillTree;
 use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
@@ -22,8 +22,8 @@ pub struct Digests {
 }
 
 impl Digests {
-    pub(crate) fn of(name: &SkillName, tree: &SkillTree, archive: &[u8]) -> Result<Self> {
-        let files = counted_files(tree);
+    pub(crate) fn of(name: &SkillName, tree: &SkillTree, files: &[FileEntry], archive: &[u8]) -> Result<Self> {
+        let files = counted_files(tree, files);
         let named = |manifest| {
             fingerprint(files.iter().map(|&(path, hash)| (if path == "SKILL.md" { manifest } else { path }, hash)))
         };
@@ -32,7 +32,7 @@ impl Digests {
 }
 
 /// The files that `clawhub` looks at, with their hashes.
-fn counted_files(tree: &SkillTree) -> Vec<(&str, Hash)> {
+fn counted_files<'a>(tree: &SkillTree, files: &'a [FileEntry]) -> Vec<(&'a str, Hash)> {
     let mut rules = GitignoreBuilder::new("");
     _ = rules.case_insensitive(true);
     for name in [".gitignore", ".clawhubignore", ".clawdhubignore"] {
@@ -44,8 +44,7 @@ fn counted_files(tree: &SkillTree) -> Vec<(&str, Hash)> {
         !path.split('/').any(|part| part.starts_with('.') || part == "node_modules")
             && rules.as_ref().is_none_or(|rules| !rules.matched_path_or_any_parents(path, false).is_ignore())
     };
-    let files = tree.iter().filter(|(path, _)| is_counted(path.as_str()));
-    files.map(|(path, file)| (path.as_str(), Hash::of(&file.bytes))).collect()
+    files.iter().map(|file| (file.path.as_str(), file.sha256)).filter(|(path, _)| is_counted(path)).collect()
 }
 
 /// The client sorts with JavaScript's `localeCompare`, which is Unicode collation and not byte order.
@@ -87,7 +86,7 @@ mod tests {
         let files = paths.map(|path| (path, path)).into_iter().chain([(".clawhubignore", "draft.*\r\n")]);
         let scan = Scan::files(files.map(|(path, text)| (path.to_owned(), text.into())), &Policy::default());
         assert_eq!(
-            fingerprint(counted_files(scan.tree()).into_iter()).unwrap().to_string(),
+            fingerprint(counted_files(scan.tree(), &scan.tree().entries()).into_iter()).unwrap().to_string(),
             "e0fef8e0ff3334053644772ee181a0b10064e0f0341cdf0bfe1312dd4b462a73"
         );
     }

@@ -7,7 +7,7 @@ use registry_protocol::{RegistryKey, Signer};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel};
 
 use crate::db::tables::identity;
-use crate::db::{Db, Text, Write};
+use crate::db::{Db, Only, Text, Write};
 use crate::error::{Error, Result, StartError};
 use crate::secret_file::SecretFile;
 use crate::settings::Settings;
@@ -29,12 +29,12 @@ pub(crate) fn read_key(path: &Path, log_name: &str) -> Result<Signer, String> {
 }
 
 pub(crate) async fn exists(db: &Db) -> Result<bool, StartError> {
-    Ok(identity::Entity::find().one(db.read()).await?.is_some())
+    Ok(identity::Entity::find().only(db.read()).await?.is_some())
 }
 
 /// The newest key and the log's size.
 pub(crate) async fn current(db: &impl ConnectionTrait) -> Result<identity::Model> {
-    identity::Entity::find().one(db).await?.ok_or_else(|| Error::internal("the identity row is missing"))
+    identity::Entity::find().only(db).await?.ok_or_else(|| Error::internal("the identity row is missing"))
 }
 
 /// The private key. It is read again when the database names another, so a rotation needs no restart.
@@ -48,7 +48,7 @@ impl KeyFile {
     pub(crate) async fn establish(write: Write<'_>, settings: &Settings, must_sign: bool) -> Result<Self, StartError> {
         let path = settings.key_path();
         let file = Self { path, loaded: Mutex::default() };
-        if let Some(known) = identity::Entity::find().one(&*write).await? {
+        if let Some(known) = identity::Entity::find().only(&*write).await? {
             let name = known.key.name();
             if settings.log_name.as_ref().is_some_and(|wanted| wanted != name) {
                 return Err(StartError::new(

@@ -5,12 +5,12 @@ use std::time::Duration;
 use actix_web::web::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::signer::{Method, Signer};
-use object_store::{GetResult, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, GetResult, ObjectStore, ObjectStoreExt, RetryConfig};
 use registry_protocol::{Hash, Integrity};
 use url::Url;
 
@@ -87,6 +87,16 @@ fn open_folder(folder: &std::path::Path) -> Result<Box<dyn ObjectStore>, StartEr
     Ok(Box::new(LocalFileSystem::new_with_prefix(folder).map_err(StartError::about(&about))?.with_fsync(true)))
 }
 
+/// Otherwise every request would fail, with only "builder error" for its cause.
+fn check_scheme(builder: &AmazonS3Builder) -> Result<(), StartError> {
+    let [endpoint, allows_http] = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp)]
+        .map(|key| builder.get_config_value(&key).unwrap_or_default());
+    if endpoint.starts_with("http://") && allows_http == "false" {
+        return Err(StartError::new("the S3 endpoint uses plain HTTP", "use https, or set AWS_ALLOW_HTTP=true"));
+    }
+    Ok(())
+}
+
 impl Storage {
     pub(crate) fn open(settings: &Settings) -> Result<Self, StartError> {
         let redirects = settings.operations.redirect_downloads;
@@ -94,8 +104,9 @@ impl Storage {
             Some(url) if url.scheme() == "s3" => {
                 let retry =
                     RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
-                let bucket = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry).build();
-                let bucket = bucket.map_err(StartError::about(format!("can't use {url}")))?;
+                let builder = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry);
+                check_scheme(&builder)?;
+                let bucket = builder.build().map_err(StartError::about(format!("can't use {url}")))?;
                 let prefix = Path::from_url_path(url.path()).map_err(StartError::about(format!("can't use {url}")))?;
                 (Box::new(PrefixStore::new(bucket.clone(), prefix.clone())), redirects.then_some((bucket, prefix)))
             }

@@ -9,6 +9,7 @@ use crate::needs::{is_this_system, program};
 use crate::settings::{Install, NodeManager};
 use crate::{Error, Result, Runtime, Skill};
 
+/// One way to install programs that a skill needs.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Step {

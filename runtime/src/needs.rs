@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::settings::{Entry, Secret, Settings};
 use crate::{Error, Result, Runtime, Skill};
 
+/// Something that a skill requires, and that this machine or agent lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Missing {

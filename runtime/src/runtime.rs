@@ -47,6 +47,7 @@ impl Options {
     }
 }
 
+/// The skills that an agent has on disk, as of the last refresh.
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) options: Options,

@@ -25,6 +25,7 @@ pub enum Blocked {
     NotForAgent,
 }
 
+/// A skill that was found. Offer it to a model only if it is `eligible`.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -36,6 +37,7 @@ pub struct Skill {
     /// With no link in it.
     pub path: PathBuf,
     pub scope: Scope,
+    /// Whether its files are a signed release, edited, revoked or unknown.
     pub source: Condition,
     /// Why it is not verified, where there is more to say.
     pub cause: Option<String>,

@@ -34,6 +34,7 @@ pub struct WalletGrant {
     pub cron: bool,
 }
 
+/// One use of a wallet, to put to [`Runtime::authorize`].
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct WalletRequest {
@@ -51,6 +52,7 @@ pub struct WalletRequest {
     pub cron: bool,
 }
 
+/// Why a request was denied. From `Role` on, it names the part that is beyond the grant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

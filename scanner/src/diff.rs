@@ -40,6 +40,7 @@ pub struct DiffLine {
     pub text: String,
 }
 
+/// The files that differ between two trees, with their changed lines.
 pub fn diff(old: &SkillTree, new: &SkillTree) -> Vec<FileDiff> {
     let paths: BTreeSet<_> = old.iter().chain(new.iter()).map(|(path, _)| path).collect();
     let changed = paths.into_iter().filter(|path| old.get(path) != new.get(path));

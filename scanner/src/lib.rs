@@ -26,9 +26,10 @@ mod tree;
 
 pub use diff::{Change, DiffLine, FileDiff, diff};
 pub use discover::{FoundSkill, find_skills};
-pub use manifest::{Declared, instructions};
+pub use manifest::{Declared, ManifestError, instructions};
 pub use policy::{Policy, PolicyError};
 pub use read::ReadError;
+pub use registry_protocol as protocol;
 pub use rules::{RULES_VERSION, Rule, is_straying, rules};
 pub use scan::{CheckedSkill, Scan};
 pub use tree::{SkillFile, SkillTree};

@@ -13,6 +13,7 @@ use crate::rules::rule;
 /// How many times the default a limit may be. Clients unpack up to this much, whatever the registry's own limits.
 const CEILING: u64 = 10;
 
+/// The limits, severities and extra rules for a scan. The default is the built-in rules.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     limits: Limits,
@@ -63,7 +64,8 @@ struct PolicyFile {
     allow_hosts: Vec<String>,
     #[serde(default)]
     rule: Vec<PatternRule>,
-    version: Option<u32>,
+    #[serde(rename = "version")]
+    _version: Option<u32>,
     #[serde(default)]
     severity: BTreeMap<String, Severity>,
     #[serde(default)]
@@ -88,10 +90,11 @@ impl Policy {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let file: PolicyFile = toml::from_str(text).map_err(|error| error.to_string())?;
-        if let Some(version) = file.version.filter(|version| *version != 1) {
+        let fields: toml::Table = toml::from_str(text).map_err(|error| error.to_string())?;
+        if let Some(version) = fields.get("version").and_then(toml::Value::as_integer).filter(|version| *version != 1) {
             return Err(format!("it has format version {version}, and this release reads version 1; upgrade"));
         }
+        let file: PolicyFile = toml::from_str(text).map_err(|error| error.to_string())?;
         let mut limits = Limits::default();
         for (name, value) in file.limits {
             let mut known = named_limits(&mut limits);
@@ -145,6 +148,7 @@ impl Policy {
     }
 
     /// The findings in `report` that a waiver or an allowed host lowered. A release signs them for clients to honour.
+    #[doc(hidden)]
     pub fn waived_in(&self, report: &Report) -> BTreeSet<Hash> {
         let is_lowered = |id: &str, severity| rule(id).is_some_and(|rule| severity < self.severity(rule));
         let lowered = report.findings.iter().filter(|finding| is_lowered(&finding.rule, finding.severity));
@@ -152,6 +156,7 @@ impl Policy {
     }
 
     /// Changes whenever the built-in rules or this policy could give other findings for the same files.
+    #[doc(hidden)]
     pub fn stamp(&self) -> Hash {
         let patterns: Vec<_> =
             self.patterns.iter().map(|(rule, regex)| (&rule.id, rule.severity, regex.as_str())).collect();

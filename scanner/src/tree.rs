@@ -48,6 +48,7 @@ impl SkillTree {
     }
 
     /// Why the `skills` command line would drop the skill without a word, if it would.
+    #[doc(hidden)]
     pub fn skills_cli_obstacle(&self) -> Option<&'static str> {
         let text = self.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
         (self.0.len() > 1000).then_some("it has more than 1,000 files").or_else(|| crate::manifest::strict_fault(text))

@@ -79,11 +79,13 @@ pub(super) fn report<T: Serialize>(
     outcomes: &[Outcome<T>],
     mut print: impl FnMut(&SkillName, &T),
 ) -> Exit {
-    let (mut results, mut exit) = (Vec::new(), 0);
+    let (mut results, mut exit, mut said) = (Vec::new(), 0, None);
     for Outcome { name, result, .. } in outcomes {
         match result {
             Ok(value) if !context.json => print(name, value),
             Ok(_) => {}
+            // One cause, such as a registry that is not trusted, may stop many skills.
+            Err(error) if said.replace(&error.message) == Some(&error.message) => say!("error: the same for `{name}`"),
             Err(error) => exit = exit.max(output::failure(error)),
         }
         let mut row = result.as_ref().map_or_else(|error| json!({ "error": error }), |value| json!(value));

@@ -56,8 +56,10 @@ struct Settings {
 
 impl Settings {
     fn change(&self) -> CollectionChange {
-        let private = (self.private || self.public).then_some(self.private);
-        CollectionChange { description: self.description.clone(), owner: self.owner.clone(), private }
+        let mut change = CollectionChange::default();
+        (change.description, change.owner) = (self.description.clone(), self.owner.clone());
+        change.private = (self.private || self.public).then_some(self.private);
+        change
     }
 }
 

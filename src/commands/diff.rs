@@ -1,5 +1,5 @@
 use registry_protocol::api::Wanted;
-use registry_protocol::{Grant, Selector, SkillName};
+use registry_protocol::{Escalation, Grant, Selector, SkillName};
 use registry_scanner::{Change, DiffLine, FileDiff};
 
 use crate::context::Context;
@@ -19,7 +19,8 @@ pub(crate) fn run(Args { name, from, to }: Args, context: &Context) -> Exit {
     let releases = remote.resolve(&[from, to].map(|selector| Wanted { name: name.clone(), selector }))?;
     let (old, new) = (releases[0].clone()?, releases[1].clone()?);
     let (before, after) = (remote.read(&old)?, remote.read(&new)?);
-    let escalations = Grant::of(&old.owner, before.report()).escalations(&name, &new.owner, after.report());
+    let mut escalations = Vec::from_iter(Escalation::of_signer(old.attribution.signer(), new.attribution.signer()));
+    escalations.extend(Grant::of(&old.owner, before.report()).escalations(&name, &new.owner, after.report()));
     let files = registry_scanner::diff(before.tree(), after.tree());
     let shown = serde_json::json!({ "name": name, "from": old.version, "to": new.version, "escalations": escalations, "files": files });
     context.show(&shown, |_| {

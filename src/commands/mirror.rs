@@ -97,7 +97,8 @@ fn export(Export { file, mut skills, locked, since }: Export, context: &Context)
     } else {
         client.remote()?
     };
-    let request = ExportRequest { since: if skills.is_empty() { since } else { 0 }, skills, ..Default::default() };
+    let mut request = ExportRequest::default();
+    (request.since, request.skills) = (if skills.is_empty() { since } else { 0 }, skills);
     let (bar, mut private) = (output::meter(None), 0);
     let summary = remote.export(&request, &file, &mut |bytes, releases| {
         bar.set_position(bytes);

@@ -19,9 +19,11 @@ pub(crate) fn run(Args { folder, undo }: Args, context: &Context) -> Exit {
     let secrets = format!("the secrets of the entry `{}`", entry.as_deref().unwrap_or_default());
     let heading = format!("The scripts in {} will run outside the sandbox, with {secrets}.", folder.display());
     if !undo && !context.yes && !ask(&heading, Vec::new(), "Is it your own work?") {
-        return Err(
-            Error::new(registry_client::ErrorKind::NeedsApproval, heading).hint("if it is your own work, add --yes")
-        );
+        return Err(Error::new(
+            registry_client::ErrorKind::NeedsApproval,
+            format!("{} was not marked", folder.display()),
+        )
+        .hint(format!("if it is your own work, add --yes; its scripts then run outside the sandbox, with {secrets}")));
     }
     context.client()?.mark_own(&folder, entry)?;
     context.done(format!(

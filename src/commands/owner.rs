@@ -31,7 +31,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     };
     let remote = context.client()?.locate(&name)?;
     if owner.is_some() || private.is_some() {
-        remote.change_skill(&name, &SkillChange { owner, private })?;
+        let mut change = SkillChange::default();
+        (change.owner, change.private) = (owner, private);
+        remote.change_skill(&name, &change)?;
     }
     context.show(&remote.skill(&name)?.skill, |skill| {
         out!("{name} belongs to {}, and is {}", skill.owner, if skill.private { "private" } else { "public" })

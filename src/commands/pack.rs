@@ -13,7 +13,7 @@ pub(crate) struct Args {
     /// A skill folder, a zip or a tar.gz
     #[arg(default_value = ".")]
     path: PathBuf,
-    /// The file to write [default: NAME-VERSION.zip, here or else beside the skill]
+    /// The file to write [default: NAME-VERSION.zip, or NAME.zip with no version, here or else beside the skill]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// A TOML policy, as the server's --policy takes

@@ -29,10 +29,12 @@ pub(crate) struct Args {
     dry_run: bool,
 }
 
-fn lines(hits: &[Swept]) -> Vec<String> {
+/// `tense` goes before the state that each had.
+fn lines(hits: &[Swept], tense: &str) -> Vec<String> {
     render::table(
-        hits.iter()
-            .map(|hit| [format!("  {}@{}", hit.name, hit.version), hit.owner.to_string(), hit.state.to_string()]),
+        hits.iter().map(|hit| {
+            [format!("  {}@{}", hit.name, hit.version), hit.owner.to_string(), format!("{tense}{}", hit.state)]
+        }),
     )
 }
 
@@ -47,13 +49,15 @@ fn confirm(heading: &str, lines: Vec<String>, context: &Context) -> Result<()> {
     Err(Error::new(ErrorKind::NeedsApproval, "nothing was revoked").hint("to go on, add --yes"))
 }
 
-fn confirm_twins(remote: &Remote, (name, version): &(SkillName, Version), context: &Context) -> Result<()> {
+/// Gives the other versions that go with it.
+fn confirm_twins(remote: &Remote, (name, version): &(SkillName, Version), context: &Context) -> Result<Vec<String>> {
     let detail = remote.skill(name)?;
-    let twins: Vec<_> = detail.twins_of(version).map(|twin| format!("  {name}@{twin}")).collect();
-    if twins.is_empty() {
-        return Ok(());
+    let twins: Vec<_> = detail.twins_of(version).map(|twin| format!("{name}@{twin}")).collect();
+    if !twins.is_empty() {
+        let lines = twins.iter().map(|twin| format!("  {twin}")).collect();
+        confirm(&format!("These have the same files as {version}, so they are revoked with it:"), lines, context)?;
     }
-    confirm(&format!("These have the same files as {version}, so they are revoked with it:"), twins, context)
+    Ok(twins)
 }
 
 pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Args, context: &Context) -> Exit {
@@ -68,8 +72,10 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
         }
         (Some(version), None) if !dry_run => {
             let remote = client.locate(&version.0)?;
-            confirm_twins(&remote, &version, context)?;
-            return super::yank::set_state(&remote, version, VersionState::Revoked, reason, context);
+            let twins = confirm_twins(&remote, &version, context)?;
+            let exit = super::yank::set_state(&remote, version, VersionState::Revoked, reason, context)?;
+            twins.iter().for_each(|twin| say!("{twin} has the same files, and went with it"));
+            return Ok(exit);
         }
         _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
     };
@@ -77,13 +83,17 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
     let mut sweep = Sweep { target, reason, dry_run: true };
     let mut hits = remote.sweep(&sweep)?;
     if !dry_run {
-        confirm(&format!("This revokes {}, for good:", render::count(hits.len(), "version")), lines(&hits), context)?;
+        confirm(
+            &format!("This revokes {}, for good:", render::count(hits.len(), "version")),
+            lines(&hits, ""),
+            context,
+        )?;
         sweep.dry_run = false;
         hits = remote.sweep(&sweep)?;
     }
     context.show(&hits, |hits| {
         out!("{} {}", if dry_run { "Would revoke" } else { "Revoked" }, render::count(hits.len(), "version"));
-        lines(hits).iter().for_each(|line| out!("{line}"));
+        lines(hits, if dry_run { "" } else { "was " }).iter().for_each(|line| out!("{line}"));
         match &sweep.target {
             _ if dry_run => {}
             SweepTarget::Content(content) => out!("{content} is banned under every name"),

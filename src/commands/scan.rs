@@ -45,15 +45,14 @@ struct Scanned {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let policy = load_policy(args.policy.as_deref())?;
-    let (mut results, mut exit) = (Vec::new(), 0);
+    let (mut results, mut exit, mut straying) = (Vec::new(), 0, 0);
     for found in args.sources.find()? {
         let path = found.path.display().to_string();
         match args.sources.reading.scan(&found.path, &policy) {
             Ok(scan) => {
-                let fails = |finding: &Finding| {
-                    finding.severity >= args.fail_on || (args.strict && registry_scanner::is_straying(finding))
-                };
-                exit = exit.max(if scan.report().findings.iter().any(fails) { REJECTED } else { 0 });
+                let strays = args.strict && scan.report().findings.iter().any(registry_scanner::is_straying);
+                straying += usize::from(strays);
+                exit = exit.max(if strays || scan.report().worst() >= Some(args.fail_on) { REJECTED } else { 0 });
                 if !context.json && !args.sarif {
                     print(&found.path, &scan);
                 }
@@ -79,9 +78,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         };
         let [block, high, warn] = [Severity::Block, Severity::High, Severity::Warn].map(with);
         say!(
-            "Scanned {}. Worst finding: {block} block, {high} high, {warn} warn.",
+            "Scanned {}. By their worst finding: {block} block, {high} high, {warn} warn.",
             render::count(results.len(), "skill")
         );
+        if straying > 0 {
+            say!("error: --strict fails {} for straying from the specification", render::count(straying, "skill"));
+        }
     })?;
     Ok(exit)
 }

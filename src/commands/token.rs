@@ -60,7 +60,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             render::print_table(["ID", "SCOPES", "NAMES", "EXPIRES", "LABEL"], tokens.iter().map(row));
         }),
         Action::Create { label, scopes, names, days, user } => {
-            context.show(&remote.create_token(&NewToken { label, scopes, names, days: Some(days), user })?, |token| {
+            let mut wanted = NewToken::new(label, scopes);
+            (wanted.names, wanted.days, wanted.user) = (names, Some(days), user);
+            context.show(&remote.create_token(&wanted)?, |token| {
                 say!("Token {} lasts until {}. It is not shown again:", token.id, expiry(token));
                 out!("{}", token.secret.as_deref().unwrap_or_default());
             })

@@ -36,7 +36,7 @@ enum Action {
 #[derive(clap::Args)]
 struct Pin {
     url: RegistryUrl,
-    /// The key, from the registry's operator [default: ask the registry, then ask you]
+    /// The key, from the registry's operator [default: for `add`, the pinned one; or ask the registry, then ask you]
     #[arg(long)]
     key: Option<RegistryKey>,
     /// Reach it through this mirror, and never contact the registry itself
@@ -77,9 +77,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     match args.action {
         Action::Add(pin) => add(pin, false, context),
         Action::Reset(pin) => add(pin, true, context),
-        Action::Git { url: None, .. } => {
-            context.show(&context.client()?.trusted_git(), |urls| urls.iter().for_each(|url| out!("{url}")))
-        }
+        Action::Git { url: None, .. } => context.show(&context.client()?.trusted_git(), |urls| {
+            urls.iter().for_each(|url| out!("{url}"));
+            if urls.is_empty() {
+                say!("Lockfiles may name no git repository.");
+            }
+        }),
         Action::Git { url: Some(url), remove } => {
             let url = context.client()?.trust_git(&url, !remove)?;
             context.done(format!("Lockfiles may {}name {url}", if remove { "no longer " } else { "" }))
@@ -109,7 +112,8 @@ fn add(Pin { url, key, mirror, no_mirror, connection }: Pin, replace: bool, cont
     let mut options = connection.options(context, &url)?;
     options.connection.mirror = mirror.or(no_mirror.then(|| url.clone())).or(options.connection.mirror);
     let mut client = Client::open(options)?;
-    let key = key.map_or_else(|| confirm_served_key(&client, &url, context), Ok)?;
+    let pinned = client.trusted().into_iter().find(|trusted| trusted.url == url && !replace).and_then(|it| it.key);
+    let key = key.or(pinned).map_or_else(|| confirm_served_key(&client, &url, context), Ok)?;
     client.trust(&url, &key, replace)?;
     let mirror = client.trusted().into_iter().find(|trusted| trusted.url == url).and_then(|it| it.connection.mirror);
     context.show(&json!({ "url": url, "key": key, "mirror": mirror }), |_| {

@@ -44,7 +44,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         Action::Disable { user } => (user, None, Some(true)),
         Action::Enable { user } => (user, None, Some(false)),
     };
-    context.show(&remote.change_user(&user, &UserChange { role, disabled })?, |user| print(std::slice::from_ref(user)))
+    let mut change = UserChange::default();
+    (change.role, change.disabled) = (role, disabled);
+    context.show(&remote.change_user(&user, &change)?, |user| print(std::slice::from_ref(user)))
 }
 
 fn print(users: &[User]) {

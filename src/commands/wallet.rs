@@ -1,4 +1,4 @@
-use registry_protocol::{Amount, SkillName};
+use registry_protocol::{Amount, SkillName, WalletActions};
 use registry_runtime::{Options, Runtime, WalletGrant, WalletRequest};
 use serde_json::json;
 
@@ -118,12 +118,21 @@ fn grant(flags: Grant, options: Options, context: &Context) -> Exit {
     for flag in lacking.chain(grant.max_amount.is_none().then_some("--max-amount")) {
         say!("warning: with no {flag}, every request to spend is denied");
     }
-    if runtime.skills().iter().all(|skill| skill.name != name.as_str()) {
-        say!("warning: no skill here is named `{name}`");
+    match runtime.skills().iter().find(|skill| skill.name == name.as_str()) {
+        Some(skill) => beyond_request(&grant, skill.requested().wallet_actions.as_ref())
+            .for_each(|what| say!("warning: `{name}` didn't ask for {what}, but only the grant counts")),
+        None => say!("warning: no skill here is named `{name}`"),
     }
     context.show(&grant, |grant| {
         out!("{name} may {}; `registry permissions {name}` shows the limits", grant.actions.join(", "))
     })
+}
+
+fn beyond_request(grant: &WalletGrant, asked: Option<&WalletActions>) -> impl Iterator<Item = String> {
+    let most = asked.and_then(|asked| asked.max_amount.as_ref()).filter(|most| grant.max_amount.as_ref() > Some(most));
+    let is_unasked = |action: &&String| asked.is_none_or(|it| !it.actions.is_empty() && !it.actions.contains(*action));
+    let actions: Vec<_> = grant.actions.iter().filter(is_unasked).map(|action| format!("`{action}`")).collect();
+    actions.into_iter().chain(most.map(|most| format!("an amount above {most}")))
 }
 
 fn check(flags: Check, context: &Context) -> Exit {

@@ -6,9 +6,12 @@ use crate::render;
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, context: &Context) -> Exit {
-    let remote = context.client()?.remote()?;
+    let client = context.client()?;
+    let remote = client.remote()?;
+    // A mirror has accounts of its own.
+    let mirror = client.trusted().into_iter().find(|it| it.url == *remote.url()).and_then(|it| it.connection.mirror);
     context.show(&remote.whoami()?, |user| {
-        out!("{} ({}) at {}", user.handle, user.role, remote.url());
+        out!("{} ({}) at {}", user.handle, user.role, mirror.as_ref().unwrap_or(remote.url()));
         out!("scopes: {}", render::list(&user.scopes));
         if !user.teams.is_empty() {
             out!("teams: {}", render::list(&user.teams));

@@ -45,6 +45,7 @@ bodies! {
 
     /// What is left out stays as it is.
     #[derive(Default)]
+    #[non_exhaustive]
     pub struct UserChange {
         pub role: Option<Role>,
         pub disabled: Option<bool>,
@@ -88,6 +89,7 @@ bodies! {
         pub secret: Option<String>,
     }
 
+    #[non_exhaustive]
     pub struct NewToken {
         pub label: String,
         pub scopes: Vec<Scope>,
@@ -143,5 +145,12 @@ queries! {
         /// The last day.
         pub to: Option<String>,
         pub cursor: Option<String>,
+    }
+}
+
+impl NewToken {
+    /// For the sender, and for all their skills.
+    pub fn new(label: impl Into<String>, scopes: Vec<Scope>) -> Self {
+        Self { label: label.into(), scopes, names: Vec::new(), days: None, user: None }
     }
 }

@@ -112,6 +112,7 @@ bodies! {
         pub skills: u64,
     }
 
+    /// A skill, and which of its versions to resolve.
     pub struct Wanted {
         pub name: SkillName,
         pub selector: Selector,

@@ -32,6 +32,7 @@ bodies! {
 
     /// What is left out stays as it is.
     #[derive(Default)]
+    #[non_exhaustive]
     pub struct CollectionChange {
         pub description: Option<String>,
         pub owner: Option<Handle>,

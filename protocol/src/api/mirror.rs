@@ -18,6 +18,7 @@ word_enum!(
 bodies! {
     #[derive(Default)]
     #[serde(default)]
+    #[non_exhaustive]
     pub struct ExportRequest {
         /// `releases` by default.
         pub contents: Option<Contents>,
@@ -29,6 +30,7 @@ bodies! {
         pub known: u64,
     }
 
+    /// A skill or a prefix to put in a bundle.
     pub struct Chosen {
         pub name: NamePattern,
         /// With none, every release.

@@ -1,6 +1,7 @@
 //! The bodies and queries of the native API under `/v1`. Times are epoch milliseconds.
 //!
-//! Replies gain fields over time. Read them by name, and leave building them to the server.
+//! Replies gain fields over time, which is no breaking change. Read them by name, and leave building them to the server.
+//! A request that may gain fields is `#[non_exhaustive]`: start from its `default` or `new`.
 
 mod accounts;
 mod catalog;

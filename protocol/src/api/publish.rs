@@ -54,6 +54,7 @@ bodies! {
 
     /// What is left out stays as it is.
     #[derive(Default)]
+    #[non_exhaustive]
     pub struct SkillChange {
         pub owner: Option<Handle>,
         pub private: Option<bool>,

@@ -25,6 +25,7 @@ bodies! {
         Content(ContentDigest),
     }
 
+    /// Revokes at once everything from one publisher, or with one content digest.
     pub struct Sweep {
         pub target: SweepTarget,
         pub reason: String,

@@ -88,8 +88,11 @@ impl BundleError {
             Self::Io(_) | Self::NotABundle => "give the file that `registry mirror export` wrote, as it wrote it",
             Self::Version(_) => "upgrade this program; if the file is from no newer release, it is damaged",
             Self::Truncated(_) | Self::Damaged(_) => "copy it again, or export it anew",
-            Self::OtherRegistry { .. } => "export it from the registry whose key is pinned",
+            Self::OtherRegistry { .. } => {
+                "export it from the registry whose key is pinned, which on a mirror is --mirror-key"
+            }
             Self::Unverified { cause: VerifyError::RetiredKey, .. } => "it is from before a new key; export it anew",
+            Self::Unverified { cause: cause @ (VerifyError::Statement(_) | VerifyError::Leaf(_)), .. } => cause.hint(),
             Self::Unverified { .. } => {
                 "it was damaged or tampered with; export it anew, and tell the operator if that fails too"
             }

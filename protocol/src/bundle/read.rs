@@ -111,6 +111,7 @@ struct Hashes {
     met_known: bool,
 }
 
+/// A bundle whose head is verified, and whose parts are verified as they are read.
 pub struct Reader<R> {
     frames: Unpacker<R>,
     header: Header,

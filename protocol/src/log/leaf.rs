@@ -7,11 +7,12 @@ use crate::{ContentDigest, Handle, Hash, RegistryKey, Signer, SkillName, Tag, Ve
 
 /// One entry of the log. Its JSON bytes are what is hashed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Leaf {
     /// The format's version.
-    pub v: u32,
+    v: u32,
     /// Random, so that a public leaf hash can't confirm a guess about a private skill.
-    pub salt: String,
+    salt: String,
     /// Epoch milliseconds.
     pub time: i64,
     #[serde(flatten)]
@@ -128,8 +129,15 @@ impl Leaf {
     }
 
     pub fn parse(json: &str) -> Result<Self, VerifyError> {
-        let leaf: Self = serde_json::from_str(json).map_err(|error| VerifyError::Leaf(error.to_string()))?;
-        if leaf.v == 1 { Ok(leaf) } else { Err(VerifyError::Leaf(format!("its format version is {}", leaf.v))) }
+        #[derive(Deserialize)]
+        struct Header {
+            v: u32,
+        }
+        let unreadable = |error: serde_json::Error| VerifyError::Leaf(error.to_string());
+        match serde_json::from_str(json).map_err(unreadable)? {
+            Header { v: 1 } => serde_json::from_str(json).map_err(unreadable),
+            Header { v } => Err(VerifyError::Leaf(format!("its format version is {v}"))),
+        }
     }
 
     /// The RFC 6962 hash of a leaf's bytes.

@@ -23,14 +23,14 @@ pub enum OutsideKind {
 }
 
 impl FromStr for OutsideKind {
-    type Err = &'static str;
+    type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "git" => Ok(Self::Git),
             "well-known" => Ok(Self::WellKnown),
             "clawhub" => Ok(Self::ClawHub),
-            _ => Err("use git, well-known or clawhub"),
+            _ => Err(Error::failed("use git, well-known or clawhub")),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::inspect::{DifferenceKind, differences, edits_in};
 use super::install::{Approve, Goal, InstallOptions};
 use super::job::Job;
 use super::origin::ForeignClaim;
+use super::place::Slot;
 use super::{Change, Outcome, Project};
 use crate::home::read_json;
 use crate::{Error, ErrorKind, Remote, Result};
@@ -97,7 +98,7 @@ impl Project<'_> {
             let targets = locked.iter().flat_map(|entry| &entry.targets).chain(&copy.targets).cloned().collect();
             let pinned = is_pinned(&copy.path).then(|| wanted.selector.clone());
             let range = pinned.or(locked.as_ref().map(|entry| entry.range.clone())).unwrap_or_default();
-            Ok(Job { remote, wanted, owner: None, range, targets, locked, adopts: true })
+            Ok(Job { remote, wanted, owner: None, slot: Slot { range, targets, locked, adopts: true } })
         };
         let names = if names.is_empty() { copies.keys().cloned().collect() } else { names.to_vec() };
         let jobs = names.into_iter().map(|name| Outcome { result: job(&name), name }).collect();

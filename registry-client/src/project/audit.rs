@@ -12,6 +12,7 @@ use super::{Outcome, Project};
 use crate::offer::Offer;
 use crate::{Error, ErrorKind, Result};
 
+/// How a registry has taken a release back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -22,6 +23,7 @@ pub enum Standing {
     Unlogged,
 }
 
+/// A skill that is yanked, revoked or not in the log, and where its copies are.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Audited {

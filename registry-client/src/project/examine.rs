@@ -1,19 +1,18 @@
 //! Tells where one folder on disk is from, for an agent that is about to load it. Nothing is contacted.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use registry_protocol::{ContentDigest, LogState, RegistryKey, SkillName, Version};
 use registry_scanner::Scan;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::inspect::OnDisk;
-use super::origin::{Claim, ORIGIN_FOLDER};
+use super::origin::Claim;
 use super::records::Approval;
-use crate::home::{Access, read_json, write_json};
 use crate::{Client, Error, RegistryUrl, Result};
 
+/// How far a folder on disk can be believed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -29,8 +28,7 @@ pub enum Condition {
     Unmanaged,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Examined {
     pub condition: Condition,
@@ -51,49 +49,8 @@ pub struct Examined {
     pub own: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct OwnFolders {
-    folders: BTreeMap<PathBuf, Mark>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Mark {
-    stamp: String,
-    entry: String,
-}
-
-/// Tells a folder from a later one at the same path, as a fresh clone would make.
-fn stamp(folder: &Path) -> Result<String> {
-    let metadata = folder.metadata().map_err(Error::io("read", folder))?;
-    let created = metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    #[cfg(unix)]
-    let number = std::os::unix::fs::MetadataExt::ino(&metadata);
-    #[cfg(not(unix))]
-    let number = 0;
-    Ok(format!("{number}-{}", created.unwrap_or_default().as_nanos()))
-}
-
 impl Client {
-    fn own_folders(&self) -> Result<OwnFolders> {
-        Ok(read_json(&self.home.state.join("own.json"))?.unwrap_or_default())
-    }
-
-    /// Marks a skill's folder as the user's own work, whose scripts then run outside the sandbox with the secrets of
-    /// this configuration entry. `None` takes the mark off.
-    pub fn mark_own(&self, folder: &Path, entry: Option<String>) -> Result<()> {
-        let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
-        if entry.is_some() && folder.join(ORIGIN_FOLDER).exists() {
-            return Err(Error::failed(format!("{} was installed, so it is somebody else's work", folder.display()))
-                .hint("to make it yours, read it, then copy it without its .clawhub folder"));
-        }
-        let _lock = self.home.lock("own")?;
-        let mut own = self.own_folders()?;
-        own.folders.remove(&folder);
-        let stamp = stamp(&folder)?;
-        own.folders.extend(entry.map(|entry| (folder, Mark { stamp, entry })));
-        write_json(&self.home.state.join("own.json"), &own, Access::Private)
-    }
-
+    /// Tells where a folder is from and whether it is intact, offline.
     pub fn examine(&self, folder: &Path) -> Result<Examined> {
         let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
         let (claim, approval) = (Claim::read(&folder), Approval::load(self, &folder)?.map(|given| given.entry));
@@ -122,7 +79,6 @@ impl Client {
         let mut cause = state.objection(&folder).map(|error| error.message);
         let is_retired =
             || claim.as_ref().is_some_and(|claim| claim.recall(self, &claim.slug).is_ok_and(|(_, old)| old));
-        let (mark, stamp) = (self.own_folders()?.folders.remove(&folder), stamp(&folder)?);
         let condition = match (&claim, &approval) {
             _ if is_revoked => Condition::Revoked,
             (None, None) => Condition::Unmanaged,
@@ -142,7 +98,7 @@ impl Client {
         Ok(Examined {
             version: entry.map(|entry| entry.version.clone()),
             claimed_registry: claim.map(|claim| claim.registry),
-            own: mark.filter(|mark| mark.stamp == stamp && !folder.join(ORIGIN_FOLDER).exists()).map(|mark| mark.entry),
+            own: self.own_entry(&folder)?,
             has_bytecode: matches!(&state, OnDisk::Installed(_, found) if found.iter().any(|it| it.path.ends_with("__pycache__"))),
             condition,
             cause,

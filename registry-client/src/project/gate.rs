@@ -39,7 +39,7 @@ impl Question {
             ),
             None => (
                 format!("`{name}` {version} can do more than was recorded for it"),
-                format!("if that is right, run `registry install --approve {name}@{version}`"),
+                format!("if that is right, run this again with `--approve {name}@{version}`"),
             ),
         };
         Error { escalations: gains, ..Error::new(ErrorKind::NeedsApproval, message).hint(hint) }
@@ -65,12 +65,8 @@ impl Candidate {
         gains
     }
 
-    /// A first signature is pinned without a question.
     fn new_signer(&self, old: &Entry) -> Option<Escalation> {
-        let new = self.facts.signer.as_ref();
-        let old = old.signer.as_ref().filter(|old| new != Some(*old))?;
-        let new = new.map_or_else(|| "none".to_owned(), ToString::to_string);
-        Some(Escalation::new("signer", format!("{new} (was {old})"), None))
+        Escalation::of_signer(old.signer.as_ref(), self.facts.signer.as_ref())
     }
 
     /// `gains`, after any change in where it is from.

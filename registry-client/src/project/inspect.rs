@@ -7,9 +7,8 @@ use std::path::Path;
 use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifyError};
 use serde::Serialize;
 
-use super::origin::{Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
+use super::origin::{self, Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
 use super::records::{Approval, Entry};
-
 use crate::{Client, Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -70,6 +69,8 @@ impl OnDisk {
             && Approval::load(client, path)?.is_some()
         {
             (claim.unsigned, claim.files)
+        } else if let Err(error) = origin::check_format(path) {
+            return Ok(Self::Unproven(Error { kind: ErrorKind::Modified, ..error }));
         } else {
             let error = Error::new(ErrorKind::Modified, format!("{} was not installed by `registry`", path.display()));
             return Ok(Self::Unproven(match ForeignClaim::read(path) {

@@ -1,20 +1,14 @@
-//! Install, restore and update: from what is asked for to a verified candidate.
+//! Install, restore and update: from what is asked for to a job for each skill.
 
-use std::path::PathBuf;
+use registry_protocol::api::Wanted;
+use registry_protocol::{Selector, SkillName, SkillSpec};
 
-use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{SkillName, SkillSpec};
-
-use super::fetch::Candidate;
 use super::gate::Question;
-use super::inspect::OnDisk;
-use super::job::{Choice, Job};
+use super::job::Job;
+use super::place::Slot;
 use super::records::Entry;
 use super::{Change, Outcome, Project};
 use crate::{Error, Remote, Result};
-
-/// All of these are in memory together.
-const FETCHED_AT_ONCE: usize = 8;
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -88,6 +82,10 @@ impl Project<'_> {
         self.renew(self.select(names, &self.named), Goal::Update, options, approve)
     }
 
+    pub(super) fn slot(&self, range: Selector, locked: Option<Entry>) -> Slot {
+        Slot { range, targets: self.targets_for(locked.as_ref()), locked, adopts: false }
+    }
+
     fn job_for(&self, spec: &SkillSpec, from: Option<&Remote>, options: &InstallOptions) -> Result<Job> {
         let locked = self.lock.skills.get(&spec.name).cloned();
         // A bare name that only adds a folder means the version that the project has.
@@ -105,15 +103,7 @@ impl Project<'_> {
             _ if options.offline => self.client.locate_cached(&wanted)?,
             _ => self.client.locate(&spec.name)?,
         };
-        Ok(Job {
-            remote,
-            wanted,
-            owner: spec.owner.clone(),
-            range,
-            targets: self.targets_for(locked.as_ref()),
-            locked,
-            adopts: false,
-        })
+        Ok(Job { remote, wanted, owner: spec.owner.clone(), slot: self.slot(range, locked) })
     }
 
     /// Brings entries to their locked versions, or to newer ones, each from its own source.
@@ -146,96 +136,7 @@ impl Project<'_> {
             remote: self.client.remote_for(&entry.source)?,
             wanted: Wanted { name: name.clone(), selector },
             owner: None,
-            range: entry.range.clone(),
-            targets: self.targets_for(Some(&entry)),
-            locked: Some(entry),
-            adopts: false,
+            slot: self.slot(entry.range.clone(), Some(entry)),
         })
-    }
-
-    pub(super) fn run(
-        &mut self,
-        jobs: Vec<Outcome<Job>>,
-        goal: Goal,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Vec<Outcome<Change>> {
-        let requests: Vec<_> =
-            jobs.iter().flat_map(|job| &job.result).map(|job| (job.remote.clone(), job.wanted.clone())).collect();
-        let mut offers = self.offers(&requests, options.offline).into_iter();
-        let mut decide = |job: Job| {
-            let offer = offers.next().expect("there is one result for each request");
-            job.choose(self.client, offer, goal == Goal::Update).map(|choice| (job, choice))
-        };
-        let decided: Vec<_> =
-            jobs.into_iter().map(|Outcome { name, result }| (name, result.and_then(&mut decide))).collect();
-        let mut outcomes = Vec::new();
-        for batch in decided.chunks(FETCHED_AT_ONCE) {
-            let prepared = std::thread::scope(|scope| {
-                let prepare = |(job, choice): &(Job, Choice)| self.prepare(job, choice, goal, options.offline);
-                let threads: Vec<_> =
-                    batch.iter().map(|(_, it)| scope.spawn(move || it.as_ref().map_or(Ok(None), prepare))).collect();
-                let joined = threads
-                    .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-                joined.collect::<Vec<_>>()
-            });
-            for ((name, decided), candidate) in batch.iter().zip(prepared) {
-                let result = decided.as_ref().map_err(Error::clone);
-                let result = result.and_then(|(job, choice)| self.finish(job, choice, candidate, options, approve));
-                outcomes.push(Outcome { name: name.clone(), result });
-            }
-        }
-        self.conclude(outcomes)
-    }
-
-    /// Downloads, verifies and scans. It gives nothing if the skill is to stay as it is.
-    fn prepare(&self, job: &Job, choice: &Choice, goal: Goal, offline: bool) -> Result<Option<Candidate>> {
-        let Choice::Take(offer) = choice else { return Ok(None) };
-        let (release, name) = (&offer.release, &offer.release.name);
-        self.check_targets(name, &job.targets)?;
-        let holds_it = |path: &PathBuf| {
-            let state = OnDisk::read(self.client, path, name);
-            state.is_ok_and(|state| {
-                state.entry().is_some_and(|old| old.statement.is_some() && old.integrity == release.integrity)
-            })
-        };
-        // Local edits are no obstacle to an update while there is nothing newer.
-        let is_locked = job.locked.as_ref().is_some_and(|entry| entry.version == release.version);
-        if goal == Goal::Update && is_locked && self.paths(name, &job.targets).iter().all(holds_it) {
-            return Ok(None);
-        }
-        self.fetch(&job.remote, release, offline).map(Some)
-    }
-
-    fn finish(
-        &mut self,
-        job: &Job,
-        choice: &Choice,
-        candidate: Result<Option<Candidate>>,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Result<Change> {
-        let mut change = candidate.and_then(|candidate| match (candidate, &job.locked) {
-            (Some(candidate), _) => self.place(&job.slot(), &candidate, options, approve),
-            (None, locked) => {
-                let version = locked.as_ref().expect("only a locked skill stays as it is").version.clone();
-                Ok(Change::none(version, self.paths(&job.wanted.name, &job.targets)))
-            }
-        });
-        match (choice, &mut change) {
-            (Choice::Stay(warnings), Ok(change)) => change.warnings.clone_from(warnings),
-            (Choice::Take(offer), Ok(change)) => {
-                let yanked =
-                    || format!("{} is yanked: {}", offer.release.label(), offer.reason.as_deref().unwrap_or_default());
-                change.warnings.extend((offer.state == VersionState::Yanked).then(yanked));
-                change.warnings.extend(job.notice(self.client, offer)?);
-            }
-            (Choice::Take(offer), Err(error)) => {
-                job.notice(self.client, offer)?.iter().for_each(|it| error.message += &format!("; {it}"))
-            }
-            (Choice::Stay(_), Err(_)) => {}
-        }
-        change
     }
 }

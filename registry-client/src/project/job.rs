@@ -1,9 +1,7 @@
 //! One skill to install, and whether what a registry offers is the answer to it.
 
-use std::collections::BTreeSet;
-
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{Handle, Selector, VerifiedRelease};
+use registry_protocol::{Handle, VerifiedRelease};
 
 use super::place::Slot;
 use super::records::{Entry, Source};
@@ -14,10 +12,7 @@ pub(super) struct Job {
     pub(super) remote: Remote,
     pub(super) wanted: Wanted,
     pub(super) owner: Option<Handle>,
-    pub(super) range: Selector,
-    pub(super) targets: BTreeSet<String>,
-    pub(super) locked: Option<Entry>,
-    pub(super) adopts: bool,
+    pub(super) slot: Slot,
 }
 
 pub(super) enum Choice {
@@ -34,9 +29,12 @@ impl Job {
     /// Decides between the offer and the locked version. An update goes back only from a revoked one.
     pub(super) fn choose(&self, client: &Client, offer: Result<Offer>, is_update: bool) -> Result<Choice> {
         let Wanted { name, selector } = &self.wanted;
-        let is_revoked = self.locked.as_ref().map_or(Ok(false), |entry| client.is_revoked(entry))?;
-        let stuck =
-            self.locked.as_ref().filter(|entry| is_revoked && (is_update || selector.exact() == Some(&entry.version)));
+        let is_revoked = self.slot.locked.as_ref().map_or(Ok(false), |entry| client.is_revoked(entry))?;
+        let stuck = self
+            .slot
+            .locked
+            .as_ref()
+            .filter(|entry| is_revoked && (is_update || selector.exact() == Some(&entry.version)));
         let stuck = stuck.map(|entry| revoked(&format!("{name}@{}", entry.version), None));
         // A mirror or a bundle may have less than the lockfile has, which is no reason for an update to fail.
         let lagging = self.remote.stand_in().filter(|_| is_update && !is_revoked);
@@ -51,7 +49,8 @@ impl Job {
         self.check(&offer.release)?;
 
         let (offered, label) = (&offer.release.version, offer.release.label());
-        let current = self.locked.as_ref().filter(self.is_locked_source(&offer.release)).map(|entry| &entry.version);
+        let current =
+            self.slot.locked.as_ref().filter(self.is_locked_source(&offer.release)).map(|entry| &entry.version);
         let newer = current.filter(|current| *current > offered && selector.allows(current) && !is_revoked);
         if let Some(current) = newer.filter(|current| !offer.passed_over.contains_key(current)) {
             let source = self.remote.stand_in().unwrap_or_else(|| self.remote.url().to_string());
@@ -78,7 +77,7 @@ impl Job {
     /// What the user should know about the locked version, if `offer` replaces it.
     pub(super) fn notice(&self, client: &Client, offer: &Offer) -> Result<Option<String>> {
         let Wanted { name, selector } = &self.wanted;
-        let Some(entry) = &self.locked else { return Ok(None) };
+        let Some(entry) = &self.slot.locked else { return Ok(None) };
         let old = format!("{name}@{}", entry.version);
         Ok(if client.is_revoked(entry)? {
             Some(format!("{old} is revoked, and `registry info {name}` says why"))
@@ -95,6 +94,7 @@ impl Job {
                 .hint("check the name; a release keeps the owner that it was published under, even after a transfer"));
         }
         let same = self
+            .slot
             .locked
             .as_ref()
             .filter(self.is_locked_source(release))
@@ -108,14 +108,5 @@ impl Job {
                 .hint("a version never changes, so check the lockfile's history and tell the operator"));
         }
         Ok(())
-    }
-
-    pub(super) fn slot(&self) -> Slot {
-        Slot {
-            range: self.range.clone(),
-            targets: self.targets.clone(),
-            locked: self.locked.clone(),
-            adopts: self.adopts,
-        }
     }
 }

@@ -3,6 +3,7 @@
 mod adopt;
 mod agents;
 mod audit;
+mod batch;
 mod copies;
 mod examine;
 mod fetch;
@@ -11,12 +12,15 @@ mod inspect;
 mod install;
 mod job;
 mod origin;
+mod own;
 mod place;
 mod records;
+mod remove;
 mod status;
 mod swap;
 mod targets;
 mod unsigned;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -30,8 +34,9 @@ pub use inspect::{Difference, DifferenceKind};
 pub use install::InstallOptions;
 use registry_protocol::{Escalation, SkillName, Version};
 use serde::Serialize;
-pub use status::{Listed, Outdated, Verified};
+pub use status::{Listed, Outdated};
 pub use unsigned::Unsigned;
+pub use verify::Verified;
 
 use self::records::{Entry, Lockfile};
 use crate::restrictions::Restrictions;
@@ -76,6 +81,7 @@ pub enum Action {
     Adopted,
 }
 
+/// What an install, update, adoption or removal did to one skill.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -94,11 +100,11 @@ pub struct Change {
 }
 
 impl Change {
-    fn none(version: Version, paths: Vec<PathBuf>) -> Self {
+    fn none(entry: &Entry, paths: Vec<PathBuf>) -> Self {
         Self {
             action: Action::Unchanged,
-            signed: version.build.is_empty(),
-            version,
+            signed: entry.source.log_name().is_some(),
+            version: entry.version.clone(),
             previous: None,
             paths,
             granted: Vec::new(),
@@ -106,6 +112,14 @@ impl Change {
             warnings: Vec::new(),
         }
     }
+}
+
+/// Gives each of a few items a thread, and the results in order.
+fn side_by_side<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))).collect()
+    })
 }
 
 impl Client {

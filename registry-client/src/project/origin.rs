@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fetch::Candidate;
 use super::records::{Entry, Source};
-use crate::home::{now, read_json};
+use crate::home::{check_not_newer, now, read_json, read_text};
 use crate::{Client, Error, ErrorKind, RegistryUrl, Result};
 
 pub(super) const ORIGIN_FOLDER: &str = ".clawhub";
@@ -44,6 +44,13 @@ enum Proof<'a> {
 
 fn read_record<T: DeserializeOwned>(record: &Path) -> Option<T> {
     record.is_file().then(|| read_json(record).ok()?).flatten()
+}
+
+/// Tells a record that a later release wrote from a missing one.
+pub(super) fn check_format(folder: &Path) -> Result<()> {
+    let record = folder.join(ORIGIN_FILE);
+    let text = record.is_file().then(|| read_text(&record).ok()?).flatten();
+    check_not_newer(&record, &text.unwrap_or_default())
 }
 
 /// The part that is read back. None of it is believed until the release verifies.

@@ -12,7 +12,7 @@ use super::install::{Approve, InstallOptions};
 use super::origin::{ForeignClaim, Origin};
 use super::records::{Approval, Entry, Source};
 use super::swap::{Workbench, disarm};
-use super::{Action, Change, Outcome, Project, adopt};
+use super::{Action, Change, Outcome, Project, adopt, side_by_side};
 use crate::home::to_json;
 use crate::{Error, ErrorKind, Result};
 
@@ -53,23 +53,56 @@ impl Slot {
     }
 }
 
+/// A candidate that has passed the gate, and what is left to write.
+pub(super) struct Placement {
+    candidate: Candidate,
+    adopts: bool,
+    entry: Entry,
+    change: Change,
+    approvals: Vec<Approval>,
+    /// The places that don't hold it yet.
+    stale: Vec<PathBuf>,
+}
+
+impl Placement {
+    fn has_work_at(&self, path: &Path) -> bool {
+        self.stale.iter().any(|stale| stale == path) || self.approvals.iter().any(|approval| approval.path == path)
+    }
+}
+
 impl Project<'_> {
     pub(super) fn place(
         &mut self,
         slot: &Slot,
-        candidate: &Candidate,
+        candidate: Candidate,
         options: &InstallOptions,
         approve: Approve,
     ) -> Result<Change> {
+        let placement = self.admit(slot, candidate, options, approve)?;
+        self.carry_out(vec![placement], options).remove(0)
+    }
+
+    /// What is at `path`, if the candidate may replace it.
+    fn look(&self, path: &Path, candidate: &Candidate, adopts: bool, options: &InstallOptions) -> Result<OnDisk> {
+        if adopts && !path.is_symlink() && ForeignClaim::read(path).is_some() {
+            adopt::check_files(path, &candidate.label(), candidate.skill().files()).map(|()| OnDisk::Nothing)
+        } else {
+            self.inspect_for_change(path, &candidate.name, options.overwrite)
+        }
+    }
+
+    /// Asks whatever must be asked, and writes nothing.
+    pub(super) fn admit(
+        &self,
+        slot: &Slot,
+        candidate: Candidate,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Result<Placement> {
         let (name, facts) = (&candidate.name, &candidate.facts);
         self.check_targets(name, &slot.targets)?;
-        let mut change = Change::none(facts.version.clone(), self.paths(name, &slot.targets));
-        let look = |path: &Path| match ForeignClaim::read(path).filter(|_| slot.adopts && !path.is_symlink()) {
-            Some(_) => {
-                adopt::check_files(path, &candidate.label(), candidate.skill().files()).map(|()| OnDisk::Nothing)
-            }
-            None => self.inspect_for_change(path, name, options.overwrite),
-        };
+        let mut change = Change::none(facts, self.paths(name, &slot.targets));
+        let look = |path: &Path| self.look(path, &candidate, slot.adopts, options);
         let on_disk = change.paths.iter().map(|path| look(path)).collect::<Result<Vec<_>>>()?;
         let approvals =
             change.paths.iter().map(|path| Approval::load(self.client, path)).collect::<Result<Vec<_>>>()?;
@@ -79,9 +112,9 @@ impl Project<'_> {
             installed: on_disk.iter().filter_map(OnDisk::entry).collect(),
         };
         let question = candidate.question(self.client, &history);
-        let entry = slot.entry(candidate, question.as_ref().is_some_and(|it| it.is_escalation) && !options.locked);
+        let entry = slot.entry(&candidate, question.as_ref().is_some_and(|it| it.is_escalation) && !options.locked);
         change.granted = match question {
-            _ if options.locked => slot.approve_by_lock(candidate, &entry)?,
+            _ if options.locked => slot.approve_by_lock(&candidate, &entry)?,
             Some(question) if !approve(&question) => return Err(question.refusal()),
             question => question.map(|question| question.gains).unwrap_or_default(),
         };
@@ -99,31 +132,63 @@ impl Project<'_> {
                 None => Action::Installed,
             };
         }
-        if options.dry_run {
-            return Ok(change);
-        }
 
         // The user approved what the files do. A lockfile's entry may claim more, to let a later version through.
         let approved = Entry { range: entry.range.clone(), targets: entry.targets.clone(), ..facts.clone() };
-        // In this order, a crash can leave an approval without its files, but never files without their approval.
-        for (path, old) in change.paths.iter().zip(&approvals) {
+        let unrecorded = |(path, old): (&PathBuf, &Option<Approval>)| {
             let approval = Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
-            if old.as_ref() != Some(&approval) {
-                approval.save(self.client)?;
+            Some(approval).filter(|approval| old.as_ref() != Some(approval))
+        };
+        let approvals = change.paths.iter().zip(&approvals).filter_map(unrecorded).collect();
+        Ok(Placement { candidate, adopts: slot.adopts, entry, change, approvals, stale })
+    }
+
+    /// Writes skills of different names side by side, so that the disk syncs their files together.
+    pub(super) fn carry_out(&mut self, placements: Vec<Placement>, options: &InstallOptions) -> Vec<Result<Change>> {
+        let mut results: Vec<_> = placements.iter().map(|placement| Ok(placement.change.clone())).collect();
+        if options.dry_run {
+            return results;
+        }
+        let paths = placements.iter().flat_map(|placement| &placement.change.paths);
+        for folder in paths.filter_map(|path| path.parent()).collect::<BTreeSet<_>>() {
+            let is_stale = placements.iter().flat_map(|it| &it.stale).any(|path| path.parent() == Some(folder));
+            let bench = is_stale.then(|| Workbench::open(self, folder));
+            let work = placements.iter().zip(&mut results).filter_map(|(placement, result)| {
+                let path = folder.join(placement.candidate.name.as_str());
+                (result.is_ok() && placement.has_work_at(&path)).then_some((placement, path, result))
+            });
+            side_by_side(work, |(placement, path, result)| {
+                match self.write(placement, &path, bench.as_ref(), options) {
+                    Ok(backup) => result.iter_mut().for_each(|change| change.backups.extend(backup.clone())),
+                    Err(error) => *result = Err(error),
+                }
+            });
+        }
+        for (Placement { candidate, entry, .. }, _) in placements.into_iter().zip(&results).filter(|it| it.1.is_ok()) {
+            if self.lock.skills.get(&candidate.name) != Some(&entry) {
+                self.lock.skills.insert(candidate.name.clone(), entry);
+                self.unsaved.push(candidate.name);
             }
         }
-        for path in &stale {
-            let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
-            // Looked at again, since a person may have taken minutes to answer.
-            let (state, origin) = (look(path)?, to_json(&Origin::new(candidate, &change.granted))?);
-            let backup = bench.install(candidate, &origin, state.objection(path).is_some())?;
-            change.backups.extend(self.shelve(&state, backup)?);
-        }
-        if self.lock.skills.get(name) != Some(&entry) {
-            self.lock.skills.insert(name.clone(), entry);
-            self.unsaved.push(name.clone());
-        }
-        Ok(change)
+        results
+    }
+
+    /// Gives the backup, if one was made.
+    fn write(
+        &self,
+        Placement { candidate, adopts, change, approvals, stale, .. }: &Placement,
+        path: &PathBuf,
+        bench: Option<&Result<Workbench>>,
+        options: &InstallOptions,
+    ) -> Result<Option<PathBuf>> {
+        // In this order, a crash can leave an approval without its files, but never files without their approval.
+        approvals.iter().filter(|it| it.path == *path).try_for_each(|approval| approval.save(self.client))?;
+        let Some(bench) = bench.filter(|_| stale.contains(path)) else { return Ok(None) };
+        // Looked at again, since a person may have taken minutes to answer.
+        let state = self.look(path, candidate, *adopts, options)?;
+        let origin = to_json(&Origin::new(candidate, &change.granted))?;
+        let bench = bench.as_ref().map_err(Error::clone)?;
+        self.shelve(&state, bench.install(candidate, &origin, state.objection(path).is_some())?)
     }
 
     /// Saves the lockfile, once for a whole command. Nothing that it lacks counts as done.

@@ -1,19 +1,17 @@
-//! Lists, verifies and removes what is installed.
+//! Lists what is installed, and what is behind.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use registry_protocol::api::{Chosen, VersionState, Wanted};
 use registry_protocol::{Selector, SkillName, Version};
 use serde::Serialize;
 
-use super::inspect::{Difference, OnDisk};
-use super::origin::Claim;
-use super::records::{Approval, Entry, Source};
-use super::swap::Workbench;
-use super::{Action, Change, Outcome, Project};
-use crate::offer::{Offer, revoked};
-use crate::{Error, ErrorKind, RegistryUrl, Remote, Result};
+use super::inspect::OnDisk;
+use super::records::{Entry, Source};
+use super::{Outcome, Project};
+use crate::offer::Offer;
+use crate::{Error, RegistryUrl, Remote, Result};
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -45,16 +43,6 @@ pub struct Outdated {
     pub revoked: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Verified {
-    pub version: Version,
-    /// False for a skill from git or a folder, which is compared with the lockfile alone.
-    pub signed: bool,
-    /// Generated files, which no release covers.
-    pub unchecked: Vec<Difference>,
-}
-
 impl Project<'_> {
     fn version_on_disk(&self, name: &SkillName, paths: &[PathBuf]) -> Option<Version> {
         let version = |path: &PathBuf| Some(OnDisk::read(self.client, path, name).ok()?.entry()?.version.clone());
@@ -67,6 +55,7 @@ impl Project<'_> {
     }
 
     /// The registry to export the lockfile from, the versions to choose there, and the skills that are from elsewhere.
+    #[doc(hidden)]
     pub fn to_export(&self) -> Result<(Remote, Vec<Chosen>, Vec<SkillName>)> {
         let names: BTreeSet<_> = self.lock.skills.values().filter_map(|entry| entry.source.log_name()).collect();
         let remote = match self.lock.skills.values().find(|entry| entry.source.log_name().is_some()) {
@@ -153,100 +142,5 @@ impl Project<'_> {
             (name, remote.and_then(|_| compare(current, &entry)))
         });
         outcomes.filter_map(|(name, result)| Some(Outcome { name, result: result.transpose()? })).collect()
-    }
-
-    /// Checks every file against the signed release, the lockfile and the known revocations, offline.
-    pub fn verify(&self, names: &[SkillName]) -> Vec<Outcome<Verified>> {
-        let verify = |Outcome { name, result }: Outcome<Entry>| Outcome {
-            result: result.and_then(|entry| self.verify_one(&name, &entry)),
-            name,
-        };
-        self.select(names, &self.usual_folders()).into_iter().map(verify).collect()
-    }
-
-    fn verify_one(&self, name: &SkillName, entry: &Entry) -> Result<Verified> {
-        let mut unchecked = Vec::new();
-        for path in self.paths(name, &entry.targets) {
-            let state = OnDisk::read(self.client, &path, name)?;
-            match state.entry() {
-                Some(old) if self.client.is_revoked(old)? => {
-                    return Err(revoked(&format!("{name}@{}", old.version), None));
-                }
-                Some(old) if old.statement.is_some() => self.check_key(name, &path)?,
-                _ => {}
-            }
-            if let Some(error) = state.objection(&path) {
-                let hint = error
-                    .hint
-                    .clone()
-                    .unwrap_or_else(|| "`registry install --overwrite` restores it, and keeps a backup".to_owned());
-                return Err(error.hint(hint));
-            }
-            let cause = match state {
-                OnDisk::Installed(release, differences) if release.has_files_of(entry) => {
-                    unchecked.extend(differences);
-                    continue;
-                }
-                OnDisk::Installed(release, _) => {
-                    format!("holds {}, but skills.lock has {}", release.version, entry.version)
-                }
-                _ => "is missing".to_owned(),
-            };
-            return Err(
-                Error::new(ErrorKind::Modified, format!("{} {cause}", path.display())).hint("run `registry install`")
-            );
-        }
-        Ok(Verified { version: entry.version.clone(), signed: entry.statement.is_some(), unchecked })
-    }
-
-    /// A retired key may be in a thief's hands, so its signature counts only on what this user once found in the log.
-    fn check_key(&self, name: &SkillName, path: &Path) -> Result<()> {
-        let claim = Claim::read(path).ok_or_else(|| Error::failed(format!("{} has just changed", path.display())))?;
-        let ((_, is_retired), statement) = (claim.recall(self.client, name)?, Some(claim.release.statement_hash()));
-        if is_retired && Approval::load(self.client, path)?.is_none_or(|approval| approval.entry.statement != statement)
-        {
-            let message =
-                format!("{} is signed by a retired key, and was not checked against the log here", path.display());
-            return Err(Error::new(ErrorKind::Untrusted, message).hint("run `registry install`"));
-        }
-        Ok(())
-    }
-
-    /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
-    pub fn remove(&mut self, names: &[SkillName], overwrite: bool) -> Vec<Outcome<Change>> {
-        let selected = if names.is_empty() { Vec::new() } else { self.select(names, &self.usual_folders()) };
-        let remove = |Outcome { name, result }: Outcome<Entry>| Outcome {
-            result: result.and_then(|entry| self.remove_one(&name, entry, overwrite)),
-            name,
-        };
-        selected.into_iter().map(remove).collect()
-    }
-
-    fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
-        let (going, staying): (BTreeSet<_>, _) =
-            entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
-        self.check_targets(name, &going)?;
-        let (mut paths, mut backups) = (self.paths(name, &going), Vec::new());
-        // Through a link, a target that stays can be the same folder.
-        paths.retain(|path| !self.paths(name, &staying).contains(path));
-        let states =
-            paths.iter().map(|path| self.inspect_for_change(path, name, overwrite)).collect::<Result<Vec<_>>>()?;
-        for (path, state) in paths.iter().zip(states) {
-            if !matches!(state, OnDisk::Nothing) {
-                let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
-                let backup = bench.remove(path, state.objection(path).is_some())?;
-                backups.extend(self.shelve(&state, backup)?);
-            }
-            Approval::forget(self.client, path)?;
-        }
-        let version = entry.version.clone();
-        if self.lock.skills.remove(name).is_some() {
-            self.lock.skills.extend(
-                Some((name.clone(), Entry { targets: staying, ..entry }))
-                    .filter(|(_, entry)| !entry.targets.is_empty()),
-            );
-            self.lock.save(&self.lock_path)?;
-        }
-        Ok(Change { action: Action::Removed, backups, ..Change::none(version, paths) })
     }
 }

@@ -86,12 +86,13 @@ impl Workbench {
         let destination = self.folder.join(name);
         let install = || {
             // What is exchanged ends up where the new files were staged, so a backup needs no second step to lose.
-            let staged = if keep_old { self.backup_path(name)? } else { self.staging.join("new") };
+            let staged = if keep_old { self.backup_path(name)? } else { self.staging.join(format!("new-{name}")) };
             fs::create_dir(&staged)?;
-            for (path, file) in candidate.skill().tree().iter() {
-                write_new(&staged.join(path.as_str()), &file.bytes, file.executable)?;
+            let files =
+                candidate.skill().tree().iter().map(|(path, file)| (path.as_str(), &*file.bytes, file.executable));
+            for (path, bytes, executable) in files.chain([(ORIGIN_FILE, origin, false)]) {
+                write_new(&staged.join(path), bytes, executable)?;
             }
-            write_new(&staged.join(ORIGIN_FILE), origin, false)?;
             if fs::symlink_metadata(&destination).is_err() {
                 return fs::rename(&staged, &destination).map(|()| None);
             }
@@ -183,7 +184,7 @@ mod tests {
         let (folder, staging) = (root.path().join("skills"), root.path().join("staging"));
         for (path, text) in [
             ("staging/old/cut/f", "old"),
-            ("staging/new/f", "half"),
+            ("staging/new-cut/f", "half"),
             ("staging/old/done/f", "old"),
             ("skills/done/f", "new"),
         ] {

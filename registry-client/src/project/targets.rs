@@ -12,6 +12,10 @@ use crate::{Error, ErrorKind, Result};
 
 /// Follows links in the part of `path` that exists.
 fn resolve(path: &Path) -> PathBuf {
+    let has_no_way_up = path.components().all(|part| part != Component::ParentDir);
+    if let Some(Ok(resolved)) = has_no_way_up.then(|| path.canonicalize()) {
+        return resolved;
+    }
     let mut resolved = PathBuf::new();
     for part in path.components() {
         if part == Component::ParentDir {

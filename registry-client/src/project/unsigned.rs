@@ -8,7 +8,6 @@ use registry_scanner::{Scan, find_skills};
 
 use super::fetch::{Candidate, not_cached};
 use super::install::{Approve, Goal, InstallOptions};
-use super::place::Slot;
 use super::records::{Approval, Entry, Source};
 use super::{Change, Outcome, Project};
 use crate::git::{Checkout, Repository};
@@ -74,22 +73,17 @@ impl Project<'_> {
                 .hint("--dry-run, without --skill, lists what it has"));
         }
         let mut install = |name: &SkillName, (source, path): (Source, PathBuf)| {
-            let locked = self.lock.skills.get(name).cloned();
-            let targets = self.targets_for(locked.as_ref());
-            if self.paths(name, &targets).iter().any(|place| place.starts_with(&path) || path.starts_with(place)) {
+            let slot = self.slot(Default::default(), self.lock.skills.get(name).cloned());
+            if self.paths(name, &slot.targets).iter().any(|place| place.starts_with(&path) || path.starts_with(place)) {
                 return Err(Error::failed(format!(
                     "`{name}` would be installed into its own source, {}",
                     path.display()
                 ))
                 .hint("choose another folder with --dir or --agent, or run this in another project"));
             }
+            // Scanned again, so that only one skill of a large tree is in memory at a time.
             let candidate = self.admit_unsigned(name, source, self.scan(&path, git.is_none())?)?;
-            self.place(
-                &Slot { range: Default::default(), targets, locked, adopts: false },
-                &candidate,
-                options,
-                approve,
-            )
+            self.place(&slot, candidate, options, approve)
         };
         let outcomes = found.into_iter().map(|(name, skill)| Outcome { result: install(&name, skill), name }).collect();
         Ok(self.conclude(outcomes))
@@ -112,8 +106,7 @@ impl Project<'_> {
                 return Err(Error::new(ErrorKind::Untrusted, message)
                     .hint(format!("to take what it has now, run `registry update {name}`")));
             }
-            let (range, targets) = (entry.range.clone(), self.targets_for(Some(&entry)));
-            self.place(&Slot { range, targets, locked: Some(entry), adopts: false }, &candidate, options, approve)
+            self.place(&self.slot(entry.range.clone(), Some(entry)), candidate, options, approve)
         };
         let outcomes = entries.into_iter().map(|(name, entry)| Outcome { result: renew(&name, entry), name }).collect();
         self.conclude(outcomes)

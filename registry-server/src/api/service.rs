@@ -4,6 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
 use registry_protocol::api::RegistryInfo;
 
+use crate::duty::Duty;
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
 use crate::registry::Registry;
@@ -28,6 +29,9 @@ pub(super) async fn health() -> &'static str {
 
 pub(super) async fn ready(registry: Data<Registry>) -> Result<&'static str> {
     registry.db.read().ping().await.map_err(|error| Error::unavailable("database", error))?;
+    if let Duty::Origin(key_file) = &registry.duty {
+        key_file.signer(&registry.key().await?)?;
+    }
     registry.storage.ping().await.map(|()| "ok\n")
 }
 

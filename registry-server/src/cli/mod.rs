@@ -122,9 +122,9 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
             )
         })?;
     settings.default_public_url(&address.to_string())?;
-    let (jobs, tls) = (Jobs::new(&settings)?, settings.operations.tls()?);
+    let (jobs, tls, admin_token) = (Jobs::new(&settings)?, settings.operations.tls()?, settings.admin_token()?);
     let registry = Registry::open(settings, Purpose::Serve).await?;
-    let (is_first, first_token) = ops::users::bootstrap(&registry, registry.settings.admin_token()?).await?;
+    let (is_first, first_token) = ops::users::bootstrap(&registry, admin_token).await?;
     ops::oidc::create_teams(&registry).await?;
 
     // Such output is collected, and read by many.

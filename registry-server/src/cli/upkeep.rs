@@ -109,10 +109,10 @@ async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<Pa
             file.iter()
                 .for_each(|_| eprintln!("The backup is in place. `restore --bundle FILE` alone tries the rest again."));
         })?;
-    print(format!("The log has {size} entries, with {releases} releases from the bundle"))?;
+    print(format!("The log is at size {size}. Releases taken from the bundle: {releases}"))?;
     if hidden > 0 {
         eprintln!(
-            "The bundle had only the hashes of {hidden} entries, about skills that its mirror could not read. Those changes are lost."
+            "The bundle had only the hashes of entries about skills that its mirror could not read. Changes lost: {hidden}"
         );
     }
     closed.iter().for_each(|name| eprintln!("`{name}` is now private, since the bundle doesn't list it as public."));

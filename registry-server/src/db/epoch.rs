@@ -3,8 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use governor::{DefaultDirectRateLimiter, RateLimiter};
-use sea_orm::{DatabaseConnection, DbErr};
+use sea_orm::{ConnAcquireErr, DatabaseConnection, DbErr};
 
+use super::outage::Outage;
 use crate::throttle::quota;
 
 #[derive(Default)]
@@ -32,10 +33,16 @@ impl Epoch {
         self.seen().epoch += 1;
     }
 
-    pub(super) async fn now(&self, db: &DatabaseConnection) -> Result<u64, DbErr> {
+    pub(super) async fn now(&self, db: &DatabaseConnection, outage: &Outage) -> Result<u64, DbErr> {
         if self.checks.check().is_ok() {
             // Boxed, since every request's future would otherwise have room for a query.
-            let generation = Box::pin(super::clock(db)).await?.generation;
+            let generation = Box::pin(async {
+                tokio::select! {
+                    clock = super::clock(db) => clock.map(|clock| clock.generation),
+                    () = outage.begins() => Err(DbErr::ConnectionAcquire(ConnAcquireErr::Timeout)),
+                }
+            })
+            .await?;
             let mut seen = self.seen();
             seen.epoch += u64::from(std::mem::replace(&mut seen.generation, generation) != generation);
         }

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use columns::{Json, Text};
 use sea_orm::{
     AccessMode, ConnAcquireErr, ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction,
-    DbBackend, DbErr, EntityTrait, IsolationLevel, Statement, TransactionOptions, TransactionTrait,
+    DbBackend, DbErr, EntityTrait, IsolationLevel, Select, Statement, TransactionOptions, TransactionTrait,
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use tokio::sync::{Mutex, MutexGuard};
@@ -30,6 +30,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Db {
     pool: DatabaseConnection,
+    /// On SQLite, one connection of its own: a connection drops all its cached pages whenever another has written.
+    writer: DatabaseConnection,
     /// Writers queue here, so that waiting for the database's lock doesn't use up the pool.
     turn: Mutex<()>,
     /// SQLite lets a busy writer keep other processes out for good. Whoever waits for its lock holds this file's, so
@@ -63,13 +65,26 @@ fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {
     let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
     options.map_sqlx_sqlite_opts(move |sqlite| {
         let sqlite = file.iter().fold(sqlite, |sqlite, file| sqlite.filename(file)).busy_timeout(LONGEST_WAIT);
+        // In pages. Each publish changes the same few dozen, which a checkpoint copies only once.
+        let sqlite = sqlite.pragma("wal_autocheckpoint", "4000");
         sqlite.create_if_missing(true).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full)
     });
     options
 }
 
+pub(crate) trait Only<E: EntityTrait> {
+    /// The row of a query by a unique key. `one` would bind a limit, and SQLite compiles such a query anew each time.
+    async fn only(self, db: &impl ConnectionTrait) -> Result<Option<E::Model>, DbErr>;
+}
+
+impl<E: EntityTrait> Only<E> for Select<E> {
+    async fn only(self, db: &impl ConnectionTrait) -> Result<Option<E::Model>, DbErr> {
+        Ok(self.all(db).await?.pop())
+    }
+}
+
 pub(crate) async fn clock(db: &impl ConnectionTrait) -> Result<clock::Model, DbErr> {
-    clock::Entity::find().one(db).await?.ok_or_else(|| DbErr::RecordNotFound("the clock".to_owned()))
+    clock::Entity::find().only(db).await?.ok_or_else(|| DbErr::RecordNotFound("the clock".to_owned()))
 }
 
 impl clock::Model {
@@ -91,22 +106,24 @@ impl Db {
         }
         // A parse error would repeat the URL, password and all.
         let hide_url = |error: DbErr| error.to_string().replace(url.as_deref().unwrap_or("\0"), "…");
-        let pool = Database::connect(options.max_connections(settings.load.database_connections).clone())
-            .await
-            .map_err(|error| {
-                StartError::new(
-                    format!("can't open the database: {}", hide_url(error)),
-                    "check --database-url and --data-dir",
-                )
-            })?;
+        let mut connect = async |most| {
+            Database::connect(options.max_connections(most).clone()).await.map_err(|error| {
+                let cause = format!("can't open the database: {}", hide_url(error));
+                StartError::new(cause, "check --database-url and --data-dir")
+            })
+        };
+        let pool = connect(settings.load.database_connections).await?;
+        let writer = if url.is_none() { connect(1).await? } else { pool.clone() };
         let outage = Outage::new((pool.get_database_backend() == DbBackend::Postgres).then_some(options));
         let db = Self {
             pool,
+            writer,
             turn: Mutex::new(()),
             turnstile: url.is_none().then(|| settings.data_dir.join("registry.db-turn")),
             epoch: Epoch::new(),
             outage,
         };
+        db.check_encoding().await?;
         let write = db.write().await?;
         if !registry_migrations::migrate(&write).await? {
             return Err(StartError::new(
@@ -118,6 +135,21 @@ impl Db {
         Ok(db)
     }
 
+    /// In another, the first skill with a character that it lacks would fail to publish.
+    async fn check_encoding(&self) -> Result<(), StartError> {
+        if !self.is_postgres() {
+            return Ok(());
+        }
+        let row = self.pool.query_one_raw(Statement::from_string(DbBackend::Postgres, "SHOW server_encoding")).await?;
+        match row.map(|row| row.try_get_by_index::<String>(0)).transpose()?.unwrap_or_default().as_str() {
+            "UTF8" | "SQL_ASCII" => Ok(()),
+            other => Err(StartError::new(
+                format!("the database's encoding is {other}"),
+                "create it with `createdb --encoding UTF8 --template template0`",
+            )),
+        }
+    }
+
     pub(crate) fn read(&self) -> &DatabaseConnection {
         &self.pool
     }
@@ -127,17 +159,17 @@ impl Db {
     }
 
     /// Everything as it was at one moment, for as long as this lasts. Writers don't wait for it.
-    pub(crate) async fn snapshot(&self) -> Result<DatabaseTransaction, DbErr> {
+    pub(crate) async fn snapshot(&self) -> Result<(DatabaseTransaction, clock::Model), DbErr> {
         let (level, mode) =
             self.is_postgres().then_some((IsolationLevel::RepeatableRead, AccessMode::ReadOnly)).unzip();
         let snapshot = self.pool.begin_with_config(level, mode).await?;
-        clock(&snapshot).await.map(|_| snapshot)
+        clock(&snapshot).await.map(|clock| (snapshot, clock))
     }
 
     pub(crate) async fn write(&self) -> Result<Write<'_>, DbErr> {
         let queue = async {
-            let (turn, turnstile) =
-                (self.turn.lock().await, self.turnstile.as_ref().and_then(|path| File::create(path).ok()));
+            let open = |path| File::options().create(true).truncate(false).write(true).open(path).ok();
+            let (turn, turnstile) = (self.turn.lock().await, self.turnstile.as_ref().and_then(open));
             while turnstile.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
@@ -149,7 +181,7 @@ impl Db {
             sqlite_transaction_mode: Some(sea_orm::SqliteTransactionMode::Immediate),
             ..TransactionOptions::default()
         };
-        let transaction = self.pool.begin_with_options(options).await?;
+        let transaction = self.writer.begin_with_options(options).await?;
         if self.is_postgres() {
             // A replica that freezes with the lock loses it, and so can't stop the others for good.
             let lock = format!(
@@ -178,7 +210,7 @@ impl Db {
     /// A number that changes when the data does. It is exact for this process's writes, and under a light load for
     /// those of others too.
     pub(crate) async fn epoch(&self) -> Result<u64, DbErr> {
-        self.epoch.now(&self.pool).await
+        self.epoch.now(&self.pool, &self.outage).await
     }
 }
 

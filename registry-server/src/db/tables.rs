@@ -3,7 +3,7 @@
 // The derives make public items, in this private module.
 #![allow(unreachable_pub)]
 
-use sea_orm::{ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn};
+use sea_orm::{ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn, Related, RelationDef};
 
 /// A table as data, for what treats them all alike.
 pub(crate) struct Table {
@@ -359,5 +359,18 @@ tables! {
         #[sea_orm(primary_key, auto_increment = false)]
         pub day: i64,
         pub count: i64,
+    }
+}
+
+impl Related<account::Entity> for token::Entity {
+    fn to() -> RelationDef {
+        Self::belongs_to(account::Entity).from(token::Column::Account).to(account::Column::Handle).into()
+    }
+}
+
+/// The teams of the token's user.
+impl Related<membership::Entity> for token::Entity {
+    fn to() -> RelationDef {
+        Self::belongs_to(membership::Entity).from(token::Column::Account).to(membership::Column::Member).into()
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod replies;
 pub(crate) mod sender;
 
 use std::net::TcpListener;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::{Method, StatusCode, header};
@@ -68,7 +69,7 @@ pub(crate) async fn serve(
     tls: Option<rustls::ServerConfig>,
 ) -> std::io::Result<()> {
     let registry = Data::new(registry);
-    let (gate, load) = (Data::new(Gate::new(registry.clone())), &registry.settings.load);
+    let (gate, load) = (Arc::new(Gate::new(registry.clone())), &registry.settings.load);
     let (shared, last) = (registry.clone(), gate.clone());
     let mut server = HttpServer::new(move || {
         App::new()
@@ -80,7 +81,7 @@ pub(crate) async fn serve(
             .wrap(from_fn(adapters::plain_errors))
             .wrap(from_fn({
                 let gate = gate.clone();
-                move |request, next| gate.clone().into_inner().pass(request, next)
+                move |request, next| gate.clone().pass(request, next)
             }))
             .configure(configure)
             .default_service(web::to(no_route))

@@ -4,8 +4,8 @@ use registry_protocol::api::{Role, Scope};
 use registry_protocol::{Handle, NamePattern, Provenance, SkillName};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
-use crate::db::Write;
 use crate::db::tables::{skill, version};
+use crate::db::{Only, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
@@ -181,7 +181,7 @@ impl Viewer {
 
     pub(crate) async fn skill(&self, db: &impl ConnectionTrait, name: &SkillName) -> Result<skill::Model> {
         let query = skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).filter(self.readable());
-        query.one(db).await?.ok_or_else(|| no_such_skill(name))
+        query.only(db).await?.ok_or_else(|| no_such_skill(name))
     }
 }
 

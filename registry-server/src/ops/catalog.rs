@@ -3,12 +3,12 @@
 use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
 use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, Tag, Version};
 use registry_scanner::SkillTree;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Set};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, NotSet, QueryFilter};
 
 use super::access::Viewer;
 use super::waivers;
 use crate::db::tables::{content, dist_tag, skill, version};
-use crate::db::{Json, Text};
+use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{Registry, now};
 
@@ -21,31 +21,47 @@ pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Res
 
 /// Whoever may read it.
 pub(super) async fn skill_named(db: &impl ConnectionTrait, name: &SkillName) -> Result<Option<skill::Model>> {
-    Ok(skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).one(db).await?)
+    Ok(skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).only(db).await?)
 }
 
-/// The row of a version that is held, and in no queue.
+/// The row of a version that is held, and in no queue. It has no id yet.
 pub(super) fn new_version(
     registry: &Registry,
     (name, number): (&SkillName, &Version),
     (integrity, content, size): (Integrity, ContentDigest, u64),
     publisher: &Handle,
-) -> version::ActiveModel {
-    version::ActiveModel {
-        skill: Set(Text(name.clone())),
-        version: Set(Text(number.clone())),
-        state: Set(Text(VersionState::Held)),
-        integrity: Set(Text(integrity)),
-        content_digest: Set(Text(content)),
-        size: Set(size as i64),
-        publisher: Set(Text(publisher.clone())),
-        in_queue: Set(false),
-        urgency: Set(0),
-        reasons: Set(Json(Vec::new())),
-        scanned_with: Set(Text(registry.policy.stamp())),
-        created_at: Set(now()),
-        ..Default::default()
+) -> version::Model {
+    version::Model {
+        id: 0,
+        skill: Text(name.clone()),
+        version: Text(number.clone()),
+        state: Text(VersionState::Held),
+        integrity: Text(integrity),
+        content_digest: Text(content),
+        size: size as i64,
+        publisher: Text(publisher.clone()),
+        changelog: None,
+        foreign_digests: None,
+        wanted_tag: None,
+        leaf_index: None,
+        published_at: None,
+        withdrawal: None,
+        review: None,
+        in_queue: false,
+        urgency: 0,
+        reasons: Json(Vec::new()),
+        appeal: None,
+        scanned_with: Text(registry.policy.stamp()),
+        created_at: now(),
     }
+}
+
+/// Stores both under a new id.
+pub(super) async fn insert(write: &Write<'_>, version: &version::Model, content: content::Model) -> Result<()> {
+    let row = version::ActiveModel { id: NotSet, ..version.clone().into() };
+    let id = version::Entity::insert(row).exec(&**write).await?.last_insert_id;
+    let row = content::ActiveModel::from(content::Model { id, ..content });
+    Ok(content::Entity::insert(row).exec_without_returning(&**write).await.map(drop)?)
 }
 
 pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
@@ -54,7 +70,7 @@ pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
 }
 
 pub(crate) async fn content(db: &impl ConnectionTrait, version: &version::Model) -> Result<content::Model> {
-    let content = content::Entity::find_by_id(version.id).one(db).await?;
+    let content = content::Entity::find_by_id(version.id).only(db).await?;
     content.ok_or_else(|| Error::internal(format!("version {} has no contents", version.id)))
 }
 
@@ -65,7 +81,7 @@ pub(super) async fn version_of(
     number: &Version,
 ) -> Result<version::Model> {
     let query = version::Entity::find().filter(version::Column::Skill.eq(skill.name.clone()));
-    let version = query.filter(version::Column::Version.eq(number.to_string())).one(db).await?;
+    let version = query.filter(version::Column::Version.eq(number.to_string())).only(db).await?;
     version.filter(|version| viewer.sees(skill, version)).ok_or_else(|| {
         let name = &*skill.name;
         Error::not_found(format!("`{name}` has no version {number}"))
@@ -185,11 +201,8 @@ pub(crate) async fn files(
 }
 
 /// A version and its skill as they are now, for one who was allowed to read it a moment ago.
-pub(super) async fn reread(
-    write: &crate::db::Write<'_>,
-    seen: &version::Model,
-) -> Result<(skill::Model, version::Model)> {
+pub(super) async fn reread(write: &Write<'_>, seen: &version::Model) -> Result<(skill::Model, version::Model)> {
     let skill = skill_named(&**write, &seen.skill).await?;
-    let version = version::Entity::find_by_id(seen.id).one(&**write).await?;
+    let version = version::Entity::find_by_id(seen.id).only(&**write).await?;
     skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
 }

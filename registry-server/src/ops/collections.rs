@@ -11,7 +11,7 @@ use super::access::{Actor, Viewer};
 use super::shelf::Shelf;
 use super::{audit, ownership, typed};
 use crate::db::tables::{collection, member};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{Registry, now};
 
@@ -31,7 +31,7 @@ fn readable(viewer: &Viewer) -> Condition {
 }
 
 async fn find(db: &impl ConnectionTrait, viewer: &Viewer, name: &SkillName) -> Result<collection::Model> {
-    let row = collection::Entity::find_by_id(Text(name.clone())).filter(readable(viewer)).one(db).await?;
+    let row = collection::Entity::find_by_id(Text(name.clone())).filter(readable(viewer)).only(db).await?;
     row.ok_or_else(|| {
         Error::not_found(format!("there is no collection named `{name}`")).hint("`registry collection list` shows them")
     })
@@ -106,7 +106,7 @@ pub(crate) async fn create(
     actor.require_full()?;
     let write = registry.db.write().await?;
     let owner = ownership::owner_for_new(&*write, actor, name, settings.owner.as_ref()).await?;
-    if collection::Entity::find_by_id(Text(name.clone())).one(&*write).await?.is_some() {
+    if collection::Entity::find_by_id(Text(name.clone())).only(&*write).await?.is_some() {
         return Err(
             Error::conflict(format!("there is already a collection named `{name}`")).hint("choose another name")
         );

@@ -1,12 +1,13 @@
 //! Appends to the log, in the transaction that makes the change.
 
-use registry_protocol::{Event, Hash, Leaf, Tree};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
+use registry_protocol::{Event, Hash, Leaf, RegistryKey, Tree};
+use sea_orm::sea_query::{Expr, ExprTrait};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
 use crate::db::tables::{identity, leaf, node, rotation};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
-use crate::identity::{current, random};
+use crate::identity::random;
 use crate::registry::now;
 
 const LEAVES_AT_ONCE: usize = 1000;
@@ -48,18 +49,43 @@ async fn store(write: &Write<'_>, leaves: Vec<leaf::Model>) -> Result<()> {
     Ok(())
 }
 
+/// The next index, which must be filled before the transaction commits.
+#[must_use]
+pub(super) struct Place {
+    position: i64,
+    /// The key in force there.
+    pub(super) key: RegistryKey,
+}
+
+impl Place {
+    pub(super) async fn next(write: &Write<'_>) -> Result<Self> {
+        let size = identity::Column::LogSize;
+        let grow = identity::Entity::update_many().col_expr(size, Expr::col(size).add(1));
+        let state = grow.exec_with_returning(&**write).await?.pop();
+        let state = state.ok_or_else(|| Error::internal("the identity row is missing"))?;
+        Ok(Self { position: state.log_size - 1, key: state.key.0 })
+    }
+
+    /// Gives the leaf's index.
+    pub(super) async fn fill(self, write: &Write<'_>, event: Event) -> Result<i64> {
+        let (db, position, leaf) = (&**write, self.position, Leaf::new(event, now(), random()));
+        let body = serde_json::to_string(&leaf).map_err(Error::internal)?;
+        if let Event::Rotate { to, .. } = &leaf.event {
+            identity::Entity::update_many()
+                .col_expr(identity::Column::Key, Expr::value(to.to_string()))
+                .exec(db)
+                .await?;
+            rotation::Entity::insert(rotation::Model { position }.into_active_model())
+                .exec_without_returning(db)
+                .await?;
+        }
+        let (skill, hash) = (leaf.event.skill().cloned().map(Text), Text(Leaf::hash(body.as_bytes())));
+        store(write, vec![leaf::Model { position, skill, hash, body: Some(body) }]).await?;
+        Ok(position)
+    }
+}
+
 /// Gives the new leaf's index.
 pub(super) async fn append(write: &Write<'_>, event: Event) -> Result<i64> {
-    let (db, leaf) = (&**write, Leaf::new(event, now(), random()));
-    let (state, body) = (current(db).await?, serde_json::to_string(&leaf).map_err(Error::internal)?);
-    let position = state.log_size;
-    let mut next = identity::ActiveModel { log_size: Set(position + 1), ..state.into() };
-    if let Event::Rotate { to, .. } = &leaf.event {
-        next.key = Set(Text((**to).clone()));
-        rotation::Entity::insert(rotation::Model { position }.into_active_model()).exec_without_returning(db).await?;
-    }
-    let (skill, hash) = (leaf.event.skill().cloned().map(Text), Text(Leaf::hash(body.as_bytes())));
-    store(write, vec![leaf::Model { position, skill, hash, body: Some(body) }]).await?;
-    next.update(db).await?;
-    Ok(position)
+    Place::next(write).await?.fill(write, event).await
 }

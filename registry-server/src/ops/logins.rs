@@ -9,8 +9,8 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, Query
 use super::access::Actor;
 use super::audit;
 use super::tokens::{self, Kind};
-use crate::db::Text;
 use crate::db::tables::login;
+use crate::db::{Only, Text};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::registry::{DAY, HOUR, Registry, now};
@@ -40,7 +40,7 @@ pub(crate) async fn confirm(registry: &Registry, actor: &Actor, from: Option<IpA
     registry.throttle.attempt(from, Some(&format!("SIGNED IN {}", actor.handle)))?;
     let code: String = code.chars().filter(char::is_ascii_alphabetic).collect();
     let write = registry.db.write().await?;
-    let login = login::Entity::find_by_id(code.to_uppercase()).one(&*write).await?;
+    let login = login::Entity::find_by_id(code.to_uppercase()).only(&*write).await?;
     let login = login.filter(|login| login.account.is_none() && now() < login.expires_at);
     let login = login.ok_or_else(|| {
         Error::invalid("no sign-in waits for that code").hint("check it, or run `registry login` again")
@@ -54,7 +54,7 @@ pub(crate) async fn collect(registry: &Registry, secret: &str) -> Result<Option<
     let ended =
         || Error::not_found("the sign-in was not confirmed within ten minutes").hint("run `registry login` again");
     let login =
-        login::Entity::find().filter(login::Column::Hash.eq(Text(Hash::of(secret)))).one(registry.db.read()).await?;
+        login::Entity::find().filter(login::Column::Hash.eq(Text(Hash::of(secret)))).only(registry.db.read()).await?;
     let login = login.filter(|login| now() < login.expires_at).ok_or_else(ended)?;
     let Some(user) = login.account else { return Ok(None) };
     let write = registry.db.write().await?;

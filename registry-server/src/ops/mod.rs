@@ -20,6 +20,7 @@ pub(crate) mod publish;
 pub(crate) mod publishers;
 pub(crate) mod queue;
 mod quota;
+mod ranking;
 mod release;
 pub(crate) mod rescan;
 pub(crate) mod resolve;

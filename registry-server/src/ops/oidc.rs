@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{audit, sessions, users};
 use crate::db::tables::{account, membership};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::registry::Registry;
@@ -123,7 +123,8 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
 
 /// Users are matched by issuer and subject alone. A name or an address is never proof of an existing account.
 async fn find_or_add(write: &Write<'_>, subject: String, claims: &Value) -> Result<account::Model> {
-    if let Some(user) = account::Entity::find().filter(account::Column::OidcSubject.eq(&subject)).one(&**write).await? {
+    if let Some(user) = account::Entity::find().filter(account::Column::OidcSubject.eq(&subject)).only(&**write).await?
+    {
         return Ok(user);
     }
     let names = ["preferred_username", "email", "name"]
@@ -131,7 +132,7 @@ async fn find_or_add(write: &Write<'_>, subject: String, claims: &Value) -> Resu
         .filter_map(|claim| claims[claim].as_str()?.split('@').next());
     let name =
         names.chain(["user"]).find_map(Handle::from_title).ok_or_else(|| Error::internal("`user` is a handle"))?;
-    let is_taken = account::Entity::find_by_id(Text(name.clone())).one(&**write).await?.is_some();
+    let is_taken = account::Entity::find_by_id(Text(name.clone())).only(&**write).await?.is_some();
     let handle = if is_taken {
         format!("{}-{}", format!("{name:.50}").trim_end_matches('-'), &Hash::of(&subject).to_string()[..6]).parse()?
     } else {
@@ -163,7 +164,7 @@ async fn follow_groups(write: &Write<'_>, oidc: &Oidc, user: account::Model, gro
         audit::record(write, audit::SERVER, "team.leave", &*row.team, &*handle).await?;
     }
     for team in wanted.into_iter().filter(|team| current.iter().all(|row| *row.team != **team)) {
-        if account::Entity::find_by_id(Text(team.clone())).one(db).await?.is_some_and(|account| account.is_team) {
+        if account::Entity::find_by_id(Text(team.clone())).only(db).await?.is_some_and(|account| account.is_team) {
             let row = membership::Model {
                 member: handle.clone(),
                 team: Text(team.clone()),
@@ -181,7 +182,8 @@ async fn follow_groups(write: &Write<'_>, oidc: &Oidc, user: account::Model, gro
 pub(crate) async fn create_teams(registry: &Registry) -> Result<()> {
     let write = registry.db.write().await?;
     for (_, team) in &registry.settings.oidc.oidc_team {
-        if !account::Entity::find_by_id(Text(team.clone())).one(&*write).await?.is_some_and(|account| account.is_team) {
+        if !account::Entity::find_by_id(Text(team.clone())).only(&*write).await?.is_some_and(|account| account.is_team)
+        {
             users::insert(&write, team, Role::Member, true).await?;
             audit::record(&write, audit::SERVER, "team.create", team, "").await?;
         }

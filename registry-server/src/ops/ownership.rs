@@ -7,17 +7,20 @@ use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, Set};
 use super::access::{Actor, Viewer};
 use super::{audit, catalog, log, publishers, quota, teams};
 use crate::db::tables::{account, skill};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
 /// Nobody is given a skill unasked: it would then be shown under their name.
 pub(super) async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, owner: &Handle) -> Result<()> {
-    if !actor.acts_for(owner) && !actor.is_admin() {
+    if actor.acts_for(owner) {
+        return Ok(());
+    }
+    if !actor.is_admin() {
         return Err(Error::forbidden(format!("you are in no team named `{owner}`"))
             .hint("`registry whoami` lists your teams; an administrator can choose any owner"));
     }
-    let account = account::Entity::find_by_id(Text(owner.clone())).one(db).await?;
+    let account = account::Entity::find_by_id(Text(owner.clone())).only(db).await?;
     account.map(drop).ok_or_else(|| Error::invalid(format!("there is no user or team named `{owner}`")))
 }
 
@@ -81,9 +84,8 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
         check_recipient(&*write, actor, owner).await?;
         let bytes = catalog::versions(&*write, name).await?.iter().map(|row| row.size).sum();
-        quota::check(registry, &*write, owner, bytes).await?;
-        quota::charge(&write, owner, bytes).await?;
-        quota::charge(&write, &skill.owner, -bytes).await?;
+        quota::charge(registry, &write, owner, bytes).await?;
+        quota::charge(registry, &write, &skill.owner, -bytes).await?;
         log::append(&write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
         for row in publishers::of(&*write, name).await? {
             publishers::end(&write, row).await?;

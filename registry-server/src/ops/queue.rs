@@ -2,9 +2,8 @@
 
 use registry_protocol::api::{Case, Queue, QueueItem, QueueQuery, Scope, VersionState};
 use registry_protocol::{Finding, Severity, SkillName, Version};
-use sea_orm::{
-    ColumnTrait, Condition, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
-};
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
 use super::access::Viewer;
 use super::{catalog, triage, typed, waivers};
@@ -39,7 +38,8 @@ fn item(row: version::Model) -> QueueItem {
 }
 
 pub(crate) async fn length(registry: &Registry, viewer: &Viewer) -> Result<u64> {
-    Ok(waiting(viewer)?.count(registry.db.read()).await?)
+    let count = waiting(viewer)?.select_only().column_as(version::Column::Id.count(), "count");
+    Ok(count.into_tuple::<i64>().all(registry.db.read()).await?.pop().unwrap_or(0) as u64)
 }
 
 pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuery) -> Result<Queue> {
@@ -69,7 +69,8 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
             )
         })
         .order_by_desc(version::Column::Urgency)
-        .order_by_asc(version::Column::State.eq(Text(VersionState::Published)))
+        // Spelled as in its index.
+        .order_by_asc(Expr::cust("state = 'published'"))
         .order_by_asc(version::Column::Id);
     let rows = rows.offset(skipped as u64).limit(PAGE as u64 + 1).all(db).await?;
     Ok(Queue {

@@ -7,13 +7,12 @@ use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
 use crate::db::tables::account;
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
-pub(super) async fn check(registry: &Registry, db: &impl ConnectionTrait, owner: &Handle, more: i64) -> Result<()> {
-    let stored = account::Entity::find_by_id(Text(owner.clone())).one(db).await?.map_or(0, |row| row.stored_bytes);
-    let (wanted, quota) = (ByteSize((stored + more) as u64), registry.settings.load.quota_of(owner));
+fn allow(registry: &Registry, owner: &Handle, bytes: i64) -> Result<()> {
+    let (wanted, quota) = (ByteSize(bytes as u64), registry.settings.load.quota_of(owner));
     if wanted <= quota {
         return Ok(());
     }
@@ -25,8 +24,15 @@ pub(super) async fn check(registry: &Registry, db: &impl ConnectionTrait, owner:
     .hint(format!("ask the operator to raise it, with --quota-for {owner}=SIZE")))
 }
 
-pub(super) async fn charge(write: &Write<'_>, owner: &Handle, bytes: i64) -> Result<()> {
+pub(super) async fn check(registry: &Registry, db: &impl ConnectionTrait, owner: &Handle, more: i64) -> Result<()> {
+    let stored = account::Entity::find_by_id(Text(owner.clone())).only(db).await?.map_or(0, |row| row.stored_bytes);
+    allow(registry, owner, stored + more)
+}
+
+/// It fails if that takes the owner over their quota. Giving bytes back never does.
+pub(super) async fn charge(registry: &Registry, write: &Write<'_>, owner: &Handle, bytes: i64) -> Result<()> {
     let column = account::Column::StoredBytes;
     let update = account::Entity::update_many().col_expr(column, Expr::col(column).add(bytes));
-    Ok(update.filter(account::Column::Handle.eq(owner.as_str())).exec(&**write).await.map(drop)?)
+    let rows = update.filter(account::Column::Handle.eq(owner.as_str())).exec_with_returning(&**write).await?;
+    if bytes < 0 { Ok(()) } else { allow(registry, owner, rows.first().map_or(bytes, |row| row.stored_bytes)) }
 }

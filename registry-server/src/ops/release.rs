@@ -1,30 +1,27 @@
-//! Turns a stored version into a signed release.
+//! Turns a version into a signed release.
 
 use registry_protocol::api::VersionState;
-use registry_protocol::{Event, Release, Review, Tag};
-use sea_orm::{ActiveModelTrait, Set};
+use registry_protocol::{Event, Handle, Release, Report, Tag};
+use sea_orm::{ActiveModelTrait, IntoActiveModel};
 
-use super::{catalog, log, tags, waivers, webhooks, withdraw};
+use super::log::Place;
+use super::{catalog, listing, tags, waivers, webhooks, withdraw};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
-use crate::identity;
 use crate::registry::{Registry, now};
 
+/// Signs it with `report`, which has the waivers applied, and logs it. The caller stores the two rows.
 pub(super) async fn sign(
     registry: &Registry,
     write: &Write<'_>,
-    skill: &skill::Model,
-    version: version::Model,
-    review: Option<Review>,
+    owner: &Handle,
+    report: Report,
+    version: &mut version::Model,
+    content: &mut content::Model,
 ) -> Result<()> {
-    withdraw::check_not_banned(&**write, *version.content_digest).await?;
-    let versions = catalog::versions(&**write, &skill.name).await?;
-    withdraw::check_not_revoked(&versions, *version.content_digest)?;
-    let content = catalog::content(&**write, &version).await?;
-    let report = waivers::applied_to(&**write, &skill.name, &content).await?;
-    let (name, number) = (skill.name.0.clone(), version.version.0.clone());
-    let signer = registry.duty.key_file()?.signer(&identity::current(&**write).await?.key)?;
+    let (name, number, place) = (version.skill.0.clone(), version.version.0.clone(), Place::next(write).await?);
+    let signer = registry.duty.key_file()?.signer(&place.key)?;
     let release = Release {
         registry: signer.key().name().to_owned(),
         name: name.clone(),
@@ -32,34 +29,59 @@ pub(super) async fn sign(
         integrity: *version.integrity,
         content_digest: *version.content_digest,
         size: version.size as u64,
-        owner: skill.owner.0.clone(),
+        owner: owner.clone(),
         published_at: now(),
         overrides: registry.policy.overrides().clone(),
         waivers: registry.policy.waived_in(&report),
         report,
-        review: review.clone(),
+        review: version.review.as_deref().cloned(),
         attribution: content.attribution.0.clone(),
     };
     let envelope = release.sign(&signer);
-    let event = Event::Release { name: name.clone(), version: number.clone(), statement: envelope.statement_hash() };
-    let leaf_index = log::append(write, event).await?;
-    content::ActiveModel { release: Set(Some(Json(envelope))), ..content.into() }.update(&**write).await?;
-    let version = version::ActiveModel {
-        state: Set(Text(VersionState::Published)),
-        leaf_index: Set(Some(leaf_index)),
-        published_at: Set(Some(release.published_at)),
-        review: Set(review.map(Json)),
-        ..version.into()
-    };
-    let version = version.update(&**write).await?;
-
-    webhooks::announce(registry, write, &version).await?;
-    if let Some(tag) = &version.wanted_tag {
-        return tags::point(write, &name, tag, Some(&number)).await;
-    }
-    // After `latest` was moved back from a bad version, the fix that follows must reach users.
-    if number.pre.is_empty() && catalog::highest_stable(&versions) <= Some(&number) {
-        tags::point(write, &name, &Tag::latest(), None).await?;
-    }
+    let event = Event::Release { name, version: number, statement: envelope.statement_hash() };
+    version.leaf_index = Some(place.fill(write, event).await?);
+    (version.state, version.published_at) = (Text(VersionState::Published), Some(release.published_at));
+    content.release = Some(Json(envelope));
     Ok(())
+}
+
+/// Sends the webhook for a version that was just stored, and if it is published, moves its tag. `others` are the
+/// skill's versions from before.
+pub(super) async fn announce(
+    registry: &Registry,
+    write: &Write<'_>,
+    version: &version::Model,
+    others: &[version::Model],
+) -> Result<()> {
+    webhooks::announce(registry, write, version).await?;
+    let (name, number) = (&*version.skill, &*version.version);
+    match &version.wanted_tag {
+        _ if *version.state != VersionState::Published => Ok(()),
+        Some(tag) => tags::point(write, name, tag, Some(number)).await,
+        // After `latest` was moved back from a bad version, the fix that follows must reach users.
+        None if !others.is_empty() && number.pre.is_empty() && catalog::highest_stable(others) <= Some(number) => {
+            tags::point(write, name, &Tag::latest(), None).await
+        }
+        None => Ok(()),
+    }
+}
+
+/// Publishes a version that was held, with the review that it has been given.
+pub(super) async fn approve(
+    registry: &Registry,
+    write: &Write<'_>,
+    skill: skill::Model,
+    mut version: version::Model,
+) -> Result<()> {
+    let db = &**write;
+    withdraw::check_not_banned(db, *version.content_digest).await?;
+    let others = catalog::versions(db, &skill.name).await?;
+    withdraw::check_not_revoked(&others, *version.content_digest)?;
+    let mut content = catalog::content(db, &version).await?;
+    let report = waivers::applied_to(db, &skill.name, &content).await?;
+    sign(registry, write, &skill.owner, report, &mut version, &mut content).await?;
+    content.into_active_model().reset_all().update(db).await?;
+    let version = version.into_active_model().reset_all().update(db).await?;
+    announce(registry, write, &version, &others).await?;
+    listing::refresh(write, skill).await
 }

@@ -5,7 +5,7 @@ use registry_protocol::{Review, SkillName, Version};
 use sea_orm::{ActiveModelTrait, Set};
 
 use super::access::{Actor, Viewer};
-use super::{audit, catalog, listing, release, rescan, typed, waivers};
+use super::{audit, catalog, release, rescan, typed, waivers};
 use crate::db::tables::version;
 use crate::db::{Json, Text};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ fn check_is_open(version: &version::Model, verdict: Verdict) -> Result<()> {
         Err(Error::conflict(format!("{label} is {} and waits for no decision{decided}", *version.state)))
     } else if is_published != (verdict == Verdict::Acknowledge) {
         Err(Error::conflict(format!("{label} is {}", *version.state)).hint(if is_published {
-            "acknowledge it"
+            "acknowledge it, or withdraw it for good with `registry revoke`"
         } else {
             "approve or reject it"
         }))
@@ -81,13 +81,12 @@ pub(crate) async fn decide(
     let decided = version::ActiveModel {
         state: Set(state),
         in_queue: Set(false),
-        review: Set(Some(Json(review.clone()))),
+        review: Set(Some(Json(review))),
         ..version.into()
     };
     let version = decided.update(&*write).await?;
     if verdict == Verdict::Approve {
-        release::sign(registry, &write, &skill, version, Some(review)).await?;
-        listing::refresh(&write, skill).await?;
+        release::approve(registry, &write, skill, version).await?;
     }
     Ok(write.commit().await?)
 }

@@ -1,12 +1,13 @@
 //! Lists and searches the catalog.
 
 use registry_protocol::api::{Category, Page, SearchQuery, SkillSummary};
-use sea_orm::sea_query::{Expr, ExprTrait, JoinType, SelectStatement};
+use sea_orm::sea_query::{Expr, SelectStatement};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
 use super::access::Viewer;
 use super::listing::label_of;
-use super::{catalog, typed, words};
+use super::words::Words;
+use super::{catalog, ranking, typed};
 use crate::db::tables::{label, skill};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
@@ -46,30 +47,29 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
     if !(1..=200).contains(&limit) {
         return Err(Error::invalid("`limit` must be from 1 to 200"));
     }
-    let text = query.q.as_deref().map(str::trim).filter(|text| !text.is_empty());
-    let mut skills = filtered(viewer, query).limit(limit as u64 + 1);
-    let mut skipped = None;
-    if let Some(text) = text {
-        let Some((matches, rank)) = words::query(db.get_database_backend(), text) else {
-            return Ok(Page { items: Vec::new(), next_cursor: None });
-        };
-        let offset = query.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
-        let offset = *skipped.insert(offset.map_err(|_| Error::invalid("`cursor` is not from this search"))?);
-        QueryTrait::query(&mut skills).join(
-            JoinType::InnerJoin,
-            "search",
-            Expr::col(("search", "rowid")).equals(("skills", "id")),
-        );
-        let is_exact = skill::Column::Name.eq(label_of(text).replace(' ', "-"));
-        skills = skills.filter(matches).order_by_desc(is_exact).order_by_asc(rank).offset(u64::from(offset));
-    } else if let Some(last) = &query.cursor {
-        skills = skills.filter(skill::Column::Name.gt(label_of(last)));
-    }
-    let mut rows = skills.order_by_asc(skill::Column::Name).all(db).await?;
-    let next_cursor = (rows.len() > limit).then(|| match skipped {
-        Some(offset) => (offset as usize + limit).to_string(),
-        None => rows[limit - 1].name.to_string(),
-    });
+    let skills = filtered(viewer, query);
+    let (mut rows, next_cursor) = match query.q.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
+        Some(text) => {
+            let Some(words) = Words::of(db.get_database_backend(), text) else {
+                return Ok(Page { items: Vec::new(), next_cursor: None });
+            };
+            let skipped = query.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
+            let skipped = skipped.map_err(|_| Error::invalid("`cursor` is not from this search"))? as usize;
+            let name = label_of(text).replace(' ', "-");
+            let ids = ranking::best(db, skills, (&words, &name), skipped + limit + 1).await?;
+            let ids = ids.get(skipped..).unwrap_or_default();
+            let mut rows = listed(viewer).filter(skill::Column::Id.is_in(ids.iter().copied())).all(db).await?;
+            rows.sort_by_key(|row| ids.iter().position(|id| *id == row.id));
+            (rows, (ids.len() > limit).then(|| (skipped + limit).to_string()))
+        }
+        None => {
+            let after = |skills: Select<_>, last| skills.filter(skill::Column::Name.gt(label_of(last)));
+            let skills = skills.apply_if(query.cursor.as_deref(), after).order_by_asc(skill::Column::Name);
+            let rows = skills.limit(limit as u64 + 1).all(db).await?;
+            let last = (rows.len() > limit).then(|| rows[limit - 1].name.to_string());
+            (rows, last)
+        }
+    };
     rows.truncate(limit);
     Ok(Page { items: rows.into_iter().map(catalog::summary).collect(), next_cursor })
 }

@@ -11,7 +11,7 @@ use super::access::Actor;
 use super::tokens::{self, Kind};
 use super::{audit, users};
 use crate::db::tables::{account, token};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::registry::{HOUR, Registry};
@@ -50,7 +50,7 @@ pub(crate) async fn sign_in(registry: &Registry, from: Option<IpAddr>, name: &st
     registry.throttle.attempt(from, Some(&name))?;
     let user = match name.parse() {
         Ok(handle) => {
-            account::Entity::find_by_id(Text(handle)).one(registry.db.read()).await?.filter(|user| !user.disabled)
+            account::Entity::find_by_id(Text(handle)).only(registry.db.read()).await?.filter(|user| !user.disabled)
         }
         Err(_) => None,
     };
@@ -70,7 +70,7 @@ fn used_link() -> Error {
 }
 
 async fn use_up(write: &Write<'_>, kind: Kind, secret: &str) -> Result<account::Model> {
-    let (token, user) = tokens::find(&**write, kind, secret).await?.ok_or_else(used_link)?;
+    let (token, user, _) = tokens::find(&**write, kind, secret).await?.ok_or_else(used_link)?;
     token::Entity::delete_by_id(token.id).exec(&**write).await?;
     Ok(user)
 }

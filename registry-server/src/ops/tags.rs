@@ -7,7 +7,7 @@ use sea_orm::{ActiveModelTrait, EntityTrait, IntoActiveModel};
 use super::access::Viewer;
 use super::{audit, catalog, listing, log};
 use crate::db::tables::dist_tag;
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
@@ -26,7 +26,7 @@ pub(crate) async fn set(
             return Err(Error::conflict(format!("{name}@{number} is {state}")).hint("tag a published version"));
         }
     } else if *tag != Tag::latest()
-        && dist_tag::Entity::find_by_id((Text(name.clone()), Text(tag.clone()))).one(&*write).await?.is_none()
+        && dist_tag::Entity::find_by_id((Text(name.clone()), Text(tag.clone()))).only(&*write).await?.is_none()
     {
         return Err(
             Error::not_found(format!("`{name}` has no tag `{tag}`")).hint(format!("`registry tag {name}` lists them"))
@@ -48,7 +48,7 @@ pub(crate) async fn set(
 /// Records the move, unless the tag is there already.
 pub(super) async fn point(write: &Write<'_>, name: &SkillName, tag: &Tag, target: Option<&Version>) -> Result<()> {
     let (skill, key) = (Text(name.clone()), Text(tag.clone()));
-    let current = dist_tag::Entity::find_by_id((skill.clone(), key.clone())).one(&**write).await?;
+    let current = dist_tag::Entity::find_by_id((skill.clone(), key.clone())).only(&**write).await?;
     if current.as_ref().map(|row| &*row.version) == target {
         return Ok(());
     }

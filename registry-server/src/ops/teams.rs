@@ -7,7 +7,7 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use super::access::Actor;
 use super::{audit, users};
 use crate::db::tables::{account, membership, prefix};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
@@ -56,7 +56,7 @@ async fn open<'a>(registry: &'a Registry, actor: &Actor, team: &Handle, is_leavi
         );
     }
     let write = registry.db.write().await?;
-    let found = account::Entity::find_by_id(Text(team.clone())).one(&*write).await?.filter(|account| account.is_team);
+    let found = account::Entity::find_by_id(Text(team.clone())).only(&*write).await?.filter(|account| account.is_team);
     found.map(|_| write).ok_or_else(|| {
         Error::not_found(format!("there is no team named `{team}`"))
             .hint("an administrator can make it with `registry team create`")

@@ -8,7 +8,7 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use super::access::{Actor, role_for};
 use super::{audit, mirror, typed, users};
 use crate::db::tables::{account, membership, token};
-use crate::db::{Json, Text, Write};
+use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::registry::{Registry, now};
@@ -88,32 +88,26 @@ async fn end(write: &Write<'_>, which: Expr) -> Result<()> {
     Ok(())
 }
 
-/// A secret of this kind that has not ended, and its user, unless they are disabled.
+/// A secret of this kind that has not ended, with its user and their teams, unless they are disabled.
 pub(super) async fn find(
     db: &impl ConnectionTrait,
     kind: Kind,
     secret: &str,
-) -> Result<Option<(token::Model, account::Model)>> {
-    let token = token::Entity::find().filter(token::Column::Hash.eq(Text(Hash::of(secret)))).one(db).await?;
-    let Some(token) =
-        token.filter(|token| token.kind == kind.as_str() && token.expires_at.is_none_or(|end| now() < end))
-    else {
-        return Ok(None);
-    };
-    let user = account::Entity::find_by_id(token.account.clone()).one(db).await?;
-    Ok(user.filter(|user| !user.disabled).map(|user| (token, user)))
+) -> Result<Option<(token::Model, account::Model, Vec<membership::Model>)>> {
+    let token = token::Entity::find().filter(token::Column::Hash.eq(Text(Hash::of(secret))));
+    let rows = token.find_also_related(account::Entity).find_also_related(membership::Entity);
+    let mut rows = rows.order_by_asc(membership::Column::Team).all(db).await?;
+    let teams = rows.iter_mut().filter_map(|(.., team)| team.take()).collect();
+    let Some((token, Some(user), _)) = rows.pop() else { return Ok(None) };
+    let is_live = token.kind == kind.as_str() && token.expires_at.is_none_or(|end| now() < end) && !user.disabled;
+    Ok(is_live.then_some((token, user, teams)))
 }
 
 /// It is not cached, so a revocation, a new role or a disabled user counts from the next request.
 pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) -> Result<Option<Actor>> {
     let db = registry.db.read();
-    let Some((token, user)) = find(db, kind, secret).await? else { return Ok(None) };
+    let Some((token, user, teams)) = find(db, kind, secret).await? else { return Ok(None) };
     registry.throttle.recognise(*token.hash, &user.handle);
-    let teams = membership::Entity::find()
-        .filter(membership::Column::Member.eq(token.account))
-        .order_by_asc(membership::Column::Team)
-        .all(db)
-        .await?;
     let accounts = teams.iter().map(|row| row.team.clone()).chain([user.handle.clone()]).collect();
     let granted = match registry.duty.mirror_of() {
         Some(_) => Some(mirror::grants::of(db, accounts).await?),
@@ -202,7 +196,7 @@ pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken
 /// revoked token end too, or a thief could keep one.
 pub(crate) async fn revoke(registry: &Registry, actor: &Actor, id: &str) -> Result<()> {
     let write = registry.db.write().await?;
-    let token = token::Entity::find_by_id(id.replace('\0', "")).one(&*write).await?;
+    let token = token::Entity::find_by_id(id.replace('\0', "")).only(&*write).await?;
     let token = token.filter(|token| {
         token.id == actor.token_id || (token.kind == Kind::Api.as_str() && managed(actor, Some(&token.account)).is_ok())
     });

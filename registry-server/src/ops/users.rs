@@ -11,7 +11,7 @@ use super::access::Actor;
 use super::audit;
 use super::tokens::{self, Kind};
 use crate::db::tables::{account, token};
-use crate::db::{Text, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{DAY, HOUR, Registry, now};
 
@@ -19,12 +19,12 @@ use crate::registry::{DAY, HOUR, Registry, now};
 const FIRST_TOKEN: &str = "first";
 
 pub(super) async fn find(db: &impl ConnectionTrait, handle: &Handle) -> Result<account::Model> {
-    let user = account::Entity::find_by_id(Text(handle.clone())).one(db).await?.filter(|account| !account.is_team);
+    let user = account::Entity::find_by_id(Text(handle.clone())).only(db).await?.filter(|account| !account.is_team);
     user.ok_or_else(|| Error::not_found(format!("there is no user named `{handle}`")))
 }
 
 pub(super) async fn insert(write: &Write<'_>, handle: &Handle, role: Role, is_team: bool) -> Result<account::Model> {
-    if account::Entity::find_by_id(Text(handle.clone())).one(&**write).await?.is_some() {
+    if account::Entity::find_by_id(Text(handle.clone())).only(&**write).await?.is_some() {
         return Err(Error::conflict(format!("a user or team is named `{handle}` already")).hint("choose another name"));
     }
     let (handle, role) = (Text(handle.clone()), Text(role));
@@ -115,7 +115,7 @@ fn first_admin() -> Result<Handle> {
 /// Makes the first administrator. Says whether this is the first start, and gives their token if it was made here.
 pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Result<(bool, Option<String>)> {
     let (write, admin) = (registry.db.write().await?, first_admin()?);
-    let is_first = account::Entity::find_by_id(Text(admin.clone())).one(&*write).await?.is_none();
+    let is_first = account::Entity::find_by_id(Text(admin.clone())).only(&*write).await?.is_none();
     if is_first {
         insert(&write, &admin, Role::Admin, false).await?;
     }
@@ -125,7 +125,7 @@ pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Re
             id: FIRST_TOKEN.to_owned(),
             ..tokens::row(Kind::Api, secret, &admin, "first administrator", None)
         };
-        if token::Entity::find_by_id(FIRST_TOKEN).one(&*write).await?.is_none_or(|old| old.hash != row.hash) {
+        if token::Entity::find_by_id(FIRST_TOKEN).only(&*write).await?.is_none_or(|old| old.hash != row.hash) {
             token::Entity::delete_by_id(FIRST_TOKEN).exec(&*write).await?;
             row.into_active_model().insert(&*write).await?;
             audit::record(&write, audit::SERVER, "token.create", &admin, FIRST_TOKEN).await?;

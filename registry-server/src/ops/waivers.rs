@@ -80,7 +80,8 @@ pub(super) async fn apply(
     report: &Report,
     files: &[FileEntry],
 ) -> Result<Report> {
-    let (waivers, scanned, mut report) = (in_force(db, name).await?, report, report.clone());
+    let waivers = if report.worst() > Some(Severity::Note) { in_force(db, name).await? } else { Vec::new() };
+    let (scanned, mut report) = (report, report.clone());
     for finding in report.findings.iter_mut().filter(|finding| finding.severity < Severity::Block) {
         if waivers
             .iter()

@@ -10,7 +10,7 @@ use sea_orm::{
 use super::access::{Actor, Viewer};
 use super::{audit, catalog, listing, log, typed, webhooks};
 use crate::db::tables::{account, revocation, skill, version};
-use crate::db::{Json, Text, Write};
+use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::{Registry, now};
 
@@ -161,7 +161,7 @@ async fn revoke(
 
 async fn ban_of(db: &impl ConnectionTrait, content: ContentDigest) -> Result<Option<revocation::Model>> {
     let line = Revocation::Content(content).to_string();
-    Ok(revocation::Entity::find().filter(revocation::Column::Line.eq(line)).one(db).await?)
+    Ok(revocation::Entity::find().filter(revocation::Column::Line.eq(line)).only(db).await?)
 }
 
 pub(super) async fn check_not_banned(db: &impl ConnectionTrait, content: ContentDigest) -> Result<()> {
@@ -191,7 +191,7 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
             (Condition::all().add(version::Column::ContentDigest.eq(Text(*content))), content.to_string())
         }
         SweepTarget::Publisher(handle) => {
-            let known = account::Entity::find_by_id(Text(handle.clone())).one(&*write).await?;
+            let known = account::Entity::find_by_id(Text(handle.clone())).only(&*write).await?;
             known.ok_or_else(|| Error::not_found(format!("there is no user or team named `{handle}`")))?;
             let owned = skill::Entity::find()
                 .select_only()

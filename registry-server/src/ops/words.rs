@@ -14,26 +14,35 @@ use crate::error::Result;
 /// Four fields of this many words stay within the 16,383 positions of a PostgreSQL `tsvector`.
 const WORDS_PER_FIELD: usize = 4000;
 const WORDS_PER_QUERY: usize = 32;
+/// A title's words are indexed again after this, so that they can be found without reading every other use of them.
+const IN_TITLE: char = '§';
+/// In bytes. The rest of a word is dropped.
+const LONGEST_WORD: usize = 64;
 
 /// Chinese and Japanese put no spaces between words, so each character is indexed, and found as part of a phrase.
 fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3134f}')
 }
 
-/// Lowercase runs of letters and digits, without accents. They hold nothing that either query language reads.
-fn phrases(text: &str) -> Vec<Vec<String>> {
-    let mut phrases: Vec<Vec<String>> = Vec::new();
-    let mut previous = None;
-    for c in text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase) {
+/// Lowercase runs of letters and digits, without accents. They hold nothing that either query language reads. A space
+/// parts the words of one phrase, and a line break the phrases.
+fn phrases(text: &str) -> String {
+    let (mut phrases, mut previous, mut start) = (String::with_capacity(text.len()), None, 0);
+    let mut add = |c: char| {
         let kind = c.is_alphanumeric().then(|| is_unspaced(c));
-        match (kind, phrases.last_mut().filter(|_| kind == previous)) {
-            (None, _) => {}
-            (Some(true), Some(phrase)) => phrase.push(c.into()),
-            (Some(false), Some(phrase)) if phrase[0].len() < 64 => phrase[0].push(c),
-            (Some(false), Some(_)) => {}
-            (Some(_), None) => phrases.push(vec![c.into()]),
+        if kind.is_some() && !phrases.is_empty() && (kind != previous || kind == Some(true)) {
+            phrases.push(if kind == previous { ' ' } else { '\n' });
+            start = phrases.len();
+        }
+        if kind.is_some() && phrases.len() - start < LONGEST_WORD {
+            phrases.push(c);
         }
         previous = kind;
+    };
+    if text.is_ascii() {
+        text.bytes().for_each(|byte| add(byte.to_ascii_lowercase().into()));
+    } else {
+        text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).for_each(add);
     }
     phrases
 }
@@ -44,7 +53,7 @@ pub(super) fn of_instructions(tree: &SkillTree) -> String {
 
 fn for_index(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(WORDS_PER_FIELD * 16)];
-    phrases(start).into_iter().flatten().take(WORDS_PER_FIELD).collect::<Vec<_>>().join(" ")
+    phrases(start).split_ascii_whitespace().take(WORDS_PER_FIELD).collect::<Vec<_>>().join(" ")
 }
 
 /// Every word is searched as a prefix, so dropping its ending finds `convert` for `converting`.
@@ -54,8 +63,9 @@ fn stem(word: &str) -> &str {
 }
 
 pub(super) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -> Result<()> {
+    let title = for_index(&format!("{} {}", *skill.name, skill.display_name));
     let fields = [
-        for_index(&format!("{} {}", *skill.name, skill.display_name)),
+        title.split(' ').fold(title.clone(), |all, word| format!("{all} {IN_TITLE}{word}")),
         for_index(&format!("{} {}", skill.category.as_deref().unwrap_or_default(), skill.tags.join(" "))),
         for_index(skill.description.as_deref().unwrap_or_default()),
         body.to_owned(),
@@ -84,23 +94,63 @@ pub(super) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -
     Ok(())
 }
 
-/// The condition that a row of `search` has every word of `text`, and its rank, lowest best. `None` if `text` has no words.
-pub(super) fn query(backend: DbBackend, text: &str) -> Option<(Expr, Expr)> {
-    let phrases = phrases(&text[..text.floor_char_boundary(WORDS_PER_QUERY * 16)]);
-    let terms =
-        phrases.iter().take(WORDS_PER_QUERY).map(|phrase| phrase.iter().map(|word| stem(word)).collect::<Vec<_>>());
-    if phrases.is_empty() {
-        None
-    } else if backend == DbBackend::Sqlite {
-        let query = terms.map(|words| format!("\"{}\"*", words.join(" "))).collect::<Vec<_>>().join(" AND ");
-        Some((Expr::cust_with_values("search MATCH ?", [query]), Expr::cust("bm25(search, 40.0, 10.0, 8.0, 0.5)")))
-    } else {
-        let query = terms.map(|words| format!("'{}':*", words.join("' <-> '"))).collect::<Vec<_>>().join(" & ");
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Within {
+    Title,
+    /// The title, the labels and the description.
+    Summary,
+    Everything,
+}
+
+/// Both engines read a whole word's matches only as far as they are wanted, and all of a prefix's.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Whole,
+    Prefix,
+}
+
+/// What was typed into a search.
+pub(super) struct Words {
+    backend: DbBackend,
+    phrases: String,
+}
+
+impl Words {
+    /// None if `text` has no words.
+    pub(super) fn of(backend: DbBackend, text: &str) -> Option<Self> {
+        let phrases = phrases(&text[..text.floor_char_boundary(WORDS_PER_QUERY * 16)]);
+        (!phrases.is_empty()).then_some(Self { backend, phrases })
+    }
+
+    fn query(&self, within: Within, form: Form) -> String {
+        let word = |word| match (within, if form == Form::Prefix { stem(word) } else { word }) {
+            (Within::Title, word) => format!("{IN_TITLE}{word}"),
+            (_, word) => word.to_owned(),
+        };
+        let (star, is_summary) = (if form == Form::Prefix { "*" } else { "" }, within == Within::Summary);
+        let term = |words: Vec<_>| match self.backend {
+            DbBackend::Sqlite => format!("{}\"{}\"{star}", if is_summary { "-body:" } else { "" }, words.join(" ")),
+            _ if is_summary => format!("'{}':{star}ABC", words.join("' <-> '")),
+            _ => format!("'{}'{}", words.join("' <-> '"), star.replace('*', ":*")),
+        };
+        let terms =
+            self.phrases.lines().take(WORDS_PER_QUERY).map(|phrase| term(phrase.split(' ').map(word).collect()));
+        terms.collect::<Vec<_>>().join(if self.backend == DbBackend::Sqlite { " AND " } else { " & " })
+    }
+
+    /// The condition that a row of `search` has them all.
+    pub(super) fn found(&self, within: Within, form: Form) -> Expr {
+        let sql = if self.backend == DbBackend::Sqlite { "search MATCH ?" } else { "search.words @@ $1::tsquery" };
+        Expr::cust_with_values(sql, [self.query(within, form)])
+    }
+
+    /// Of a row that has them anywhere, as prefixes. The lowest is best.
+    pub(super) fn rank(&self) -> Expr {
+        if self.backend == DbBackend::Sqlite {
+            return Expr::cust("bm25(search, 40.0, 10.0, 8.0, 0.5)");
+        }
         // With `&`, PostgreSQL ranks by how near the words are; with `|`, by the fields that they are in.
-        let rank = Expr::cust_with_values(
-            "-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)",
-            [query.replace('&', "|")],
-        );
-        Some((Expr::cust_with_values("search.words @@ $1::tsquery", [query]), rank))
+        let any = self.query(Within::Everything, Form::Prefix).replace('&', "|");
+        Expr::cust_with_values("-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)::float8", [any])
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Settings {
     #[arg(long, env = "REGISTRY_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR", global = true)]
     pub(crate) listen: String,
     /// The URL that users reach the registry at [default: the address served on]
-    #[arg(long, env = "REGISTRY_PUBLIC_URL", value_name = "URL", value_parser = http_url, global = true)]
+    #[arg(long, env = "REGISTRY_PUBLIC_URL", value_name = "URL", value_parser = site_url, global = true)]
     pub(crate) public_url: Option<Url>,
     /// Holds the database, the archives and the key, unless other flags move them
     #[arg(long, env = "REGISTRY_DATA_DIR", default_value = "registry-data", value_name = "DIR", global = true)]
@@ -70,7 +70,7 @@ pub(crate) struct Settings {
     /// A CI provider whose jobs may be trusted to publish: https://token.actions.githubusercontent.com, or a GitLab's URL
     #[arg(long, env = "REGISTRY_CI_ISSUER", value_name = "URL", value_delimiter = ',', value_parser = issuer)]
     pub(crate) ci_issuer: Vec<String>,
-    /// Sets the first administrator's token, for unattended starts
+    /// Sets the first administrator's token, of at least 16 characters, for unattended starts
     #[arg(long, env = "REGISTRY_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     admin_token: Option<String>,
     /// A file that holds the first administrator's token
@@ -176,6 +176,12 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
     Url::parse(text).ok().filter(is_http).ok_or("write it as https://skills.example.com")
 }
 
+/// Pages link to each other, and other clients look for /.well-known, from the root.
+fn site_url(text: &str) -> Result<Url, &'static str> {
+    let is_root = |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+    Some(http_url(text)?).filter(is_root).ok_or("give the registry a host or a port of its own, with no path")
+}
+
 fn secret(value: &Option<String>, file: &Option<PathBuf>) -> Result<Option<String>, StartError> {
     let read = |path: &PathBuf| {
         std::fs::read_to_string(path).map_err(StartError::about(format!("can't read {}", path.display())))
@@ -211,6 +217,12 @@ impl Settings {
     }
 
     pub(crate) fn admin_token(&self) -> Result<Option<String>, StartError> {
-        secret(&self.admin_token, &self.admin_token_file)
+        match secret(&self.admin_token, &self.admin_token_file)? {
+            Some(token) if token.len() < 16 => Err(StartError::new(
+                "the administrator's token has fewer than 16 characters",
+                "use the output of `openssl rand -hex 24`",
+            )),
+            token => Ok(token),
+        }
     }
 }

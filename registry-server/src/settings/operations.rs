@@ -27,7 +27,7 @@ pub(crate) struct Operations {
     /// Its PEM private key
     #[arg(long, env = "REGISTRY_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// With json, the first start prints no secret either
+    /// How log lines are written. With json, the first start prints no token or sign-in link
     #[arg(long, env = "REGISTRY_LOG_FORMAT", default_value = "text")]
     pub(crate) log_format: LogFormat,
     /// Log every request, and not only what went wrong

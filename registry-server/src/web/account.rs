@@ -48,18 +48,9 @@ pub(super) async fn change_tokens(form: Form) -> Result<HttpResponse> {
         tokens::revoke(registry, user, &id).await?;
         return Ok(form.visitor.done("/account", "The token is revoked."));
     }
-    let wanted = NewToken {
-        label: form.text("label").to_owned(),
-        scopes: form.all("scope").map(str::parse).collect::<Result<_, _>>()?,
-        names: form
-            .text("names")
-            .split([' ', ','])
-            .filter(|name| !name.is_empty())
-            .map(str::parse)
-            .collect::<Result<_, _>>()?,
-        days: form.optional("days")?,
-        user: None,
-    };
+    let mut wanted = NewToken::new(form.text("label"), form.all("scope").map(str::parse).collect::<Result<_, _>>()?);
+    let names = form.text("names").split([' ', ',']).filter(|name| !name.is_empty());
+    (wanted.names, wanted.days) = (names.map(str::parse).collect::<Result<_, _>>()?, form.optional("days")?);
     show(&form.visitor, tokens::create(registry, user, &wanted).await?.secret).await
 }
 

@@ -55,7 +55,10 @@ pub(super) async fn show(visitor: Visitor, name: Path<SkillName>) -> Result<Http
 
 fn settings(form: &Form) -> Result<CollectionChange> {
     let description = form.all("description").next().map(str::to_owned);
-    Ok(CollectionChange { description, owner: form.optional("owner")?, private: form.optional("private")? })
+    let mut change = CollectionChange::default();
+    (change.description, change.owner, change.private) =
+        (description, form.optional("owner")?, form.optional("private")?);
+    Ok(change)
 }
 
 pub(super) async fn create(form: Form) -> Result<HttpResponse> {

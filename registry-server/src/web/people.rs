@@ -42,7 +42,8 @@ pub(super) async fn page(visitor: Visitor) -> Result<HttpResponse> {
 
 pub(super) async fn change_user(form: Form) -> Result<HttpResponse> {
     let (registry, me, handle) = (&form.visitor.registry, form.visitor.actor()?, form.required("name")?);
-    let change = match form.text("action") {
+    let mut change = UserChange::default();
+    match form.text("action") {
         "add" => {
             return show(
                 &form.visitor,
@@ -51,10 +52,10 @@ pub(super) async fn change_user(form: Form) -> Result<HttpResponse> {
             .await;
         }
         "invite" => return show(&form.visitor, Some(users::invite(registry, me, &handle).await?)).await,
-        "role" => UserChange { role: Some(form.required("role")?), disabled: None },
-        action @ ("disable" | "enable") => UserChange { role: None, disabled: Some(action == "disable") },
+        "role" => change.role = Some(form.required("role")?),
+        action @ ("disable" | "enable") => change.disabled = Some(action == "disable"),
         _ => return Err(Error::invalid("the form has no action")),
-    };
+    }
     let user = users::change(registry, me, &handle, &change).await?;
     Ok(form
         .visitor

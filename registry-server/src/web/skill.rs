@@ -134,7 +134,8 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
 }
 
 pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResponse> {
-    let change = SkillChange { owner: form.optional("owner")?, private: form.optional("private")? };
+    let mut change = SkillChange::default();
+    (change.owner, change.private) = (form.optional("owner")?, form.optional("private")?);
     ops::ownership::change(&form.visitor.registry, &form.visitor.viewer()?, &name, &change).await?;
     Ok(form.visitor.done(&format!("/skills/{name}"), "Saved."))
 }

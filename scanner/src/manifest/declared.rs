@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::frontmatter::Document;
 use super::{catalog, permissions};
 
+/// What a `SKILL.md` states and requires, read without a scan.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Declared {
@@ -44,13 +45,17 @@ fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
     found
 }
 
+/// What is wrong with a `SKILL.md`.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct ManifestError(String);
+
 impl Declared {
-    /// The error says what is wrong with the file.
-    pub fn parse(skill_md: &[u8]) -> Result<Self, String> {
-        let document = Document::parse(skill_md, &Limits::default()).map_err(|fault| fault.message)?;
+    pub fn parse(skill_md: &[u8]) -> Result<Self, ManifestError> {
+        let document = Document::parse(skill_md, &Limits::default()).map_err(|fault| ManifestError(fault.message))?;
         let mut all = Permissions::default();
         if let Some(fault) = permissions::collect(&document, &mut all).pop() {
-            return Err(fault);
+            return Err(ManifestError(fault));
         }
         let words = |pointers: &[&str]| permissions::words(Some(&gather(&document, pointers).into()));
         let step = |kind: &'static str| {

@@ -11,7 +11,7 @@ mod wallet;
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
 use serde_json::Value;
 
-pub use self::declared::Declared;
+pub use self::declared::{Declared, ManifestError};
 pub(crate) use self::frontmatter::strict_fault;
 use self::frontmatter::{Document, Fault};
 pub(crate) use self::snippets::Snippet;

@@ -50,6 +50,7 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 /// Whether a finding only says that a skill strays from the Agent Skills specification.
+#[doc(hidden)]
 pub fn is_straying(finding: &Finding) -> bool {
     structure::ALL.iter().any(|rule| rule.id == finding.rule && rule.severity == Severity::Note)
 }

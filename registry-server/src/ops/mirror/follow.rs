@@ -164,7 +164,9 @@ async fn request(registry: &Registry, contents: Contents, wanted: &[lacking::Mod
         let since = if has_all_so_far { end } else { 0 };
         skills.push(Chosen { name: name.as_str().parse()?, versions: Vec::new(), since });
     }
-    Ok(ExportRequest { contents: Some(contents), skills, since: 0, known: super::state(db).await?.size() })
+    let mut request = ExportRequest::default();
+    (request.contents, request.skills, request.known) = (Some(contents), skills, super::state(db).await?.size());
+    Ok(request)
 }
 
 async fn note(registry: &Registry, outcome: Result<u64>) -> Result<()> {

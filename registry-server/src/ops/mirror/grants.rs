@@ -4,8 +4,8 @@ use registry_protocol::api::{MirrorGrant, Scope};
 use registry_protocol::{Handle, NamePattern};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
-use crate::db::Text;
 use crate::db::tables::{account, grant};
+use crate::db::{Only, Text};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
@@ -29,7 +29,7 @@ pub(crate) async fn set(registry: &Registry, actor: &Actor, wanted: MirrorGrant,
     actor.require(Scope::Admin)?;
     registry.duty.mirror()?;
     let (write, account, name) = (registry.db.write().await?, Text(wanted.account), Text(wanted.name));
-    if account::Entity::find_by_id(account.clone()).one(&*write).await?.is_none() {
+    if account::Entity::find_by_id(account.clone()).only(&*write).await?.is_none() {
         return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))
             .hint("make one with `registry user add` or `registry team create`"));
     }

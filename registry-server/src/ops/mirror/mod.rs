@@ -14,12 +14,13 @@ use registry_protocol::{Head, LogView};
 use sea_orm::{ConnectionTrait, EntityTrait, PaginatorTrait};
 
 use super::access::Viewer;
+use crate::db::Only;
 use crate::db::tables::{lacking, mirror};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
 pub(super) async fn state(db: &impl ConnectionTrait) -> Result<mirror::Model> {
-    mirror::Entity::find().one(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
+    mirror::Entity::find().only(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
 }
 
 impl mirror::Model {

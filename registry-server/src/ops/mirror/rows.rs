@@ -18,7 +18,7 @@ use sea_orm::{
 use super::import::Loaded;
 use super::spool::Spool;
 use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
-use crate::db::{Json, Text, Write};
+use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::foreign::Digests;
 use crate::ops::{catalog, listing, words};
@@ -130,14 +130,12 @@ impl<'a> Rows<'a> {
         }
         let open = self.open.as_mut().ok_or_else(|| Error::internal("a release came before its leaves"))?;
         if catalog::skill_named(db, &open.name).await?.is_none() {
-            let skill = listing::create(self.write, &open.name, &release.owner, open.private).await?;
             // A public skill that the newer catalog left out has turned private since.
-            if self.is_outdated
+            let withdrawn = self.is_outdated
                 && !open.private
-                && lacking::Entity::find_by_id(skill.name.clone()).one(db).await?.is_none()
-            {
-                skill::ActiveModel { withdrawn: Set(true), ..skill.into() }.update(db).await?;
-            }
+                && lacking::Entity::find_by_id(Text(open.name.clone())).only(db).await?.is_none();
+            let skill = skill::Model { withdrawn, ..listing::blank(&open.name, &release.owner, open.private) };
+            listing::insert(self.write, skill).await?;
         }
         // A restored origin may have it as it was before a reviewer approved it.
         let same = version::Entity::find().filter(version::Column::Skill.eq(release.name.as_str()));
@@ -145,7 +143,7 @@ impl<'a> Rows<'a> {
             .filter(version::Column::Version.eq(release.version.to_string()))
             .filter(version::Column::LeafIndex.is_null());
         if self.registry.duty.mirror_of().is_none()
-            && let Some(held) = same.one(db).await?
+            && let Some(held) = same.only(db).await?
         {
             content::Entity::delete_by_id(held.id).exec(db).await?;
             version::Entity::delete_by_id(held.id).exec(db).await?;
@@ -155,11 +153,11 @@ impl<'a> Rows<'a> {
         self.loaded.bytes += archive.as_ref().map_or(0, |_| release.size);
 
         let is_revoked = self.spool.after.revoked().covers(release.envelope().statement_hash(), release.content_digest);
-        let mut row = version::ActiveModel {
-            state: Set(Text(if is_revoked { VersionState::Revoked } else { VersionState::Published })),
-            leaf_index: Set(Some(index as i64)),
-            published_at: Set(Some(release.published_at)),
-            created_at: Set(release.published_at),
+        let mut row = version::Model {
+            state: Text(if is_revoked { VersionState::Revoked } else { VersionState::Published }),
+            leaf_index: Some(index as i64),
+            published_at: Some(release.published_at),
+            created_at: release.published_at,
             ..catalog::new_version(
                 self.registry,
                 (&release.name, &release.version),
@@ -172,14 +170,15 @@ impl<'a> Rows<'a> {
         let read = move || {
             let archive = archive?.0;
             let scan = Scan::archive(archive.bytes(), &Policy::for_release(Default::default()));
-            let digests = Digests::of(&name, scan.tree(), archive.bytes()).ok();
-            Some((scan.manifest().clone(), scan.tree().entries(), words::of_instructions(scan.tree()), digests))
+            let files = scan.tree().entries();
+            let digests = Digests::of(&name, scan.tree(), &files, archive.bytes()).ok();
+            Some((scan.manifest().clone(), files, words::of_instructions(scan.tree()), digests))
         };
         let (mut manifest, files, words, digests) = self.registry.compute(read).await?.unwrap_or_default();
-        row.foreign_digests = Set(digests.map(Json));
+        row.foreign_digests = digests.map(Json);
         manifest.category = manifest.category.or(category);
         let content = content::Model {
-            id: row.insert(db).await?.id,
+            id: 0,
             manifest: Json(manifest),
             report: Json(release.report.clone()),
             files: Json(files),
@@ -187,7 +186,7 @@ impl<'a> Rows<'a> {
             attribution: Json(release.attribution.clone()),
             release: Some(Json(release.envelope().clone())),
         };
-        Ok(content::Entity::insert(content.into_active_model()).exec_without_returning(db).await.map(drop)?)
+        catalog::insert(self.write, &row, content).await
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -71,7 +71,7 @@ pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, P
         tar.append_data(&mut header, name, bytes).map(|()| chain).map_err(unwritable(path))
     };
 
-    let snapshot = registry.db.snapshot().await?;
+    let (snapshot, _) = registry.db.snapshot().await?;
     let identity = identity::current(&snapshot).await?;
     // A key that is kept apart from the data is the operator's to back up.
     let is_with_data = registry.settings.signing_key.is_none() && registry.duty.mirror_of().is_none();

@@ -7,6 +7,7 @@ use registry_protocol::{ContentDigest, Event, Hash, Head, Inclusion, Integrity, 
 use registry_scanner::SkillTree;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
+use crate::db::Only;
 use crate::db::tables::{content, leaf, node, version};
 use crate::error::Result;
 use crate::ops::{log, proofs};
@@ -108,7 +109,7 @@ impl Checker<'_> {
             let proofs = proofs::prove_at(db, self.head.size, &indexes).await?;
             for row in rows {
                 let proof = proofs.iter().find(|proof| Some(proof.index as i64) == row.leaf_index);
-                let content = content::Entity::find_by_id(row.id).one(db).await?;
+                let content = content::Entity::find_by_id(row.id).only(db).await?;
                 let faults = [self.fault_of_archive(&row).await?, self.fault_of_release(&row, content, proof)];
                 self.found.problems.extend(
                     faults.into_iter().flatten().map(|fault| format!("{}@{}: {fault}", *row.skill, *row.version)),

@@ -9,8 +9,8 @@ use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter,
 
 use super::backup::{END, FORMAT, HEADER, Header, archives, chained};
 use super::dump::Rows;
-use crate::db::Write;
 use crate::db::tables::{identity, skill};
+use crate::db::{Only, Write};
 use crate::error::{Result, StartError};
 use crate::ops::{audit, listing};
 use crate::registry::open_stores;
@@ -66,7 +66,7 @@ fn read_header(path: &Path, bytes: &[u8]) -> Result<Header, StartError> {
 }
 
 async fn check_empty(db: &impl ConnectionTrait) -> Result<(), StartError> {
-    match identity::Entity::find().one(db).await? {
+    match identity::Entity::find().only(db).await? {
         Some(_) => {
             Err(StartError::new("there is a registry here already", "restore to an empty --data-dir or database"))
         }

@@ -1,0 +1,123 @@
+//! The one way in: scan, store, then record.
+
+mod plan;
+mod record;
+
+use actix_web::web::Bytes;
+use registry_protocol::api::{PublishQuery, Published, Scope};
+use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
+use registry_scanner::{CheckedSkill, Policy, Scan};
+
+use super::access::Actor;
+use super::numbering::Target;
+use super::{imports, quota, words};
+use crate::db;
+use crate::error::{Error, Result};
+use crate::foreign::Digests;
+use crate::registry::Registry;
+use crate::storage::Object;
+
+/// A skill as it arrives.
+pub(crate) enum Arrival {
+    /// A zip or a tar.gz.
+    Archive(Bytes),
+    /// Paths and their bytes.
+    Files(Vec<(String, Vec<u8>)>),
+}
+
+/// All that follows from the files alone, so that none of it is worked out under the write lock.
+struct Examined {
+    name: SkillName,
+    checked: CheckedSkill,
+    archive: Bytes,
+    integrity: Integrity,
+    digests: Digests,
+    words: String,
+}
+
+/// A skill that passed the scan, and what its sender asked for.
+struct Upload<'a> {
+    registry: &'a Registry,
+    actor: &'a Actor,
+    query: &'a PublishQuery,
+    attribution: Attribution,
+    skill: Examined,
+}
+
+fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result<Examined> {
+    let scan = match arrival {
+        Arrival::Archive(bytes) => Scan::archive(&bytes, policy),
+        Arrival::Files(files) => Scan::files(files, policy),
+    };
+    let checked = scan.accept().map_err(|report| Error::rejected(report.findings))?;
+    let name = name.or_else(|| checked.name()).ok_or_else(|| {
+        Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
+    })?;
+    let archive = Bytes::from(checked.pack());
+    Ok(Examined {
+        integrity: Integrity::of(&archive),
+        digests: Digests::of(&name, checked.tree(), checked.files(), &archive)?,
+        words: words::of_instructions(checked.tree()),
+        name,
+        checked,
+        archive,
+    })
+}
+
+fn attribution(actor: &Actor, query: &PublishQuery) -> Result<Attribution> {
+    let mut attribution = Attribution::default();
+    attribution.provenance = actor.provenance.clone();
+    attribution.import = imports::stated_in(query)?;
+    attribution.author = match (query.author_key.clone(), query.author_signature.clone()) {
+        (Some(key), Some(signature)) => Some(AuthorSignature { key, signature }),
+        (None, None) => None,
+        _ => return Err(Error::invalid("`authorKey` and `authorSignature` go together")),
+    };
+    Ok(attribution)
+}
+
+pub(crate) async fn publish(
+    registry: &Registry,
+    actor: &Actor,
+    query: &PublishQuery,
+    arrival: Arrival,
+) -> Result<Published> {
+    registry.duty.require_origin()?;
+    actor.require(Scope::Publish)?;
+    let (policy, name) = (registry.policy.clone(), query.name.clone());
+    let skill = registry.capacity.scans.run(move || examine(arrival, name, &policy)).await??;
+    let upload = Upload { registry, actor, query, attribution: attribution(actor, query)?, skill };
+    let (object, archive) = (Object::Archive(upload.skill.integrity.hash()), &upload.skill.archive);
+
+    // Planned now, to refuse before anything is stored, and again under the write lock if anything has changed.
+    let (snapshot, before) = registry.db.snapshot().await?;
+    let mut plan = upload.plan(&snapshot).await?;
+    let is_new = matches!(plan.target, Target::New(_));
+    if is_new {
+        quota::check(registry, &snapshot, &plan.owner, archive.len() as i64).await?;
+    }
+    if query.dry_run || !(is_new || query.tag.is_some() || query.private) {
+        return Ok(upload.reply(&plan, upload.triage(&snapshot, &plan).await?));
+    }
+    drop(snapshot);
+    if is_new {
+        registry.storage.put(object, archive.clone()).await?;
+    }
+
+    let write = registry.db.write().await?;
+    let clock = db::clock(&*write).await?;
+    if is_new && clock.may_have_swept_since(&before) {
+        registry.storage.put(object, archive.clone()).await?;
+    }
+    if clock.generation != before.generation {
+        let earlier = std::mem::replace(&mut plan, upload.plan(&*write).await?);
+        // The archive was not stored, so a version that arrived meanwhile must not make this one new.
+        if !is_new {
+            plan.target = earlier.target;
+        }
+    }
+    let triage = upload.triage(&*write, &plan).await?;
+    upload.record(&write, &plan, &triage).await?;
+    write.commit().await?;
+    Ok(upload.reply(&plan, triage))
+}

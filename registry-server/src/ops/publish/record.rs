@@ -1,0 +1,86 @@
+//! Carries out a plan. Every other writer waits meanwhile, so each row is written once, as it is to stay.
+
+use registry_protocol::Version;
+use registry_protocol::api::VersionState;
+
+use super::plan::Plan;
+use super::{Examined, Upload};
+use crate::db::tables::{content, version};
+use crate::db::{Json, Text, Write};
+use crate::error::Result;
+use crate::ops::numbering::Target;
+use crate::ops::triage::Triage;
+use crate::ops::{audit, catalog, listing, ownership, quota, release, tags};
+
+impl Upload<'_> {
+    pub(super) async fn record(&self, write: &Write<'_>, plan: &Plan, triage: &Triage) -> Result<()> {
+        let (registry, actor, name) = (self.registry, &self.actor.handle, &self.skill.name);
+        // A publish never makes a skill public.
+        let known = match plan.skill.clone() {
+            Some(skill) if self.query.private => Some(ownership::set_private(write, self.actor, skill, true).await?),
+            known => known,
+        };
+        match &plan.target {
+            Target::New(number) => {
+                let (mut version, mut content) = (self.version(number, triage), self.content());
+                quota::charge(registry, write, &plan.owner, version.size).await?;
+                if !triage.is_held {
+                    let report = triage.report.clone();
+                    release::sign(registry, write, &plan.owner, report, &mut version, &mut content).await?;
+                }
+                if known.is_none() {
+                    let skill = listing::blank(name, &plan.owner, self.query.private);
+                    listing::begin(write, skill, &version, &content).await?;
+                }
+                catalog::insert(write, &version, content).await?;
+                release::announce(registry, write, &version, &plan.versions).await?;
+
+                let is_private = known.as_ref().map_or(self.query.private, |skill| skill.private);
+                let tag = self.query.tag.as_ref().map(|tag| format!(", to be tagged {tag}")).unwrap_or_default();
+                let detail = format!("{}, owned by {}{tag}", if is_private { "private" } else { "public" }, plan.owner);
+                let action = if triage.is_held { "version.hold" } else { "version.publish" };
+                audit::record(write, actor, action, format!("{name}@{number}"), detail).await?;
+            }
+            Target::Existing(version) => {
+                if let Some(tag) = self.query.tag.as_ref().filter(|_| *version.state == VersionState::Published) {
+                    tags::point(write, name, tag, Some(&version.version)).await?;
+                    audit::record(write, actor, "tag.move", name, format!("{tag}: {}", *version.version)).await?;
+                }
+            }
+        }
+        match known {
+            Some(skill) => listing::refresh(write, skill).await,
+            None => Ok(()),
+        }
+    }
+
+    fn version(&self, number: &Version, triage: &Triage) -> version::Model {
+        let Examined { name, checked, archive, integrity, digests, .. } = &self.skill;
+        let archive = (*integrity, checked.content_digest(), archive.len() as u64);
+        let changelog = self.query.changelog.as_deref().map(|text| listing::one_line(text, 2000));
+        version::Model {
+            wanted_tag: self.query.tag.clone().map(Text),
+            changelog: changelog.filter(|text| !text.is_empty()),
+            foreign_digests: Some(Json(digests.clone())),
+            in_queue: !triage.reasons.is_empty(),
+            urgency: triage.severity as i64,
+            reasons: Json(triage.reasons.clone()),
+            ..catalog::new_version(self.registry, (name, number), archive, &self.actor.handle)
+        }
+    }
+
+    fn content(&self) -> content::Model {
+        let Examined { checked, words, .. } = &self.skill;
+        let mut manifest = checked.manifest().clone();
+        manifest.category = manifest.category.or_else(|| self.query.category.clone());
+        content::Model {
+            id: 0,
+            manifest: Json(manifest),
+            report: Json(checked.report().clone()),
+            files: Json(checked.files().to_vec()),
+            words: words.clone(),
+            attribution: Json(self.attribution.clone()),
+            release: None,
+        }
+    }
+}
