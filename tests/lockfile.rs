@@ -130,3 +130,23 @@ fn adding_and_dropping_a_linked_folder_keeps_the_pin_and_the_files() {
     author.ok("verify");
     assert_eq!(author.read("skills.lock"), lock);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_that_leads_nowhere_yet_is_judged_by_where_it_will_lead() {
+    let server = Server::start();
+    let (_, user) = cloned(&server);
+    std::fs::create_dir(user.path("../victim")).unwrap();
+    for (link, target) in [("way-out", "skills/../../victim"), ("loop", "loop"), ("alias", "skills")] {
+        std::os::unix::fs::symlink(target, user.path(link)).unwrap();
+    }
+    let install_to = |link: &str| {
+        edit_entry(&user, |entry| entry["targets"] = json!(["skills", link]));
+        user.run("install --yes")
+    };
+    install_to("way-out").exits(4).says("outside the project");
+    install_to("loop").exits(1).says("form a loop");
+    assert!(snapshot(&user.path("../victim")).is_empty());
+    install_to("alias").exits(0);
+    assert!(user.path("alias/pdf/SKILL.md").is_file());
+}

@@ -127,3 +127,22 @@ fn a_first_version_is_listed_as_a_later_one_would_be() {
     }
     assert_eq!(server.reader().names("search counts --tag sums"), ["moved", "next", "plain"]);
 }
+
+#[test]
+fn publishing_loses_no_download_that_is_counted_meanwhile() {
+    let server = Server::start_with(&["--no-rate-limit"]);
+    let upload = |text: &str| server.upload("name=pdf", zip_of(&[("SKILL.md", text)]));
+    upload("First.");
+    let (end, mut downloads) = (std::time::Instant::now() + std::time::Duration::from_secs(5), 0);
+    while std::time::Instant::now() < end {
+        server
+            .request(reqwest::Method::GET, "/v1/skills/pdf/1.0.0/archive")
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        downloads += 1;
+        upload(&format!("Change {downloads}."));
+    }
+    eventually(|| (server.get("/v1/skills/pdf")["downloads"] == downloads).then_some(()));
+}

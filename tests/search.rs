@@ -90,3 +90,17 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     assert_eq!(all("repo")[..5], ["report-maker", "report", "summary-longer", "summary", "longer-word"]);
     assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
 }
+
+#[test]
+fn the_order_of_results_tells_nothing_of_private_skills() {
+    let server = Server::start();
+    for (name, body) in [("one", "alpha alpha alpha beta"), ("two", "alpha beta beta beta")] {
+        server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", body)]));
+    }
+    (0..8).for_each(|n| _ = server.upload(&format!("name=other-{n}"), zip_of(&[("SKILL.md", "Other words.")])));
+    let orders = ["alpha", "beta"].map(|word| {
+        assert_eq!(server.upload("name=secret&private=true", zip_of(&[("SKILL.md", word)])).0, 201);
+        server.reader().names("search alpha beta")
+    });
+    assert_eq!((&orders[0], orders[0].len()), (&orders[1], 2));
+}

@@ -17,6 +17,7 @@ mod identity;
 mod jobs;
 mod metrics;
 mod ops;
+mod outbound;
 mod registry;
 mod secret_file;
 mod settings;

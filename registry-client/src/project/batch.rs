@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use registry_protocol::SkillName;
 use registry_protocol::api::VersionState;
+use registry_scanner::Scan;
 
 use super::fetch::Candidate;
 use super::inspect::OnDisk;
@@ -36,7 +37,14 @@ impl Project<'_> {
     ) -> Vec<Outcome<Change>> {
         let requests: Vec<_> =
             jobs.iter().flat_map(|job| &job.result).map(|job| (job.remote.clone(), job.wanted.clone())).collect();
-        let mut offers = self.offers(&requests, options.offline).into_iter();
+        let offers = std::thread::scope(|scope| {
+            // The first scan builds the rules' matchers, which takes as long as resolving 50 skills.
+            if goal == Goal::Install && !requests.is_empty() {
+                scope.spawn(|| Scan::files([("SKILL.md".to_owned(), b"Text.".to_vec())], &self.client.policy));
+            }
+            self.offers(&requests, options.offline)
+        });
+        let mut offers = offers.into_iter();
         let mut decide = |job: Job| {
             let offer = offers.next().expect("there is one result for each request");
             job.choose(self.client, offer, goal == Goal::Update).map(|choice| (job, choice))

@@ -10,20 +10,29 @@ use super::records::{Approval, Entry};
 use super::{Project, swap};
 use crate::{Error, ErrorKind, Result};
 
-/// Follows links in the part of `path` that exists.
+/// Past this many it is a loop. The path then stays as it is, and `check_targets` refuses it.
+const MOST_LINKS: usize = 40;
+
+/// Follows every link, also one that leads nowhere yet, since an install may make the folder that it needs.
 fn resolve(path: &Path) -> PathBuf {
-    let has_no_way_up = path.components().all(|part| part != Component::ParentDir);
-    if let Some(Ok(resolved)) = has_no_way_up.then(|| path.canonicalize()) {
-        return resolved;
-    }
-    let mut resolved = PathBuf::new();
+    path.canonicalize().unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
+}
+
+fn follow(mut resolved: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
     for part in path.components() {
         if part == Component::ParentDir {
             resolved.pop();
-        } else {
-            resolved.push(part);
-            resolved = resolved.canonicalize().unwrap_or(resolved);
+            continue;
         }
+        let next = resolved.join(part);
+        resolved = match (next.canonicalize(), next.read_link()) {
+            (Ok(real), _) => real,
+            (_, Ok(target)) if *links < MOST_LINKS => {
+                *links += 1;
+                follow(resolved, &target, links)
+            }
+            _ => next,
+        };
     }
     resolved
 }
@@ -78,6 +87,9 @@ impl Project<'_> {
     /// A repository must not reach outside itself, by a path in its lockfile or by a link, unless this user agreed.
     pub(super) fn check_targets(&self, name: &SkillName, targets: &BTreeSet<String>) -> Result<()> {
         for folder in targets.iter().map(|target| self.folder(target)) {
+            if folder.ancestors().any(Path::is_symlink) {
+                return Err(Error::failed(format!("the links at {} form a loop", folder.display())).hint("remove them"));
+            }
             let is_named = self.named.iter().any(|named| self.folder(named) == folder);
             let is_inside = folder
                 .strip_prefix(&self.root)

@@ -85,8 +85,8 @@ pub(super) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()
     let content = catalog::content(db, leading).await?;
 
     let mut row = showing(skill, &versions, latest, leading, &content).into_active_model().reset_all();
-    // SQLite would look for every row that refers to the name, as if it had changed.
-    row.name = NotSet;
+    // SQLite would look for every row that refers to the name, and the counts may have risen since they were read.
+    (row.name, row.downloads, row.stars) = (NotSet, NotSet, NotSet);
     let skill = row.update(db).await?;
     label::Entity::delete_many().filter(label::Column::Skill.eq(skill.name.clone())).exec(db).await?;
     index(write, &skill, &content).await

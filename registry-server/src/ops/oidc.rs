@@ -19,6 +19,7 @@ use crate::db::tables::{account, membership};
 use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
+use crate::outbound::client_for;
 use crate::registry::Registry;
 use crate::settings::Oidc;
 
@@ -36,11 +37,9 @@ pub(super) fn claims_of(token: &str) -> Option<Value> {
 }
 
 pub(super) async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
-    let client = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .timeout(Duration::from_secs(10))
-        .build()?;
-    let reply = client.execute(request.try_into()?).await?;
+    let request = reqwest::Request::try_from(request)?;
+    let client = client_for(request.url()).timeout(Duration::from_secs(10)).build()?;
+    let reply = client.execute(request).await?;
     let (status, headers) = (reply.status(), reply.headers().clone());
     let mut response = HttpResponse::new(reply.bytes().await?.into());
     (*response.status_mut(), *response.headers_mut()) = (status, headers);

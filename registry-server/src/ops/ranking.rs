@@ -1,12 +1,16 @@
 //! Puts the results of a search in order, at a cost that doesn't grow with their number.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{ColumnTrait, ConnectionTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use sea_orm::{
+    ColumnTrait, ConnectionTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
+};
 
 use super::words::{Form, Within, Words};
-use crate::db::tables::skill;
+use crate::db::Json;
+use crate::db::tables::skill::{self, Column};
 use crate::error::Result;
 
 /// Scoring reads every match. Past this many, they go by where the words are.
@@ -20,6 +24,36 @@ const TIERS: [(Within, Form); 5] = [
     (Within::Everything, Form::Prefix),
 ];
 
+const SCORED: [Column; 6] =
+    [Column::Name, Column::DisplayName, Column::Category, Column::Tags, Column::Description, Column::Downloads];
+
+#[derive(FromQueryResult)]
+struct Match {
+    id: i64,
+    name: String,
+    display_name: String,
+    category: Option<String>,
+    tags: Json<Vec<String>>,
+    description: Option<String>,
+    downloads: i64,
+    sparseness: f64,
+}
+
+fn by_score(rows: Vec<Match>, words: &Words, name: &str) -> impl Iterator<Item = i64> {
+    let lead = |row: &Match| {
+        let labels = format!("{} {}", row.category.as_deref().unwrap_or_default(), row.tags.join(" "));
+        let summary =
+            [format!("{} {}", row.name, row.display_name), labels, row.description.clone().unwrap_or_default()];
+        Reverse((row.name == name, words.score(summary)))
+    };
+    let mut rows: Vec<_> = rows.into_iter().map(|row| (lead(&row), row)).collect();
+    rows.sort_by(|(lead_a, a), (lead_b, b)| {
+        let by_use = (Reverse(a.downloads), &a.name).cmp(&(Reverse(b.downloads), &b.name));
+        lead_a.cmp(lead_b).then(a.sparseness.total_cmp(&b.sparseness)).then(by_use)
+    });
+    rows.into_iter().map(|(_, row)| row.id)
+}
+
 /// The ids of the best `wanted` of `skills` that have the words. One that is named `name` comes first.
 pub(super) async fn best(
     db: &impl ConnectionTrait,
@@ -27,7 +61,7 @@ pub(super) async fn best(
     (words, name): (&Words, &str),
     wanted: usize,
 ) -> Result<Vec<i64>> {
-    let ids = skills.select_only().column(skill::Column::Id);
+    let ids = skills.select_only().column(Column::Id);
     let matching = |within, form| {
         let mut rows = ids.clone().filter(words.found(within, form));
         // SQLite joins tables in this order. In the other, it would search once for each skill of a category.
@@ -37,20 +71,19 @@ pub(super) async fn best(
 
     let one_more = matching(Within::Everything, Form::Whole).offset(MOST_SCORED as u64);
     if one_more.into_tuple::<i64>().one(db).await?.is_none() {
-        let rows = matching(Within::Everything, Form::Prefix).column(skill::Column::Name).expr(words.rank());
-        let mut rows: Vec<(i64, String, f64)> = rows.limit(MOST_SCORED as u64 + 1).into_tuple().all(db).await?;
+        let rows = matching(Within::Everything, Form::Prefix).columns(SCORED).expr_as(words.sparseness(), "sparseness");
+        let rows: Vec<Match> = rows.limit(MOST_SCORED as u64 + 1).into_model().all(db).await?;
         if rows.len() <= MOST_SCORED {
-            rows.sort_by(|a, b| (b.1 == name).cmp(&(a.1 == name)).then(a.2.total_cmp(&b.2)).then(a.1.cmp(&b.1)));
-            return Ok(rows.into_iter().take(wanted).map(|(id, ..)| id).collect());
+            return Ok(by_score(rows, words, name).take(wanted).collect());
         }
     }
 
     let (mut best, mut seen) = (Vec::new(), HashSet::new());
     for (within, form) in TIERS {
         let rows = match within {
-            Within::Title => matching(within, form)
-                .order_by_desc(skill::Column::Name.eq(name))
-                .order_by_desc(skill::Column::Downloads),
+            Within::Title => {
+                matching(within, form).order_by_desc(Column::Name.eq(name)).order_by_desc(Column::Downloads)
+            }
             _ => matching(within, form),
         };
         let rows = rows.order_by_asc(Expr::col(("search", "rowid"))).limit(wanted as u64);

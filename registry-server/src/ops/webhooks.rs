@@ -10,13 +10,13 @@ use serde_json::json;
 use url::Url;
 
 use super::audit;
-use super::mirror::follow::root_cause;
 use crate::db::Write;
 use crate::db::tables::{outbox, version};
 use crate::error::{Error, Result, StartError};
 use crate::identity::random;
+use crate::outbound::{client_for, root_cause};
 use crate::registry::{HOUR, Registry, now};
-use crate::settings::{Operations, is_loopback};
+use crate::settings::Operations;
 
 /// The waits double from a second to an hour, so this is about three days.
 const MOST_ATTEMPTS: i64 = 84;
@@ -60,10 +60,7 @@ impl Courier {
         let Some(url) = settings.webhook_url.clone() else { return Ok(None) };
         let mac = Hmac::new_from_slice(&settings.webhook_key()?)
             .map_err(StartError::about("can't use the webhook secret"))?;
-        let builder =
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(10));
-        let builder = if is_loopback(&url) { builder.no_proxy() } else { builder };
-        let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+        let builder = client_for(&url).timeout(Duration::from_secs(10));
         Ok(Some(Self { client: builder.build().map_err(StartError::about("can't set up TLS"))?, url, mac }))
     }
 

@@ -144,13 +144,27 @@ impl Words {
         Expr::cust_with_values(sql, [self.query(within, form)])
     }
 
-    /// Of a row that has them anywhere, as prefixes. The lowest is best.
-    pub(super) fn rank(&self) -> Expr {
-        if self.backend == DbBackend::Sqlite {
-            return Expr::cust("bm25(search, 40.0, 10.0, 8.0, 0.5)");
+    /// How well a skill's title, labels and description have them. Each word counts once, in its best place.
+    pub(super) fn score(&self, summary: [String; 3]) -> u32 {
+        let fields = summary.map(|field| format!(" {}", for_index(&field)));
+        let best = |phrase: &str| {
+            let start: String = phrase.split(' ').flat_map(|word| [" ", stem(word)]).collect();
+            fields.iter().zip([20, 5, 4]).find(|(field, _)| field.contains(&start)).map_or(0, |(_, weight)| weight)
+        };
+        self.phrases.lines().take(WORDS_PER_QUERY).map(best).sum()
+    }
+
+    /// How much of a row they make up, as prefixes. The lowest is best.
+    pub(super) fn sparseness(&self) -> Expr {
+        match self.backend {
+            // It weighs several words by how rare each is, which would tell of the words in private skills.
+            DbBackend::Sqlite if self.phrases.contains('\n') => Expr::cust("0.0"),
+            DbBackend::Sqlite => Expr::cust("bm25(search, 40.0, 10.0, 8.0, 0.5)"),
+            // With `&`, PostgreSQL ranks by how near the words are; with `|`, by how often they occur.
+            _ => Expr::cust_with_values(
+                "-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)::float8",
+                [self.query(Within::Everything, Form::Prefix).replace('&', "|")],
+            ),
         }
-        // With `&`, PostgreSQL ranks by how near the words are; with `|`, by the fields that they are in.
-        let any = self.query(Within::Everything, Form::Prefix).replace('&', "|");
-        Expr::cust_with_values("-ts_rank('{0.02, 0.3, 0.4, 1.0}', search.words, $1::tsquery)::float8", [any])
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::stream;
 use registry_protocol::api::{Chosen, Contents, ExportRequest, Problem};
-use reqwest::{Certificate, redirect};
+use reqwest::Certificate;
 use sea_orm::{ActiveModelTrait, EntityTrait, NotSet, QueryOrder, Set};
 
 use super::import::{Loaded, load};
@@ -13,6 +13,7 @@ use crate::db::tables::{lacking, mirror};
 use crate::error::{Error, Result, StartError};
 use crate::ops::catalog;
 use crate::ops::listing::one_line;
+use crate::outbound::{client_for, root_cause};
 use crate::registry::Registry;
 use crate::settings::Mirroring;
 
@@ -42,25 +43,13 @@ impl From<Failure> for Error {
     }
 }
 
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 impl Follower {
     /// None for an origin, or an offline mirror.
     pub(crate) fn new(settings: &Mirroring) -> Result<Option<Self>, StartError> {
         let Some(source) = settings.source()? else { return Ok(None) };
-        // A redirect could lead to a host that the operator never configured.
-        let mut builder = reqwest::Client::builder()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(60));
-        if crate::settings::is_loopback(source) {
-            builder = builder.no_proxy();
-        }
-        if source.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        } else if let Some(path) = &settings.mirror_ca_file {
+        let mut builder =
+            client_for(source).connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(60));
+        if let Some(path) = settings.mirror_ca_file.as_ref().filter(|_| source.scheme() == "https") {
             let about = format!("can't use {}", path.display());
             let pem = std::fs::read(path).map_err(StartError::about(&about))?;
             let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());

@@ -1,4 +1,6 @@
-//! Why a request, or the server's start, failed.
+//! Why a request failed.
+
+mod start;
 
 use std::fmt::Display;
 
@@ -7,6 +9,8 @@ use actix_web::{HttpResponse, ResponseError};
 use registry_protocol::api::Problem;
 use registry_protocol::{Finding, InvalidValue};
 use sea_orm::{DbErr, RuntimeErr};
+
+pub(crate) use self::start::StartError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -145,32 +149,5 @@ impl ResponseError for Error {
             _ => &mut reply,
         };
         reply.content_type("application/problem+json").json(&self.0)
-    }
-}
-
-/// What the operator is told when the server can't start.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct StartError(String);
-
-impl StartError {
-    pub(crate) fn new(cause: impl Display, hint: &str) -> Self {
-        Self(format!("{cause}\n\nhint: {hint}"))
-    }
-
-    pub(crate) fn about<E: Display>(what: impl Display) -> impl FnOnce(E) -> Self {
-        move |cause| Self(format!("{what}: {cause}"))
-    }
-}
-
-impl From<DbErr> for StartError {
-    fn from(error: DbErr) -> Self {
-        Self::about("can't use the database")(error)
-    }
-}
-
-impl From<Error> for StartError {
-    fn from(error: Error) -> Self {
-        error.0.hint.as_ref().map_or_else(|| Self(error.to_string()), |hint| Self::new(&error, hint))
     }
 }
