@@ -25,8 +25,8 @@ import programs
 import scale
 from harness import TOKEN, build, call, environment, manifest, memory_of, send_all, serve, zip_of
 
-RUNS = 3
-SECONDS = 3
+RUNS = 7
+SECONDS = 2
 INSTALLED = 50
 PUBLISHED = 1000
 
@@ -141,7 +141,7 @@ def installs(scratch: Path, commands: Path) -> None:
         def ours() -> float:
             return server.run(Path(tempfile.mkdtemp(dir=scratch)), "install", "--yes", *names)[0]
 
-        seconds = alternate({"ours": ours, "skills": skills_add}, 7)
+        seconds = alternate({"ours": ours, "skills": skills_add}, 15)
         report(f"`skills add` of {INSTALLED} skills, s", seconds["skills"], seconds["ours"], "registry", ">= 5")
 
         def requests() -> int:
@@ -169,7 +169,7 @@ def publishes(scratch: Path, commands: Path) -> None:
         with programs.verdaccio(commands, Path(tempfile.mkdtemp(dir=scratch), "npm")) as (url, _):
             return PUBLISHED / send_all(url, packages, {"Content-Type": "application/json"})
 
-    rates = alternate({"ours": ours, "Verdaccio": theirs})
+    rates = alternate({"ours": ours, "Verdaccio": theirs}, 5)
     report("publishes a second", rates["ours"], rates["Verdaccio"], "Verdaccio", ">= 3")
 
 

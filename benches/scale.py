@@ -75,7 +75,8 @@ def kinds(size: int, run: int) -> dict[str, Callable[[int], Request]]:
 
 
 def measure(scratch: Path) -> None:
-    """Filling takes most of the time, so SCALE_DATA may name a folder that keeps the two registries."""
+    """Filling takes most of the time, so SCALE_DATA may name a folder that keeps the two registries. Each use adds
+    900 skills to both."""
     scratch = Path(os.environ.get("SCALE_DATA", scratch))
     for start, size in itertools.pairwise((0, *SIZES)):
         if not (scratch / str(size)).exists():

@@ -1,6 +1,7 @@
 //! Runs jobs a few at a time: fetched side by side, put to the gate one by one, and written side by side.
 
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use registry_protocol::SkillName;
 use registry_protocol::api::VersionState;
@@ -13,10 +14,14 @@ use super::job::{Choice, Job};
 use super::{Change, Outcome, Project, side_by_side};
 use crate::{Error, Result};
 
-/// All of these are in memory together.
+/// Two of these are in memory together: the next is fetched while one is written.
 const BATCH: usize = 8;
 
 type Decided = (SkillName, Result<(Job, Choice)>);
+
+fn jobs_of(batch: &[Decided]) -> impl Iterator<Item = &(Job, Choice)> {
+    batch.iter().flat_map(|(_, decided)| decided)
+}
 
 /// A skill that is named twice starts a new one.
 fn batches(mut rest: &[Decided]) -> impl Iterator<Item = &[Decided]> {
@@ -51,19 +56,28 @@ impl Project<'_> {
         };
         let decided: Vec<_> =
             jobs.into_iter().map(|Outcome { name, result }| (name, result.and_then(&mut decide))).collect();
-        let outcomes = batches(&decided).flat_map(|batch| self.run_batch(batch, goal, options, approve)).collect();
+        let outcomes = std::thread::scope(|scope| {
+            let (project, (sender, fetched)) = (&*self, mpsc::sync_channel(0));
+            let prepare = move |(job, choice): &(Job, Choice)| project.prepare(job, choice, goal, options.offline);
+            let mut batches = batches(&decided);
+            scope.spawn(move || {
+                batches.try_for_each(|batch| sender.send((batch, side_by_side(jobs_of(batch), prepare))).ok())
+            });
+            fetched
+                .into_iter()
+                .flat_map(|(batch, candidates)| project.finish(batch, candidates, options, approve))
+                .collect()
+        });
         self.conclude(outcomes)
     }
 
-    fn run_batch(
-        &mut self,
+    fn finish(
+        &self,
         batch: &[Decided],
-        goal: Goal,
+        candidates: Vec<Result<Option<Candidate>>>,
         options: &InstallOptions,
         approve: Approve,
     ) -> Vec<Outcome<Change>> {
-        let jobs = || batch.iter().flat_map(|(_, decided)| decided);
-        let candidates = side_by_side(jobs(), |(job, choice)| self.prepare(job, choice, goal, options.offline));
         let mut placements = Vec::new();
         let admit = |((job, _), candidate): (&(Job, Choice), Result<Option<Candidate>>)| match candidate? {
             Some(candidate) => {
@@ -71,7 +85,7 @@ impl Project<'_> {
             }
             None => Ok(None),
         };
-        let admitted: Vec<_> = jobs().zip(candidates).map(admit).collect();
+        let admitted: Vec<_> = jobs_of(batch).zip(candidates).map(admit).collect();
         let (mut admitted, mut placed) = (admitted.into_iter(), self.carry_out(placements, options).into_iter());
 
         let mut finish = |(job, choice): &(Job, Choice)| {

@@ -25,6 +25,7 @@ mod verify;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 pub use agents::Agent;
 pub use audit::{Audited, Standing};
@@ -53,8 +54,8 @@ pub struct Project<'a> {
     is_global: bool,
     lock_path: PathBuf,
     lock: Lockfile,
-    /// The entries that its file doesn't have yet.
-    unsaved: Vec<SkillName>,
+    /// What this command has put on disk, and has yet to lock.
+    placed: Mutex<BTreeMap<SkillName, Entry>>,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
     named: Vec<String>,
     restrictions: Restrictions,
@@ -150,7 +151,7 @@ impl<'a> Project<'a> {
             is_global,
             lock: Lockfile::load(&lock_path)?,
             lock_path,
-            unsaved: Vec::new(),
+            placed: Mutex::default(),
             named: Vec::new(),
             _guard,
         };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use registry_protocol::{Escalation, Selector, SkillName};
 
@@ -72,7 +73,7 @@ impl Placement {
 
 impl Project<'_> {
     pub(super) fn place(
-        &mut self,
+        &self,
         slot: &Slot,
         candidate: Candidate,
         options: &InstallOptions,
@@ -144,7 +145,7 @@ impl Project<'_> {
     }
 
     /// Writes skills of different names side by side, so that the disk syncs their files together.
-    pub(super) fn carry_out(&mut self, placements: Vec<Placement>, options: &InstallOptions) -> Vec<Result<Change>> {
+    pub(super) fn carry_out(&self, placements: Vec<Placement>, options: &InstallOptions) -> Vec<Result<Change>> {
         let mut results: Vec<_> = placements.iter().map(|placement| Ok(placement.change.clone())).collect();
         if options.dry_run {
             return results;
@@ -164,12 +165,9 @@ impl Project<'_> {
                 }
             });
         }
-        for (Placement { candidate, entry, .. }, _) in placements.into_iter().zip(&results).filter(|it| it.1.is_ok()) {
-            if self.lock.skills.get(&candidate.name) != Some(&entry) {
-                self.lock.skills.insert(candidate.name.clone(), entry);
-                self.unsaved.push(candidate.name);
-            }
-        }
+        let done = placements.into_iter().zip(&results).filter(|(_, result)| result.is_ok());
+        let mut placed = self.placed.lock().unwrap_or_else(PoisonError::into_inner);
+        placed.extend(done.map(|(placement, _)| (placement.candidate.name, placement.entry)));
         results
     }
 
@@ -193,15 +191,19 @@ impl Project<'_> {
 
     /// Saves the lockfile, once for a whole command. Nothing that it lacks counts as done.
     pub(super) fn conclude(&mut self, mut outcomes: Vec<Outcome<Change>>) -> Vec<Outcome<Change>> {
-        if !self.unsaved.is_empty()
-            && let Err(error) = self.lock.save(&self.lock_path)
-        {
-            outcomes
+        let mut placed = std::mem::take(self.placed.get_mut().unwrap_or_else(PoisonError::into_inner));
+        placed.retain(|name, entry| self.lock.skills.get(name) != Some(entry));
+        if placed.is_empty() {
+            return outcomes;
+        }
+        let mut lock = self.lock.clone();
+        lock.skills.extend(placed.clone());
+        match lock.save(&self.lock_path) {
+            Ok(()) => self.lock = lock,
+            Err(error) => outcomes
                 .iter_mut()
-                .filter(|it| self.unsaved.contains(&it.name))
-                .for_each(|it| it.result = Err(error.clone()));
-        } else {
-            self.unsaved.clear();
+                .filter(|it| placed.contains_key(&it.name))
+                .for_each(|it| it.result = Err(error.clone())),
         }
         outcomes
     }
