@@ -1,4 +1,4 @@
-//! The registry's schema. A released migration never changes: add another.
+//! The registry's schema, for `registry-server` alone. A released migration never changes: add another.
 
 mod m0001_registry;
 
