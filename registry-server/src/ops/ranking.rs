@@ -1,11 +1,11 @@
-//! Puts the results of a search in order, at a cost that doesn't grow with their number.
+//! Puts the results of a search in order, without scoring all of a great many.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
+    ColumnTrait, ConnectionTrait, DbBackend, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
 };
 
 use super::words::{Form, Within, Words};
@@ -78,6 +78,8 @@ pub(super) async fn best(
         }
     }
 
+    // Asked for few rows in order, PostgreSQL would walk the whole table for a rare word instead of using its index.
+    let asked = if db.get_database_backend() == DbBackend::Postgres { wanted.max(MOST_SCORED) } else { wanted };
     let (mut best, mut seen) = (Vec::new(), HashSet::new());
     for (within, form) in TIERS {
         let rows = match within {
@@ -86,7 +88,7 @@ pub(super) async fn best(
             }
             _ => matching(within, form),
         };
-        let rows = rows.order_by_asc(Expr::col(("search", "rowid"))).limit(wanted as u64);
+        let rows = rows.order_by_asc(Expr::col(("search", "rowid"))).limit(asked as u64);
         best.extend(rows.into_tuple::<i64>().all(db).await?.into_iter().filter(|id| seen.insert(*id)));
         if best.len() >= wanted {
             break;

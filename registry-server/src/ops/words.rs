@@ -11,11 +11,14 @@ use crate::db::Write;
 use crate::db::tables::skill;
 use crate::error::Result;
 
-/// Four fields of this many words stay within the 16,383 positions of a PostgreSQL `tsvector`.
+/// The labels twice and the instructions, with the short fields, then fit the 16,383 positions of a `tsvector`.
 const WORDS_PER_FIELD: usize = 4000;
 const WORDS_PER_QUERY: usize = 32;
 /// A title's words are indexed again after this, so that they can be found without reading every other use of them.
 const IN_TITLE: char = '§';
+/// The same for all but the instructions, on PostgreSQL. Its planner takes no account of a word's weight, and would
+/// read the whole table for one that is common only in instructions.
+const IN_SUMMARY: char = '¶';
 /// In bytes. The rest of a word is dropped.
 const LONGEST_WORD: usize = 64;
 
@@ -77,10 +80,11 @@ pub(super) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -
             fields.map(Value::from).into(),
         )
     } else {
-        let weighted = fields
-            .iter()
-            .zip("ABCD".chars())
-            .flat_map(|(field, weight)| field.split_whitespace().map(move |word| (word, weight)));
+        let weighted = fields.iter().zip("ABCD".chars());
+        let weighted = weighted.flat_map(|(field, weight)| field.split_whitespace().map(move |word| (word, weight)));
+        let summary = weighted.clone().filter(|(word, weight)| *weight != 'D' && !word.starts_with(IN_TITLE));
+        let summary = summary.map(|(word, weight)| (format!("{IN_SUMMARY}{word}"), weight));
+        let weighted = weighted.map(|(word, weight)| (word.to_owned(), weight)).chain(summary);
         let vector: String =
             weighted.zip(1..).map(|((word, weight), position)| format!("'{word}':{position}{weight} ")).collect();
         (
@@ -125,12 +129,12 @@ impl Words {
     fn query(&self, within: Within, form: Form) -> String {
         let word = |word| match (within, if form == Form::Prefix { stem(word) } else { word }) {
             (Within::Title, word) => format!("{IN_TITLE}{word}"),
+            (Within::Summary, word) if self.backend != DbBackend::Sqlite => format!("{IN_SUMMARY}{word}"),
             (_, word) => word.to_owned(),
         };
         let (star, is_summary) = (if form == Form::Prefix { "*" } else { "" }, within == Within::Summary);
         let term = |words: Vec<_>| match self.backend {
             DbBackend::Sqlite => format!("{}\"{}\"{star}", if is_summary { "-body:" } else { "" }, words.join(" ")),
-            _ if is_summary => format!("'{}':{star}ABC", words.join("' <-> '")),
             _ => format!("'{}'{}", words.join("' <-> '"), star.replace('*', ":*")),
         };
         let terms =
