@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 use url::Url;
 
-use crate::{Error, Result};
+use crate::{Error, Result, address};
 
 /// These outrank the repository's own, which could otherwise name filters to run, or change line endings.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
@@ -56,8 +56,7 @@ impl Repository {
         let name = registry_protocol::SkillName::from_title(self.shown.rsplit(['/', ':']).next().unwrap_or_default());
         let (store, root) =
             (scratch.path().join(".git"), scratch.path().join(name.as_ref().map_or("skill", |name| name.as_str())));
-        let is_loopback = Url::parse(&self.address)
-            .is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+        let is_loopback = Url::parse(&self.address).is_ok_and(|url| address::is_loopback(&url));
         let git = |arguments: &[&str]| {
             let mut command = Command::new("git");
             // Inside a git hook, these would point at the user's own repository.

@@ -1,0 +1,33 @@
+//! The review queue, decisions and waivers.
+
+use registry_protocol::api::{Appeal, Case, Decision, NewWaiver, Queue, QueueQuery};
+use registry_protocol::{Hash, SkillName, Version};
+use reqwest::Method;
+
+use crate::{Remote, Result};
+
+impl Remote {
+    pub fn queue(&self, query: &QueueQuery) -> Result<Queue> {
+        self.http.json(self.http.request(Method::GET, "/v1/review").query(query))
+    }
+
+    pub fn case(&self, name: &SkillName, version: &Version) -> Result<Case> {
+        self.get(&format!("/v1/review/{name}/{version}"))
+    }
+
+    pub fn decide(&self, name: &SkillName, version: &Version, decision: &Decision) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/review/{name}/{version}"), decision)
+    }
+
+    pub fn waive(&self, name: &SkillName, version: &Version, waiver: &NewWaiver) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/review/{name}/{version}/waivers"), waiver)
+    }
+
+    pub fn withdraw_waiver(&self, name: &SkillName, fingerprint: Hash) -> Result<()> {
+        self.set(&format!("/v1/waivers/{name}/{fingerprint}"), None::<()>)
+    }
+
+    pub fn appeal(&self, name: &SkillName, version: &Version, message: String) -> Result<()> {
+        self.tell(Method::POST, &format!("/v1/skills/{name}/{version}/appeal"), &Appeal { message })
+    }
+}

@@ -1,0 +1,44 @@
+//! A skill's owner, the states of its versions, and the CI jobs that may publish it.
+
+use registry_protocol::api::{
+    CiLogin, CiToken, PublisherEntry, SkillChange, StateChange, Sweep, Swept, TrustedPublisher,
+};
+use registry_protocol::{SkillName, Version};
+use reqwest::Method;
+
+use super::checked_id;
+use crate::{Remote, Result};
+
+impl Remote {
+    pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {
+        self.tell(Method::PATCH, &format!("/v1/skills/{name}"), change)
+    }
+
+    pub fn set_state(&self, name: &SkillName, version: &Version, change: &StateChange) -> Result<()> {
+        self.set(&format!("/v1/skills/{name}/{version}/state"), Some(change))
+    }
+
+    pub fn sweep(&self, sweep: &Sweep) -> Result<Vec<Swept>> {
+        self.ask(Method::POST, "/v1/revocations", sweep)
+    }
+
+    pub fn publishers(&self, name: &SkillName) -> Result<Vec<PublisherEntry>> {
+        self.get(&format!("/v1/publishers/{name}"))
+    }
+
+    pub fn add_publisher(&self, name: &SkillName, publisher: &TrustedPublisher) -> Result<PublisherEntry> {
+        self.ask(Method::POST, &format!("/v1/publishers/{name}"), publisher)
+    }
+
+    pub fn remove_publisher(&self, name: &SkillName, id: &str) -> Result<()> {
+        self.set(&format!("/v1/publishers/{name}/{}", checked_id(id, "publisher")?), None::<()>)
+    }
+
+    /// This registry as a CI job may use it: to publish one skill, for a few minutes.
+    pub fn as_job(&self, name: &SkillName, id_token: &str) -> Result<Self> {
+        let login = CiLogin { name: name.clone(), id_token: id_token.to_owned() };
+        let mut remote = self.clone();
+        remote.http.token = Some(self.ask::<CiToken>(Method::POST, "/v1/login/ci", &login)?.token);
+        Ok(remote)
+    }
+}
