@@ -78,15 +78,16 @@ def verdaccio(commands: Path, folder: Path) -> Iterator[tuple[str, int]]:
 
 @contextmanager
 def postgres(folder: Path) -> Iterator[str]:
-    """With its default settings, so it syncs each commit. Gives the URL of its one database."""
+    """With its default settings, so it syncs each commit, and any data that `folder` has. Gives its database's URL."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
     port = free_port()
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     folder.chmod(0o777)
     # It refuses to run as root.
     user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
     create = [str(programs / "initdb"), "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "data"]
-    subprocess.run([*user, *create], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    if not (folder / "data").exists():
+        subprocess.run([*user, *create], cwd=folder, stdout=subprocess.DEVNULL, check=True)
     with listening(
         [*user, str(programs / "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""], port, folder
     ):

@@ -6,11 +6,14 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness import ADMIN, Server, call, serve, zip_of
+import programs
+from harness import ADMIN, BIN, Server, call, environment, serve, zip_of
 
 SIZES = (10_000, 100_000)
 OWNERS = 20
@@ -74,25 +77,55 @@ def kinds(size: int, run: int) -> dict[str, Callable[[int], Request]]:
     }
 
 
-def measure(scratch: Path) -> None:
-    """Filling takes most of the time, so SCALE_DATA may name a folder that keeps the two registries. Each use adds
-    900 skills to both."""
-    scratch = Path(os.environ.get("SCALE_DATA", scratch))
+def prepare(scratch: Path) -> None:
+    """Each registry is published into SQLite, and then moved to PostgreSQL by a backup."""
+    draft = scratch / "draft"
+    shutil.rmtree(draft, ignore_errors=True)
     for start, size in itertools.pairwise((0, *SIZES)):
-        if not (scratch / str(size)).exists():
+        sqlite, postgres = scratch / f"SQLite-{size}", scratch / f"PostgreSQL-{size}"
+        if not sqlite.exists():
             if start > 0:
-                shutil.copytree(scratch / str(start), scratch / "filling")
-            with serve(scratch / "filling") as server:
+                shutil.copytree(scratch / f"SQLite-{start}", draft)
+            with serve(draft) as server:
                 fill(server, start, size)
-            (scratch / "filling").rename(scratch / str(size))
-    figures: dict[str, list[list[float]]] = {}
-    with serve(scratch / str(SIZES[0])) as small, serve(scratch / str(SIZES[1])) as large:
-        for run in range(RUNS):
-            for which, (server, size) in enumerate(zip((small, large), SIZES, strict=True)):
-                for kind, request in kinds(size, run).items():
-                    requests = [request(turn) for turn in range(REQUESTS)]
-                    figures.setdefault(kind, [[], []])[which].append(slowest(server, requests))
-    print(f"{'p99, ms':34}{SIZES[0]:10}{SIZES[1]:10}     ratio   target <= 2")
-    for kind, runs in figures.items():
-        few, many = map(statistics.median, runs)
-        print(f"{kind:34}{few:10.1f}{many:10.1f}{many / few:10.2f}")
+            draft.rename(sqlite)
+        if not postgres.exists():
+            draft.mkdir()
+            with programs.postgres(draft / "database") as url:
+                backup, program = draft / "backup", BIN / "registry-server"
+                for command in (
+                    [program, "backup", backup, "--data-dir", sqlite],
+                    [program, "restore", backup, "--data-dir", draft, "--database-url", url],
+                    # Or PostgreSQL would do it during the first run.
+                    ["psql", url, "--command", "VACUUM ANALYZE"],
+                ):
+                    subprocess.run(command, env=environment(), stdout=subprocess.DEVNULL, check=True)
+                backup.unlink()
+            draft.rename(postgres)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Server]:
+    with ExitStack() as stack:
+        database = folder / "database"
+        flags = ["--database-url", stack.enter_context(programs.postgres(database))] if database.exists() else []
+        yield stack.enter_context(serve(folder, *flags))
+
+
+def measure(scratch: Path) -> None:
+    """Filling takes most of the time, so SCALE_DATA may name a folder that keeps the registries. Each use adds 900
+    skills to each."""
+    scratch = Path(os.environ.get("SCALE_DATA", scratch))
+    prepare(scratch)
+    for database in ("SQLite", "PostgreSQL"):
+        figures: dict[str, list[list[float]]] = {}
+        with opened(scratch / f"{database}-{SIZES[0]}") as small, opened(scratch / f"{database}-{SIZES[1]}") as large:
+            for run in range(RUNS):
+                for which, (server, size) in enumerate(zip((small, large), SIZES, strict=True)):
+                    for kind, request in kinds(size, run).items():
+                        requests = [request(turn) for turn in range(REQUESTS)]
+                        figures.setdefault(kind, [[], []])[which].append(slowest(server, requests))
+        print(f"{f'p99 on {database}, ms':34}{SIZES[0]:10}{SIZES[1]:10}     ratio   target <= 2")
+        for kind, runs in figures.items():
+            few, many = map(statistics.median, runs)
+            print(f"{kind:34}{few:10.1f}{many:10.1f}{many / few:10.2f}", flush=True)
