@@ -89,6 +89,11 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     assert_eq!((&found[4..255], &found[255..]), (&plain[..], &["longer-word".to_owned()][..]));
     assert_eq!(all("repo")[..5], ["report-maker", "report", "summary-longer", "summary", "longer-word"]);
     assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
+
+    // The oldest skills alone could fill this page, and yet it starts with the newest.
+    let page = server.request(reqwest::Method::GET, "/v1/search?q=report&limit=6").send().unwrap();
+    let page: serde_json::Value = page.json().unwrap();
+    assert_eq!(page["items"].as_array().unwrap().iter().map(|it| it["name"].clone()).collect::<Vec<_>>(), found[..6]);
 }
 
 #[test]

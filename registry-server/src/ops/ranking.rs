@@ -3,10 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{
-    ColumnTrait, ConnectionTrait, DbBackend, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select,
-};
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, ConnectionTrait, FromQueryResult, QueryOrder, QuerySelect, Select};
 
 use super::words::{Form, Within, Words};
 use crate::db::Json;
@@ -54,6 +52,25 @@ fn by_score(rows: Vec<Match>, words: &Words, name: &str) -> impl Iterator<Item =
     rows.into_iter().map(|(_, row)| row.id)
 }
 
+/// The first `wanted` ids that `rows` gives. It is asked within the lowest of `bounds` that is likely to hold them.
+async fn first(
+    db: &impl ConnectionTrait,
+    bounds: &[usize],
+    rows: impl Fn(Option<usize>) -> Select<skill::Entity>,
+    wanted: usize,
+) -> Result<Vec<i64>> {
+    let ids = |bound| rows(bound).limit(wanted as u64).into_tuple::<i64>().all(db);
+    let mut needed = wanted;
+    while let Some(&bound) = bounds.iter().find(|bound| **bound >= needed) {
+        let found = ids(Some(bound)).await?;
+        if found.len() == wanted {
+            return Ok(found);
+        }
+        needed = bound * wanted / (found.len() + 1) + 1;
+    }
+    Ok(ids(None).await?)
+}
+
 /// The ids of the best `wanted` of `skills` that have the words. One that is named `name` comes first.
 pub(super) async fn best(
     db: &impl ConnectionTrait,
@@ -62,34 +79,30 @@ pub(super) async fn best(
     wanted: usize,
 ) -> Result<Vec<i64>> {
     let ids = skills.select_only().column(Column::Id);
-    let matching = |within, form| {
-        let mut rows = ids.clone().filter(words.found(within, form));
-        // SQLite joins tables in this order. In the other, it would search once for each skill of a category.
-        QueryTrait::query(&mut rows).from_clear().from("search").cross_join("skills");
-        rows.filter(Expr::col(("search", "rowid")).equals(("skills", "id")))
-    };
+    let matching = |tier, bound| words.matching(ids.clone(), tier, bound);
 
-    let one_more = matching(Within::Everything, Form::Whole).offset(MOST_SCORED as u64);
-    if one_more.into_tuple::<i64>().one(db).await?.is_none() {
-        let rows = matching(Within::Everything, Form::Prefix).columns(SCORED).expr_as(words.sparseness(), "sparseness");
-        let rows: Vec<Match> = rows.limit(MOST_SCORED as u64 + 1).into_model().all(db).await?;
+    let whole = |bound| matching((Within::Everything, Form::Whole), bound);
+    if first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED {
+        let rows = matching((Within::Everything, Form::Prefix), None).columns(SCORED);
+        let rows = rows.expr_as(words.sparseness(), "sparseness").limit(MOST_SCORED as u64 + 1);
+        let rows: Vec<Match> = rows.into_model().all(db).await?;
         if rows.len() <= MOST_SCORED {
             return Ok(by_score(rows, words, name).take(wanted).collect());
         }
     }
 
-    // Asked for few rows in order, PostgreSQL would walk the whole table for a rare word instead of using its index.
-    let asked = if db.get_database_backend() == DbBackend::Postgres { wanted.max(MOST_SCORED) } else { wanted };
     let (mut best, mut seen) = (Vec::new(), HashSet::new());
-    for (within, form) in TIERS {
-        let rows = match within {
-            Within::Title => {
-                matching(within, form).order_by_desc(Column::Name.eq(name)).order_by_desc(Column::Downloads)
+    for tier in TIERS {
+        let is_by_age = tier.0 != Within::Title;
+        let rows = |bound| {
+            let mut rows = matching(tier, bound);
+            if !is_by_age {
+                rows = rows.order_by_desc(Column::Name.eq(name)).order_by_desc(Column::Downloads);
             }
-            _ => matching(within, form),
+            rows.order_by_asc(Expr::col(("search", "rowid")))
         };
-        let rows = rows.order_by_asc(Expr::col(("search", "rowid"))).limit(asked as u64);
-        best.extend(rows.into_tuple::<i64>().all(db).await?.into_iter().filter(|id| seen.insert(*id)));
+        let found = first(db, if is_by_age { words.bounds() } else { &[] }, rows, wanted).await?;
+        best.extend(found.into_iter().filter(|id| seen.insert(*id)));
         if best.len() >= wanted {
             break;
         }

@@ -2,8 +2,8 @@
 
 use registry_protocol::SkillPath;
 use registry_scanner::{SkillFile, SkillTree, instructions};
-use sea_orm::sea_query::Expr;
-use sea_orm::{ConnectionTrait, DbBackend, Statement, Value};
+use sea_orm::sea_query::{Expr, ExprTrait, Query};
+use sea_orm::{ConnectionTrait, DbBackend, QueryFilter, QueryTrait, Select, Statement, Value};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -16,9 +16,11 @@ const WORDS_PER_FIELD: usize = 4000;
 const WORDS_PER_QUERY: usize = 32;
 /// A title's words are indexed again after this, so that they can be found without reading every other use of them.
 const IN_TITLE: char = '§';
-/// The same for all but the instructions, on PostgreSQL. Its planner takes no account of a word's weight, and would
-/// read the whole table for one that is common only in instructions.
+/// The same for all but the instructions, on PostgreSQL, whose index doesn't know a word's weight.
 const IN_SUMMARY: char = '¶';
+/// PostgreSQL's index gives all matches at once, in no order. So a skill whose id is at most one of these has a word
+/// that says so, and a search for a common word can keep to those.
+const OLDEST: [usize; 3] = [250, 2_500, 25_000];
 /// In bytes. The rest of a word is dropped.
 const LONGEST_WORD: usize = 64;
 
@@ -85,8 +87,9 @@ pub(super) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -
         let summary = weighted.clone().filter(|(word, weight)| *weight != 'D' && !word.starts_with(IN_TITLE));
         let summary = summary.map(|(word, weight)| (format!("{IN_SUMMARY}{word}"), weight));
         let weighted = weighted.map(|(word, weight)| (word.to_owned(), weight)).chain(summary);
-        let vector: String =
-            weighted.zip(1..).map(|((word, weight), position)| format!("'{word}':{position}{weight} ")).collect();
+        let words = weighted.zip(1..).map(|((word, weight), position)| format!("'{word}':{position}{weight} "));
+        let ages = OLDEST.into_iter().filter(|most| skill.id <= *most as i64).map(|most| format!("'#{most}' "));
+        let vector: String = words.chain(ages).collect();
         (
             "INSERT INTO search VALUES ($1, $2::tsvector) ON CONFLICT (rowid) DO UPDATE SET words = excluded.words",
             vec![vector.into()],
@@ -106,7 +109,7 @@ pub(super) enum Within {
     Everything,
 }
 
-/// Both engines read a whole word's matches only as far as they are wanted, and all of a prefix's.
+/// Both engines read all of a prefix's matches, however few are wanted.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
     Whole,
@@ -142,10 +145,31 @@ impl Words {
         terms.collect::<Vec<_>>().join(if self.backend == DbBackend::Sqlite { " AND " } else { " & " })
     }
 
-    /// The condition that a row of `search` has them all.
-    pub(super) fn found(&self, within: Within, form: Form) -> Expr {
-        let sql = if self.backend == DbBackend::Sqlite { "search MATCH ?" } else { "search.words @@ $1::tsquery" };
-        Expr::cust_with_values(sql, [self.query(within, form)])
+    /// The highest ids that a search can keep to, if that makes it faster.
+    pub(super) fn bounds(&self) -> &'static [usize] {
+        if self.backend == DbBackend::Sqlite { &[] } else { &OLDEST }
+    }
+
+    /// Those of `skills` that have them all, each with its row of `search`. `bound` is one of [`Self::bounds`].
+    pub(super) fn matching(
+        &self,
+        mut skills: Select<skill::Entity>,
+        (within, form): (Within, Form),
+        bound: Option<usize>,
+    ) -> Select<skill::Entity> {
+        let (query, select) = (self.query(within, form), QueryTrait::query(&mut skills).from_clear());
+        if self.backend == DbBackend::Sqlite {
+            // It joins tables in this order. In the other, it would search once for each skill of a category.
+            select.from("search").cross_join("skills").and_where(Expr::cust_with_values("search MATCH ?", [query]));
+        } else {
+            let query = bound.iter().fold(query, |query, most| format!("{query} & '#{most}'"));
+            // The inner select hides the words from the planner, and the offset hides the limit. Knowing either, it
+            // may read the table in the hope of early matches, and take a second where there are few.
+            let found = Expr::cust_with_values("words @@ (SELECT $1::tsquery)", [query]);
+            let found = Query::select().columns(["rowid", "words"]).from("search").and_where(found).offset(0).take();
+            select.from_subquery(found, "search").cross_join("skills");
+        }
+        skills.filter(Expr::col(("search", "rowid")).equals(("skills", "id")))
     }
 
     /// How well a skill's title, labels and description have them. Each word counts once, in its best place.
