@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, ConnectionTrait, FromQueryResult, QueryOrder, QuerySelect, Select};
 
 use super::words::{Form, Within, Words};
@@ -99,7 +98,7 @@ pub(super) async fn best(
             if !is_by_age {
                 rows = rows.order_by_desc(Column::Name.eq(name)).order_by_desc(Column::Downloads);
             }
-            rows.order_by_asc(Expr::col(("search", "rowid")))
+            rows.order_by_asc(words.age())
         };
         let found = first(db, if is_by_age { words.bounds() } else { &[] }, rows, wanted).await?;
         best.extend(found.into_iter().filter(|id| seen.insert(*id)));

@@ -172,6 +172,12 @@ impl Words {
         skills.filter(Expr::col(("search", "rowid")).equals(("skills", "id")))
     }
 
+    /// What orders matches oldest first.
+    pub(super) fn age(&self) -> Expr {
+        // Asked for the bare column, PostgreSQL would get that order by reading all skills up to the last match.
+        Expr::cust(if self.backend == DbBackend::Sqlite { "search.rowid" } else { "search.rowid + 0" })
+    }
+
     /// How well a skill's title, labels and description have them. Each word counts once, in its best place.
     pub(super) fn score(&self, summary: [String; 3]) -> u32 {
         let fields = summary.map(|field| format!(" {}", for_index(&field)));
