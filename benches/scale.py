@@ -92,15 +92,15 @@ def prepare(scratch: Path) -> None:
         if not postgres.exists():
             draft.mkdir()
             with programs.postgres(draft / "database") as url:
-                backup, program = draft / "backup", BIN / "registry-server"
+                backup, program = str(draft / "backup"), str(BIN / "registry-server")
                 for command in (
-                    [program, "backup", backup, "--data-dir", sqlite],
-                    [program, "restore", backup, "--data-dir", draft, "--database-url", url],
+                    [program, "backup", backup, "--data-dir", str(sqlite)],
+                    [program, "restore", backup, "--data-dir", str(draft), "--database-url", url],
                     # Or PostgreSQL would do it during the first run.
                     ["psql", url, "--command", "VACUUM ANALYZE"],
                 ):
                     subprocess.run(command, env=environment(), stdout=subprocess.DEVNULL, check=True)
-                backup.unlink()
+                os.remove(backup)
             draft.rename(postgres)
 
 
