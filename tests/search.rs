@@ -76,9 +76,7 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     let all = |words: &str| {
         let (mut names, mut cursor) = (Vec::new(), Some("0".to_owned()));
         while let Some(skipped) = cursor {
-            let request =
-                server.request(reqwest::Method::GET, &format!("/v1/search?q={words}&limit=100&cursor={skipped}"));
-            let page: serde_json::Value = request.send().unwrap().json().unwrap();
+            let page = server.get(&format!("/v1/search?q={words}&limit=100&cursor={skipped}"));
             names.extend(page["items"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().to_owned()));
             cursor = page["nextCursor"].as_str().map(str::to_owned);
         }
@@ -91,8 +89,7 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
 
     // The oldest skills alone could fill this page, and yet it starts with the newest.
-    let page = server.request(reqwest::Method::GET, "/v1/search?q=report&limit=6").send().unwrap();
-    let page: serde_json::Value = page.json().unwrap();
+    let page = server.get("/v1/search?q=report&limit=6");
     assert_eq!(page["items"].as_array().unwrap().iter().map(|it| it["name"].clone()).collect::<Vec<_>>(), found[..6]);
 }
 
