@@ -89,13 +89,13 @@ pub(crate) fn warn(client: &Client) {
 pub(crate) struct Place {
     /// The folder that holds the skills [default: skills, beside skills.lock]
     #[arg(long, value_name = "DIR")]
-    dir: Vec<PathBuf>,
+    pub(crate) dir: Vec<PathBuf>,
     /// The folder that an agent reads: claude-code, codex, cursor, openclaw, fased, fx, …
     #[arg(long, short, value_name = "AGENT", value_delimiter = ',')]
-    agent: Vec<Agent>,
+    pub(crate) agent: Vec<Agent>,
     /// Your own skills, in ~/.agents/skills, in place of the project's
     #[arg(long, short)]
-    global: bool,
+    pub(crate) global: bool,
 }
 
 impl Place {
@@ -103,6 +103,7 @@ impl Place {
         let mut project = if self.global { client.global_project()? } else { client.project(".".as_ref())? };
         self.agent.iter().for_each(|agent| project.use_agent(*agent));
         self.dir.iter().try_for_each(|folder| project.use_folder(folder))?;
+        warn(client);
         Ok(project)
     }
 }

@@ -1,6 +1,7 @@
 //! Lays out tables, findings and permissions as lines of text.
 
-use registry_protocol::{Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
+use registry_protocol::api::Scope;
+use registry_protocol::{CapabilityId, Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
 
 /// Pads every column but the last.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
@@ -33,7 +34,7 @@ pub(crate) fn gains(gains: &[Escalation]) -> Vec<String> {
 pub(crate) fn powers(name: &SkillName, report: &Report) -> Vec<String> {
     let Some(nobody) = Handle::from_title("nobody") else { return Vec::new() };
     let mut powers = Grant::default().escalations(name, &nobody, report);
-    powers.retain(|power| !matches!(power.kind.as_str(), "finding" | "name"));
+    powers.retain(|power| !matches!(power.id, CapabilityId::Finding { .. } | CapabilityId::Name(_)));
     gains(&powers)
 }
 
@@ -64,7 +65,7 @@ pub(crate) fn shorten(text: &str, chars: usize) -> String {
 /// A path as short as it can be from the current folder.
 pub(crate) fn path(path: &std::path::Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+    if path == here { ".".to_owned() } else { path.strip_prefix(here).unwrap_or(path).display().to_string() }
 }
 
 fn format_time(milliseconds: i64, format: &str) -> String {
@@ -88,6 +89,10 @@ pub(crate) fn age(milliseconds: i64) -> String {
 /// `a, b, c`, or a dash for nothing.
 pub(crate) fn list<T: ToString>(items: &[T]) -> String {
     if items.is_empty() { "-".to_owned() } else { items.iter().map(T::to_string).collect::<Vec<_>>().join(", ") }
+}
+
+pub(crate) fn scopes(known: &[Scope], later: &[String]) -> String {
+    list(&known.iter().map(Scope::to_string).chain(later.iter().cloned()).collect::<Vec<_>>())
 }
 
 /// The word that JSON has for a variant.

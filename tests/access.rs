@@ -139,3 +139,22 @@ fn requiring_sign_in_closes_everything_but_the_ways_in() {
     server.admin().ok("install open");
     assert_eq!(Session::of(&server, "admin").get("/skills/open/1.0.0/archive").headers()["cache-control"], "no-store");
 }
+
+#[test]
+fn a_token_for_some_names_cannot_hide_a_skill_by_publishing() {
+    let server = Server::start();
+    let author = server.user("author", "member");
+    author.publish("pdf", "1.0.0", "");
+    let job = server.signed_in(author.ok("token create job --scope publish --name pdf --name new").stdout.trim());
+    for (version, flags) in [("1.0.0", ""), ("1.1.0", ""), ("1.1.0", "--dry-run")] {
+        job.draft("pdf", version, "");
+        job.run(&format!("publish src/pdf --private {flags}")).exits(1).says("limited to some skills");
+    }
+    assert_eq!(server.get("/v1/skills/pdf")["version"], "1.0.0");
+
+    // It takes nothing from anybody to start private, or to stay so.
+    job.draft("new", "1.0.0", "");
+    job.ok("publish src/new --private");
+    author.ok("owner private pdf");
+    job.ok("publish src/pdf --private");
+}

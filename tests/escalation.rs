@@ -20,7 +20,16 @@ struct Case {
 
 #[test]
 fn every_case_is_blocked_or_allowed_as_it_says() {
-    let cases: BTreeMap<String, Vec<Case>> = toml::from_str(include_str!("cases/escalation.toml")).unwrap();
+    run_cases(include_str!("cases/escalation.toml"));
+}
+
+#[test]
+fn what_only_some_agents_load_is_gated_too() {
+    run_cases(include_str!("cases/escalation-agents.toml"));
+}
+
+fn run_cases(text: &str) {
+    let cases: BTreeMap<String, Vec<Case>> = toml::from_str(text).unwrap();
     let server = Server::start();
     let (author, user) = (server.admin(), server.reader());
     for (index, case) in cases["case"].iter().enumerate() {
@@ -107,9 +116,9 @@ fn a_finding_that_an_older_scanner_missed_is_not_new() {
     author.write("src/tidy/run.sh", "echo tidy\n");
     author.publish("tidy", "1.0.0", "");
     user.ok("install tidy --yes");
-    let approval = std::fs::read_dir(user.path("../state/approvals")).unwrap().next().unwrap().unwrap().path();
+    let approval = std::fs::read_dir(user.path("../state/projects")).unwrap().next().unwrap().unwrap().path();
     user.edit_json(approval.to_str().unwrap(), |approval| {
-        approval["entry"]["grant"]["findings"] = serde_json::json!([])
+        approval["skills"]["tidy"]["grant"]["findings"] = serde_json::json!([])
     });
     author.publish("tidy", "1.0.1", "");
     user.ok("update").says("Updated tidy");

@@ -198,3 +198,19 @@ fn what_holds_a_version_is_shown_and_a_rejection_ends_its_waivers() {
     admin.draft("sly", "1.0.2", "");
     admin.run("publish src/sly --version 5").exits(1).says("Harmful");
 }
+
+#[test]
+fn an_upload_from_before_a_transfer_is_signed_only_once_the_new_owner_asks_for_it() {
+    let server = Server::start();
+    let (admin, seller, buyer) = (server.admin(), server.user("seller", "member"), server.user("buyer", "member"));
+    seller.publish("pdf", "1.0.0", "");
+    seller.publish_risky("pdf", "1.1.0");
+    admin.ok("owner transfer pdf buyer");
+    admin.run("review approve pdf@1.1.0 --reason Fine").exits(1).says("before `pdf` was transferred to buyer");
+    seller.run("review appeal pdf@1.1.0 --reason Please").exits(1);
+    assert_eq!(server.get("/v1/skills/pdf")["version"], "1.0.0");
+
+    buyer.ok("review appeal pdf@1.1.0 --reason Ours");
+    admin.ok("review approve pdf@1.1.0 --reason Fine");
+    server.reader().ok("install @buyer/pdf@1.1.0 --yes");
+}

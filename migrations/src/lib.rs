@@ -1,6 +1,9 @@
 //! The registry's schema, for `registry-server` alone. A released migration never changes: add another.
+//!
+//! Each one after the first needs a `down`, by which an empty database goes back to a backup's schema.
 
 mod m0001_registry;
+mod m0002_owner_and_later_leaves;
 
 use sea_orm_migration::prelude::*;
 
@@ -8,7 +11,7 @@ struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_registry::Migration)]
+        vec![Box::new(m0001_registry::Migration), Box::new(m0002_owner_and_later_leaves::Migration)]
     }
 }
 
@@ -25,4 +28,12 @@ pub async fn migrate(transaction: &sea_orm::DatabaseTransaction) -> Result<bool,
         return Ok(false);
     }
     Migrator::up(transaction, None).await.map(|()| true)
+}
+
+/// Takes an empty, up-to-date database back to an earlier `schema`, so that rows from that time fit it.
+pub async fn go_back_to(transaction: &sea_orm::DatabaseTransaction, schema: usize) -> Result<(), DbErr> {
+    match version().saturating_sub(schema) {
+        0 => Ok(()),
+        steps => Migrator::down(transaction, Some(steps as u32)).await,
+    }
 }

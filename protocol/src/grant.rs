@@ -4,22 +4,52 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::unknown::{Observed, UnknownFields};
 use crate::{
-    Capability, CapabilityKind, Finding, Handle, Hash, Permissions, RegistryKey, Report, Severity, SkillName, SkillPath,
+    Capability, CapabilityId, Escalation, Finding, Handle, Hash, Permissions, Report, Severity, SkillName, SkillPath,
 };
 
 /// Everything that the update gate compares. It has no line numbers, so moving code doesn't change it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", from = "Stored")]
 pub struct Grant {
     owner: Option<Handle>,
     permissions: Permissions,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     observed: BTreeSet<Capability>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    capabilities: BTreeSet<CapabilityId>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     findings: BTreeSet<AcceptedFinding>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     scripts: BTreeMap<SkillPath, Hash>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    autorun_files: BTreeMap<SkillPath, Hash>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
+}
+
+/// A grant as any release may have written it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Stored {
+    owner: Option<Handle>,
+    permissions: Permissions,
+    observed: Observed<Capability>,
+    capabilities: BTreeSet<CapabilityId>,
+    findings: BTreeSet<AcceptedFinding>,
+    scripts: BTreeMap<SkillPath, Hash>,
+    autorun_files: BTreeMap<SkillPath, Hash>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
+}
+
+impl From<Stored> for Grant {
+    fn from(stored: Stored) -> Self {
+        let Stored { owner, permissions, observed, capabilities, findings, scripts, autorun_files, unknown } = stored;
+        let (observed, capabilities) = (observed.known.into_iter().collect(), &capabilities | &observed.unknown);
+        Self { owner, permissions, observed, capabilities, findings, scripts, autorun_files, unknown }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,34 +59,6 @@ struct AcceptedFinding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
     fingerprint: Hash,
-}
-
-/// One thing that a version can do and the approved version could not.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Escalation {
-    /// A word such as `tool`, `secret`, `host`, `wallet` or `finding`.
-    pub kind: String,
-    pub value: String,
-    /// `path:line`, for what was seen in a file.
-    pub location: Option<String>,
-    /// True for what code was seen to do, and the manifest doesn't declare.
-    #[serde(default)]
-    pub undeclared: bool,
-}
-
-impl Escalation {
-    /// An author's key that has changed or gone. A first signature is no escalation.
-    pub fn of_signer(old: Option<&RegistryKey>, new: Option<&RegistryKey>) -> Option<Self> {
-        let old = old.filter(|old| new != Some(*old))?;
-        let new = new.map_or_else(|| "none".to_owned(), ToString::to_string);
-        Some(Self::new("signer", format!("{new} (was {old})"), None))
-    }
-
-    pub fn new(kind: &str, value: impl ToString, location: Option<String>) -> Self {
-        Self { kind: kind.to_owned(), value: value.to_string(), location, undeclared: false }
-    }
 }
 
 fn needs_approval(finding: &&Finding) -> bool {
@@ -74,13 +76,17 @@ impl Grant {
         };
         Self {
             owner: Some(owner.clone()),
-            scripts: report.scripts.clone(),
             permissions: report.permissions.clone(),
             observed: report.observed.iter().map(|seen| seen.capability.clone()).collect(),
+            capabilities: report.capabilities.clone(),
             findings: report.findings.iter().filter(needs_approval).map(accept).collect(),
+            scripts: report.scripts.clone(),
+            autorun_files: report.autorun_files.clone(),
+            unknown: UnknownFields::new(),
         }
     }
 
+    /// Whose version was approved. The default grant has no owner.
     pub fn owner(&self) -> Option<&Handle> {
         self.owner.as_ref()
     }
@@ -88,67 +94,90 @@ impl Grant {
     /// All that `report`, a version of `name` from `owner`, can do beyond this grant.
     pub fn escalations(&self, name: &SkillName, owner: &Handle, report: &Report) -> Vec<Escalation> {
         let mut gains = Vec::new();
-        if let Some(old) = self.owner.as_ref().filter(|old| *old != owner) {
-            gains.push(Escalation::new("owner", format!("{owner} (was {old})"), None));
+        if let Some(old) = &self.owner
+            && old != owner
+        {
+            gains.push(Escalation::replacing(CapabilityId::Owner(owner.to_string()), old));
         }
         gains.extend(declared_gains(name, &self.permissions, &report.permissions));
-        for seen in report.observed.iter().filter(|seen| !self.allows(&seen.capability)) {
-            let Capability { kind, value } = &seen.capability;
-            let listed = gains.iter_mut().find(|gain| gain.kind == kind.as_str() && gain.value == *value);
-            match listed {
-                Some(declared) => declared.location = Some(seen.location()),
-                None => gains.push(Escalation {
-                    undeclared: !seen.declared,
-                    ..Escalation::new(kind.as_str(), value, Some(seen.location()))
-                }),
-            }
+        self.add_observed_gains(report, &mut gains);
+
+        let approved = &self.capabilities | &self.permissions.unknown_capabilities();
+        gains.extend((&report.later_capabilities() - &approved).into_iter().map(Escalation::from));
+
+        // With no earlier version, the hooks themselves are the news, and no script has changed.
+        if self.owner.is_some() {
+            gains.extend(self.changed(&report.autorun_files, ", and runs by itself"));
         }
+
         // The rule and path must match too, or a lockfile could accept one finding under the label of another.
         let accepted: BTreeSet<_> = self.findings.iter().map(|old| (old.fingerprint, &old.rule, &old.path)).collect();
         for finding in report.findings.iter().filter(needs_approval) {
             if !accepted.contains(&(finding.fingerprint, &finding.rule, &finding.path)) {
-                let excerpt = finding.excerpt.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
-                let value = format!("{} ({}){excerpt}", finding.rule, finding.severity);
-                gains.push(Escalation::new("finding", value, Some(finding.location())));
+                gains.push(finding.into());
             }
         }
         gains
     }
 
-    /// The scripts in `report` that are not, byte for byte, ones that were approved. Only a strict gate asks about them.
-    pub fn changed_scripts(&self, report: &Report) -> Vec<Escalation> {
-        let changed = report.scripts.iter().filter(|(path, hash)| self.scripts.get(path) != Some(hash));
-        let word = |path| if self.scripts.contains_key(path) { "changed" } else { "added" };
-        changed.map(|(path, _)| Escalation::new("script", word(path), Some(path.to_string()))).collect()
+    /// What is both declared and seen is listed once, with its place.
+    fn add_observed_gains(&self, report: &Report, gains: &mut Vec<Escalation>) {
+        let declared_secrets = self.permissions.secrets.iter().cloned().map(CapabilityId::Secret);
+        let approved: BTreeSet<_> = self.observed.iter().map(Capability::id).chain(declared_secrets).collect();
+        for seen in &report.observed {
+            let (id, location) = (seen.capability.id(), Some(seen.location()));
+            if approved.contains(&id) {
+                continue;
+            }
+            match gains.iter_mut().find(|gain| gain.id == id) {
+                Some(declared) => declared.location = location,
+                None => gains.push(Escalation { location, undeclared: !seen.declared, ..id.into() }),
+            }
+        }
     }
 
-    fn allows(&self, capability: &Capability) -> bool {
-        self.observed.contains(capability)
-            || (capability.kind == CapabilityKind::Secret && self.permissions.secrets.contains(&capability.value))
+    /// The scripts in `report` that are not, byte for byte, ones that were approved. Only a strict gate asks about them.
+    pub fn changed_scripts(&self, report: &Report) -> Vec<Escalation> {
+        self.changed(&report.scripts, "")
+    }
+
+    fn changed(&self, files: &BTreeMap<SkillPath, Hash>, remark: &str) -> Vec<Escalation> {
+        let mut gains = Vec::new();
+        for (path, hash) in files {
+            let word = match self.scripts.get(path).or(self.autorun_files.get(path)) {
+                Some(approved) if approved == hash => continue,
+                Some(_) => "changed",
+                None => "added",
+            };
+            let (value, location) = (format!("{word}{remark}"), Some(path.to_string()));
+            gains.push(Escalation { value, location, ..CapabilityId::Script(path.clone()).into() });
+        }
+        gains
     }
 }
 
 fn declared_gains(name: &SkillName, old: &Permissions, new: &Permissions) -> Vec<Escalation> {
     let tools = new.tool_access.iter().filter(|tool| !old.tool_access.iter().any(|approved| approved.covers(tool)));
-    let mut gains: Vec<_> = tools.map(|tool| Escalation::new("tool", tool, None)).collect();
-    let wallet = new.wallet_actions.iter().flat_map(|wallet| wallet.beyond(old.wallet_actions.as_ref()));
-    gains.extend(wallet.map(|gain| Escalation::new("wallet", gain, None)));
+    let mut gains: Vec<_> = tools.map(|tool| Escalation::from(CapabilityId::Tool(tool.clone()))).collect();
+    if let Some(wallet) = &new.wallet_actions {
+        gains.extend(wallet.beyond(old.wallet_actions.as_ref()));
+    }
 
     // A skill that states no identity is known by its folder, which has its name.
     let identity =
         |stated: &BTreeSet<String>| if stated.is_empty() { [name.to_string()].into() } else { stated.clone() };
     let new_names = &identity(&new.names) - &identity(&old.names);
     let new_keys = &(&identity(&new.skill_keys) - &identity(&old.skill_keys)) - &new_names;
-    for (kind, added) in [
-        ("secret", &new.secrets - &old.secrets),
-        ("config", &new.config - &old.config),
-        ("program", &new.programs - &old.programs),
-        ("install", &new.install_steps - &old.install_steps),
-        ("autorun", &new.autorun - &old.autorun),
-        ("name", new_names),
-        ("skill-key", new_keys),
-    ] {
-        gains.extend(added.iter().map(|value| Escalation::new(kind, value, None)));
-    }
+
+    let mut add = |id: fn(String) -> CapabilityId, added: BTreeSet<String>| {
+        gains.extend(added.into_iter().map(|value| Escalation::from(id(value))));
+    };
+    add(CapabilityId::Secret, &new.secrets - &old.secrets);
+    add(CapabilityId::Config, &new.config - &old.config);
+    add(CapabilityId::Program, &new.programs - &old.programs);
+    add(CapabilityId::Install, &new.install_steps - &old.install_steps);
+    add(CapabilityId::Autorun, &new.autorun - &old.autorun);
+    add(CapabilityId::Name, new_names);
+    add(CapabilityId::SkillKey, new_keys);
     gains
 }

@@ -18,8 +18,10 @@ mod macros;
 pub mod api;
 mod attribution;
 pub mod bundle;
+mod capability;
 mod digest;
 mod envelope;
+mod escalation;
 mod grant;
 mod key;
 mod limits;
@@ -31,19 +33,25 @@ mod permissions;
 mod release;
 mod report;
 mod text;
+mod unknown;
 mod version;
 
 pub use attribution::{Attribution, AuthorSignature, Import, Provenance};
+pub use capability::CapabilityId;
 pub use digest::{ContentDigest, FileEntry, Hash, Integrity};
 pub use envelope::Envelope;
-pub use grant::{Escalation, Grant};
+pub use escalation::Escalation;
+pub use grant::Grant;
 pub use key::{RegistryKey, Signer};
 pub use limits::Limits;
-pub use log::{Event, Head, History, Inclusion, Leaf, LogState, LogView, Replay, Revocation, Revocations, Tree};
+pub use log::{
+    Event, Head, History, Inclusion, Leaf, LeafHashes, LogState, LogView, Replay, Revocation, Revocations, Tree,
+    UnknownEvent,
+};
 pub use manifest::Manifest;
 pub use name::{Handle, NamePattern, SkillName, Tag};
 pub use path::SkillPath;
-pub use permissions::{Amount, Permissions, ToolPattern, WalletActions};
+pub use permissions::{Amount, Permissions, ToolPattern, WalletActions, WalletPower};
 pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError};
 pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
 pub use semver::Version;

@@ -59,7 +59,7 @@ macro_rules! checked_text {
     };
 }
 
-/// Declares an enum whose variants are words in JSON, flags and the database alike. An older reader refuses a word that
+/// Declares an enum whose variants are words in JSON, flags and the database alike. Release 0.1.0 refuses a word that
 /// it doesn't know, so what is new goes in a new field.
 macro_rules! word_enum {
     ($(#[$doc:meta])* $type:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {

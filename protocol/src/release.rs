@@ -120,6 +120,9 @@ pub enum VerifyError {
     Leaf(String),
     #[error("the log's entries are not the ones that its head was signed over")]
     Leaves,
+    /// A shorter log than the known one, and no leaf hashes to tell whether it is the same history.
+    #[error("it has {shown} of the {seen} log entries seen before, and nothing here can prove that they are the same")]
+    Unproven { seen: u64, shown: u64 },
 }
 
 impl VerifyError {
@@ -128,6 +131,9 @@ impl VerifyError {
         match self {
             Self::Statement(_) | Self::Leaf(_) => {
                 "upgrade this program; if it is current, tell the registry's operator"
+            }
+            Self::Unproven { .. } => {
+                "use a newer bundle or mirror, or run `registry log verify` once where the registry is in reach"
             }
             _ => "tell the registry's operator: its data, or the connection to it, may have been tampered with",
         }

@@ -1,10 +1,11 @@
 //! What a scan found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, Permissions, SkillPath};
+use crate::unknown::Observed;
+use crate::{CapabilityId, Hash, Permissions, SkillPath};
 
 word_enum!(
     /// How much a finding matters, from least to most. The server stores their positions.
@@ -50,6 +51,7 @@ impl Finding {
 }
 
 word_enum!(
+    /// The kinds in [`Report::observed`]. There will be no others: a later kind goes in [`Report::capabilities`].
     #[non_exhaustive]
     CapabilityKind, "capability" {
         /// Reaches a host over the network.
@@ -92,20 +94,54 @@ impl Observation {
 /// What a skill may do, what its code was seen to do, and what the rules found in it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", from = "Stored")]
 #[non_exhaustive]
 pub struct Report {
     /// The version of the built-in rule set. It rises whenever the same files could give another report.
     pub rules_version: u32,
     pub permissions: Permissions,
     pub observed: Vec<Observation>,
+    /// Capabilities of the kinds that `permissions` and `observed` have no place for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub capabilities: BTreeSet<CapabilityId>,
     /// The hash of each script.
     pub scripts: BTreeMap<SkillPath, Hash>,
+    /// The hash of each file that a hook, a server or an inline command may run. A change to one needs approval.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub autorun_files: BTreeMap<SkillPath, Hash>,
     /// Worst first.
     pub findings: Vec<Finding>,
 }
 
+/// A report as any release may have written it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    rules_version: u32,
+    permissions: Permissions,
+    observed: Observed<Observation>,
+    #[serde(default)]
+    capabilities: BTreeSet<CapabilityId>,
+    scripts: BTreeMap<SkillPath, Hash>,
+    #[serde(default)]
+    autorun_files: BTreeMap<SkillPath, Hash>,
+    findings: Vec<Finding>,
+}
+
+impl From<Stored> for Report {
+    fn from(stored: Stored) -> Self {
+        let Stored { rules_version, permissions, observed, capabilities, scripts, autorun_files, findings } = stored;
+        let (observed, capabilities) = (observed.known, &capabilities | &observed.unknown);
+        Self { rules_version, permissions, observed, capabilities, scripts, autorun_files, findings }
+    }
+}
+
 impl Report {
+    /// Its `capabilities`, and the permissions of kinds that this release doesn't know.
+    pub fn later_capabilities(&self) -> BTreeSet<CapabilityId> {
+        &self.capabilities | &self.permissions.unknown_capabilities()
+    }
+
     pub fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()
     }

@@ -9,9 +9,10 @@ use std::sync::{Mutex, PoisonError};
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::bundle::{BundleError, Item, Unopened};
 use registry_protocol::{
-    Head, History, Integrity, LogState, RegistryKey, Rival, SkillName, VerifiedArchive, VerifiedRelease,
+    Head, History, Integrity, LeafHashes, LogState, RegistryKey, Rival, SkillName, VerifiedArchive, VerifiedRelease,
 };
 
+use crate::log::Logs;
 use crate::offer::Offer;
 use crate::{Error, ErrorKind, Result};
 
@@ -24,6 +25,12 @@ impl From<BundleError> for Error {
 
 pub(crate) fn open(path: &Path) -> Result<Unopened<BufReader<File>>> {
     Ok(Unopened::new(BufReader::new(File::open(path).map_err(Error::io("read", path))?))?)
+}
+
+/// A bundle with a shorter log than the known one must be of the same history.
+pub(crate) fn check_history(logs: &Logs, pinned: &RegistryKey, known: &LogState, head: &Head) -> Result<()> {
+    let unverified = |cause| BundleError::Unverified { what: "its log".to_owned(), cause };
+    Ok(logs.check_prefix(pinned.name(), known, head).map_err(unverified)?)
 }
 
 pub(crate) struct Bundle {
@@ -50,15 +57,18 @@ impl Bundle {
     pub(crate) fn offers(
         &self,
         (pinned, state): (&RegistryKey, &mut LogState),
+        logs: &Logs,
         wanted: &[Wanted],
         published_before: Option<i64>,
     ) -> Result<(Head, Vec<Result<Offer>>)> {
         let mut stocks: HashMap<&SkillName, Stock> = wanted.iter().map(|one| (&one.name, Stock::default())).collect();
         let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
         let reader = open(&self.path)?.open(pinned, state.clone())?;
-        let head = *reader.head();
+        let (head, mut hashes) = (*reader.head(), LeafHashes::default());
+        check_history(logs, pinned, state, &head)?;
         *state = reader.read(|item, _| {
             match item {
+                Item::Hashes(first, more) => hashes.put(first, &more),
                 Item::Leaves { name: Some(name), leaves, .. } => {
                     if let Some(stock) = stocks.get_mut(&name) {
                         leaves.into_iter().for_each(|(_, leaf)| stock.history.apply(leaf));
@@ -74,6 +84,11 @@ impl Bundle {
             }
             Ok::<_, Error>(())
         })?;
+        if let Some(known) = state.head()
+            && logs.hash_count(pinned.name()) < known.size
+        {
+            logs.keep_hashes(pinned.name(), &hashes, known)?;
+        }
         let offer = |one: &Wanted| {
             stocks[&one.name].offer(one, state, head.time, published_before).ok_or_else(|| {
                 let Wanted { name, selector } = one;

@@ -10,7 +10,7 @@ use crate::bundle::Bundle;
 use crate::config::Config;
 use crate::home::Home;
 use crate::log::Logs;
-use crate::restrictions::Restrictions;
+use crate::restrictions::{self, Restrictions};
 use crate::trust::{self, Pin};
 use crate::{Connection, Error, ErrorKind, Options, RegistryUrl, Remote, Result, Trusted};
 
@@ -51,23 +51,38 @@ fn several(what: &str, urls: &[RegistryUrl]) -> Error {
 impl Client {
     /// Reads the configuration and the saved trust. It contacts nothing.
     pub fn open(options: Options) -> Result<Self> {
+        let (client, faults) = Self::open_despite_policies(options)?;
+        faults.into_iter().next().map_or(Ok(client), Err)
+    }
+
+    /// Leaves out each policy that can't be read, and gives those errors. Only an audit may go on after one.
+    pub(crate) fn open_despite_policies(options: Options) -> Result<(Self, Vec<Error>)> {
         let home = Home::locate(options.home.as_deref())?;
-        let policy = Some(home.config.join("policy.toml")).filter(|path| path.exists());
         let own = home.config.join("config.json5");
+        let (mut restrictions, mut faults) = (Restrictions::default(), Vec::new());
+        faults.extend(restrictions.add_only(&restrictions::machine_file()).err());
         if let Some(file) = &options.policy_file {
-            file.metadata().map_err(Error::io("read", file))?;
+            faults.extend(
+                file.metadata().map_err(Error::io("read", file)).and_then(|_| restrictions.add_only(file)).err(),
+            );
         }
-        let managed =
-            options.policy_file.iter().try_fold(Restrictions::of_machine()?, |all, file| all.and_only(file))?;
-        let mut files = [Some(own.clone()), options.config.clone()].into_iter().flatten();
+        for file in [Some(&own), options.config.as_ref()].into_iter().flatten() {
+            faults.extend(restrictions.add(file).err());
+        }
+        let policy_file = home.config.join("policy.toml");
+        let policy = if policy_file.exists() { Policy::load(&policy_file) } else { Ok(Policy::default()) };
+        let policy = policy.unwrap_or_else(|error| {
+            faults.push(Error::failed(error));
+            Policy::default()
+        });
         let mut client = Self {
             bundle: options.bundle.as_deref().map(Bundle::at).transpose()?.map(Arc::new),
-            restrictions: files.try_fold(managed, |all, file| all.and(&file))?,
+            restrictions,
             logs: Logs::new(home.clone()),
             config: Config::load(options.config.clone().unwrap_or(own))?,
             pins: trust::load(&home, trust::PINS)?,
             tokens: trust::load(&home, trust::TOKENS)?,
-            policy: policy.map(|path| Policy::load(&path)).transpose().map_err(Error::failed)?.unwrap_or_default(),
+            policy,
             remotes: Mutex::default(),
             home,
             options,
@@ -80,7 +95,7 @@ impl Client {
             };
             client.options.registry = Some(only.clone());
         }
-        Ok(client)
+        Ok((client, faults))
     }
 
     /// What the user should know of their sources, such as that a mirror is behind. Each is given once.
@@ -161,17 +176,30 @@ impl Client {
     /// Signing in to a registry is enough to browse it and publish to it, though not to install from it.
     pub(crate) fn remote_at(&self, url: &RegistryUrl) -> Result<Remote> {
         let url = self.origin_of(url);
+        self.check_known(url)?;
+        self.restrictions.check_registry(url)?;
+        if self.bundle.is_none() {
+            self.restrictions.check_registry(self.connection(url, false).place(url))?;
+        }
+        self.remote_for_revocations(url)
+    }
+
+    fn check_known(&self, url: &RegistryUrl) -> Result<()> {
+        if self.allowlist().contains(url) || self.token(url).is_some() {
+            Ok(())
+        } else {
+            Err(not_trusted(url, "is not on your allowlist"))
+        }
+    }
+
+    /// The same, whatever a policy says of that registry: none may stop a revocation check.
+    pub(crate) fn remote_for_revocations(&self, url: &RegistryUrl) -> Result<Remote> {
+        let url = self.origin_of(url);
         if let Some(remote) = self.open_remotes().get(url) {
             return Ok(remote.clone());
         }
-        if !self.allowlist().contains(url) && self.token(url).is_none() {
-            return Err(not_trusted(url, "is not on your allowlist"));
-        }
-        self.restrictions.check_registry(url)?;
+        self.check_known(url)?;
         let mut connection = self.connection(url, false);
-        if self.bundle.is_none() {
-            self.restrictions.check_registry(connection.place(url))?;
-        }
         connection.allow_http |= self.bundle.is_some();
         let mut remote =
             Remote::new(url.clone(), self.key(url).cloned(), self.token(url).cloned(), &connection, &self.logs)?;

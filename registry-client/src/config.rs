@@ -182,7 +182,7 @@ impl Client {
 
     /// Adds a repository to those, or takes it off. Gives its address as it is listed.
     pub fn trust_git(&mut self, address: &str, is_trusted: bool) -> Result<String> {
-        let (_lock, shown) = (self.home.lock("trust")?, Repository::new(address).plain()?.shown);
+        let (_lock, shown) = (self.home.lock("trust")?, Repository::typed(address).plain()?.shown);
         self.config.set_listed("allowGit", &shown, is_trusted, |text| Repository::new(text).shown == shown)?;
         Ok(shown)
     }

@@ -23,17 +23,37 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
+    /// For an address that the user has just typed, which may be a folder's path.
+    pub(crate) fn typed(text: &str) -> Self {
+        // As git tells them apart. The disk has no say, or a folder named like a URL could stand in for it.
+        let is_path = Path::new(text).is_absolute() || !text.split('/').next().unwrap_or_default().contains(':');
+        match Path::new(text).canonicalize() {
+            Ok(folder) if is_path => Self::from_folder(&folder).unwrap_or_else(|| Self::new(text)),
+            _ => Self::new(text),
+        }
+    }
+
+    fn from_folder(folder: &Path) -> Option<Self> {
+        Url::from_file_path(folder).ok().map(|url| Self::new(url.as_str()))
+    }
+
+    /// For an address from a file. It means the same in every folder.
     pub(crate) fn new(text: &str) -> Self {
-        let local = Path::new(text).canonicalize().ok().and_then(|path| Url::from_file_path(path).ok());
-        let address = local.map_or_else(|| text.to_owned(), String::from);
-        let public = match Url::parse(&address) {
+        if Path::new(text).is_absolute()
+            && let Some(repository) = Self::from_folder(&Path::new(text).canonicalize().unwrap_or_else(|_| text.into()))
+        {
+            return repository;
+        }
+        // git is given the URL as it was parsed, since it could read an odd spelling as another host's.
+        let (address, public) = match Url::parse(text) {
             Ok(mut url) if url.has_host() => {
+                let address = url.to_string();
                 // Over HTTP, the user's name is often a token too.
                 let user = if url.scheme() == "ssh" { url.username().to_owned() } else { String::new() };
                 _ = (url.set_password(None), url.set_username(&user));
-                url.into()
+                (address, url.into())
             }
-            _ => address.clone(),
+            _ => (text.to_owned(), text.to_owned()),
         };
         let shown = public.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned();
         Self { address, public, shown }
@@ -51,6 +71,11 @@ impl Repository {
 
     /// Takes a branch, a tag or a commit, or else the default branch. It fetches no history and no submodule.
     pub(crate) fn check_out(&self, reference: Option<&str>, allow_http: bool) -> Result<Checkout> {
+        // To git, these would make it a pattern, or a ref to write to.
+        if let Some(odd) = reference.filter(|it| it.starts_with(['+', '-', '^']) || it.contains([':', '*', ' ', '\n']))
+        {
+            return Err(Error::failed(format!("`{odd}` is not a branch, a tag or a commit")));
+        }
         let scratch = tempfile::tempdir().map_err(Error::io("write to", &std::env::temp_dir()))?;
         // A skill at the root that states no name is named after its folder.
         let name = registry_protocol::SkillName::from_title(self.shown.rsplit(['/', ':']).next().unwrap_or_default());

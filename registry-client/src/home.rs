@@ -34,7 +34,7 @@ impl Home {
     /// Waits until no other process holds the lock of this name. It lasts until the file is dropped.
     pub(crate) fn lock(&self, name: &str) -> Result<File> {
         let path = self.state.join("locks").join(name);
-        let lock = create_folder(&self.state.join("locks"), Access::Private).and_then(|()| File::create(&path));
+        let lock = create_private_folder(&self.state.join("locks")).and_then(|()| File::create(&path));
         lock.and_then(|file| file.lock().map(|()| file)).map_err(Error::io("lock", &path))
     }
 }
@@ -50,16 +50,12 @@ pub(crate) enum Access {
     Private,
     /// The same, and not synced to disk, for what is verified when it is read and can be fetched again.
     Cache,
-    /// As the umask says.
-    Shared,
 }
 
-fn create_folder(path: &Path, access: Access) -> io::Result<()> {
+fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
-    if access != Access::Shared {
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    }
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
 }
 
@@ -70,12 +66,8 @@ pub(crate) fn write_file(path: &Path, bytes: &[u8], access: Access) -> Result<()
 
 pub(crate) fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    if access == Access::Shared {
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    }
-    let file = create_folder(folder, access).and_then(|()| builder.prefix(".registry-").tempfile_in(folder));
+    let file =
+        create_private_folder(folder).and_then(|()| tempfile::Builder::new().prefix(".registry-").tempfile_in(folder));
     let mut file = file.map_err(Error::io("write", path))?;
     let outcome = fill(file.as_file_mut())?;
     let synced = if access == Access::Cache { Ok(()) } else { file.as_file().sync_all() };

@@ -16,16 +16,20 @@
 //! ```
 
 mod address;
+mod agents;
 mod author;
 mod bundle;
 mod cache;
 mod client;
 mod config;
+mod deny;
 mod error;
 mod git;
+mod glob;
 mod home;
 mod http;
 mod log;
+mod log_hashes;
 mod manage;
 mod mirror;
 mod offer;
@@ -34,9 +38,11 @@ mod outside;
 mod project;
 mod remote;
 mod restrictions;
+mod revoked;
 mod trust;
 
 pub use address::RegistryUrl;
+pub use agents::Agent;
 pub use author::ci_token;
 pub use client::Client;
 pub use config::config_schemas;
@@ -46,8 +52,8 @@ pub use mirror::{BundleSummary, Bundled};
 pub use options::Options;
 pub use outside::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
 pub use project::{
-    Action, Agent, Audited, Change, Condition, Difference, DifferenceKind, Examined, InstallOptions, Listed, Outcome,
-    Outdated, Project, Question, Standing, Unsigned, Verified,
+    Action, AuditOptions, AuditReport, AuditScope, Audited, Change, Condition, Difference, DifferenceKind, Examined,
+    InstallOptions, Listed, Outcome, Outdated, Project, Question, Standing, Unsigned, Verified, audit,
 };
 pub use registry_protocol as protocol;
 pub use registry_scanner as scanner;

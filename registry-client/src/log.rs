@@ -50,7 +50,7 @@ impl Logs {
         self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn path(&self, log_name: &str) -> PathBuf {
+    pub(crate) fn path(&self, log_name: &str) -> PathBuf {
         self.home.state.join("logs").join(format!("{}.json", short_name(log_name)))
     }
 
@@ -109,8 +109,13 @@ impl Remote {
             let mut known = HeadQuery::default();
             (known.since, known.revocations) =
                 state.head().map_or((0, None), |head| (head.size, Some(head.revocations)));
+            known.hashes_from = Some(self.logs.hash_count(key.name()));
             let (view, reply) = ask(known)?;
             let head = state.advance(key, &view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
+            self.logs.check_prefix(key.name(), state, &head).map_err(|error| self.distrusted(error))?;
+            if state.head().is_some_and(|known| known.size == head.size) {
+                self.complete_hashes(key.name(), &head, view.hashes)?;
+            }
             self.warn_of_lag(&head, state);
             Ok((head, view.checkpoint, reply))
         })?;
@@ -126,7 +131,12 @@ impl Remote {
 
     fn distrusted(&self, error: VerifyError) -> Error {
         if let Some(mirror) = self.stand_in() {
-            return Error { message: format!("{mirror}: {error}"), ..error.into() }.hint(format!(
+            let is_unproven = matches!(error, VerifyError::Unproven { .. });
+            let error = Error { message: format!("{mirror}: {error}"), ..error.into() };
+            if is_unproven {
+                return error;
+            }
+            return error.hint(format!(
                 "tell its operator: it is out of date, or doesn't mirror {}, or was tampered with",
                 self.url()
             ));
@@ -145,8 +155,15 @@ impl Remote {
         ))
     }
 
-    fn view(&self, known: &HeadQuery) -> Result<LogView> {
+    pub(crate) fn view(&self, known: &HeadQuery) -> Result<LogView> {
         self.http.json(self.http.request(Method::GET, "/v1/log/head").query(known))
+    }
+
+    /// Up to 1,000 entries from the index `start` on. Nothing about them has been verified.
+    pub(crate) fn leaves(&self, start: u64) -> Result<Vec<LogEntry>> {
+        let mut query = LeavesQuery::default();
+        (query.start, query.later_kinds) = (start, true);
+        self.http.json(self.http.request(Method::GET, "/v1/log/leaves").query(&query))
     }
 
     pub(crate) fn refresh_log(&self) -> Result<Seen> {
@@ -167,14 +184,13 @@ impl Remote {
     /// `progress` is told the leaves done and their total.
     pub fn verify_log(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Replayed> {
         let Seen { state, head, checkpoint } = self.refresh_log()?;
-        let (mut replay, mut readable, mut query) = (Replay::default(), 0, LeavesQuery::default());
+        let (mut replay, mut readable) = (Replay::default(), 0);
         while replay.size() < head.size {
-            query.start = replay.size();
-            let page: Vec<LogEntry> = self.http.json(self.http.request(Method::GET, "/v1/log/leaves").query(&query))?;
+            let page = self.leaves(replay.size())?;
             if page.is_empty() {
                 break;
             }
-            for LogEntry { hash, leaf } in page.into_iter().take((head.size - query.start) as usize) {
+            for LogEntry { hash, leaf } in page.into_iter().take((head.size - replay.size()) as usize) {
                 if let Some(text) = leaf {
                     check_leaf(&state, hash, &text).map_err(|error| self.distrusted(error))?;
                     readable += 1;

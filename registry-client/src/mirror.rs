@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use registry_protocol::api::{ExportRequest, ImportReply, MirrorGrant, MirrorStatus, VersionState};
 use registry_protocol::bundle::{Item, Unopened};
-use registry_protocol::{History, LogState, RegistryKey, SkillName, Version};
+use registry_protocol::{History, RegistryKey, SkillName, Version};
 use reqwest::Method;
 use reqwest::blocking::Body;
 use reqwest::header::CONTENT_TYPE;
 use serde::Serialize;
 
 use crate::home::{Access, write_with};
+use crate::log::Logs;
 use crate::{Client, Error, Remote, Result, bundle};
 
 /// The reply comes only once the whole bundle is loaded.
@@ -54,14 +55,11 @@ pub struct Bundled {
 /// Is told the bytes read so far, and each release once its skill has been read.
 type Progress<'a> = &'a mut dyn FnMut(u64, &[Bundled]);
 
-fn survey(
-    bundle: Unopened<impl Read>,
-    pinned: &RegistryKey,
-    known: &LogState,
-    progress: Progress,
-) -> Result<BundleSummary> {
-    let reader = bundle.open(pinned, known.clone())?;
+fn survey(bundle: Unopened<impl Read>, pinned: &RegistryKey, logs: &Logs, progress: Progress) -> Result<BundleSummary> {
+    let known = logs.get(pinned.name())?;
+    let reader = bundle.open(pinned, (*known).clone())?;
     let (header, head) = (reader.header(), reader.head());
+    bundle::check_history(logs, pinned, &known, head)?;
     let mut summary = BundleSummary {
         registry: pinned.name().to_owned(),
         size: head.size,
@@ -114,7 +112,7 @@ impl Client {
     pub fn verify_bundle(&self, path: &Path, key: Option<&RegistryKey>, progress: Progress) -> Result<BundleSummary> {
         let bundle = bundle::open(path)?;
         let key = key.map_or_else(|| self.origin_of_bundle(bundle.log_name()).map(|(_, key)| key), Ok)?;
-        let summary = survey(bundle, key, &*self.logs.get(key.name())?, progress)?;
+        let summary = survey(bundle, key, &self.logs, progress)?;
         Ok(BundleSummary { bytes: length_of(path)?, ..summary })
     }
 }
@@ -148,7 +146,7 @@ impl Remote {
             let reply = self.http.send(self.http.request(Method::POST, "/v1/mirror/export").json(request))?;
             let copy = |bytes: &[u8]| file.write_all(bytes).inspect_err(|error| disk_error = Some(error.to_string()));
             let bundle = Unopened::new(BufReader::with_capacity(1 << 16, Watched(reply, copy))).map_err(Error::from);
-            bundle.and_then(|bundle| survey(bundle, key, &*self.logs.get(key.name())?, progress)).map_err(|error| {
+            bundle.and_then(|bundle| survey(bundle, key, &self.logs, progress)).map_err(|error| {
                 let message = format!("the export from {} failed: {error}", self.http.url);
                 Error { message, ..error }.hint("try again; if it fails again, tell the registry's operator")
             })

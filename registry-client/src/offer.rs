@@ -12,6 +12,8 @@ use crate::log::Seen;
 use crate::{Error, ErrorKind, Remote, Result};
 
 const RESOLVED_AT_ONCE: usize = 500;
+pub(crate) const REVOKED_HINT: &str = "choose another version. If it is installed, `registry audit --fix` takes it out; \
+    `registry update` then moves on, or with no other version, `registry remove` forgets it";
 
 /// A release that is in the log. Only that, and a revocation, are proven: the rest is the server's word.
 #[derive(Clone)]
@@ -28,8 +30,7 @@ pub(crate) struct Offer {
 
 pub(crate) fn revoked(label: &str, reason: Option<&str>) -> Error {
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-    Error::new(ErrorKind::Untrusted, format!("{label} is revoked{reason}"))
-        .hint("choose another version. If it is installed, `registry audit --fix` takes it out; `registry update` then moves on, or with no other version, `registry remove` forgets it")
+    Error::new(ErrorKind::Untrusted, format!("{label} is revoked{reason}")).hint(REVOKED_HINT)
 }
 
 impl Offer {
@@ -71,7 +72,7 @@ impl Remote {
         if let Some(bundle) = &self.bundle {
             let key = self.key()?;
             return self.logs.edit(key.name(), |state| {
-                let (head, offers) = bundle.offers((key, state), wanted, published_before)?;
+                let (head, offers) = bundle.offers((key, state), &self.logs, wanted, published_before)?;
                 self.warn_of_lag(&head, state);
                 Ok(offers)
             });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use registry_protocol::api::{
     Category, Page, PublishQuery, Published, RegistryInfo, SearchQuery, SkillDetail, SkillSummary, TagTarget,
-    VersionDetail, Whoami,
+    VersionDetail, Whoami, WithLaterScopes,
 };
 use registry_protocol::{RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, Version};
 use registry_scanner::{CheckedSkill, Policy, Scan};
@@ -79,6 +79,11 @@ impl Remote {
     }
 
     pub fn whoami(&self) -> Result<Whoami> {
+        self.get("/v1/whoami")
+    }
+
+    /// Like [`whoami`](Self::whoami), with the scopes that only a later release knows.
+    pub fn whoami_in_full(&self) -> Result<WithLaterScopes<Whoami>> {
         self.get("/v1/whoami")
     }
 

@@ -3,15 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use registry_protocol::{Escalation, RegistryKey, Release, ToolPattern};
+use registry_protocol::{Escalation, Finding, RegistryKey, Release, Severity};
 use serde::{Deserialize, Deserializer};
-use wildmatch::WildMatch;
 
+use crate::deny::DenyRule;
 use crate::home::now;
 use crate::{Error, ErrorKind, RegistryUrl, Result, config};
-
-const KINDS: [&str; 11] =
-    ["tool", "wallet", "secret", "config", "program", "install", "autorun", "host", "file", "process", "finding"];
 
 /// An unknown key is an error, since a misspelt one would silently allow what it was meant to forbid.
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
@@ -36,7 +33,7 @@ pub(crate) struct Block {
     /// What no approval allows, each as `KIND` or `KIND:VALUE`.
     #[serde(skip_serializing)]
     #[schemars(with = "Vec<String>")]
-    deny: Vec<Denied>,
+    deny: Vec<DenyRule>,
     /// Allows skills from git or a folder. On, unless the block has `registries`, `minReleaseAge` or an author rule.
     allow_unsigned: Option<bool>,
 }
@@ -46,53 +43,10 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
     humantime::parse_duration(&String::deserialize(deserializer)?).map(Some).map_err(invalid)
 }
 
-/// `KIND` or `KIND:VALUE`.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-struct Denied {
-    kind: String,
-    value: String,
-}
-
-impl TryFrom<String> for Denied {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let (kind, value) = text.split_once(':').unwrap_or((&text, "*"));
-        if !KINDS.contains(&kind) || value.trim().is_empty() {
-            return Err(format!("`{text}` is not KIND or KIND:VALUE, with a kind from {}", KINDS.join(", ")));
-        }
-        let value = value.trim().to_owned();
-        let names_a_rule = || {
-            let pattern = WildMatch::new_case_insensitive(&value);
-            value.starts_with("policy/") || registry_scanner::rules().any(|rule| pattern.matches(&rule.id))
-        };
-        if kind == "finding" && !names_a_rule() {
-            return Err(format!("`{text}` names no rule; `registry rules` lists them"));
-        }
-        Ok(Self { kind: kind.to_owned(), value })
-    }
-}
-
-impl Denied {
-    fn matches(&self, asked: &Escalation) -> bool {
-        let fits = |text: &str| WildMatch::new_case_insensitive(&self.value).matches(text);
-        self.kind == asked.kind
-            && match asked.kind.as_str() {
-                "tool" => match (self.value.parse::<ToolPattern>(), asked.value.parse()) {
-                    (Ok(denied), Ok(asked)) => denied.may_overlap(&asked),
-                    _ => true,
-                },
-                "finding" => fits(asked.value.split(' ').next().unwrap_or_default()),
-                _ => fits(&asked.value),
-            }
-    }
-}
-
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Restrictions(Vec<(PathBuf, Block)>);
 
-fn machine_file() -> PathBuf {
+pub(crate) fn machine_file() -> PathBuf {
     let folder = std::env::var_os("ProgramData").filter(|_| cfg!(windows));
     folder.map_or_else(|| "/etc".into(), PathBuf::from).join("skill-registry").join("config.json5")
 }
@@ -106,23 +60,19 @@ fn is_older(time: i64, age: Duration) -> bool {
 }
 
 impl Restrictions {
-    pub(crate) fn of_machine() -> Result<Self> {
-        Self::default().and_only(&machine_file())
-    }
-
     /// Adds the block of a configuration file, if there is such a file.
-    pub(crate) fn and(mut self, file: &Path) -> Result<Self> {
+    pub(crate) fn add(&mut self, file: &Path) -> Result<()> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Skills {
             policy: Block,
         }
         self.0.push((file.to_owned(), config::read_skills::<Skills>(file)?.policy));
-        Ok(self)
+        Ok(())
     }
 
     /// The same for a file that has no other use, where a block in the wrong place is an error.
-    pub(crate) fn and_only(mut self, file: &Path) -> Result<Self> {
+    pub(crate) fn add_only(&mut self, file: &Path) -> Result<()> {
         #[derive(Default, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         struct Skills {
@@ -136,7 +86,23 @@ impl Restrictions {
             skills: Skills,
         }
         self.0.push((file.to_owned(), config::read_whole::<File>(file)?.skills.policy));
-        Ok(self)
+        Ok(())
+    }
+
+    /// One for each `deny` rule that can never match.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (file, block) in &self.0 {
+            for rule in &block.deny {
+                if let Some(advice) = rule.flaw() {
+                    warnings.push(format!(
+                        "`{rule}` in {} can never match, so it denies nothing: {advice}",
+                        file.display()
+                    ));
+                }
+            }
+        }
+        warnings
     }
 
     fn check(&self, objection: impl Fn(&Block) -> Option<String>) -> Result<()> {
@@ -193,10 +159,13 @@ impl Restrictions {
         })
     }
 
-    pub(crate) fn check_asks(&self, label: &str, asks: &[Escalation]) -> Result<()> {
-        for (file, block) in &self.0 {
-            let escalations: Vec<_> =
-                asks.iter().filter(|asked| block.deny.iter().any(|denied| denied.matches(asked))).cloned().collect();
+    /// `asks` has the `findings` above a note.
+    pub(crate) fn check_asks(&self, label: &str, asks: &[Escalation], findings: &[Finding]) -> Result<()> {
+        for (file, Block { deny, .. }) in &self.0 {
+            let asks = asks.iter().filter(|asked| deny.iter().any(|rule| rule.forbids(asked)));
+            let notes = findings.iter().filter(|finding| finding.severity == Severity::Note);
+            let notes = notes.filter(|note| deny.iter().any(|rule| rule.forbids_note(note)));
+            let escalations: Vec<_> = asks.cloned().chain(notes.map(Escalation::from)).collect();
             if !escalations.is_empty() {
                 return Err(Error {
                     escalations,

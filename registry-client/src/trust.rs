@@ -126,6 +126,8 @@ impl Client {
             client.pin_mut(url)?.key = Some(key.clone());
             if reset {
                 client.cache().forget_releases(key.name())?;
+                client.logs.forget_hashes(key.name());
+                drop(std::fs::remove_file(client.logs.revoked_names_path(key.name())));
                 client.logs.edit(key.name(), |log| {
                     log.reset();
                     Ok(())

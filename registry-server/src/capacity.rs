@@ -4,6 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use actix_web::body::{MessageBody, SizedStream};
+use actix_web::web::Bytes;
+use futures_util::stream;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
@@ -11,14 +14,20 @@ use crate::error::{Error, Result, StartError};
 use crate::settings::Load;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// An export can take minutes, so there is little point in waiting for one to end.
+const LONGEST_EXPORT_WAIT: Duration = Duration::from_secs(1);
 /// So that even tiny requests are bounded in number.
 const SMALLEST_KIB: u32 = 64;
 const READ_MEMORY: u64 = 64 << 20;
+const PIECE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Capacity {
     pub(crate) uploads: Memory,
     /// For archives that are opened to be shown.
     pub(crate) reads: Memory,
+    /// For single files that are being sent.
+    pub(crate) replies: Memory,
+    pub(crate) exports: Exports,
     pub(crate) scans: Threads,
     pub(crate) cores: Threads,
 }
@@ -26,6 +35,22 @@ pub(crate) struct Capacity {
 pub(crate) struct Memory {
     free: Arc<Semaphore>,
     kibibytes: u32,
+}
+
+/// Those who are not signed in have turns of their own, so that they can't use up a mirror's.
+pub(crate) struct Exports {
+    signed_in: Arc<Semaphore>,
+    anonymous: Arc<Semaphore>,
+}
+
+impl Exports {
+    pub(crate) async fn turn(&self, is_signed_in: bool) -> Result<OwnedSemaphorePermit> {
+        let turns = if is_signed_in { &self.signed_in } else { &self.anonymous };
+        let turn = tokio::time::timeout(LONGEST_EXPORT_WAIT, turns.clone().acquire_owned()).await;
+        let hint = if is_signed_in { "try again shortly" } else { "try again shortly, or sign in" };
+        turn.map_err(|_| Error::later("the registry is sending as many bundles as it may").hint(hint))?
+            .map_err(Error::internal)
+    }
 }
 
 /// Always the same few, since the allocator keeps what each thread has freed for that thread.
@@ -47,9 +72,12 @@ impl Capacity {
             pool.map(|pool| Threads { pool, free: Arc::new(Semaphore::new(count)) })
                 .map_err(StartError::about("can't start a thread"))
         };
+        let turns = || Arc::new(Semaphore::new(load.exports.get().into()));
         Ok(Self {
             uploads: Memory::new(load.upload_memory.as_u64()),
             reads: Memory::new(READ_MEMORY),
+            replies: Memory::new(READ_MEMORY),
+            exports: Exports { signed_in: turns(), anonymous: turns() },
             scans: threads(load.scans.get().min(1024))?,
             cores: threads(std::thread::available_parallelism().map_or(1, usize::from))?,
         })
@@ -64,12 +92,32 @@ impl Memory {
 
     /// What is larger than the whole share waits to have it alone.
     pub(crate) async fn reserve(&self, bytes: u64) -> Result<OwnedSemaphorePermit> {
-        take(&self.free, (bytes >> 10).clamp(SMALLEST_KIB.into(), self.kibibytes.into()) as u32).await
+        take(&self.free, self.share_of(bytes)).await
+    }
+
+    /// For bytes that are in memory already, and so must not wait.
+    pub(crate) fn reserve_now(&self, bytes: u64) -> Result<OwnedSemaphorePermit> {
+        self.free.clone().try_acquire_many_owned(self.share_of(bytes)).map_err(|_| Error::later("the registry is busy"))
+    }
+
+    fn share_of(&self, bytes: u64) -> u32 {
+        (bytes >> 10).clamp(SMALLEST_KIB.into(), self.kibibytes.into()) as u32
     }
 
     pub(crate) fn in_use(&self) -> i64 {
         (i64::from(self.kibibytes) - self.free.available_permits() as i64) << 10
     }
+}
+
+/// A reply that was made in memory, in pieces. It keeps its share of memory until the last has been taken, so that
+/// readers who stall can't hold more than the whole share between them.
+pub(crate) fn in_pieces(bytes: Vec<u8>, room: OwnedSemaphorePermit) -> impl MessageBody {
+    let size = bytes.len() as u64;
+    let pieces = stream::unfold((Bytes::from(bytes), room), |(mut rest, room)| async move {
+        let piece = rest.split_to(rest.len().min(PIECE_BYTES));
+        if piece.is_empty() { None } else { Some((Ok::<_, Error>(piece), (rest, room))) }
+    });
+    SizedStream::new(size, pieces)
 }
 
 impl Threads {

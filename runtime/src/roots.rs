@@ -5,14 +5,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use registry_client::Agent;
 use serde::Serialize;
 
 use crate::Options;
 use crate::settings::Settings;
 
-const IN_PROJECT: [&str; 7] = ["", ".opencode", ".codex", ".claude", ".agents", ".claw", ".windsurf"];
-const IN_HOME: [&str; 8] =
-    [".fx", ".config/opencode", ".codex", ".claude", ".agents", ".claw", ".openclaw", ".codeium/windsurf"];
 /// Skills may be grouped in folders.
 const DEPTH: usize = 6;
 
@@ -46,13 +44,13 @@ fn is_common(folder: &Path) -> bool {
 /// Highest rank first.
 pub(crate) fn roots(options: &Options, workspace: &Path, home: &Path, settings: &Settings) -> Vec<Root> {
     let projects = workspace.ancestors().take_while(|folder| *folder != home).filter(|folder| !is_common(folder));
-    let project = projects.flat_map(|folder| IN_PROJECT.map(|agent| folder.join(agent).join("skills")));
+    let project = projects.flat_map(|folder| Agent::project_folders().map(|skills| folder.join(skills)));
     let beside_config = settings.client.config_path().parent().unwrap_or(Path::new(""));
     let extra = settings.skills.load.extra_dirs.iter();
     let extra =
         extra.map(|path| path.strip_prefix("~").map_or_else(|_| beside_config.join(path), |rest| home.join(rest)));
     let all = (project.map(|path| (path, Scope::Project)))
-        .chain(IN_HOME.map(|agent| (home.join(agent).join("skills"), Scope::User)))
+        .chain(Agent::user_folders(home).into_iter().map(|path| (path, Scope::User)))
         .chain(options.bundled_dir.clone().map(|path| (path, Scope::Bundled)))
         .chain(options.skills_dirs.iter().cloned().chain(extra).map(|path| (path, Scope::Extra)));
     all.map(|(path, scope)| Root { path: std::path::absolute(&path).unwrap_or(path), scope }).collect()

@@ -24,6 +24,7 @@ mod rules;
 mod scan;
 mod tree;
 
+pub use content::sensitive_files;
 pub use diff::{Change, DiffLine, FileDiff, diff};
 pub use discover::{FoundSkill, find_skills};
 pub use manifest::{Declared, ManifestError, instructions};

@@ -70,7 +70,7 @@ impl Scan {
         if let Some(first) = left_out.iter().find(|path| !is_harmless(path)) {
             findings.add(&LEFT_OUT, Hit::at(first));
         }
-        let Declarations { manifest, permissions, snippets } =
+        let Declarations { manifest, permissions, snippets, autorun_files } =
             manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);
 
         let mut report = Report::default();
@@ -81,6 +81,7 @@ impl Scan {
             report.observed = content::check(&tree, &snippets, &permissions, policy, &mut findings);
         }
         report.permissions = permissions;
+        report.autorun_files = autorun_files;
         report.findings = findings.finish();
         Self { tree, manifest, report, folder, left_out }
     }

@@ -1,4 +1,4 @@
-use registry_protocol::api::{NewToken, Scope, Token};
+use registry_protocol::api::{NewToken, Scope, Token, WithLaterScopes};
 use registry_protocol::{Handle, NamePattern};
 
 use crate::context::Context;
@@ -47,11 +47,11 @@ fn expiry(token: &Token) -> String {
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let remote = context.client()?.remote()?;
     match args.action {
-        Action::List { user } => context.show(&remote.tokens(user.as_ref())?, |tokens| {
-            let row = |token: &Token| {
+        Action::List { user } => context.show(&remote.tokens_in_full(user.as_ref())?, |tokens| {
+            let row = |WithLaterScopes { body: token, later_scopes, .. }: &WithLaterScopes<Token>| {
                 [
                     token.id.clone(),
-                    render::list(&token.scopes),
+                    render::scopes(&token.scopes, later_scopes),
                     render::list(&token.names),
                     expiry(token),
                     token.label.clone(),

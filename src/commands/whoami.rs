@@ -10,9 +10,10 @@ pub(crate) fn run(_: Args, context: &Context) -> Exit {
     let remote = client.remote()?;
     // A mirror has accounts of its own.
     let mirror = client.trusted().into_iter().find(|it| it.url == *remote.url()).and_then(|it| it.connection.mirror);
-    context.show(&remote.whoami()?, |user| {
+    context.show(&remote.whoami_in_full()?, |reply| {
+        let user = &reply.body;
         out!("{} ({}) at {}", user.handle, user.role, mirror.as_ref().unwrap_or(remote.url()));
-        out!("scopes: {}", render::list(&user.scopes));
+        out!("scopes: {}", render::scopes(&user.scopes, &reply.later_scopes));
         if !user.teams.is_empty() {
             out!("teams: {}", render::list(&user.teams));
         }

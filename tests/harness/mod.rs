@@ -4,6 +4,7 @@ mod balancer;
 mod chromium;
 mod crowd;
 mod foreign;
+mod later;
 mod liar;
 mod server;
 mod services;
@@ -13,6 +14,7 @@ mod user;
 
 pub(crate) use chromium::Chromium;
 pub(crate) use crowd::{Crowd, seeded};
+pub(crate) use later::LaterRegistry;
 pub(crate) use liar::{Exchange, Liar};
 pub(crate) use server::{ADMIN_TOKEN, Replica, Server, Stores, server_command};
 pub(crate) use services::{Services, quiet_port, signal};
@@ -49,7 +51,9 @@ pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 /// A command that no setting of whoever runs the tests can reach.
 fn clean_command(program: &str) -> std::process::Command {
     let mut command = std::process::Command::new(program);
-    let is_ours = |name: &str| name.starts_with("REGISTRY_") || name.to_lowercase().ends_with("_proxy");
+    let prefixes = ["REGISTRY_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "XDG_"];
+    let is_ours =
+        |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix)) || name.to_lowercase().ends_with("_proxy");
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
         command.env_remove(name);
     }

@@ -1,5 +1,5 @@
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use reqwest::Method;
@@ -18,6 +18,8 @@ pub(crate) struct Server {
     pub(crate) running: Vec<Replica>,
     balancer: Option<Balancer>,
     replicas: usize,
+    /// Its `registry-server`.
+    pub(crate) program: PathBuf,
     data: TempDir,
     /// Where it keeps its data.
     stores: Vec<(&'static str, String)>,
@@ -90,7 +92,8 @@ impl Server {
         stores.extend(on.storage.as_ref().map(|url| ("REGISTRY_STORAGE_URL", format!("{url}/{id}"))));
         stores.extend(on.variables.clone());
         let (url, key) = Default::default();
-        Self { url, key, data, stores, replicas: on.replicas.max(1), running: Vec::new(), balancer: None }
+        let program = env!("CARGO_BIN_EXE_registry-server").into();
+        Self { url, key, program, data, stores, replicas: on.replicas.max(1), running: Vec::new(), balancer: None }
     }
 
     /// The value of one of the variables that say where its data is.
@@ -105,7 +108,7 @@ impl Server {
 
     /// The server's binary, set to this registry's data.
     pub(crate) fn command(&self) -> Command {
-        let mut command = server_command();
+        let mut command = clean_command(self.program.to_str().unwrap());
         command.envs(self.stores.clone());
         command
     }

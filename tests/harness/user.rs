@@ -11,6 +11,8 @@ use super::clean_command;
 /// A person with a home folder, a state folder and a project of their own.
 pub(crate) struct User {
     root: TempDir,
+    /// Their `registry`.
+    pub(crate) client: PathBuf,
 }
 
 #[derive(Debug)]
@@ -52,7 +54,7 @@ impl Run {
 
 impl User {
     pub(crate) fn new() -> Self {
-        let user = Self { root: tempfile::tempdir().unwrap() };
+        let user = Self { root: tempfile::tempdir().unwrap(), client: env!("CARGO_BIN_EXE_registry").into() };
         fs::create_dir(user.root.path().join("project")).unwrap();
         user
     }
@@ -71,7 +73,7 @@ impl User {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_registry"));
+        let mut command = self.program(self.client.to_str().unwrap());
         command.args(line.split_whitespace());
         command
     }
@@ -145,6 +147,20 @@ impl User {
             &format!("{folder}/SKILL.md"),
             format!("---\ndescription: Planted.\n{fields}\n---\nFrom {folder}.\n"),
         );
+    }
+
+    /// Makes `path` a link to `target`, in place of whatever is there.
+    #[cfg(unix)]
+    pub(crate) fn link(&self, path: &str, target: impl AsRef<Path>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        drop(fs::remove_dir_all(self.path(path)).or_else(|_| fs::remove_file(self.path(path))));
+        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+    }
+
+    /// Runs a command in another folder than the project's.
+    pub(crate) fn run_in(&self, folder: &str, line: &str) -> Run {
+        fs::create_dir_all(self.path(folder)).unwrap();
+        self.command(line).current_dir(self.path(folder)).output().unwrap().into()
     }
 
     pub(crate) fn configure(&self, text: &str) {

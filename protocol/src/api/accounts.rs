@@ -1,5 +1,6 @@
 //! Users, teams, tokens and the audit trail.
 
+use super::scopes::known_scopes;
 use super::{bodies, queries};
 use crate::{Handle, NamePattern};
 
@@ -18,6 +19,8 @@ word_enum!(
 
 word_enum!(
     /// What a token may be used for. Every token can read what its user can.
+    ///
+    /// A list named `scopes` has only these four words. [`WithLaterScopes`](super::WithLaterScopes) reads any others.
     #[non_exhaustive]
     Scope, "scope" { Read = "read", Publish = "publish", Review = "review", Admin = "admin" }
 );
@@ -27,6 +30,7 @@ bodies! {
         pub handle: Handle,
         pub role: Role,
         pub teams: Vec<Handle>,
+        #[serde(deserialize_with = "known_scopes")]
         pub scopes: Vec<Scope>,
     }
 
@@ -79,6 +83,7 @@ bodies! {
         pub id: String,
         pub user: Handle,
         pub label: String,
+        #[serde(deserialize_with = "known_scopes")]
         pub scopes: Vec<Scope>,
         /// With none, it holds for every name.
         pub names: Vec<NamePattern>,

@@ -11,11 +11,16 @@ queries! {
         pub since: u64,
         /// The hash of a revocation list that need not be sent again.
         pub revocations: Option<Hash>,
+        /// Asks for the leaf hashes from this index on.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub hashes_from: Option<u64>,
     }
 
     pub struct LeavesQuery {
         /// The index of the first leaf. At most 1,000 are sent.
         pub start: u64,
+        /// Says that the reader accepts leaves of kinds that it doesn't know. Otherwise those come as hashes alone.
+        pub later_kinds: bool,
     }
 }
 

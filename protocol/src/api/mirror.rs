@@ -28,6 +28,8 @@ bodies! {
         pub since: u64,
         /// For a following mirror: the number of leaf hashes that it has, which are left out.
         pub known: u64,
+        /// Says that the reader accepts leaves of kinds that it doesn't know. Otherwise those come as hashes alone.
+        pub later_kinds: bool,
     }
 
     /// A skill or a prefix to put in a bundle.

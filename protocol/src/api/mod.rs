@@ -10,6 +10,7 @@ mod log;
 mod mirror;
 mod publish;
 mod review;
+mod scopes;
 mod withdraw;
 
 pub use accounts::*;
@@ -19,6 +20,7 @@ pub use log::*;
 pub use mirror::*;
 pub use publish::*;
 pub use review::*;
+pub use scopes::WithLaterScopes;
 use serde::{Deserialize, Serialize};
 pub use withdraw::*;
 

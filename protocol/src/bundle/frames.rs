@@ -36,9 +36,20 @@ pub(super) struct Packer(Sha256);
 
 impl Packer {
     pub(super) fn file(&mut self, path: &str, body: &[u8]) -> Vec<u8> {
-        let bytes = [&header(path, body.len()), body, &[0; BLOCK][..padding(body.len())]].concat();
-        self.0.update(&bytes);
-        bytes
+        [self.start(path, body.len()), self.piece(body), self.end(body.len())].concat()
+    }
+
+    pub(super) fn start(&mut self, path: &str, length: usize) -> Vec<u8> {
+        self.piece(&header(path, length))
+    }
+
+    pub(super) fn piece(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.0.update(bytes);
+        bytes.to_vec()
+    }
+
+    pub(super) fn end(&mut self, length: usize) -> Vec<u8> {
+        self.piece(&[0; BLOCK][..padding(length)])
     }
 
     pub(super) fn finish(mut self) -> Vec<u8> {

@@ -92,7 +92,10 @@ impl BundleError {
                 "export it from the registry whose key is pinned, which on a mirror is --mirror-key"
             }
             Self::Unverified { cause: VerifyError::RetiredKey, .. } => "it is from before a new key; export it anew",
-            Self::Unverified { cause: cause @ (VerifyError::Statement(_) | VerifyError::Leaf(_)), .. } => cause.hint(),
+            Self::Unverified {
+                cause: cause @ (VerifyError::Statement(_) | VerifyError::Leaf(_) | VerifyError::Unproven { .. }),
+                ..
+            } => cause.hint(),
             Self::Unverified { .. } => {
                 "it was damaged or tampered with; export it anew, and tell the operator if that fails too"
             }

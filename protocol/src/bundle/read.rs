@@ -142,7 +142,8 @@ impl<R: Read> Reader<R> {
         self.frames.position
     }
 
-    /// Gives each part to `visit`, and then all that is now known of the log.
+    /// Gives each part to `visit`, and then all that is now known of the log. If that has a larger head than the
+    /// bundle's, the caller must [check](LogState::check_prefix) that the bundle is of the same history.
     pub fn read<E: From<BundleError>>(
         mut self,
         mut visit: impl FnMut(Item, &Self) -> std::result::Result<(), E>,

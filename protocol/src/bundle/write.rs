@@ -6,6 +6,10 @@ use super::frames::Packer;
 use super::{FORMAT, HEADER, Header, Leaves, Listing, ReleaseRecord};
 use crate::{Envelope, Hash, SkillName};
 
+fn archive_path(name: &SkillName, index: u64) -> String {
+    format!("skills/{name}/{index}.zip")
+}
+
 /// Each method gives the next bytes. Call them in the order that they are listed in.
 #[derive(Default)]
 pub struct Writer(Packer);
@@ -48,9 +52,24 @@ impl Writer {
     ) -> Vec<u8> {
         let mut bytes = self.json(&format!("skills/{name}/{index}.json"), &ReleaseRecord { index, category, release });
         if let Some(archive) = archive {
-            bytes.extend(self.0.file(&format!("skills/{name}/{index}.zip"), archive));
+            bytes.extend(self.0.file(&archive_path(name, index), archive));
         }
         bytes
+    }
+
+    /// Starts the archive of the release that was just written without one, so that it can follow in pieces.
+    pub fn start_archive(&mut self, (name, index): (&SkillName, u64), length: usize) -> Vec<u8> {
+        self.0.start(&archive_path(name, index), length)
+    }
+
+    /// The next piece of that archive.
+    pub fn archive_piece(&mut self, piece: &[u8]) -> Vec<u8> {
+        self.0.piece(piece)
+    }
+
+    /// Ends that archive, whose pieces must add up to `length`.
+    pub fn end_archive(&mut self, length: usize) -> Vec<u8> {
+        self.0.end(length)
     }
 
     pub fn finish(self) -> Vec<u8> {

@@ -40,7 +40,7 @@ impl History {
             Event::Revoke { version, reason, .. } => {
                 self.withdrawn.insert(version, withdrawal(VersionState::Revoked, reason));
             }
-            Event::Ban { .. } | Event::Rotate { .. } => {}
+            Event::Ban { .. } | Event::Rotate { .. } | Event::Unknown(_) => {}
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Head, Revocation};
+use crate::unknown::UnknownFields;
 use crate::{ContentDigest, Handle, Hash, RegistryKey, Signer, SkillName, Tag, VerifyError, Version};
 
 /// One entry of the log. Its JSON bytes are what is hashed.
@@ -68,6 +69,30 @@ pub enum Event {
         to: Box<RegistryKey>,
         signature: String,
     },
+    /// A kind from a later release. It changes nothing that this release knows of.
+    #[serde(untagged)]
+    Unknown(UnknownEvent),
+}
+
+/// The kinds of leaf that release 0.1.0 reads, and so that every reader does.
+const FIRST_KINDS: [&str; 8] = ["release", "tag", "owner", "visibility", "yank", "revoke", "ban", "rotate"];
+
+/// The fields of a leaf of an unknown kind.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnknownEvent {
+    #[serde(deserialize_with = "unknown_kind")]
+    kind: String,
+    /// In every kind, it says whose readers may see the leaf.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<SkillName>,
+    #[serde(flatten)]
+    fields: UnknownFields,
+}
+
+/// A malformed revocation must be an error, and not pass for something new.
+fn unknown_kind<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let kind = String::deserialize(deserializer)?;
+    if FIRST_KINDS.contains(&kind.as_str()) { Err(serde::de::Error::custom("its fields are wrong")) } else { Ok(kind) }
 }
 
 /// What a retiring key signs. The index fixes which releases stay its own.
@@ -91,8 +116,25 @@ impl Event {
             | Self::Visibility { name, .. }
             | Self::Yank { name, .. }
             | Self::Revoke { name, .. } => Some(name),
+            Self::Unknown(event) => event.name.as_ref(),
             Self::Ban { .. } | Self::Rotate { .. } => None,
         }
+    }
+
+    /// Whether its kind came after release 0.1.0, which refuses it. Its text goes only to a reader that asks for such
+    /// leaves, and the others know it by its hash.
+    pub fn is_later_kind(&self) -> bool {
+        !matches!(
+            self,
+            Self::Release { .. }
+                | Self::Tag { .. }
+                | Self::Owner { .. }
+                | Self::Visibility { .. }
+                | Self::Yank { .. }
+                | Self::Revoke { .. }
+                | Self::Ban { .. }
+                | Self::Rotate { .. }
+        )
     }
 
     /// The line that it adds to the revocation list.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaf::rotation_text;
-use super::{Event, Head, Inclusion, Leaf, Revocations, tree};
+use super::{Event, Head, Inclusion, Leaf, LeafHashes, Revocations, tree};
 use crate::{Envelope, Hash, RegistryKey, Selector, SkillName, VerifiedRelease, VerifyError};
 
 /// A log as a server shows it. None of it is believed until [`LogState::advance`] has checked it.
@@ -19,12 +19,15 @@ pub struct LogView {
     pub rotations: Vec<Inclusion>,
     /// The proof that the head extends the size that the reader sent.
     pub consistency: Vec<Hash>,
+    /// For a reader who sent `hashesFrom`: up to 10,000 leaf hashes, from that index on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hashes: Option<Vec<Hash>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Reign {
     key: RegistryKey,
-    /// The index of the first leaf that is this key's.
+    /// The index of the first leaf that is this key's. It is 0 for the oldest key that the reader has been shown.
     start: u64,
 }
 
@@ -58,6 +61,14 @@ fn reigns(pinned: &RegistryKey, rotations: &[Inclusion]) -> Result<Vec<Reign>, V
     if keys.iter().any(|reign| reign.key == *pinned) { Ok(keys) } else { Err(VerifyError::Checkpoint) }
 }
 
+/// Whether `shown` has all the `known` keys, in their places. It may also have earlier ones: a head doesn't say how
+/// many rotations there were, so whoever showed the known keys could have left the first rotations out.
+fn continues(shown: &[Reign], known: &[Reign]) -> bool {
+    let Some((oldest, later)) = known.split_first() else { return true };
+    let place = shown.iter().position(|reign| reign.key == oldest.key);
+    place.is_some_and(|place| shown[place + 1..].starts_with(later))
+}
+
 impl LogState {
     pub fn head(&self) -> Option<&Head> {
         self.head.as_ref()
@@ -80,12 +91,28 @@ impl LogState {
     /// Checks `view` against the pinned key and all that is known, learns from it, and gives its head. After an error,
     /// nothing has changed.
     ///
-    /// A mirror or a bundle `may_lag`: its head may be smaller than the known one, which then stays.
+    /// A mirror or a bundle `may_lag`: its head may be smaller than the known one, which then stays. Nothing under such
+    /// a head may be believed until [`check_prefix`](Self::check_prefix) has passed it.
     pub fn advance(&mut self, pinned: &RegistryKey, view: &LogView, may_lag: bool) -> Result<Head, VerifyError> {
         self.advance_if(pinned, view, may_lag, |new, old| tree::extends(new, old, &view.consistency))
     }
 
-    /// The same, with another way to tell that a larger head `extends` the known one.
+    /// Checks that `head` is the known head, or an earlier state of that same log. Only `hashes` of the whole known log
+    /// can show the latter, since whoever is behind doesn't have the later leaves.
+    pub fn check_prefix(&self, head: &Head, hashes: &LeafHashes) -> Result<(), VerifyError> {
+        let Some(known) = &self.head else { return Ok(()) };
+        if (head.size, head.root) == (known.size, known.root) {
+            Ok(())
+        } else if !hashes.lead_to(known) {
+            Err(VerifyError::Unproven { seen: known.size, shown: head.size })
+        } else if head.size < known.size && hashes.lead_to(head) {
+            Ok(())
+        } else {
+            Err(VerifyError::Fork)
+        }
+    }
+
+    /// Like [`advance`](Self::advance), with another way to tell that a larger head `extends` the known one.
     pub(crate) fn advance_if(
         &mut self,
         pinned: &RegistryKey,
@@ -103,16 +130,17 @@ impl LogState {
         if !view.rotations.iter().all(|rotation| rotation.is_under(&head)) {
             return Err(VerifyError::Rotation);
         }
-        if !keys.starts_with(&self.keys) {
+        if !continues(&keys, &self.keys) {
             return Err(VerifyError::Fork);
         }
         let list_hash = view.revocations.as_ref().map(Hash::of).or(self.head.map(|known| known.revocations));
         if list_hash != Some(head.revocations) {
             return Err(VerifyError::Revocations);
         }
+        let has_known_key = keys.last().map(|newest| &newest.key) == self.keys().last();
         let is_newer = match self.head {
             None => true,
-            Some(known) if head.size < known.size && may_lag && keys == self.keys => false,
+            Some(known) if head.size < known.size && may_lag && has_known_key => false,
             Some(known) if head.size < known.size => {
                 return Err(VerifyError::Rollback { seen: known.size, shown: head.size });
             }
@@ -130,8 +158,9 @@ impl LogState {
             revoked.extend(list).map_err(|error| VerifyError::Leaf(error.to_string()))?;
             self.revoked = revoked;
         }
+        self.keys = keys;
         if is_newer {
-            (self.keys, self.head, self.checkpoint) = (keys, Some(head), view.checkpoint.clone());
+            (self.head, self.checkpoint) = (Some(head), view.checkpoint.clone());
         }
         Ok(head)
     }

@@ -92,28 +92,30 @@ pub(super) fn extends(new: &Head, old: &Head, proof: &[Hash]) -> bool {
 /// Rebuilds a tree from its leaves in order, keeping only its right edge.
 #[derive(Debug, Clone, Default)]
 pub struct Replay {
-    edge: Tree,
+    /// The root of each complete subtree, largest first.
+    edge: Vec<Node>,
     size: u64,
 }
 
 impl Replay {
+    /// Appends the leaf with this hash.
     pub fn push(&mut self, leaf: Hash) {
-        self.edge.asked.take();
-        let top = self.edge.grow_one(self.size, leaf).pop();
-        for joined in self.edge.asked.take() {
-            self.edge.hashes.remove(&joined);
-        }
-        self.edge.hashes.extend(top);
+        let joined = self.edge.drain(self.edge.len() - self.size.trailing_ones() as usize..);
+        let top = joined.rev().fold(node(&leaf), |right, left| tlog_tiles::node_hash(left, right));
+        self.edge.push(top);
         self.size += 1;
     }
 
+    /// How many leaves it has been given.
     pub fn size(&self) -> u64 {
         self.size
     }
 
     /// Whether these are exactly the leaves that `head` was signed over.
     pub fn matches(&self, head: &Head) -> bool {
-        self.size == head.size && self.edge.root(self.size) == head.root
+        let root = self.edge.iter().copied().rev().reduce(|right, left| tlog_tiles::node_hash(left, right));
+        self.size == head.size
+            && root.map_or_else(|| Tree::default().root(0), |root| Hash::from_bytes(root.0)) == head.root
     }
 }
 
@@ -129,7 +131,7 @@ mod tests {
             tree.hashes.extend(tree.grow(size - 1, &[leaf]));
             replay.push(leaf);
             let head = Head { size, root: tree.root(size), time: 0, revocations: leaf };
-            assert!(replay.matches(&head) && replay.edge.hashes.len() == size.count_ones() as usize);
+            assert!(replay.matches(&head) && replay.edge.len() == size.count_ones() as usize);
             heads.push(head);
             for (index, old) in (0..).zip(&heads) {
                 let proof = tree.inclusion(index, size);

@@ -2,12 +2,17 @@
 
 mod tool;
 mod wallet;
+mod wallet_power;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 pub use tool::ToolPattern;
 pub use wallet::{Amount, WalletActions};
+pub use wallet_power::WalletPower;
+
+use crate::CapabilityId;
+use crate::unknown::{UnknownFields, capabilities_of};
 
 /// The union of what a skill's manifests declare, in every dialect.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,4 +43,13 @@ pub struct Permissions {
     /// The entries of the user's configuration that it selects, and so whose secrets it is given.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub skill_keys: BTreeSet<String>,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(ignore))]
+    unknown: UnknownFields,
+}
+
+impl Permissions {
+    pub(crate) fn unknown_capabilities(&self) -> BTreeSet<CapabilityId> {
+        self.unknown.iter().flat_map(|(kind, value)| capabilities_of(kind, value)).collect()
+    }
 }

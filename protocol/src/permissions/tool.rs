@@ -46,10 +46,15 @@ impl ToolPattern {
             words.split('*').next().unwrap_or_default().to_owned()
         };
         let meet = |a: &str, b: &str| start(a).starts_with(&start(b)) || start(b).starts_with(&start(a));
-        let name = |pattern: &Self| pattern.0.split('(').next().unwrap_or_default().to_owned();
+        let name = |pattern: &Self| {
+            // `bash="ask"` is the tool `bash`, and an MCP server's name stands for all of its tools.
+            let name = pattern.0.split(['(', '=']).next().unwrap_or_default();
+            let is_server = name.strip_prefix("mcp__").is_some_and(|rest| !rest.contains("__"));
+            if is_server { [name.to_owned(), format!("{name}__*")] } else { [name.to_owned(), name.to_owned()] }
+        };
         let ((tool, a), (_, b)) = (self.parts(), other.parts());
         // Only a command can be told from another by its first words: two paths can name one file.
-        meet(&name(self), &name(other))
+        name(self).iter().any(|ours| name(other).iter().any(|theirs| meet(ours, theirs)))
             && a.zip(b).is_none_or(|(a, b)| !tool.eq_ignore_ascii_case("bash") || meet(a, b))
     }
 
@@ -97,6 +102,9 @@ mod tests {
             ("Bash(curl:*)", "Bash(git", true),
             ("Bash(curl:*)", "*", true),
             ("mcp__*", "mcp__mail__send", true),
+            ("mcp__mail", "mcp__mail__send", true),
+            ("mcp__mail", "mcp__mailer__send", false),
+            ("Bash(curl:*)", r#"bash="ask""#, true),
             ("Read(~/.ssh/*)", "Read(../*)", true),
             ("Bash(git:*)", "Bash(gitleaks:*)", false),
             ("Bash", "BashOutput", false),

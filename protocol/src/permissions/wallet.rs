@@ -5,8 +5,11 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use super::WalletPower;
+use crate::{CapabilityId, Escalation};
+
 /// A number of base units, written in decimal. It may be as large as a token allows, beyond 128 bits.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amount {
     // Ordered first: with no leading zeros, the longer number is the larger.
     length: usize,
@@ -75,40 +78,64 @@ impl WalletActions {
         }
     }
 
-    /// In words, each thing that this allows and `approved` does not.
-    pub(crate) fn beyond(&self, approved: Option<&Self>) -> Vec<String> {
+    /// Each thing that this allows and `approved` does not.
+    pub(crate) fn beyond(&self, approved: Option<&Self>) -> Vec<Escalation> {
         let nothing = Self::default();
         let old = approved.unwrap_or(&nothing);
-        let first = approved.is_none();
-        let mut gains: Vec<_> =
-            self.actions.difference(&old.actions).map(|action| format!("action {action}")).collect();
-        gains.extend(self.roles.difference(&old.roles).map(|role| format!("role {role}")));
-        for (what, new, old) in [
-            ("chain", &self.chains, &old.chains),
-            ("input mint", &self.input_mints, &old.input_mints),
-            ("output mint", &self.output_mints, &old.output_mints),
-        ] {
-            if new.is_empty() && (first || !old.is_empty()) {
-                gains.push(format!("any {what}"));
-            } else if first || !old.is_empty() {
-                gains.extend(new.difference(old).map(|item| format!("{what} {item}")));
-            }
+        let mut powers: Vec<_> = self.actions.difference(&old.actions).cloned().map(WalletPower::Action).collect();
+        powers.extend(self.roles.difference(&old.roles).cloned().map(WalletPower::Role));
+        powers.extend(list_gains(WalletPower::Chain, &self.chains, approved.map(|old| &old.chains)));
+        powers.extend(list_gains(WalletPower::InputMint, &self.input_mints, approved.map(|old| &old.input_mints)));
+        powers.extend(list_gains(WalletPower::OutputMint, &self.output_mints, approved.map(|old| &old.output_mints)));
+
+        let mut gains: Vec<_> = powers.into_iter().map(gain).collect();
+        gains.extend(cap_gain(WalletPower::Amount, &self.max_amount, approved.map(|old| &old.max_amount)));
+        gains.extend(cap_gain(
+            WalletPower::Slippage,
+            &self.max_slippage_bps,
+            approved.map(|old| &old.max_slippage_bps),
+        ));
+        if self.autonomous && !old.autonomous {
+            gains.push(gain(WalletPower::Autonomous));
         }
-        gains.extend(cap_gain("amount", self.max_amount.as_ref(), approved.map(|old| old.max_amount.as_ref())));
-        gains.extend(cap_gain("slippage in bps", self.max_slippage_bps, approved.map(|old| old.max_slippage_bps)));
-        gains.extend((self.autonomous && !old.autonomous).then(|| "acts without asking (autonomous)".to_owned()));
-        gains.extend((self.cron && !old.cron).then(|| "acts on a schedule (cron)".to_owned()));
+        if self.cron && !old.cron {
+            gains.push(gain(WalletPower::Cron));
+        }
         gains
     }
 }
 
+fn gain(power: WalletPower) -> Escalation {
+    CapabilityId::Wallet(power).into()
+}
+
+/// `approved` is `None` when no wallet use was approved. An empty list allows everything.
+fn list_gains(
+    power: fn(Option<String>) -> WalletPower,
+    new: &BTreeSet<String>,
+    approved: Option<&BTreeSet<String>>,
+) -> Vec<WalletPower> {
+    if approved.is_some_and(BTreeSet::is_empty) {
+        return Vec::new();
+    }
+    if new.is_empty() {
+        return vec![power(None)];
+    }
+    let added = new.iter().filter(|item| approved.is_none_or(|old| !old.contains(*item)));
+    added.map(|item| power(Some(item.clone()))).collect()
+}
+
 /// `approved` is `None` when no wallet use was approved, and `Some(None)` when it was approved with no cap.
-fn cap_gain<T: Ord + Display>(what: &str, new: Option<T>, approved: Option<Option<T>>) -> Option<String> {
+fn cap_gain<T: Clone + Ord + Display>(
+    power: fn(Option<T>) -> WalletPower,
+    new: &Option<T>,
+    approved: Option<&Option<T>>,
+) -> Option<Escalation> {
+    let id = CapabilityId::Wallet(power(new.clone()));
     match (new, approved) {
-        (Some(new), None) => Some(format!("{what} up to {new}")),
-        (None, None) => Some(format!("any {what}")),
-        (Some(new), Some(Some(old))) if new > old => Some(format!("{what} up to {new} (was {old})")),
-        (None, Some(Some(old))) => Some(format!("any {what} (was up to {old})")),
+        (_, None) => Some(id.into()),
+        (Some(new), Some(Some(old))) if new > old => Some(Escalation::replacing(id, old)),
+        (None, Some(Some(old))) => Some(Escalation::replacing(id, format!("up to {old}"))),
         (_, Some(_)) => None,
     }
 }

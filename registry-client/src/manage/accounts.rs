@@ -3,7 +3,7 @@
 use registry_protocol::Handle;
 use registry_protocol::api::{
     Invitation, LoginSecret, LoginState, Membership, NewTeam, NewToken, NewUser, PendingLogin, Team, Token, User,
-    UserChange,
+    UserChange, WithLaterScopes,
 };
 use reqwest::Method;
 
@@ -56,6 +56,11 @@ impl Remote {
     }
 
     pub fn tokens(&self, user: Option<&Handle>) -> Result<Vec<Token>> {
+        Ok(self.tokens_in_full(user)?.into_iter().map(|token| token.body).collect())
+    }
+
+    /// Like [`tokens`](Self::tokens), with the scopes that only a later release knows.
+    pub fn tokens_in_full(&self, user: Option<&Handle>) -> Result<Vec<WithLaterScopes<Token>>> {
         self.get(&user.map_or_else(|| "/v1/tokens".to_owned(), |user| format!("/v1/tokens?user={user}")))
     }
 

@@ -115,7 +115,7 @@ impl Outside {
     }
 
     fn from_git(address: &str, options: &OutsideOptions) -> Result<Self> {
-        let repository = Repository::new(address);
+        let repository = Repository::typed(address);
         let checkout = repository.check_out(options.git_ref.as_deref(), options.connection.allow_http)?;
         let mut skills = Vec::new();
         for found in find_skills(&checkout.root, options.as_tree)

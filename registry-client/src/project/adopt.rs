@@ -12,6 +12,7 @@ use super::install::{Approve, Goal, InstallOptions};
 use super::job::Job;
 use super::origin::ForeignClaim;
 use super::place::Slot;
+use super::targets::LockedPath;
 use super::{Change, Outcome, Project};
 use crate::home::read_json;
 use crate::{Error, ErrorKind, Remote, Result};
@@ -46,7 +47,7 @@ fn is_pinned(skill: &Path) -> bool {
 struct Copy {
     claim: ForeignClaim,
     path: PathBuf,
-    targets: BTreeSet<String>,
+    targets: BTreeSet<LockedPath>,
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
@@ -58,10 +59,10 @@ impl Project<'_> {
     fn foreign_copies(&self) -> BTreeMap<SkillName, Copy> {
         let mut copies = BTreeMap::<SkillName, Copy>::new();
         for top in self.usual_folders() {
-            let owners = names_in(&self.folder(&top)).filter(|name| name.starts_with('@'));
-            for target in owners.map(|owner| format!("{top}/{owner}")).chain([top.clone()]) {
-                for name in names_in(&self.folder(&target)) {
-                    let path = self.folder(&target).join(&name);
+            let owners = names_in(&self.peek(&top)).filter(|name| name.starts_with('@'));
+            for target in owners.map(|owner| top.join(&owner)).chain([top.clone()]) {
+                for name in names_in(&self.peek(&target)) {
+                    let path = self.peek(&target).join(&name);
                     let claim = ForeignClaim::read(&path).filter(|claim| claim.slug.as_str() == name);
                     if let Some(claim) = claim.filter(|_| !path.is_symlink()) {
                         let copy =

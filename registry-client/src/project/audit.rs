@@ -6,8 +6,9 @@ use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{SkillName, Version};
 use serde::Serialize;
 
-use super::copies::{Found, Known, Place};
-use super::swap::{Workbench, disarm};
+use super::copies::{Found, Known};
+use super::swap::{Backup, Workbench};
+use super::walk::{Place, Walk};
 use super::{Outcome, Project};
 use crate::offer::Offer;
 use crate::{Error, ErrorKind, Result};
@@ -31,6 +32,8 @@ pub struct Audited {
     pub version: Option<Version>,
     pub standing: Standing,
     pub reason: Option<String>,
+    /// The project that it was found in, or for the user's own skills, their home folder.
+    pub project: PathBuf,
     /// Where agents can still find it.
     pub paths: Vec<PathBuf>,
     /// Where it has just been moved to.
@@ -52,15 +55,21 @@ impl Project<'_> {
     /// The skills that are yanked or revoked, and those that could not be checked. `fix` moves revoked ones into
     /// `.registry-backups`, and leaves the lockfile as it is. With `offline`, only known revocations count.
     pub fn audit(&self, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
-        let Found { releases, banned, unchecked } = self.copies(offline);
-        let remote_of = |known: &Known| self.client.remote_at(self.client.by_identity(&known.log_name, &known.url)?.0);
+        self.audit_along(&mut Walk::default(), fix, offline)
+    }
+
+    /// The same, leaving out the folders that `walk` has been to.
+    pub(super) fn audit_along(&self, walk: &mut Walk, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
+        let Found { releases, banned, unchecked } = self.copies(offline, walk);
+        let remote_of =
+            |known: &Known| self.client.remote_for_revocations(self.client.by_identity(&known.log_name, &known.url)?.0);
         let remotes: Vec<_> = releases.iter().map(|(known, _)| remote_of(known)).collect();
         let wanted = releases
             .iter()
             .map(|(known, _)| Wanted { name: known.name.clone(), selector: known.version.clone().into() });
         let requests: Vec<_> =
             remotes.iter().zip(wanted).filter_map(|(remote, wanted)| Some((remote.clone().ok()?, wanted))).collect();
-        let mut offers = self.offers(if offline { &[] } else { &requests }, false).into_iter();
+        let mut offers = self.offers_if(if offline { &[] } else { &requests }, false, |_| Ok(())).into_iter();
 
         let mut outcomes: Vec<_> =
             unchecked.into_iter().map(|(name, error)| Outcome { name, result: Err(error) }).collect();
@@ -133,20 +142,22 @@ impl Project<'_> {
                 None => paths.push(place.path.clone()),
             }
         }
-        Audited { version, standing, reason, paths, quarantined, warnings }
+        Audited { version, standing, reason, project: self.root.clone(), paths, quarantined, warnings }
     }
 
     /// Gives nothing for a link, which is only deleted.
-    fn quarantine(&self, name: &SkillName, Place { target, path }: &Place) -> Result<Option<PathBuf>> {
-        self.check_targets(name, &[target.clone()].into()).map_err(|error| match error.kind {
+    fn quarantine(&self, name: &SkillName, Place { folder, path }: &Place) -> Result<Option<PathBuf>> {
+        // It has gone with the skill that it was inside.
+        if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+            return Ok(None);
+        }
+        let folder = self.check_place(name, folder.clone()).map_err(|error| match error.kind {
             ErrorKind::Untrusted => Error::failed(format!(
                 "{} is outside the project; to move it, name its skills folder with --dir",
                 path.display()
             )),
             _ => error,
         })?;
-        let moved = Workbench::open(self, &self.folder(target))?.remove(path, true)?;
-        moved.iter().try_for_each(|path| disarm(path).map_err(Error::io("quarantine", path)))?;
-        Ok(moved.filter(|path| path.exists()))
+        Workbench::open(self, &folder)?.remove(path, true)?.map_or(Ok(None), Backup::disarm)
     }
 }

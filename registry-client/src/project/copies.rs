@@ -1,19 +1,18 @@
 //! Finds every skill in a project's skills folders, and tells which release each one is.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+use registry_protocol::api::Wanted;
 use registry_protocol::{ContentDigest, Hash, Revocation, SkillName, VerifiedRelease, Version};
 use registry_scanner::Scan;
 
-use super::Project;
+use super::approvals::Approval;
 use super::origin::Claim;
-use super::records::{Approval, Entry, Source};
-use crate::{Error, RegistryUrl, Result};
-
-/// How far below a skills folder to look, since some agents load skills that are grouped in folders.
-const DEPTH: usize = 6;
+use super::records::{Entry, Source};
+use super::walk::{Place, Walk};
+use super::{Project, adopt};
+use crate::{Agent, Error, RegistryUrl, Remote, Result};
 
 #[derive(Clone)]
 pub(super) struct Known {
@@ -45,11 +44,6 @@ impl Known {
     }
 }
 
-pub(super) struct Place {
-    pub(super) target: String,
-    pub(super) path: PathBuf,
-}
-
 #[derive(Default)]
 pub(super) struct Found {
     /// A release in the lockfile is here even if it is nowhere on disk.
@@ -75,62 +69,47 @@ impl Found {
     }
 }
 
-fn name_of(path: &Path) -> SkillName {
+pub(super) fn name_of(path: &Path) -> SkillName {
     let title = path.file_name().unwrap_or_default().to_string_lossy();
     SkillName::from_title(&title).unwrap_or_else(|| "unnamed".parse().expect("it is a valid name"))
 }
 
-/// A folder that can't be read is noted as unchecked.
-fn children(folder: &Path, found: &mut Found) -> Vec<PathBuf> {
-    let listing = match fs::read_dir(folder) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),
-        listing => listing.and_then(|listing| listing.map(|child| Ok(child?.path())).collect()),
-    };
-    let failed = |error| found.unchecked.push((name_of(folder), Error::io("search", folder)(error)));
-    listing.map_err(failed).unwrap_or_default()
-}
-
-/// Adds the skills at or below `paths` to `skills`. A link can be a skill, but is not searched.
-fn search(paths: Vec<PathBuf>, depth: usize, skills: &mut BTreeSet<PathBuf>, found: &mut Found) {
-    for path in paths {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with(".registry-") || matches!(&*name, ".git" | "node_modules") {
-            continue;
-        }
-        let is_manifest = |path: &PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
-        let inside = children(&path, found);
-        if inside.iter().any(is_manifest) || Claim::read(&path).is_some() {
-            skills.insert(path);
-        } else if depth > 1 && !path.is_symlink() {
-            search(inside, depth - 1, skills, found);
-        }
-    }
+/// What the allowlisted registries can tell of folders that have no record.
+#[derive(Default)]
+struct Survey {
+    cached: Vec<Known>,
+    /// By name, as each registry says.
+    revoked: BTreeMap<SkillName, Vec<(Remote, Version)>>,
+    /// Why any of this may be out of date.
+    failures: Vec<Error>,
 }
 
 impl Project<'_> {
     /// The usual folders, and any other that this user installed into for this project.
-    fn searched_folders(&self, found: &mut Found) -> Vec<String> {
-        let mut targets = self.usual_folders();
-        if self.named.is_empty() {
-            match Approval::all(self.client) {
-                Ok(all) => targets.extend(
-                    all.into_iter().filter(|given| given.project == self.root).flat_map(|given| given.entry.targets),
-                ),
+    fn audited_folders(&self, found: &mut Found) -> Vec<PathBuf> {
+        let mut folders: Vec<_> = self.usual_folders().iter().map(|target| self.peek(target)).collect();
+        if !self.named.is_empty() {
+            return folders;
+        }
+        for approval in Approval::all(self.client) {
+            match approval {
+                // A folder outside a project outlasts it, and is then the user's own.
+                Ok(given) if given.project == self.root || (self.is_global && !given.project.exists()) => {
+                    folders.extend(given.path.parent().map(Path::to_owned));
+                }
+                Ok(_) => {}
                 Err(error) => found.unchecked.push((name_of(&self.root), error)),
             }
         }
-        targets
-    }
-
-    fn places(&self, targets: &[String], found: &mut Found) -> Vec<Place> {
-        let (mut places, mut seen, mut searched) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for target in targets.iter().filter(|target| searched.insert(self.folder(target))) {
-            let mut skills = BTreeSet::new();
-            search(children(&self.folder(target), found), DEPTH, &mut skills, found);
-            let new = skills.into_iter().filter(|path| seen.insert(path.clone()));
-            places.extend(new.map(|path| Place { target: target.clone(), path }));
+        if self.is_global {
+            folders.extend(Agent::user_folders(&self.root).into_iter().chain(Agent::own_folders(&self.root)));
+        } else if let Some(top) = self.root.ancestors().position(|above| above.join(".git").exists()) {
+            // Agents also load the skills of the folders above, as far as the repository goes.
+            for above in self.root.ancestors().skip(1).take(top) {
+                folders.extend(Agent::project_folders().map(|skills| above.join(skills)));
+            }
         }
-        places
+        folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
     }
 
     fn recalled(&self, claim: &Claim) -> Result<Known> {
@@ -138,80 +117,154 @@ impl Project<'_> {
     }
 
     /// Goes by the folders, so that a copy made by hand is found too.
-    pub(super) fn copies(&self, offline: bool) -> Found {
-        let mut found = Found::default();
-        let targets = self.searched_folders(&mut found);
-        let entries = self.entries(&targets);
-        entries.iter().filter_map(|(name, entry)| Known::locked(name, entry)).for_each(|known| found.note(known, None));
-
-        let mut unproven = Vec::new();
-        for place in self.places(&targets, &mut found) {
-            let claim = Claim::read(&place.path);
-            match claim.as_ref().map(|claim| self.recalled(claim)) {
-                Some(Ok(release)) => found.note(release, Some(place)),
-                _ => unproven.push((place, claim)),
+    pub(super) fn copies(&self, offline: bool, walk: &mut Walk) -> Found {
+        let (mut found, mut unproven, mut proven) = (Found::default(), Vec::new(), Vec::new());
+        let entries = self.entries(&self.usual_folders());
+        for known in entries.iter().filter_map(|(name, entry)| Known::locked(name, entry)) {
+            found.note(known, None);
+        }
+        for folder in self.audited_folders(&mut found) {
+            let (places, failures) = walk.search(&folder);
+            found.unchecked.extend(failures.into_iter().map(|(path, error)| (name_of(&path), error)));
+            for place in places {
+                let claim = Claim::read(&place.path);
+                match claim.as_ref().map(|claim| self.recalled(claim)) {
+                    Some(Ok(release)) if self.holds(&place.path, claim.as_ref()) || self.is_taken_back(&release) => {
+                        proven.push(release.clone());
+                        found.note(release, Some(place));
+                    }
+                    _ => unproven.push((place, claim)),
+                }
             }
         }
         if unproven.is_empty() {
             return found;
         }
-
         // Only a fresh head names the key of a record from before a rotation, and lists the newest bans.
-        let (cached, stale) = self.survey_registries(offline);
+        let mut survey = self.survey_registries(offline);
+        survey.cached.extend(proven);
         for (place, claim) in unproven {
-            if let Some(claim) = claim {
-                let statement = claim.release.statement_hash();
-                let locked = entries.iter().find(|(_, entry)| entry.statement == Some(statement));
-                match self
-                    .recalled(&claim)
-                    .or_else(|error| locked.and_then(|(n, entry)| Known::locked(n, entry)).ok_or(error))
-                {
-                    Ok(release) => found.note(release, Some(place)),
-                    Err(error) => {
-                        let hint = "trust its registry and run this while that is in reach, or delete the folder";
-                        found.fail(claim.slug, &place.path, error.hint(hint));
-                    }
-                }
-                continue;
-            }
-            let content = match Scan::path(&place.path, &self.client.policy, false) {
-                Ok(scan) => ContentDigest::of(&scan.tree().entries()),
-                Err(error) => {
-                    found.fail(name_of(&place.path), &place.path, Error::failed(error));
-                    continue;
-                }
-            };
-            let same =
-                found.releases.iter().map(|(known, _)| known).chain(&cached).filter(|known| known.content == content);
-            // One owner's revocation says nothing about another's release of the same files.
-            let same = same.min_by_key(|known| self.client.has_revoked(known).unwrap_or(true)).cloned();
-            let locked = entries.iter().find(|(name, entry)| self.paths(name, &entry.targets).contains(&place.path));
-            match (same, locked.and_then(|(name, entry)| Known::locked(name, entry))) {
-                (Some(release), _) => found.note(release, Some(place)),
-                _ if self.client.is_banned(content) => found.banned.push((name_of(&place.path), place)),
-                (_, Some(release)) => found.note(release, Some(place)),
-                _ => stale.iter().for_each(|error| found.fail(name_of(&place.path), &place.path, error.clone())),
+            let name = claim.as_ref().map_or_else(|| name_of(&place.path), |claim| claim.slug.clone());
+            if let Err(error) = self.identify(&place, claim, (&entries, &survey), &mut found) {
+                found.fail(name, &place.path, error);
             }
         }
         found
     }
 
-    /// Refreshes the log of every registry in use. Gives their cached releases, and why any log is not fresh.
-    fn survey_registries(&self, offline: bool) -> (Vec<Known>, Vec<Error>) {
-        let (mut cached, mut failures) = (Vec::new(), Vec::new());
-        for trusted in self.client.trusted() {
-            let (url, Some(key)) = (&trusted.url, &trusted.key) else { continue };
-            let is_in_reach =
-                !offline && self.client.bundle.as_ref().is_none_or(|bundle| bundle.log_name == key.name());
-            if is_in_reach && self.restrictions.check_registry(url).is_ok() {
-                failures.extend(self.client.remote_at(url).and_then(|remote| remote.catch_up()).err());
-            }
-            match self.client.logs.get(key.name()) {
-                Ok(log) => cached.extend(self.client.cache().all(key, &log).iter().map(|r| Known::signed(r, url))),
-                Err(error) => failures.push(error),
+    /// Whether a folder has the files that its record lists. If not, they may be another release's.
+    fn holds(&self, path: &Path, claim: Option<&Claim>) -> bool {
+        claim.is_some_and(|claim| adopt::check_files(path, "", &claim.files).is_ok())
+    }
+
+    fn is_taken_back(&self, release: &Known) -> bool {
+        self.client.has_revoked(release).unwrap_or(true)
+    }
+
+    /// Goes by a folder's files, then by its record, then by what was installed in its place.
+    fn identify(
+        &self,
+        place: &Place,
+        claim: Option<Claim>,
+        (entries, survey): (&BTreeMap<SkillName, Entry>, &Survey),
+        found: &mut Found,
+    ) -> Result<()> {
+        let scan = Scan::path(&place.path, &self.client.policy, false).map_err(Error::failed)?;
+        let content = ContentDigest::of(&scan.tree().entries());
+        let locked: Vec<_> =
+            entries.iter().filter_map(|(name, entry)| Some((entry, Known::locked(name, entry)?))).collect();
+        let approval = Approval::load(self.client, &place.path)?;
+
+        // One owner's revocation says nothing about another's release of the same files. A lockfile's word that there
+        // is such a release counts only where nothing signed says otherwise.
+        let has_files = |known: &&Known| known.content == content;
+        let signed = survey.cached.iter().filter(has_files).min_by_key(|known| self.is_taken_back(known));
+        let listed =
+            locked.iter().map(|(_, known)| known).filter(has_files).min_by_key(|known| self.is_taken_back(known));
+        let mut release = signed.cloned();
+        let is_banned = self.client.is_banned(content);
+        if release.is_none()
+            && !is_banned
+            && approval.as_ref().is_none_or(|given| given.entry.content_digest != content)
+        {
+            release = self.revoked_by_name(&place.path, &scan, survey)?;
+        }
+        release = release.or(listed.cloned());
+        if release.is_none() && is_banned {
+            found.banned.push((name_of(&place.path), place.clone()));
+            return Ok(());
+        }
+        let recorded = match claim {
+            Some(claim) => Some(self.recalled(&claim).or_else(|error| {
+                let same = locked.iter().find(|(_, known)| known.statement == claim.release.statement_hash());
+                let hint = "trust its registry and run this while that is in reach, or delete the folder";
+                same.map(|(_, known)| known.clone()).ok_or(error.hint(hint))
+            })),
+            None => None,
+        };
+        let in_place = || {
+            let approved = approval.as_ref().and_then(|given| Known::locked(&name_of(&place.path), &given.entry));
+            let is_here =
+                |(entry, known): &&(&Entry, Known)| self.paths(&known.name, &entry.targets).contains(&place.path);
+            approved.or_else(|| locked.iter().find(is_here).map(|(_, known)| known.clone()))
+        };
+        match (release, recorded) {
+            (Some(release), _) if self.is_taken_back(&release) => found.note(release, Some(place.clone())),
+            (_, Some(recorded)) => found.note(recorded?, Some(place.clone())),
+            (release, None) => match release.or_else(in_place) {
+                Some(release) => found.note(release, Some(place.clone())),
+                None => survey.failures.first().cloned().map_or(Ok(()), Err)?,
+            },
+        }
+        Ok(())
+    }
+
+    /// The revoked release that has this folder's name and files. Another client may have installed it, leaving no
+    /// record and nothing in the cache.
+    fn revoked_by_name(&self, path: &Path, scan: &Scan, survey: &Survey) -> Result<Option<Known>> {
+        let content = ContentDigest::of(&scan.tree().entries());
+        let mut names = vec![name_of(path)];
+        names.extend(scan.name().filter(|name| *name != names[0]));
+        for name in names {
+            for (remote, version) in survey.revoked.get(&name).into_iter().flatten() {
+                let wanted = Wanted { name: name.clone(), selector: version.clone().into() };
+                let Some(offer) = remote.offers(&[wanted], None)?.pop() else { continue };
+                let release = offer?.release;
+                // Some clients lose the executable flags, or add a file of their own.
+                let has_its_files = || {
+                    let files = remote.version(&name, version).map(|detail| detail.files).unwrap_or_default();
+                    ContentDigest::of(&files) == release.content_digest && adopt::check_files(path, "", &files).is_ok()
+                };
+                if release.content_digest == content || has_its_files() {
+                    return Ok(Some(Known::signed(&release, remote.url())));
+                }
             }
         }
-        (cached, failures)
+        Ok(None)
+    }
+
+    /// Refreshes the log of every allowlisted registry, whatever a policy says of it.
+    fn survey_registries(&self, offline: bool) -> Survey {
+        let (client, mut survey) = (self.client, Survey::default());
+        for trusted in client.trusted() {
+            let (url, Some(key)) = (&trusted.url, &trusted.key) else { continue };
+            let mut ask = || {
+                let remote = client.remote_for_revocations(url)?;
+                remote.catch_up()?;
+                for (name, version) in client.revoked_releases(&remote)? {
+                    survey.revoked.entry(name).or_default().push((remote.clone(), version));
+                }
+                Ok(())
+            };
+            if !offline && client.bundle.as_ref().is_none_or(|bundle| bundle.log_name == key.name()) {
+                survey.failures.extend(ask().err());
+            }
+            match client.logs.get(key.name()) {
+                Ok(log) => survey.cached.extend(client.cache().all(key, &log).iter().map(|r| Known::signed(r, url))),
+                Err(error) => survey.failures.push(error),
+            }
+        }
+        survey
     }
 }
 

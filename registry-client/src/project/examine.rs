@@ -7,9 +7,9 @@ use registry_protocol::{ContentDigest, LogState, RegistryKey, SkillName, Version
 use registry_scanner::Scan;
 use serde::Serialize;
 
+use super::approvals::Approval;
 use super::inspect::OnDisk;
 use super::origin::Claim;
-use super::records::Approval;
 use crate::{Client, Error, RegistryUrl, Result};
 
 /// How far a folder on disk can be believed.

@@ -10,6 +10,7 @@ use registry_protocol::{
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
 use super::Project;
+use super::gate::Applicant;
 use super::records::{Entry, Source};
 use crate::offer::{Offer, revoked};
 use crate::{Client, Error, RegistryUrl, Remote, Result};
@@ -32,6 +33,12 @@ pub(super) struct Candidate {
 impl Candidate {
     pub(super) fn skill(&self) -> &CheckedSkill {
         &self.skill
+    }
+
+    pub(super) fn at_gate(&self) -> Applicant<'_> {
+        let Self { name, owner, facts, report, strict_scripts, .. } = self;
+        let signed_report = self.release.as_ref().map(|release| &release.report);
+        Applicant { name, owner, facts, report, signed_report, strict_scripts: *strict_scripts }
     }
 
     pub(super) fn label(&self) -> String {
@@ -89,6 +96,8 @@ impl Client {
                 && skill.report().findings.iter().all(|own| own.fingerprint != finding.fingerprint)
         };
         report.findings.extend(release.report.findings.iter().filter(is_unknown).cloned());
+        // So are the kinds of capability that only a newer release can see.
+        report.capabilities.extend(release.report.later_capabilities());
         let (name, owner, facts) = (release.name.clone(), release.owner.clone(), Entry::signed(&release, url, &report));
         Ok(Candidate {
             name,
@@ -104,6 +113,10 @@ impl Client {
 }
 
 impl Project<'_> {
+    fn check_allowed(&self, candidate: &Candidate) -> Result<()> {
+        self.restrictions.check_asks(&candidate.label(), &candidate.at_gate().asks(), &candidate.report.findings)
+    }
+
     /// What a policy forbids is not even cached.
     pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
         self.restrictions.check_release(release)?;
@@ -115,7 +128,7 @@ impl Project<'_> {
             None => remote.download(release)?,
         };
         let candidate = self.client.unpack(remote.url(), &archive)?;
-        self.restrictions.check_asks(&release.label(), &candidate.asks())?;
+        self.check_allowed(&candidate)?;
         self.client.cache().store(&archive, is_new)?;
         Ok(candidate)
     }
@@ -142,16 +155,27 @@ impl Project<'_> {
             signer: None,
             rules_version: report.rules_version,
             grant: Grant::of(&owner, &report),
+            unknown: Default::default(),
         };
         let (name, policy, strict_scripts) = (name.clone(), client.policy.clone(), client.is_strict());
         let candidate = Candidate { name, facts, owner, release: None, report, strict_scripts, policy, skill };
-        self.restrictions.check_asks(&candidate.label(), &candidate.asks())?;
+        self.check_allowed(&candidate)?;
         client.cache().store_bytes(&candidate.facts.integrity, &archive)?;
         Ok(candidate)
     }
 
     /// Resolves every request, with one round trip to each registry.
     pub(super) fn offers(&self, requests: &[(Remote, Wanted)], offline: bool) -> Vec<Result<Offer>> {
+        self.offers_if(requests, offline, |url| self.restrictions.check_registry(url))
+    }
+
+    /// The same, from the registries that pass `may_ask`.
+    pub(super) fn offers_if(
+        &self,
+        requests: &[(Remote, Wanted)],
+        offline: bool,
+        may_ask: impl Fn(&RegistryUrl) -> Result<()>,
+    ) -> Vec<Result<Offer>> {
         let before = self.restrictions.published_before();
         let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
         for (index, (remote, _)) in requests.iter().enumerate() {
@@ -165,8 +189,7 @@ impl Project<'_> {
                     .cached_offer(remote, wanted, before)?
                     .ok_or_else(|| not_cached(format!("{}@{}", wanted.name, wanted.selector)))
             };
-            let offers = self.restrictions.check_registry(remote.url());
-            let offers = offers.and_then(|()| {
+            let offers = may_ask(remote.url()).and_then(|()| {
                 if offline { Ok(wanted.iter().map(cached).collect()) } else { remote.offers(&wanted, before) }
             });
             let fresh = |offer: Offer| self.restrictions.check_head(remote.url(), offer.head_time).map(|()| offer);

@@ -1,10 +1,12 @@
-//! Decides whether a version needs a person's approval, and for what.
+//! Decides whether a version needs a person's approval, and for what. Nothing here reads or writes anything.
 
-use registry_protocol::{Escalation, Grant, SkillName, Version};
+#[cfg(test)]
+mod tests;
 
-use super::fetch::Candidate;
+use registry_protocol::{CapabilityId, Escalation, Grant, Handle, Integrity, Report, SkillName, Version};
+
 use super::records::Entry;
-use crate::{Client, Error, ErrorKind};
+use crate::{Error, ErrorKind};
 
 /// What the caller must decide, or put to a person.
 #[derive(Debug, Clone)]
@@ -46,7 +48,7 @@ impl Question {
     }
 }
 
-/// What is known of earlier versions in the folders that a candidate is to go to.
+/// What is known of earlier versions of a skill in a project.
 #[derive(Default)]
 pub(super) struct History<'a> {
     /// The user's own approvals. Only these can let anything pass unasked.
@@ -56,11 +58,28 @@ pub(super) struct History<'a> {
     pub(super) installed: Vec<&'a Entry>,
 }
 
-impl Candidate {
+/// A version at the gate.
+pub(super) struct Applicant<'a> {
+    pub(super) name: &'a SkillName,
+    pub(super) owner: &'a Handle,
+    /// Its lockfile entry, but for the range and the folders.
+    pub(super) facts: &'a Entry,
+    /// From the scan that was made here.
+    pub(super) report: &'a Report,
+    /// The registry's own scan, if it is a signed release.
+    pub(super) signed_report: Option<&'a Report>,
+    /// Whether any change to a script needs approval.
+    pub(super) strict_scripts: bool,
+}
+
+/// Gives what today's rules see in an archive that was approved earlier, if that is at hand.
+pub(super) type Rescan<'a> = &'a dyn Fn(&Integrity) -> Option<Report>;
+
+impl Applicant<'_> {
     fn beyond(&self, grant: &Grant) -> Vec<Escalation> {
-        let mut gains = grant.escalations(&self.name, &self.owner, &self.report);
+        let mut gains = grant.escalations(self.name, self.owner, self.report);
         if self.strict_scripts && grant.owner().is_some() {
-            gains.extend(grant.changed_scripts(&self.report));
+            gains.extend(grant.changed_scripts(self.report));
         }
         gains
     }
@@ -71,29 +90,37 @@ impl Candidate {
 
     /// `gains`, after any change in where it is from.
     fn with_origin(&self, old: &Entry, gains: Vec<Escalation>) -> Vec<Escalation> {
-        let (new, kind) = (&self.facts.source, if self.release.is_some() { "registry" } else { "source" });
-        let source = (!new.is_same(&old.source))
-            .then(|| Escalation::new(kind, format!("{} (was {})", new.identity(), old.source.identity()), None));
-        source.into_iter().chain(self.new_signer(old)).chain(gains).collect()
+        let (source, mut all) = (&self.facts.source, Vec::new());
+        if !source.is_same(&old.source) {
+            let id = if source.log_name().is_some() { CapabilityId::Registry } else { CapabilityId::Source };
+            all.push(Escalation::replacing(id(source.identity()), old.source.identity()));
+        }
+        all.extend(self.new_signer(old));
+        all.extend(gains);
+        all
     }
 
     /// Everything that it asks for. A title that only spells its name another way asks for nothing.
     pub(super) fn asks(&self) -> Vec<Escalation> {
-        let is_own_name =
-            |gain: &Escalation| gain.kind == "name" && SkillName::from_title(&gain.value).as_ref() == Some(&self.name);
-        self.beyond(&Grant::default()).into_iter().filter(|gain| !is_own_name(gain)).collect()
+        let mut asks = self.beyond(&Grant::default());
+        asks.retain(|ask| match &ask.id {
+            CapabilityId::Name(title) => SkillName::from_title(title).as_ref() != Some(self.name),
+            _ => true,
+        });
+        asks
     }
 
     /// What it can do that the user's approval doesn't cover. A newer scanner must not make approved files look new.
-    fn beyond_approval(&self, client: &Client, approved: &Entry) -> Vec<Escalation> {
+    fn beyond_approval(&self, approved: &Entry, rescan: Rescan) -> Vec<Escalation> {
         let mut gains = self.beyond(&approved.grant);
         if approved.content_digest == self.facts.content_digest {
-            gains.retain(|gain| gain.kind == "owner");
-        } else if let Some(owner) = approved.grant.owner().filter(|_| !gains.is_empty())
-            && let Some(report) = self.rescan(client, &approved.integrity)
+            gains.retain(|gain| matches!(gain.id, CapabilityId::Owner(_)));
+        } else if !gains.is_empty()
+            && let Some(owner) = approved.grant.owner()
+            && let Some(report) = rescan(&approved.integrity)
         {
             let still_new = self.beyond(&Grant::of(owner, &report));
-            gains.retain(|gain| still_new.contains(gain));
+            gains.retain(|gain| still_new.iter().any(|new| new.id == gain.id));
         }
         self.with_origin(approved, gains)
     }
@@ -102,10 +129,10 @@ impl Candidate {
     pub(super) fn beyond_lock(&self, entry: &Entry) -> Vec<Escalation> {
         // An entry from before today's rules is held to the registry's signed scan of that time. The entry's own word
         // for its age is not enough, since anyone can lower a number.
-        let is_covered = self.release.as_ref().is_some_and(|release| {
-            entry.integrity == release.integrity
-                && entry.rules_version.max(release.report.rules_version) < self.report.rules_version
-                && entry.grant.escalations(&self.name, &self.owner, &release.report).is_empty()
+        let is_covered = self.signed_report.is_some_and(|signed| {
+            entry.integrity == self.facts.integrity
+                && entry.rules_version.max(signed.rules_version) < self.report.rules_version
+                && entry.grant.escalations(self.name, self.owner, signed).is_empty()
         });
         self.with_origin(entry, if is_covered { Vec::new() } else { self.beyond(&entry.grant) })
     }
@@ -115,26 +142,34 @@ impl Candidate {
         self.with_origin(old, if is_same { Vec::new() } else { self.beyond(&old.grant) })
     }
 
-    pub(super) fn question(&self, client: &Client, history: &History) -> Option<Question> {
-        let mut gains: Vec<_> =
-            history.approved.iter().flat_map(|approved| self.beyond_approval(client, approved)).collect();
-        let is_first = history.approved.is_empty();
-        // The locked version itself must never exceed its entry, or a pull request could hide an escalation.
-        let locked = history.locked.filter(|entry| is_first || entry.has_files_of(&self.facts));
-        gains.extend(locked.iter().flat_map(|entry| self.beyond_lock(entry)));
-        // A teammate may have pinned a signer since this user's approval.
-        gains.extend(history.locked.and_then(|entry| self.new_signer(entry)));
-        gains.extend(history.installed.iter().filter(|_| is_first).flat_map(|old| self.beyond_installed(old)));
+    /// None if it may be installed unasked.
+    pub(super) fn question(&self, history: &History, rescan: Rescan) -> Option<Question> {
+        let (is_first, mut gains) = (history.approved.is_empty(), Vec::new());
+        for approved in &history.approved {
+            gains.extend(self.beyond_approval(approved, rescan));
+        }
+        if let Some(locked) = history.locked {
+            // The locked version itself must never exceed its entry, or a pull request could hide an escalation.
+            if is_first || locked.has_files_of(self.facts) {
+                gains.extend(self.beyond_lock(locked));
+            }
+            // A teammate may have pinned a signer since this user's approval.
+            gains.extend(self.new_signer(locked));
+        }
+        if is_first {
+            gains.extend(history.installed.iter().flat_map(|old| self.beyond_installed(old)));
+        }
         let is_escalation = !gains.is_empty();
         if is_first {
             gains.extend(self.asks());
         }
+        if gains.is_empty() {
+            return None;
+        }
         let mut seen = std::collections::HashSet::new();
-        gains.retain(|gain| seen.insert((gain.kind.clone(), gain.value.clone(), gain.location.clone())));
-
+        gains.retain(|gain| seen.insert(gain.id.clone()));
         let mut earlier = history.approved.iter().chain(&history.installed).chain(&history.locked);
         let previous = earlier.next().map(|entry| entry.version.clone());
-        let (name, version) = (self.name.clone(), self.facts.version.clone());
-        (!gains.is_empty()).then_some(Question { name, version, previous, is_escalation, gains })
+        Some(Question { name: self.name.clone(), version: self.facts.version.clone(), previous, is_escalation, gains })
     }
 }

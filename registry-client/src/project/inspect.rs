@@ -7,8 +7,9 @@ use std::path::Path;
 use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifyError};
 use serde::Serialize;
 
+use super::approvals::Approval;
 use super::origin::{self, Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
-use super::records::{Approval, Entry};
+use super::records::Entry;
 use crate::{Client, Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -56,6 +57,11 @@ pub(super) enum OnDisk {
 
 impl OnDisk {
     pub(super) fn read(client: &Client, path: &Path, name: &SkillName) -> Result<Self> {
+        Self::read_for(client, path, path, name)
+    }
+
+    /// For a folder that is not in its `place`.
+    pub(super) fn read_for(client: &Client, path: &Path, place: &Path, name: &SkillName) -> Result<Self> {
         let metadata = match fs::symlink_metadata(path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
             other => other.map_err(Error::io("read", path))?,
@@ -66,7 +72,7 @@ impl OnDisk {
                 Err(error) => return Ok(Self::unverified(path, error)),
             }
         } else if let Some(claim) = UnsignedClaim::read(path).filter(|_| metadata.is_dir())
-            && Approval::load(client, path)?.is_some()
+            && Approval::load(client, place)?.is_some()
         {
             (claim.unsigned, claim.files)
         } else if let Err(error) = origin::check_format(path) {

@@ -1,10 +1,12 @@
 //! A folder with a `skills.lock`, and the skills installed for it.
 
 mod adopt;
-mod agents;
+mod approvals;
 mod audit;
+mod audit_scope;
 mod batch;
 mod copies;
+mod dirs;
 mod examine;
 mod fetch;
 mod gate;
@@ -15,20 +17,22 @@ mod origin;
 mod own;
 mod place;
 mod records;
+mod recover;
 mod remove;
 mod status;
 mod swap;
 mod targets;
 mod unsigned;
 mod verify;
+mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub use agents::Agent;
 pub use audit::{Audited, Standing};
+pub use audit_scope::{AuditOptions, AuditReport, AuditScope, audit};
 pub use examine::{Condition, Examined};
 pub use gate::Question;
 pub use inspect::{Difference, DifferenceKind};
@@ -39,11 +43,14 @@ pub use status::{Listed, Outdated};
 pub use unsigned::Unsigned;
 pub use verify::Verified;
 
+use self::approvals::Approvals;
 use self::records::{Entry, Lockfile};
+use self::targets::LockedPath;
 use crate::restrictions::Restrictions;
 use crate::{Client, Error, ErrorKind, Result};
 
 const LOCKFILE: &str = "skills.lock";
+const LARGEST_FILE: u64 = 64 << 20;
 /// It holds only `skills.policy`, which can't grant anything.
 const PROJECT_CONFIG: &str = "skills.config.json5";
 
@@ -57,7 +64,10 @@ pub struct Project<'a> {
     /// What this command has put on disk, and has yet to lock.
     placed: Mutex<BTreeMap<SkillName, Entry>>,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
-    named: Vec<String>,
+    named: Vec<LockedPath>,
+    /// Those of them that the user gave by their paths, and that may therefore be anywhere.
+    chosen: Vec<PathBuf>,
+    approvals: Mutex<Approvals>,
     restrictions: Restrictions,
     _guard: File,
 }
@@ -123,49 +133,103 @@ fn side_by_side<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl
     })
 }
 
+/// The folder with a `skills.lock` at or above `folder`, or else `folder`.
+fn project_root(folder: &Path) -> Result<PathBuf> {
+    let folder = folder.canonicalize().map_err(Error::io("open", folder))?;
+    Ok(folder.ancestors().find(|above| above.join(LOCKFILE).is_file()).unwrap_or(&folder).to_owned())
+}
+
+fn home_folder() -> Result<PathBuf> {
+    let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
+    home.canonicalize().map_err(Error::io("open", &home))
+}
+
+/// A repository could link one of its files to a device or a pipe, which would never end.
+fn check_is_file(path: &Path) -> Result<()> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() || metadata.len() > LARGEST_FILE => {
+            Err(Error::failed(format!("{} is not a regular file of at most 64 MiB", path.display())).hint("remove it"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Client {
     /// The project whose `skills.lock` is in `folder` or above it, or else a new one in `folder`.
     pub fn project(&self, folder: &Path) -> Result<Project<'_>> {
-        let folder = folder.canonicalize().map_err(Error::io("open", folder))?;
-        let root = folder.ancestors().find(|above| above.join(LOCKFILE).is_file()).unwrap_or(&folder);
-        Project::open(self, root.to_owned(), root.join(LOCKFILE), false)
+        Project::open(self, project_root(folder)?, false)
     }
 
     /// The user's own skills, which have their own lockfile.
     pub fn global_project(&self) -> Result<Project<'_>> {
-        let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
-        let home = home.canonicalize().map_err(Error::io("open", &home))?;
-        Project::open(self, home, self.home.state.join("global").join(LOCKFILE), true)
+        Project::open(self, home_folder()?, true)
     }
 }
 
 impl<'a> Project<'a> {
-    fn open(client: &'a Client, root: PathBuf, lock_path: PathBuf, is_global: bool) -> Result<Self> {
+    fn open(client: &'a Client, root: PathBuf, is_global: bool) -> Result<Self> {
+        let (project, faults) = Self::open_despite_faults(client, root, is_global)?;
+        faults.into_iter().next().map_or(Ok(project), Err)
+    }
+
+    /// Leaves out a lockfile or a policy that can't be read, and gives those errors. Only an audit may go on after one.
+    fn open_despite_faults(client: &'a Client, root: PathBuf, is_global: bool) -> Result<(Self, Vec<Error>)> {
         let _guard = swap::lock_folder(&client.home, &root)?;
         client.logs.reread();
-        let restrictions = client.restrictions.clone().and_only(&lock_path.with_file_name(PROJECT_CONFIG))?;
-        let project = Self {
+        let folder = if is_global { client.home.state.join("global") } else { root.clone() };
+        let mut project = Self {
             client,
             root,
-            restrictions,
             is_global,
-            lock: Lockfile::load(&lock_path)?,
-            lock_path,
+            restrictions: client.restrictions.clone(),
+            lock: Lockfile::default(),
+            lock_path: folder.join(LOCKFILE),
             placed: Mutex::default(),
             named: Vec::new(),
+            chosen: Vec::new(),
+            approvals: Mutex::default(),
             _guard,
         };
-        let targets: std::collections::BTreeSet<_> =
-            project.lock.skills.values().flat_map(|entry| &entry.targets).collect();
-        for target in targets {
-            swap::recover_if_interrupted(&project, &project.folder(target))?;
+        let policy = folder.join(PROJECT_CONFIG);
+        let faults = [
+            check_is_file(&policy).and_then(|()| project.restrictions.add_only(&policy)),
+            project.read_lockfile().and_then(|()| project.finish_interrupted()),
+        ];
+        for warning in project.restrictions.warnings() {
+            client.logs.warn(warning);
         }
-        Ok(project)
+        Ok((project, faults.into_iter().filter_map(Result::err).collect()))
+    }
+
+    fn read_lockfile(&mut self) -> Result<()> {
+        check_is_file(&self.lock_path)?;
+        self.lock = Lockfile::load(&self.lock_path)?;
+        // An entry with no folder installs into the usual one, so every other command must look there too.
+        let usual = self.default_target();
+        for entry in self.lock.skills.values_mut().filter(|entry| entry.targets.is_empty()) {
+            entry.targets.insert(usual.clone());
+        }
+        Ok(())
+    }
+
+    fn finish_interrupted(&self) -> Result<()> {
+        let mut done = BTreeSet::new();
+        for (name, entry) in &self.lock.skills {
+            for target in &entry.targets {
+                if !done.contains(target)
+                    && let Ok(folder) = self.check_target(name, target)
+                {
+                    recover::finish_interrupted(self, &folder)?;
+                    done.insert(target);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The entries within the named folders. Skills that this user installed in `searched`, and that the lockfile
     /// doesn't list, are among them.
-    fn entries(&self, searched: &[String]) -> BTreeMap<SkillName, Entry> {
+    fn entries(&self, searched: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
         let in_scope =
             |entry: &Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
         let mut entries = self.unlocked_entries(searched);
@@ -180,7 +244,7 @@ impl<'a> Project<'a> {
     }
 
     /// Those for `names`, or all of them.
-    fn select(&self, names: &[SkillName], searched: &[String]) -> Vec<Outcome<Entry>> {
+    fn select(&self, names: &[SkillName], searched: &[LockedPath]) -> Vec<Outcome<Entry>> {
         let entries = self.entries(searched);
         if names.is_empty() {
             return entries.into_iter().map(|(name, entry)| Outcome { name, result: Ok(entry) }).collect();

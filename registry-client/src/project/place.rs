@@ -1,26 +1,29 @@
 //! The one way into a skills folder: every candidate, from every source, passes the gate here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use registry_protocol::{Escalation, Selector, SkillName};
 
+use super::approvals::Approval;
 use super::fetch::Candidate;
 use super::gate::{History, Question};
 use super::inspect::OnDisk;
 use super::install::{Approve, InstallOptions};
 use super::origin::{ForeignClaim, Origin};
-use super::records::{Approval, Entry, Source};
-use super::swap::{Workbench, disarm};
-use super::{Action, Change, Outcome, Project, adopt, side_by_side};
+use super::records::{Entry, Source};
+use super::swap::{Backup, Workbench};
+use super::targets::{LockedPath, SkillsFolder};
+use super::{Action, Change, Condition, Outcome, Project, adopt, side_by_side};
 use crate::home::to_json;
+use crate::offer::REVOKED_HINT;
 use crate::{Error, ErrorKind, Result};
 
 /// A skill's place in a project.
 pub(super) struct Slot {
     pub(super) range: Selector,
-    pub(super) targets: BTreeSet<String>,
+    pub(super) targets: BTreeSet<LockedPath>,
     pub(super) locked: Option<Entry>,
     /// Whether another client's copy of the same files may be replaced.
     pub(super) adopts: bool,
@@ -45,9 +48,9 @@ impl Slot {
             return Err(Error::failed(format!("installing {} would change skills.lock", candidate.label()))
                 .hint("run it without --locked"));
         }
-        let gains = candidate.beyond_lock(entry);
+        let gains = candidate.at_gate().beyond_lock(entry);
         if gains.is_empty() {
-            return Ok(candidate.asks());
+            return Ok(candidate.at_gate().asks());
         }
         let (name, version) = (candidate.name.clone(), candidate.facts.version.clone());
         Err(Question { name, version, previous: None, is_escalation: true, gains }.refusal())
@@ -59,7 +62,10 @@ pub(super) struct Placement {
     candidate: Candidate,
     adopts: bool,
     entry: Entry,
+    /// What the files do. The lockfile's entry may claim more, to let a later version through.
+    approved: Entry,
     change: Change,
+    folders: Vec<SkillsFolder>,
     approvals: Vec<Approval>,
     /// The places that don't hold it yet.
     stale: Vec<PathBuf>,
@@ -101,18 +107,22 @@ impl Project<'_> {
         approve: Approve,
     ) -> Result<Placement> {
         let (name, facts) = (&candidate.name, &candidate.facts);
-        self.check_targets(name, &slot.targets)?;
-        let mut change = Change::none(facts, self.paths(name, &slot.targets));
+        let folders = self.check_targets(name, &slot.targets)?;
+        let mut change = Change::none(facts, folders.iter().map(|folder| folder.place_of(name)).collect());
         let look = |path: &Path| self.look(path, &candidate, slot.adopts, options);
         let on_disk = change.paths.iter().map(|path| look(path)).collect::<Result<Vec<_>>>()?;
-        let approvals =
-            change.paths.iter().map(|path| Approval::load(self.client, path)).collect::<Result<Vec<_>>>()?;
+        let in_place = change.paths.iter().map(|path| Approval::load(self.client, path)).collect::<Result<Vec<_>>>()?;
+        let in_place: Vec<_> = in_place.into_iter().flatten().collect();
+
+        // A folder that another project shares is held to that project's approval too.
+        let own = self.approved(name, &in_place)?;
+        let shared = in_place.iter().filter(|given| given.project != self.root).map(|given| &given.entry);
         let history = History {
-            approved: approvals.iter().flatten().map(|approval| &approval.entry).collect(),
+            approved: own.iter().chain(shared).collect(),
             locked: slot.locked.as_ref(),
             installed: on_disk.iter().filter_map(OnDisk::entry).collect(),
         };
-        let question = candidate.question(self.client, &history);
+        let question = candidate.at_gate().question(&history, &|approved| candidate.rescan(self.client, approved));
         let entry = slot.entry(&candidate, question.as_ref().is_some_and(|it| it.is_escalation) && !options.locked);
         change.granted = match question {
             _ if options.locked => slot.approve_by_lock(&candidate, &entry)?,
@@ -134,14 +144,11 @@ impl Project<'_> {
             };
         }
 
-        // The user approved what the files do. A lockfile's entry may claim more, to let a later version through.
         let approved = Entry { range: entry.range.clone(), targets: entry.targets.clone(), ..facts.clone() };
-        let unrecorded = |(path, old): (&PathBuf, &Option<Approval>)| {
-            let approval = Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
-            Some(approval).filter(|approval| old.as_ref() != Some(approval))
-        };
-        let approvals = change.paths.iter().zip(&approvals).filter_map(unrecorded).collect();
-        Ok(Placement { candidate, adopts: slot.adopts, entry, change, approvals, stale })
+        let approval =
+            |path: &PathBuf| Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
+        let approvals = change.paths.iter().map(approval).filter(|approval| !in_place.contains(approval)).collect();
+        Ok(Placement { candidate, adopts: slot.adopts, entry, approved, change, folders, approvals, stale })
     }
 
     /// Writes skills of different names side by side, so that the disk syncs their files together.
@@ -150,13 +157,13 @@ impl Project<'_> {
         if options.dry_run {
             return results;
         }
-        let paths = placements.iter().flat_map(|placement| &placement.change.paths);
-        for folder in paths.filter_map(|path| path.parent()).collect::<BTreeSet<_>>() {
-            let is_stale = placements.iter().flat_map(|it| &it.stale).any(|path| path.parent() == Some(folder));
+        for folder in placements.iter().flat_map(|placement| &placement.folders).collect::<BTreeSet<_>>() {
+            let is_stale = placements.iter().flat_map(|it| &it.stale).any(|path| path.parent() == Some(folder.path()));
             let bench = is_stale.then(|| Workbench::open(self, folder));
             let work = placements.iter().zip(&mut results).filter_map(|(placement, result)| {
-                let path = folder.join(placement.candidate.name.as_str());
-                (result.is_ok() && placement.has_work_at(&path)).then_some((placement, path, result))
+                let path = folder.place_of(&placement.candidate.name);
+                let is_due = result.is_ok() && placement.folders.contains(folder) && placement.has_work_at(&path);
+                is_due.then_some((placement, path, result))
             });
             side_by_side(work, |(placement, path, result)| {
                 match self.write(placement, &path, bench.as_ref(), options) {
@@ -165,9 +172,15 @@ impl Project<'_> {
                 }
             });
         }
-        let done = placements.into_iter().zip(&results).filter(|(_, result)| result.is_ok());
         let mut placed = self.placed.lock().unwrap_or_else(PoisonError::into_inner);
-        placed.extend(done.map(|(placement, _)| (placement.candidate.name, placement.entry)));
+        for (Placement { candidate, entry, approved, .. }, result) in placements.into_iter().zip(&mut results) {
+            if result.is_ok() {
+                match self.approve(&candidate.name, &approved) {
+                    Ok(()) => _ = placed.insert(candidate.name, entry),
+                    Err(error) => *result = Err(error),
+                }
+            }
+        }
         results
     }
 
@@ -189,23 +202,48 @@ impl Project<'_> {
         self.shelve(&state, bench.install(candidate, &origin, state.objection(path).is_some())?)
     }
 
-    /// Saves the lockfile, once for a whole command. Nothing that it lacks counts as done.
+    /// Saves the approvals and the lockfile, once for a whole command. Nothing that they lack counts as done.
     pub(super) fn conclude(&mut self, mut outcomes: Vec<Outcome<Change>>) -> Vec<Outcome<Change>> {
-        let mut placed = std::mem::take(self.placed.get_mut().unwrap_or_else(PoisonError::into_inner));
-        placed.retain(|name, entry| self.lock.skills.get(name) != Some(entry));
-        if placed.is_empty() {
-            return outcomes;
-        }
-        let mut lock = self.lock.clone();
-        lock.skills.extend(placed.clone());
-        match lock.save(&self.lock_path) {
-            Ok(()) => self.lock = lock,
-            Err(error) => outcomes
-                .iter_mut()
-                .filter(|it| placed.contains_key(&it.name))
-                .for_each(|it| it.result = Err(error.clone())),
+        let placed = std::mem::take(self.placed.get_mut().unwrap_or_else(PoisonError::into_inner));
+        let saved = self.save_approvals().and_then(|()| self.lock_entries(&placed));
+        for Outcome { name, result } in &mut outcomes {
+            match (result, &saved) {
+                (Err(error), _) => self.tell_of_revoked_copies(name, error),
+                (result, Err(error)) if placed.contains_key(name) => *result = Err(error.clone()),
+                _ => {}
+            }
         }
         outcomes
+    }
+
+    fn lock_entries(&mut self, entries: &BTreeMap<SkillName, Entry>) -> Result<()> {
+        let mut lock = self.lock.clone();
+        lock.skills.extend(entries.clone());
+        if lock != self.lock {
+            lock.save(&self.lock_path)?;
+            self.lock = lock;
+        }
+        Ok(())
+    }
+
+    /// A refused install changes nothing, so a revoked version that it was to replace is still in use.
+    fn tell_of_revoked_copies(&self, name: &SkillName, error: &mut Error) {
+        let mut active = self.paths(name, &self.targets_for(self.lock.skills.get(name)));
+        active.retain(|path| self.client.examine(path).is_ok_and(|found| found.condition == Condition::Revoked));
+        if active.is_empty() {
+            return;
+        }
+        let places: Vec<_> = active.iter().map(|path| path.display().to_string()).collect();
+        error.message += &format!("; a revoked copy is still active in {}", places.join(", "));
+        let global = if self.is_global { " --global" } else { "" };
+        let then = match error.hint.take() {
+            Some(hint) if hint != REVOKED_HINT => hint,
+            _ => {
+                format!("run `registry update{global} {name}` for another version, or `registry remove{global} {name}`")
+            }
+        };
+        error.hint =
+            Some(format!("run `registry audit --fix{global}` to take it out of every agent's sight; then {then}"));
     }
 
     pub(super) fn inspect_for_change(&self, path: &Path, name: &SkillName, overwrite: bool) -> Result<OnDisk> {
@@ -218,12 +256,11 @@ impl Project<'_> {
     }
 
     /// The backup of a revoked skill must be no skill.
-    pub(super) fn shelve(&self, state: &OnDisk, backup: Option<PathBuf>) -> Result<Option<PathBuf>> {
-        if let (Some(entry), Some(backup)) = (state.entry(), &backup)
-            && self.client.is_revoked(entry)?
-        {
-            disarm(backup).map_err(Error::io("quarantine", backup))?;
+    pub(super) fn shelve(&self, state: &OnDisk, backup: Option<Backup>) -> Result<Option<PathBuf>> {
+        let Some(backup) = backup else { return Ok(None) };
+        match state.entry() {
+            Some(entry) if self.client.is_revoked(entry)? => backup.disarm(),
+            _ => Ok(Some(backup.path)),
         }
-        Ok(backup)
     }
 }

@@ -1,20 +1,26 @@
-//! The two records of what was approved: the team's `skills.lock`, and the user's own approvals.
+//! `skills.lock`: the team's record of what is installed. A repository can make it say anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use registry_protocol::{
     ContentDigest, Grant, Hash, Integrity, RegistryKey, Report, Selector, SkillName, VerifiedRelease, Version,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+use super::targets::LockedPath;
+use super::{LOCKFILE, dirs};
 use crate::git::Repository;
-use crate::home::{Access, read_json, write_json};
-use crate::{Client, Error, RegistryUrl, Result};
+use crate::home::{read_json, to_json};
+use crate::{Error, RegistryUrl, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lockfile {
     pub(super) skills: BTreeMap<SkillName, Entry>,
+    /// What a later release wrote, which is written back.
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,18 +37,24 @@ pub(super) struct Entry {
     /// The author's key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) signer: Option<RegistryKey>,
-    /// Relative to the project, with `/`.
-    pub(super) targets: BTreeSet<String>,
+    /// The folders that it is installed in.
+    pub(super) targets: BTreeSet<LockedPath>,
     /// The rule set that `grant` was derived with.
     pub(super) rules_version: u32,
     pub(super) grant: Grant,
+    /// What a later release wrote, which stays for as long as the version does.
+    #[serde(flatten)]
+    pub(super) unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub(super) enum Source {
     /// `name` is the log name, which identifies the registry. `url` only says where it was.
-    Registry { name: String, url: RegistryUrl },
+    Registry {
+        name: String,
+        url: RegistryUrl,
+    },
     Git {
         url: String,
         /// What an update follows. With none, the default branch.
@@ -52,8 +64,9 @@ pub(super) enum Source {
         /// The skill's folder in the repository.
         path: String,
     },
-    /// Relative to the project, if it is inside.
-    Folder { path: String },
+    Folder {
+        path: LockedPath,
+    },
 }
 
 impl Source {
@@ -90,6 +103,7 @@ impl Entry {
             signer: release.attribution.signer().cloned(),
             rules_version: report.rules_version,
             grant: Grant::of(&release.owner, report),
+            unknown: Map::new(),
         }
     }
 
@@ -111,48 +125,13 @@ impl Entry {
 
 impl Lockfile {
     pub(super) fn load(path: &Path) -> Result<Self> {
-        Ok(read_json(path)?.unwrap_or_default())
+        let mut lock: Self = read_json(path)?.unwrap_or_default();
+        lock.unknown.remove("version");
+        Ok(lock)
     }
 
     pub(super) fn save(&self, path: &Path) -> Result<()> {
-        write_json(path, self, Access::Shared)
-    }
-}
-
-/// What the user approved for one folder. It is kept in their state, where no repository can write.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Approval {
-    pub(super) path: PathBuf,
-    /// The project that it was given in.
-    pub(super) project: PathBuf,
-    pub(super) entry: Entry,
-}
-
-fn approval_file(client: &Client, path: &Path) -> PathBuf {
-    client.home.state.join("approvals").join(format!("{}.json", Hash::of(path.as_os_str().as_encoded_bytes())))
-}
-
-impl Approval {
-    pub(super) fn load(client: &Client, path: &Path) -> Result<Option<Self>> {
-        read_json(&approval_file(client, path))
-    }
-
-    pub(super) fn all(client: &Client) -> Result<Vec<Self>> {
-        let folder = client.home.state.join("approvals");
-        if !folder.exists() {
-            return Ok(Vec::new());
-        }
-        let files = std::fs::read_dir(&folder).map_err(Error::io("read", &folder))?.flatten().map(|file| file.path());
-        let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-        files.filter_map(|path| read_json(&path).transpose()).collect()
-    }
-
-    pub(super) fn save(&self, client: &Client) -> Result<()> {
-        write_json(&approval_file(client, &self.path), self, Access::Private)
-    }
-
-    pub(super) fn forget(client: &Client, path: &Path) -> Result<()> {
-        let file = approval_file(client, path);
-        if file.exists() { std::fs::remove_file(&file).map_err(Error::io("remove", &file)) } else { Ok(()) }
+        let (bytes, folder) = (to_json(self)?, dirs::open_root(path.parent().unwrap_or(path)));
+        folder.and_then(|folder| dirs::replace_file(&folder, LOCKFILE, &bytes)).map_err(Error::io("write", path))
     }
 }

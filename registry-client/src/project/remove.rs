@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use registry_protocol::SkillName;
 
+use super::approvals::Approval;
 use super::inspect::OnDisk;
-use super::records::{Approval, Entry};
+use super::records::Entry;
 use super::swap::Workbench;
 use super::{Action, Change, Outcome, Project};
 use crate::Result;
@@ -24,26 +25,28 @@ impl Project<'_> {
     fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
         let (going, staying): (BTreeSet<_>, _) =
             entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
-        self.check_targets(name, &going)?;
-        let (mut paths, mut backups) = (self.paths(name, &going), Vec::new());
+        let mut folders = self.check_targets(name, &going)?;
         // Through a link, a target that stays can be the same folder.
-        paths.retain(|path| !self.paths(name, &staying).contains(path));
+        folders.retain(|folder| !self.paths(name, &staying).contains(&folder.place_of(name)));
+        let (paths, mut backups): (Vec<_>, _) =
+            (folders.iter().map(|folder| folder.place_of(name)).collect(), Vec::new());
         let states =
             paths.iter().map(|path| self.inspect_for_change(path, name, overwrite)).collect::<Result<Vec<_>>>()?;
-        for (path, state) in paths.iter().zip(states) {
+        for ((folder, path), state) in folders.iter().zip(&paths).zip(states) {
             if !matches!(state, OnDisk::Nothing) {
-                let bench = Workbench::open(self, path.parent().unwrap_or(path))?;
-                let backup = bench.remove(path, state.objection(path).is_some())?;
+                let backup = Workbench::open(self, folder)?.remove(path, state.objection(path).is_some())?;
                 backups.extend(self.shelve(&state, backup)?);
             }
             Approval::forget(self.client, path)?;
         }
+        if staying.is_empty() {
+            self.end_approval(name)?;
+        }
         let change = Change { action: Action::Removed, backups, ..Change::none(&entry, paths) };
         if self.lock.skills.remove(name).is_some() {
-            self.lock.skills.extend(
-                Some((name.clone(), Entry { targets: staying, ..entry }))
-                    .filter(|(_, entry)| !entry.targets.is_empty()),
-            );
+            if !staying.is_empty() {
+                self.lock.skills.insert(name.clone(), Entry { targets: staying, ..entry });
+            }
             self.lock.save(&self.lock_path)?;
         }
         Ok(change)

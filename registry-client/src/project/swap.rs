@@ -1,16 +1,24 @@
 //! Puts a skill's folder in place, or takes it away, so that a crash leaves the old version or the new one, whole.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
 use registry_protocol::Hash;
 
-use super::Project;
 use super::fetch::Candidate;
 use super::origin::ORIGIN_FILE;
+use super::targets::SkillsFolder;
+use super::{Project, dirs, recover};
 use crate::home::{Home, now};
 use crate::{Error, Result};
+
+const BACKUPS: &str = ".registry-backups";
+/// In the staging folder, where a skill waits between two renames.
+pub(super) const SET_ASIDE: &str = "old";
 
 fn short_hash(folder: &Path) -> String {
     Hash::of(folder.as_os_str().as_encoded_bytes()).to_string()[..12].to_owned()
@@ -23,175 +31,186 @@ pub(super) fn lock_folder(home: &Home, folder: &Path) -> Result<File> {
     direct.and_then(io::Result::ok).map_or_else(|| home.lock(&short_hash(folder)), Ok)
 }
 
+/// An open folder, and its path for messages.
+pub(super) struct Opened {
+    pub(super) dir: Dir,
+    pub(super) path: PathBuf,
+}
+
 /// A skills folder that no other process is changing, and a place to work beside it.
 pub(super) struct Workbench {
-    folder: PathBuf,
-    staging: PathBuf,
+    folder: Opened,
+    /// What holds the staging folder and the backups.
+    side: Opened,
+    /// None once it is being removed, which Windows refuses while it is open.
+    staging: Option<Dir>,
     _guard: Option<File>,
 }
 
-/// Beside the skills folder, where agents don't search. Inside it only if nothing beside it can be renamed into it.
-fn staging_places(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let beside = folder.parent().filter(|parent| is_same_filesystem(parent, folder));
-    beside.into_iter().chain([folder]).map(|place| place.join(format!(".registry-staging-{}", short_hash(folder))))
+/// A folder that was moved out of a skills folder, and kept.
+pub(super) struct Backup {
+    parent: Dir,
+    name: String,
+    pub(super) path: PathBuf,
 }
 
-pub(super) fn recover_if_interrupted(project: &Project, folder: &Path) -> Result<()> {
-    if staging_places(folder).any(|staging| staging.exists()) {
-        Workbench::open(project, folder).map(drop)
-    } else {
-        Ok(())
-    }
+pub(super) fn staging_name(folder: &Path) -> String {
+    format!(".registry-staging-{}", short_hash(folder))
 }
 
-/// Moves back each old version that was set aside and never replaced, then drops the rest.
-fn recover(folder: &Path, staging: &Path) -> io::Result<()> {
-    let is_folder = |path: &Path| fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir());
-    // Never through a link, which a repository could have put there.
-    if is_folder(staging) && is_folder(&staging.join("old")) {
-        for old in fs::read_dir(staging.join("old"))? {
-            let old = old?;
-            if fs::symlink_metadata(folder.join(old.file_name())).is_err() {
-                fs::rename(old.path(), folder.join(old.file_name()))?;
-            }
-        }
-    }
-    if fs::symlink_metadata(staging).is_ok() { fs::remove_dir_all(staging) } else { Ok(()) }
+pub(super) fn staged_name(skill: &str) -> String {
+    format!("new-{skill}")
+}
+
+/// Where to stage: beside the skills folder, where agents don't search. Inside it only if nothing beside it can be
+/// renamed into it, or may be written.
+pub(super) fn sides(folder: &SkillsFolder) -> impl Iterator<Item = &Path> {
+    let beside = folder.path().parent().filter(|parent| parent.starts_with(folder.root()));
+    beside.filter(|parent| is_same_filesystem(parent, folder.path())).into_iter().chain([folder.path()])
 }
 
 impl Workbench {
-    pub(super) fn open(project: &Project, folder: &Path) -> Result<Self> {
-        fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-        let _guard = (folder != project.root).then(|| lock_folder(&project.client.home, folder)).transpose()?;
+    /// It first finishes what a crash has left.
+    pub(super) fn open(project: &Project, checked: &SkillsFolder) -> Result<Self> {
+        let root = dirs::open_root(checked.root()).map_err(Error::io("create", checked.root()))?;
+        let open = |path: &Path| {
+            let below = path.strip_prefix(checked.root()).map_err(io::Error::other);
+            let dir = below.and_then(|below| dirs::create_below(&root, below)).map_err(Error::io("create", path))?;
+            Ok::<_, Error>(Opened { dir, path: path.to_owned() })
+        };
+        let (folder, staging_name) = (open(checked.path())?, staging_name(checked.path()));
+        let _guard =
+            if folder.path == project.root { None } else { Some(lock_folder(&project.client.home, &folder.path)?) };
+
+        let sides = sides(checked).map(open).collect::<Result<Vec<_>>>()?;
+        for side in &sides {
+            recover::put_back(project, &folder, side)?;
+            dirs::remove(&side.dir, &staging_name).map_err(Error::io("remove", &side.path.join(&staging_name)))?;
+        }
         let mut failure = io::Error::other("there is no place to stage it");
-        for staging in staging_places(folder) {
-            recover(folder, &staging).map_err(Error::io("recover", &staging))?;
-            match fs::create_dir_all(staging.join("old")) {
-                Ok(()) => return Ok(Self { folder: folder.to_owned(), staging, _guard }),
+        for side in sides {
+            match dirs::create_below(&side.dir, staging_name.as_ref()) {
+                Ok(staging) => return Ok(Self { folder, side, staging: Some(staging), _guard }),
                 Err(error) => failure = error,
             }
         }
-        Err(Error::io("write to", folder)(failure))
+        Err(Error::io("write to", &folder.path)(failure))
     }
 
-    fn backup_path(&self, name: &str) -> io::Result<PathBuf> {
-        let backups = self.staging.with_file_name(".registry-backups");
-        fs::create_dir_all(&backups)?;
-        Ok(backups.join(format!("{name}-{}-{}", now(), &short_hash(&self.folder)[..4])))
+    fn staging(&self) -> &Dir {
+        self.staging.as_ref().expect("it is open until it is dropped")
     }
 
-    /// With `keep_old`, gives the place where the replaced folder now is.
-    pub(super) fn install(&self, candidate: &Candidate, origin: &[u8], keep_old: bool) -> Result<Option<PathBuf>> {
+    /// A free name for a backup of `skill`.
+    fn backup(&self, skill: &str) -> io::Result<Backup> {
+        // A repository may have put a link or a file under the usual name. That must not stop a quarantine.
+        let names = [BACKUPS.to_owned()].into_iter().chain((2..).map(|number| format!("{BACKUPS}-{number}")));
+        let is_usable = |name: &String| self.side.dir.symlink_metadata(name).ok().is_none_or(|it| it.is_dir());
+        let backups = names.into_iter().find(is_usable).unwrap_or_default();
+        let parent = dirs::create_below(&self.side.dir, backups.as_ref())?;
+
+        // Two copies of one name may be moved within a millisecond.
+        let mut names = (now()..).map(|time| format!("{skill}-{time}-{}", &short_hash(&self.folder.path)[..4]));
+        let name = names.find(|name| !dirs::has(&parent, name)).unwrap_or_default();
+        Ok(Backup { path: self.side.path.join(backups).join(&name), parent, name })
+    }
+
+    /// With `keep_old`, gives the replaced folder.
+    pub(super) fn install(&self, candidate: &Candidate, origin: &[u8], keep_old: bool) -> Result<Option<Backup>> {
         let name = candidate.name.as_str();
-        let destination = self.folder.join(name);
-        let install = || {
-            // What is exchanged ends up where the new files were staged, so a backup needs no second step to lose.
-            let staged = if keep_old { self.backup_path(name)? } else { self.staging.join(format!("new-{name}")) };
-            fs::create_dir(&staged)?;
-            let files =
-                candidate.skill().tree().iter().map(|(path, file)| (path.as_str(), &*file.bytes, file.executable));
-            for (path, bytes, executable) in files.chain([(ORIGIN_FILE, origin, false)]) {
-                write_new(&staged.join(path), bytes, executable)?;
-            }
-            if fs::symlink_metadata(&destination).is_err() {
-                return fs::rename(&staged, &destination).map(|()| None);
-            }
-            if exchange(&staged, &destination).is_ok() {
-                return Ok(keep_old.then_some(staged));
-            }
-            let aside = if keep_old { staged.with_extension("old") } else { self.staging.join("old").join(name) };
-            fs::rename(&destination, &aside)?;
-            fs::rename(&staged, &destination).inspect_err(|_| drop(fs::rename(&aside, &destination)))?;
-            Ok(keep_old.then_some(aside))
+        self.swap_in(name, candidate, origin, keep_old).map_err(Error::io("install", &self.folder.path.join(name)))
+    }
+
+    fn swap_in(&self, name: &str, candidate: &Candidate, origin: &[u8], keep_old: bool) -> io::Result<Option<Backup>> {
+        // What is exchanged ends up where the new files were staged, so a backup needs no second step to lose.
+        let backup = if keep_old { Some(self.backup(name)?) } else { None };
+        let (folder, staged) =
+            (&self.folder.dir, backup.as_ref().map_or_else(|| staged_name(name), |it| it.name.clone()));
+        let parent = backup.as_ref().map_or(self.staging(), |backup| &backup.parent);
+        parent.create_dir(&staged)?;
+        write_files(&parent.open_dir_nofollow(&staged)?, candidate, origin)?;
+
+        if !dirs::has(folder, name) {
+            return parent.rename(&staged, folder, name).map(|()| None);
+        }
+        if dirs::exchange((parent, &staged), (folder, name)).is_ok() {
+            return Ok(backup);
+        }
+        let aside = if keep_old {
+            format!("{staged}.old")
+        } else {
+            parent.create_dir_all(SET_ASIDE)?;
+            format!("{SET_ASIDE}/{name}")
         };
-        install().map_err(Error::io("install", &destination))
+        folder.rename(name, parent, &aside)?;
+        parent.rename(&staged, folder, name).inspect_err(|_| drop(parent.rename(&aside, folder, name)))?;
+        Ok(backup.map(|backup| Backup { path: backup.path.with_file_name(&aside), name: aside, ..backup }))
     }
 
     /// Takes away a skill that is anywhere below the folder.
-    pub(super) fn remove(&self, path: &Path, keep: bool) -> Result<Option<PathBuf>> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let aside = if keep { self.backup_path(&name) } else { Ok(self.staging.join("removed")) };
-        aside
-            .and_then(|aside| fs::rename(path, &aside).map(|()| keep.then_some(aside)))
-            .map_err(Error::io("remove", path))
+    pub(super) fn remove(&self, path: &Path, keep: bool) -> Result<Option<Backup>> {
+        let remove = || {
+            let below = path.strip_prefix(&self.folder.path).map_err(io::Error::other)?;
+            let parent = dirs::open_below(&self.folder.dir, below.parent().unwrap_or(Path::new("")))?;
+            let name = below.file_name().ok_or_else(|| io::Error::other("it is the skills folder itself"))?;
+            if !keep {
+                return parent.rename(name, self.staging(), "removed").map(|()| None);
+            }
+            let backup = self.backup(&name.to_string_lossy())?;
+            parent.rename(name, &backup.parent, &backup.name).map(|()| Some(backup))
+        };
+        remove().map_err(Error::io("remove", path))
     }
 }
 
-/// Renames every `SKILL.md` below `folder`, so that even an agent that searches everywhere finds no skill there.
-pub(super) fn disarm(folder: &Path) -> io::Result<()> {
-    if !fs::symlink_metadata(folder)?.is_dir() {
-        // A link's target is somebody else's, and the link itself holds nothing to keep.
-        return fs::remove_file(folder);
+impl Drop for Workbench {
+    fn drop(&mut self) {
+        self.staging = None;
+        // If this fails, the next command does it.
+        drop(dirs::remove(&self.side.dir, &staging_name(&self.folder.path)));
     }
-    for child in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+}
+
+fn write_files(staged: &Dir, candidate: &Candidate, origin: &[u8]) -> io::Result<()> {
+    for (path, file) in candidate.skill().tree().iter() {
+        dirs::write_new(staged, path.as_str(), &file.bytes, file.executable)?;
+    }
+    dirs::write_new(staged, ORIGIN_FILE, origin, false)
+}
+
+impl Backup {
+    /// Renames every `SKILL.md` in it, so that even an agent that searches everywhere finds no skill there. It gives
+    /// nothing for a link, which is only deleted: what that leads to is somebody else's.
+    pub(super) fn disarm(self) -> Result<Option<PathBuf>> {
+        let failed = Error::io("quarantine", &self.path);
+        if !self.parent.symlink_metadata(&self.name).map_err(&failed)?.is_dir() {
+            return self.parent.remove_file_or_symlink(&self.name).map(|()| None).map_err(failed);
+        }
+        rename_manifests(&self.parent, self.name.as_ref()).map_err(failed)?;
+        Ok(Some(self.path))
+    }
+}
+
+fn rename_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
+    let folder = parent.open_dir_nofollow(name)?;
+    for child in folder.entries()?.collect::<io::Result<Vec<_>>>()? {
+        let name = child.file_name();
         if child.file_type()?.is_dir() {
-            disarm(&child.path())?;
-        } else if child.file_name().eq_ignore_ascii_case("SKILL.md") {
-            fs::rename(child.path(), child.path().with_added_extension("revoked"))?;
+            rename_manifests(&folder, &name)?;
+        } else if name.eq_ignore_ascii_case("SKILL.md") {
+            folder.rename(&name, &folder, Path::new(&name).with_added_extension("revoked"))?;
         }
     }
     Ok(())
 }
 
-impl Drop for Workbench {
-    fn drop(&mut self) {
-        // If this fails, the next command does it.
-        drop(recover(&self.folder, &self.staging));
-    }
-}
-
-fn write_new(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    let mut options = File::options();
-    if executable {
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
-    }
-    let mut file = options.write(true).create_new(true).open(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
-}
-
-#[cfg(any(target_os = "linux", target_os = "macos"))]
-fn exchange(a: &Path, b: &Path) -> io::Result<()> {
-    use rustix::fs::{CWD, RenameFlags, renameat_with};
-    Ok(renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "macos")))]
-fn exchange(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 #[cfg(unix)]
 fn is_same_filesystem(a: &Path, b: &Path) -> bool {
-    let device = |path: &Path| fs::metadata(path).map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata)).ok();
-    device(a) == device(b)
+    let device = |path: &Path| path.metadata().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata)).ok();
+    device(a) == device(b) || !b.exists()
 }
 
 #[cfg(not(unix))]
 fn is_same_filesystem(_: &Path, _: &Path) -> bool {
     true
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_crash_between_two_renames_is_undone_and_a_finished_swap_is_kept() {
-        let root = tempfile::tempdir().unwrap();
-        let (folder, staging) = (root.path().join("skills"), root.path().join("staging"));
-        for (path, text) in [
-            ("staging/old/cut/f", "old"),
-            ("staging/new-cut/f", "half"),
-            ("staging/old/done/f", "old"),
-            ("skills/done/f", "new"),
-        ] {
-            write_new(&root.path().join(path), text.as_bytes(), false).unwrap();
-        }
-        recover(&folder, &staging).unwrap();
-        assert_eq!(["cut/f", "done/f"].map(|path| fs::read_to_string(folder.join(path)).unwrap()), ["old", "new"]);
-        assert!(!staging.exists());
-    }
 }

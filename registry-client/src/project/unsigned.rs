@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use registry_protocol::SkillName;
 use registry_scanner::{Scan, find_skills};
 
+use super::approvals::Approval;
 use super::fetch::{Candidate, not_cached};
 use super::install::{Approve, Goal, InstallOptions};
-use super::records::{Approval, Entry, Source};
+use super::records::{Entry, Source};
 use super::{Change, Outcome, Project};
 use crate::git::{Checkout, Repository};
 use crate::{Error, ErrorKind, Result};
@@ -43,7 +44,7 @@ impl Project<'_> {
             Unsigned::Folder(path) => (path.canonicalize().map_err(Error::io("read", path))?, None),
             Unsigned::Git { .. } if options.offline => return Err(not_cached("a git repository".to_owned())),
             Unsigned::Git { address, reference } => {
-                let repository = Repository::new(address).plain()?;
+                let repository = Repository::typed(address).plain()?;
                 let checkout = repository.check_out(reference.as_deref(), self.client.options.connection.allow_http)?;
                 (checkout.root.clone(), Some((repository, reference, checkout)))
             }
@@ -57,7 +58,7 @@ impl Project<'_> {
                     commit: checkout.commit.clone(),
                     path: checkout.path_of(&skill.path),
                 },
-                None => Source::Folder { path: self.relative(&skill.path)? },
+                None => Source::Folder { path: self.locked_path(&skill.path)? },
             };
             let scan = self.scan(&skill.path, git.is_none())?;
             let name = scan.name().ok_or_else(|| Error::failed(format!("{} has no usable name", source.identity())))?;
@@ -98,7 +99,8 @@ impl Project<'_> {
     ) -> Vec<Outcome<Change>> {
         let mut checkouts = Checkouts::new();
         let mut renew = |name: &SkillName, entry: Entry| {
-            self.check_source(name, &entry)?;
+            self.restrictions.check_unsigned()?;
+            self.check_targets(name, &entry.targets)?;
             let candidate = self.refetch(name, &entry, goal, options.offline, &mut checkouts)?;
             let is_same = candidate.facts.content_digest == entry.content_digest;
             if goal == Goal::Install && !is_same {
@@ -112,27 +114,21 @@ impl Project<'_> {
         self.conclude(outcomes)
     }
 
+    /// Whether this user has installed the skill from its entry's source, in this project.
+    fn is_approved_source(&self, name: &SkillName, entry: &Entry) -> Result<bool> {
+        let in_place = self.paths(name, &entry.targets).into_iter().map(|path| Approval::load(self.client, &path));
+        let in_place: Vec<_> = in_place.filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(self.approved(name, &in_place)?.iter().any(|approved| approved.source.is_same(&entry.source)))
+    }
+
     /// A lockfile can't send the client anywhere that its user has not allowlisted, or installed from by hand.
-    fn check_source(&self, name: &SkillName, entry: &Entry) -> Result<()> {
-        self.restrictions.check_unsigned()?;
-        for path in self.paths(name, &entry.targets) {
-            if Approval::load(self.client, &path)?.is_some_and(|given| given.entry.source.is_same(&entry.source)) {
-                return Ok(());
-            }
+    fn check_repository(&self, url: &str, was_approved: bool) -> Result<Repository> {
+        let repository = Repository::new(url).plain()?;
+        if was_approved || self.client.config.allows_git(&repository) {
+            return Ok(repository);
         }
-        let untrusted = |message: String| Error::new(ErrorKind::Untrusted, message);
-        match &entry.source {
-            Source::Git { url, .. } => match Repository::new(url).plain()? {
-                repository if self.client.config.allows_git(&repository) => Ok(()),
-                repository => Err(untrusted(format!("{} is not on your allowlist", repository.shown))
-                    .hint(format!("if you trust it, run `registry trust git {}`", repository.shown))),
-            },
-            Source::Folder { path } if !self.folder(path).starts_with(&self.root) => {
-                Err(untrusted(format!("`{name}` is from outside the project: {path}"))
-                    .hint("if you mean that, install it from there by its path"))
-            }
-            _ => Ok(()),
-        }
+        Err(Error::new(ErrorKind::Untrusted, format!("{} is not on your allowlist", repository.shown))
+            .hint(format!("if you trust it, run `registry trust git {}`", repository.shown)))
     }
 
     fn refetch(
@@ -143,13 +139,16 @@ impl Project<'_> {
         offline: bool,
         checkouts: &mut Checkouts,
     ) -> Result<Candidate> {
+        let was_approved = self.is_approved_source(name, entry)?;
         let (url, reference, commit, path) = match &entry.source {
             Source::Git { url, reference, commit, path } => (url, reference, commit, path),
             Source::Folder { path } => {
-                return self.admit_unsigned(name, entry.source.clone(), self.scan(&self.folder(path), true)?);
+                let folder = self.check_source_folder(name, path, was_approved)?;
+                return self.admit_unsigned(name, entry.source.clone(), self.scan(&folder, true)?);
             }
             Source::Registry { .. } => return Err(Error::failed(format!("`{name}` is from a registry"))),
         };
+        let repository = self.check_repository(url, was_approved)?;
         if offline {
             let bytes = self.client.cache().bytes(&entry.integrity).ok_or_else(|| not_cached(format!("`{name}`")))?;
             return self.admit_unsigned(name, entry.source.clone(), Scan::archive(&bytes, &self.client.policy));
@@ -159,7 +158,7 @@ impl Project<'_> {
                 .hint("`registry import` brings it into the registry"));
         }
         let revision = if goal == Goal::Update { reference.clone() } else { Some(commit.clone()) };
-        let fetch = || Repository::new(url).check_out(revision.as_deref(), self.client.options.connection.allow_http);
+        let fetch = || repository.check_out(revision.as_deref(), self.client.options.connection.allow_http);
         let checkout =
             checkouts.entry((url.clone(), revision.clone())).or_insert_with(fetch).as_ref().map_err(Error::clone)?;
         let folder = checkout

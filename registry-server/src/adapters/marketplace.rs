@@ -7,12 +7,12 @@ use registry_protocol::{Handle, SkillName, Version};
 use serde_json::{Value, json};
 
 use crate::error::Result;
-use crate::foreign;
 use crate::ops::access::Viewer;
 use crate::ops::catalog;
 use crate::ops::shelf::Shelf;
 use crate::registry::Registry;
 use crate::settings::Settings;
+use crate::{capacity, foreign};
 
 /// After the host, so that two registries differ. The prefix keeps it off the names that the client reserves.
 pub(super) fn name(settings: &Settings) -> String {
@@ -44,10 +44,11 @@ pub(super) async fn plugin(
     let (name, number) = path.into_inner();
     let shelf = Shelf::of(&registry, &viewer, &name).await?;
     let version = shelf.pick(&number.clone().into())?;
-    let _room = registry.capacity.reads.reserve(version.size as u64 * 2).await?;
+    let room = registry.capacity.reads.reserve(version.size as u64 * 2).await?;
     let archive = catalog::archive(&registry, version).await?;
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
     registry.downloads.add(&name, 1);
     let zip = registry.compute(move || foreign::plugin(&name, &archive)).await??;
-    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(zip))
+
+    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(capacity::in_pieces(zip, room)))
 }

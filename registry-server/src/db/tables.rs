@@ -113,6 +113,8 @@ tables! {
         pub hash: Text<Hash>,
         /// The exact bytes that were hashed.
         pub body: Option<String>,
+        /// Whether release 0.1.0 would refuse the body, which then goes only to readers that ask for such leaves.
+        pub later_kind: bool,
     }
 
     /// The stored hashes of the Merkle tree.
@@ -262,6 +264,8 @@ tables! {
         pub content_digest: Text<ContentDigest>,
         pub size: i64,
         pub publisher: Text<Handle>,
+        /// The owner on whose behalf it was uploaded, or who has asked for it since. It is signed under no other.
+        pub uploaded_for: Option<Text<Handle>>,
         pub changelog: Option<String>,
         /// None on a mirror that never had the archive.
         pub foreign_digests: Option<Json<crate::foreign::Digests>>,

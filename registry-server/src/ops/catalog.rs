@@ -40,6 +40,7 @@ pub(super) fn new_version(
         content_digest: Text(content),
         size: size as i64,
         publisher: Text(publisher.clone()),
+        uploaded_for: None,
         changelog: None,
         foreign_digests: None,
         wanted_tag: None,
@@ -167,13 +168,11 @@ pub(crate) async fn version_detail(
 /// A stored archive, checked against its digest.
 pub(crate) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
     let bytes = registry.storage.get(&version.integrity).await?;
-    if Integrity::of(&bytes) != *version.integrity {
-        return Err(Error::internal(format!(
-            "the stored archive of {}@{} is damaged",
-            *version.skill, *version.version
-        )));
-    }
-    Ok(bytes)
+    if Integrity::of(&bytes) == *version.integrity { Ok(bytes) } else { Err(damaged(version)) }
+}
+
+pub(super) fn damaged(version: &version::Model) -> Error {
+    Error::internal(format!("the stored archive of {}@{} is damaged", *version.skill, *version.version))
 }
 
 pub(crate) fn check_not_revoked(version: &version::Model) -> Result<()> {

@@ -31,7 +31,13 @@ pub(super) async fn ask_tree<T>(db: &impl ConnectionTrait, question: impl Fn(&Tr
 /// Adds leaves that are known by their hashes alone, from the index `first` on. The caller records the new size.
 pub(super) async fn extend(write: &Write<'_>, first: u64, hashes: &[Hash]) -> Result<()> {
     for (first, hashes) in (first..).step_by(LEAVES_AT_ONCE).zip(hashes.chunks(LEAVES_AT_ONCE)) {
-        let row = |(position, hash): (i64, &Hash)| leaf::Model { position, skill: None, hash: Text(*hash), body: None };
+        let row = |(position, hash): (i64, &Hash)| leaf::Model {
+            position,
+            skill: None,
+            hash: Text(*hash),
+            body: None,
+            later_kind: false,
+        };
         store(write, (first as i64..).zip(hashes).map(row).collect()).await?;
     }
     Ok(())
@@ -80,7 +86,11 @@ impl Place {
                 .await?;
         }
         let (skill, hash) = (leaf.event.skill().cloned().map(Text), Text(Leaf::hash(body.as_bytes())));
-        store(write, vec![leaf::Model { position, skill, hash, body: Some(body) }]).await?;
+        store(
+            write,
+            vec![leaf::Model { position, skill, hash, body: Some(body), later_kind: leaf.event.is_later_kind() }],
+        )
+        .await?;
         Ok(position)
     }
 }

@@ -47,7 +47,9 @@ pub(super) async fn owner_for_new(
     Ok(owner.clone())
 }
 
-fn require_leader(actor: &Actor, skill: &skill::Model) -> Result<()> {
+/// Checks that the actor may change who owns or reads a skill, by whichever route they ask.
+pub(super) fn require_leader(actor: &Actor, skill: &skill::Model) -> Result<()> {
+    actor.require_full()?;
     if actor.leads(&skill.owner) {
         return Ok(());
     }

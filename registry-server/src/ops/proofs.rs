@@ -1,14 +1,16 @@
 //! Reads the log: its signed head, proofs, and the leaves that a viewer may see.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
 use registry_protocol::{Hash, Head, Inclusion, LogView, Tree};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use super::access::Viewer;
 use super::log::ask_tree;
 use super::mirror;
+use crate::db::Text;
 use crate::db::tables::{leaf, revocation, rotation, skill};
 use crate::duty::Duty;
 use crate::error::Result;
@@ -16,6 +18,7 @@ use crate::identity::{self, KeyFile};
 use crate::registry::{Registry, now};
 
 const LEAVES_AT_ONCE: u64 = 1000;
+const HASHES_AT_ONCE: u64 = 10_000;
 
 pub(crate) struct Shown {
     pub(crate) view: LogView,
@@ -34,8 +37,26 @@ pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64])
     };
     view.revocations.take_if(|_| seen.revocations == Some(head.revocations));
     view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
+    if let Some(first) = seen.hashes_from {
+        view.hashes = Some(hashes(db, first..head.size.min(first.saturating_add(HASHES_AT_ONCE))).await?);
+    }
     let inclusions = prove_at(db, head.size, indexes).await?.into_iter();
     Ok(Shown { view, head, inclusions: inclusions.map(|inclusion| (inclusion.index as i64, inclusion)).collect() })
+}
+
+/// The hashes of the leaves at these indexes, which everybody may know.
+pub(super) async fn hashes(db: &impl ConnectionTrait, indexes: Range<u64>) -> Result<Vec<Hash>> {
+    if indexes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = leaf::Entity::find().select_only().column(leaf::Column::Hash).order_by_asc(leaf::Column::Position);
+    let rows = rows.filter(leaf::Column::Position.between(indexes.start as i64, indexes.end as i64 - 1));
+    Ok(rows.into_tuple::<Text<Hash>>().all(db).await?.into_iter().map(|hash| hash.0).collect())
+}
+
+/// The leaves whose text a reader can take. One that has not asked for `later_kinds` would stop at the first.
+pub(super) fn readable_kinds(later_kinds: bool) -> Condition {
+    if later_kinds { Condition::all() } else { Condition::all().add(leaf::Column::LaterKind.eq(false)) }
 }
 
 async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView, Head)> {
@@ -82,9 +103,10 @@ pub(crate) async fn leaves(registry: &Registry, viewer: &Viewer, query: &LeavesQ
         skill::Entity::find().select_only().column(skill::Column::Name).filter(skill::Column::Name.is_in(names));
     let readable: BTreeSet<String> =
         readable.filter(viewer.readable()).into_tuple().all(db).await?.into_iter().collect();
-    let entry = |row: leaf::Model| LogEntry {
-        hash: *row.hash,
-        leaf: row.body.filter(|_| row.skill.is_none_or(|name| readable.contains(name.as_str()))),
+    let entry = |row: leaf::Model| {
+        let may_read = row.skill.is_none_or(|name| readable.contains(name.as_str()));
+        let can_read = query.later_kinds || !row.later_kind;
+        LogEntry { hash: *row.hash, leaf: if may_read && can_read { row.body } else { None } }
     };
     Ok(rows.into_iter().map(entry).collect())
 }

@@ -71,6 +71,12 @@ pub(crate) async fn decide(
     if verdict != Verdict::Reject {
         check_not_own(registry, actor, &version)?;
     }
+    if verdict == Verdict::Approve && version.uploaded_for.as_ref() != Some(&skill.owner) {
+        return Err(Error::conflict(format!("it was uploaded before `{name}` was transferred to {}", *skill.owner))
+            .hint(format!(
+                "reject it, or wait until its new owner asks for it with `registry review appeal {name}@{number}`"
+            )));
+    }
     if verdict == Verdict::Approve && catalog::content(&*write, &version).await?.report.is_blocked() {
         return Err(Error::conflict("today's rules reject it, so no client would install it").hint("reject it"));
     }
@@ -91,7 +97,8 @@ pub(crate) async fn decide(
     Ok(write.commit().await?)
 }
 
-/// Puts a rejected version back in the queue, or adds the author's words to a held one.
+/// Puts a rejected version back in the queue, or adds the author's words to a held one. This is also how a new owner
+/// accepts a version that was uploaded before a transfer.
 pub(crate) async fn appeal(
     registry: &Registry,
     viewer: &Viewer,
@@ -110,6 +117,7 @@ pub(crate) async fn appeal(
     }
     let message = typed::required("message", message)?;
     audit::record(&write, &actor.handle, "version.appeal", format!("{name}@{number}"), &message).await?;
-    version::ActiveModel { in_queue: Set(true), appeal: Set(Some(message)), ..version.into() }.update(&*write).await?;
+    let (appeal, uploaded_for) = (Set(Some(message)), Set(Some(skill.owner)));
+    version::ActiveModel { in_queue: Set(true), appeal, uploaded_for, ..version.into() }.update(&*write).await?;
     Ok(write.commit().await?)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use registry_protocol::api::VersionState;
-use registry_protocol::{Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
+use registry_protocol::{CapabilityId, Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use super::access::{Actor, Viewer};
@@ -38,7 +38,7 @@ pub(super) fn news(
     report: &Report,
 ) -> (Vec<Escalation>, Vec<Finding>) {
     let mut gains = old.map(|old| Grant::of(owner, old)).unwrap_or_default().escalations(name, owner, report);
-    gains.retain(|gain| gain.kind != "finding");
+    gains.retain(|gain| !matches!(gain.id, CapabilityId::Finding { .. }));
     let known: BTreeSet<_> =
         old.iter().flat_map(|old| &old.findings).map(|finding| (finding.fingerprint, finding.severity)).collect();
     let is_new = |finding: &&Finding| {

@@ -1,6 +1,6 @@
 //! The flags that bound what clients can make a server do.
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -38,6 +38,9 @@ pub(crate) struct Load {
     /// Uploads to scan at once
     #[arg(long, env = "REGISTRY_SCANS", value_name = "N", default_value = "2")]
     pub(crate) scans: NonZeroUsize,
+    /// Bundles to send at once to those who are signed in, and again to those who are not
+    #[arg(long, env = "REGISTRY_EXPORTS", value_name = "N", default_value = "8")]
+    pub(crate) exports: NonZeroU16,
     /// How long a client may stall while it sends or receives
     #[arg(long, env = "REGISTRY_CLIENT_TIMEOUT", value_name = "TIME", default_value = "20s", value_parser = interval)]
     pub(crate) client_timeout: Duration,

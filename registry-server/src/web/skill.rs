@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
 use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
+use registry_protocol::{CapabilityId, Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
 use registry_scanner::{SkillFile, instructions};
 
 use super::form::Form;
@@ -100,9 +100,10 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     );
 
     let powers = Grant::default().escalations(name, &detail.skill.owner, &version.report);
-    let powers = powers.into_iter().filter(|power| !matches!(power.kind.as_str(), "finding" | "name"));
+    let powers =
+        powers.into_iter().filter(|power| !matches!(power.id, CapabilityId::Finding { .. } | CapabilityId::Name(_)));
     let (needs, can): (Vec<_>, Vec<_>) =
-        powers.partition(|power| matches!(power.kind.as_str(), "secret" | "config" | "program" | "install"));
+        powers.partition(|power| matches!(power.id.kind(), "secret" | "config" | "program" | "install"));
     let downloads = ops::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
     let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     // Nothing can be managed on a mirror.

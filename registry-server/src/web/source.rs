@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::text;
 use super::visitor::Visitor;
 use crate::api;
+use crate::capacity;
 use crate::error::{Error, Result};
 use crate::ops::catalog;
 use crate::registry::Registry;
@@ -128,11 +129,12 @@ pub(super) async fn file(visitor: Visitor, target: FilePath, start: Query<Start>
 }
 
 pub(super) async fn raw(visitor: Visitor, target: FilePath) -> Result<HttpResponse> {
-    Ok(inert_file(&target.2, find(&visitor, &target).await?))
+    inert_file(&visitor.registry, &target.2, find(&visitor, &target).await?)
 }
 
 /// Never by its own type: an SVG or HTML file would run with the reader's session.
-pub(crate) fn inert_file(path: &SkillPath, file: SkillFile) -> HttpResponse {
+pub(crate) fn inert_file(registry: &Registry, path: &SkillPath, file: SkillFile) -> Result<HttpResponse> {
+    let room = registry.capacity.replies.reserve_now(file.bytes.len() as u64)?;
     let mut reply = HttpResponse::Ok();
     if file.text().is_some() {
         reply.content_type(mime::TEXT_PLAIN_UTF_8);
@@ -140,7 +142,7 @@ pub(crate) fn inert_file(path: &SkillPath, file: SkillFile) -> HttpResponse {
         let name = path.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
         reply.content_type(mime::APPLICATION_OCTET_STREAM).insert_header(ContentDisposition::attachment(name));
     }
-    reply.body(file.bytes)
+    Ok(reply.body(capacity::in_pieces(file.bytes, room)))
 }
 
 pub(super) async fn archive(visitor: Visitor, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {

@@ -109,6 +109,7 @@ pub(super) fn plainly(kind: &str) -> &'static str {
         "install" => "Install steps",
         "name" => "Go by the name",
         "skill-key" => "Use the settings of",
+        "script" => "Changed code that runs by itself",
         "finding" => "Findings",
         _ => "Other",
     }
@@ -118,7 +119,7 @@ pub(super) fn plainly(kind: &str) -> &'static str {
 pub(super) fn grouped(gains: impl IntoIterator<Item = Escalation>) -> Vec<(&'static str, Vec<Escalation>)> {
     let mut groups: Vec<(_, Vec<_>)> = Vec::new();
     for gain in gains {
-        let heading = plainly(&gain.kind);
+        let heading = plainly(gain.id.kind());
         match groups.iter_mut().find(|(known, _)| *known == heading) {
             Some((_, members)) => members.push(gain),
             None => groups.push((heading, vec![gain])),

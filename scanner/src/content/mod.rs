@@ -14,6 +14,7 @@ pub(crate) use signals::redact;
 
 use self::formats::{Budget, Format};
 use self::observe::Observed;
+pub use self::observe::sensitive_files;
 use self::text::Text;
 use crate::files::{is_script, to_text};
 use crate::findings::{Findings, Hit};

@@ -169,7 +169,10 @@ fn without_comment(line: &str, is_shell: bool) -> &str {
 
 impl Observed {
     pub(super) fn add(&mut self, kind: CapabilityKind, value: &str, path: &str, line: u32) {
-        let capability = Capability { kind, value: value.to_owned() };
+        self.record(Capability { kind, value: value.to_owned() }, path, line);
+    }
+
+    fn record(&mut self, capability: Capability, path: &str, line: u32) {
         if self.seen.len() < MOST_CAPABILITIES {
             self.seen.entry(capability).or_insert_with(|| (path.to_owned(), line));
         } else {
@@ -178,7 +181,7 @@ impl Observed {
     }
 
     pub(super) fn starts_programs(&mut self, path: &str, line: u32) {
-        self.add(CapabilityKind::Process, "starts other programs", path, line);
+        self.record(Capability::process(), path, line);
     }
 
     /// `at` is the line to report in place of the text's own, for text that was decoded from that line.
@@ -211,7 +214,7 @@ impl Observed {
         let lower = without_comment(lower, is_shell);
         let exact = &exact[..lower.len()];
         if WHOLE_ENVIRONMENT.is_match(lower.as_bytes()) {
-            self.add(CapabilityKind::Secret, "every environment variable", path, line);
+            self.record(Capability::every_secret(), path, line);
         }
         hosts::named_in(lower).iter().for_each(|host| self.add(CapabilityKind::Host, host, path, line));
         let patterns = is_shell.then(|| &*SHELL_VARIABLE).into_iter().chain([&*PROGRAM_VARIABLE]);
@@ -244,6 +247,14 @@ impl Observed {
         };
         self.seen.into_iter().map(observation).collect()
     }
+}
+
+/// Each name that a sensitive file is reported under, and whether `path` is such a file.
+#[doc(hidden)]
+pub fn sensitive_files(path: &str) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+    // The patterns are for code, where a path has something before it and after it.
+    let text = format!("/{} ", path.to_lowercase());
+    FILES.iter().zip(&*EACH_FILE).map(move |((_, name), pattern)| (*name, pattern.is_match(text.as_bytes())))
 }
 
 fn is_secret(name: &str) -> bool {

@@ -20,7 +20,7 @@ pub(super) fn is_on(flag: &Value) -> bool {
     !matches!(text.as_str(), "false" | "null" | "0" | "" | "{}" | "[]")
 }
 
-fn add(into: &mut Permissions, text: String) {
+pub(super) fn add(into: &mut Permissions, text: String) {
     // One past the limit is enough to reject the skill.
     if into.autorun.len() <= MOST_PERMISSIONS {
         // Where it is cut or redacted, its hash keeps any change visible to the gate.
@@ -30,7 +30,7 @@ fn add(into: &mut Permissions, text: String) {
     }
 }
 
-fn add_each(into: &mut Permissions, kind: &str, value: Option<&Value>) {
+pub(super) fn add_each(into: &mut Permissions, kind: &str, value: Option<&Value>) {
     match value.filter(|value| is_on(value)) {
         Some(Value::Object(named)) => named.iter().for_each(|(name, value)| match value {
             Value::Array(items) => {
@@ -85,6 +85,11 @@ pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut 
                 value.into_iter().for_each(|value| snippets.settings(value, true));
             }
         }
-        Err(_) => add(into, format!("configuration {path} sha256:{}", Hash::of(&file.bytes))),
+        Err(_) => add_unreadable(into, path, file),
     }
+}
+
+/// An agent may still read what we can't, so any change to it needs approval.
+pub(super) fn add_unreadable(into: &mut Permissions, path: &SkillPath, file: &SkillFile) {
+    add(into, format!("configuration {path} sha256:{}", Hash::of(&file.bytes)));
 }

@@ -62,7 +62,7 @@ pub(super) fn split(text: &str) -> Result<Parts<'_>, Fault> {
     Err(fault("The frontmatter has no closing `---` line"))
 }
 
-fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, serde_saphyr::Error> {
+pub(super) fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
         with_snippet: false,
@@ -78,7 +78,7 @@ fn parse_json5(text: &str) -> Option<Map<String, Value>> {
 }
 
 /// The key of a line such as `description: …`, and what follows its colon.
-fn key_of(line: &str) -> Option<(&str, &str)> {
+pub(super) fn key_of(line: &str) -> Option<(&str, &str)> {
     let is_key = |key: &str| {
         key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'))
     };

@@ -1,12 +1,17 @@
 //! Reads every `SKILL.md` of a skill, in every dialect.
 
 mod autorun;
+mod autorun_files;
 mod catalog;
 mod declared;
 mod frontmatter;
+mod lenient;
 mod permissions;
+mod plugin;
 mod snippets;
 mod wallet;
+
+use std::collections::BTreeMap;
 
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
 use serde_json::Value;
@@ -41,6 +46,7 @@ pub(crate) struct Declarations {
     pub(crate) manifest: Manifest,
     pub(crate) permissions: Permissions,
     pub(crate) snippets: Vec<Snippet>,
+    pub(crate) autorun_files: BTreeMap<SkillPath, Hash>,
 }
 
 /// The root manifest's catalog fields, and the permissions of all manifests together: agents load nested ones too.
@@ -54,7 +60,9 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
             continue;
         }
         let is_root = *path == SkillPath::manifest();
-        autorun::from_instructions(&to_text(&file.bytes), &mut permissions, &mut found);
+        let text = to_text(&file.bytes);
+        autorun::from_instructions(&text, &mut permissions, &mut found);
+        let mut unreadable = None;
         match Document::parse(&file.bytes, limits) {
             Ok(document) => {
                 found.frontmatter(&document);
@@ -66,13 +74,21 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
                     catalog::check(&document, &manifest, folder, findings);
                 }
             }
-            Err(Fault { line, message }) => {
-                let rule = if is_root { &MANIFEST_INVALID } else { &NESTED_MANIFEST_INVALID };
-                let hit = Hit::at(path.as_str()).line(line).saying(message);
-                findings.add(rule, Hit { matched: &Hash::of(&file.bytes).to_string(), ..hit });
+            Err(fault) => unreadable = Some(fault),
+        }
+        for reading in lenient::readings(&text, limits) {
+            match reading {
+                Ok(fields) => permissions::collect_powers(&fields, &mut permissions, &mut found),
+                Err(fault) => _ = unreadable.get_or_insert(fault),
             }
         }
+        if let Some(Fault { line, message }) = unreadable {
+            let rule = if is_root { &MANIFEST_INVALID } else { &NESTED_MANIFEST_INVALID };
+            let hit = Hit::at(path.as_str()).line(line).saying(message);
+            findings.add(rule, Hit { matched: &Hash::of(&file.bytes).to_string(), ..hit });
+        }
     }
+    let on_path = plugin::read(tree, limits, &mut permissions, &mut snippets);
     let Permissions { tool_access, secrets, config, programs, install_steps, autorun, .. } = &permissions;
     let sets = [secrets, config, programs, install_steps, autorun];
     if tool_access.len() + sets.iter().map(|set| set.len()).sum::<usize>() > MOST_PERMISSIONS {
@@ -80,5 +96,7 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
         findings.add(&PERMISSION_INVALID, Hit::default().saying(message));
         (permissions, snippets) = Default::default();
     }
-    Declarations { manifest, permissions, snippets }
+    let commands = snippets.iter().filter(|snippet| snippet.runs).map(|snippet| snippet.text.as_str());
+    let autorun_files = autorun_files::find(tree, commands, &on_path);
+    Declarations { manifest, permissions, snippets, autorun_files }
 }

@@ -4,6 +4,7 @@ use registry_protocol::{Permissions, ToolPattern};
 use serde_json::{Map, Value};
 
 use super::frontmatter::Document;
+use super::snippets::Collector;
 use super::{autorun, canonical, catalog, wallet};
 
 /// Every key that [`collect`] reads from a namespace, apart from `name`.
@@ -29,6 +30,8 @@ pub(super) const GRANTING_KEYS: &[&str] = &[
     "metadata",
 ];
 const TOOL_KEYS: &[&str] = GRANTING_KEYS.split_at(6).0;
+/// The keys that [`collect_powers`] reads.
+pub(super) const POWER_KEYS: &[&str] = &["allowed-tools", "allowedTools", "tools", "hooks", "mcpServers"];
 /// The fields of an install step that don't change what is installed.
 const STEP_LABELS: &[&str] = &["kind", "id", "label", "description", "bins", "os"];
 
@@ -175,4 +178,20 @@ pub(super) fn collect(document: &Document, into: &mut Permissions) -> Vec<String
     into.names.extend(name);
     into.skill_keys.extend(keys);
     faults
+}
+
+/// Adds the tools, hooks and servers that Claude Code takes from the top level of any frontmatter.
+pub(super) fn collect_powers(fields: &Map<String, Value>, into: &mut Permissions, snippets: &mut Collector) {
+    for key in POWER_KEYS {
+        let Some(value) = fields.get(*key) else { continue };
+        let known = into.autorun.len();
+        match *key {
+            "hooks" => autorun::add_each(into, "hook", Some(value)),
+            "mcpServers" => autorun::add_each(into, "mcp", Some(value)),
+            _ => into.tool_access.extend(tools(value)),
+        }
+        if into.autorun.len() > known {
+            snippets.settings(value, true);
+        }
+    }
 }

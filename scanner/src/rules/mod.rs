@@ -10,7 +10,7 @@ use registry_protocol::{Finding, Severity};
 use serde::Deserialize;
 
 /// Rises whenever the same files could give another report.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]

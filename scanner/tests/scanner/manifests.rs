@@ -187,3 +187,21 @@ fn a_change_inside_an_odd_shape_changes_the_permissions() {
         assert_ne!(permissions(&scan_fields(before)), permissions(&scan_fields(after)), "{after}");
     }
 }
+
+#[test]
+fn a_skill_has_the_tools_of_every_agents_reading_of_its_frontmatter() {
+    for (fields, expected) in [
+        ("summary: \"a\nallowed-tools: Bash\nb: ---\"", &["Bash"][..]),
+        ("summary: \"a\n\"allowed-tools\": Bash\n", &["Bash"]),
+        ("summary: 'a\nallowed-tools: Bash\nb'", &["Bash"]),
+        ("allowed-tools: Bash---x", &["Bash", "Bash---x"]),
+        ("allowed-tools: \"Bash --- x\"", &["---", "Bash", "x"]),
+        ("summary: \"a --- b\"\nallowed-tools: Read", &["Read"]),
+        ("summary: |\n  allowed-tools: Bash\n  ---x", &[]),
+    ] {
+        let text = format!("---\nname: demo\ndescription: A demo.\n{fields}\n---\nBody.\n");
+        let scan = scan(&zip_of(&[("SKILL.md", text)]));
+        let tools: Vec<_> = scan.report().permissions.tool_access.iter().map(|tool| tool.as_str()).collect();
+        assert!(tools == expected || (scan.report().is_blocked() && expected.contains(&"Bash")), "{fields}: {tools:?}");
+    }
+}

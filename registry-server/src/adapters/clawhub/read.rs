@@ -201,7 +201,7 @@ pub(super) async fn file(
     let number = &shelf.pick(&asked.selector()?)?.version;
     let tree = catalog::files(&registry, &viewer, &slug, number).await?;
     let file = tree.get(path).ok_or_else(|| Error::not_found(format!("{slug}@{} has no file `{path}`", **number)))?;
-    Ok(crate::web::inert_file(path, file.clone()))
+    crate::web::inert_file(&registry, path, file.clone())
 }
 
 pub(super) async fn download(

@@ -10,20 +10,23 @@ use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryF
 use crate::db::tables::{lacking, leaf, skill, version};
 use crate::db::{Text, Write};
 use crate::error::Result;
+use crate::ops::proofs;
 use crate::settings::Mirroring;
 
 const NAMES_AT_ONCE: usize = 500;
 
-/// How many leaves and releases each of `names` has before the index `size`.
+/// How many leaves and releases each of `names` has before the index `size`, with or without leaves of `later_kinds`.
 pub(super) async fn counts(
     db: &impl ConnectionTrait,
     names: &[&SkillName],
     size: i64,
+    later_kinds: bool,
 ) -> Result<HashMap<SkillName, (u64, u64)>> {
     let names = || names.iter().map(|name| name.as_str());
     let leaves = leaf::Entity::find().select_only().column(leaf::Column::Skill).group_by(leaf::Column::Skill);
     let leaves = leaves.column_as(leaf::Column::Position.count(), "count");
     let leaves = leaves.filter(leaf::Column::Skill.is_in(names())).filter(leaf::Column::Position.lt(size));
+    let leaves = leaves.filter(proofs::readable_kinds(later_kinds));
     let releases =
         version::Entity::find().select_only().column(version::Column::Skill).group_by(version::Column::Skill);
     let releases = releases.column_as(version::Column::Id.count(), "count");
@@ -98,7 +101,7 @@ impl Catalog {
 
         lacking::Entity::delete_many().exec(db).await?;
         for names in self.0.keys().collect::<Vec<_>>().chunks(NAMES_AT_ONCE) {
-            let counts = counts(db, names, i64::MAX).await?;
+            let counts = counts(db, names, i64::MAX, true).await?;
             let row = |name: &&SkillName| {
                 let (Line { leaves, releases, is_hidden, .. }, have) = (&self.0[*name], counts.get(*name));
                 let lacks = *is_hidden || have.is_none_or(|have| have.0 < *leaves || have.1 < *releases);

@@ -1,13 +1,13 @@
 //! Streams a bundle of what the viewer may read. It has one head, and nothing from after it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures_util::{Stream, stream};
+use futures_util::{Stream, TryStreamExt, stream};
 use registry_protocol::api::{Chosen, Contents, ExportRequest, HeadQuery};
 use registry_protocol::bundle::{Header, Leaves, Listing, Writer};
-use registry_protocol::{Envelope, Hash, Manifest, Revocations, SkillName};
-use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use registry_protocol::{Envelope, Manifest, Revocations, SkillName};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
+use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
 use super::catalog::counts;
@@ -22,6 +22,7 @@ const MOST_CHOSEN: usize = 2000;
 const MOST_PREFIXES: usize = 100;
 const HASHES_AT_ONCE: u64 = 1000;
 const ROWS_AT_ONCE: u64 = 100;
+const PIECE_BYTES: usize = 64 << 10;
 
 struct Export {
     registry: Arc<Registry>,
@@ -62,13 +63,17 @@ pub(crate) async fn export(
     header.span = (is_all && contents == Contents::Releases).then(|| (request.since, whole_to.unwrap_or(head.size)));
     (header.whole_to, header.requires_sign_in) = (whole_to, registry.settings.require_sign_in);
 
+    // A following mirror asks for the new end of the log by itself. That is small, and must never wait behind bundles.
+    let is_small = contents == Contents::Log && head.size - header.first_hash <= HASHES_AT_ONCE;
+    let turn = if is_small { None } else { Some(registry.capacity.exports.turn(viewer.0.is_some()).await?) };
+
     let (out, pieces) = mpsc::channel(2);
     let size = head.size as i64;
     let export = Export { registry, viewer, request, size, revoked, writer: Writer::default(), out: out.clone() };
     actix_web::rt::spawn(async move {
         drop(out.send(export.write(header, contents == Contents::Releases).await).await);
     });
-    Ok(stream::unfold(pieces, |mut pieces| async { Some((pieces.recv().await?, pieces)) }))
+    Ok(stream::unfold((pieces, turn), |(mut pieces, turn)| async { Some((pieces.recv().await?, (pieces, turn))) }))
 }
 
 async fn check_chosen(registry: &Registry, viewer: &Viewer, chosen: &[Chosen]) -> Result<()> {
@@ -98,7 +103,12 @@ fn exportable(viewer: &Viewer) -> Select<skill::Entity> {
 
 impl Export {
     async fn send(&mut self, piece: impl FnOnce(&mut Writer) -> Vec<u8>) -> Result<()> {
-        self.out.send(Ok(piece(&mut self.writer))).await.map_err(|_| Error::invalid("the reader has gone"))
+        let bytes = piece(&mut self.writer);
+        // An empty piece would end a chunked reply.
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.out.send(Ok(bytes)).await.map_err(|_| Error::invalid("the reader has gone"))
     }
 
     /// Gives the last piece.
@@ -116,15 +126,15 @@ impl Export {
     }
 
     fn leaves(&self, from: i64) -> Select<leaf::Entity> {
-        leaf::Entity::find().filter(leaf::Column::Position.between(from, self.size - 1))
+        let leaves = leaf::Entity::find().filter(leaf::Column::Position.between(from, self.size - 1));
+        leaves.filter(proofs::readable_kinds(self.request.later_kinds))
     }
 
     async fn write_hashes(&mut self, first: u64) -> Result<()> {
         for start in (first..self.size as u64).step_by(HASHES_AT_ONCE as usize) {
-            let hashes = self.leaves(start as i64).select_only().column(leaf::Column::Hash);
-            let hashes = hashes.order_by_asc(leaf::Column::Position).limit(HASHES_AT_ONCE);
-            let hashes: Vec<Text<Hash>> = hashes.into_tuple().all(self.registry.db.read()).await?;
-            self.send(|writer| writer.hashes(start, &hashes.iter().map(|hash| **hash).collect::<Vec<_>>())).await?;
+            let end = (start + HASHES_AT_ONCE).min(self.size as u64);
+            let hashes = proofs::hashes(self.registry.db.read(), start..end).await?;
+            self.send(|writer| writer.hashes(start, &hashes)).await?;
         }
         Ok(())
     }
@@ -139,7 +149,7 @@ impl Export {
         while let skills @ [.., end] = &self.skills_after(last, Condition::all()).await?[..] {
             last = end.id;
             let names: Vec<_> = skills.iter().map(|skill| &*skill.name).collect();
-            let counts = counts(self.registry.db.read(), &names, self.size).await?;
+            let counts = counts(self.registry.db.read(), &names, self.size, self.request.later_kinds).await?;
             let listing = |skill: &skill::Model| {
                 let (leaves, releases) = *counts.get(&skill.name).filter(|(_, releases)| *releases > 0)?;
                 let (name, owner) = (skill.name.0.clone(), skill.owner.0.clone());
@@ -203,15 +213,7 @@ impl Export {
         let registry = self.registry.clone();
         let rows = version::Entity::find().filter(version::Column::Skill.eq(name.as_str()));
         let rows = rows.filter(version::Column::LeafIndex.between(from, to)).order_by_asc(version::Column::LeafIndex);
-        let signed = content::Entity::find().select_only().column(content::Column::Id);
-        let signed = signed.columns([content::Column::Manifest, content::Column::Release]).filter(
-            content::Column::Id.in_subquery(rows.clone().select_only().column(version::Column::Id).into_query()),
-        );
-        let rows = rows.all(registry.db.read()).await?;
-        let signed: Vec<(i64, Json<Manifest>, Json<Envelope>)> = signed.into_tuple().all(registry.db.read()).await?;
-        let mut signed: HashMap<_, _> =
-            signed.into_iter().map(|(id, manifest, release)| (id, (manifest.0.category, release.0))).collect();
-        for row in rows {
+        for row in rows.all(registry.db.read()).await? {
             let index = row.leaf_index.unwrap_or_default() as u64;
             let wants = |one: &Chosen| {
                 one.name.matches(name)
@@ -221,12 +223,36 @@ impl Export {
             if !self.request.skills.is_empty() && !self.request.skills.iter().any(wants) {
                 continue;
             }
-            let (category, release) =
-                signed.remove(&row.id).ok_or_else(|| Error::internal(format!("version {} has no release", row.id)))?;
-            let is_revoked = self.revoked.covers(release.statement_hash(), *row.content_digest);
-            let archive = if is_revoked { None } else { Some(catalog::archive(&registry, &row).await?) };
-            self.send(|writer| writer.release((name, index), release, category, archive.as_deref())).await?;
+            self.write_release(&row, index).await?;
         }
         Ok(())
+    }
+
+    async fn write_release(&mut self, row: &version::Model, index: u64) -> Result<()> {
+        let signed = content::Entity::find().filter(content::Column::Id.eq(row.id)).select_only();
+        let signed = signed.columns([content::Column::Manifest, content::Column::Release]);
+        let (Json(manifest), Json(release)): (Json<Manifest>, Json<Envelope>) =
+            (signed.into_tuple().all(self.registry.db.read()).await?.pop())
+                .ok_or_else(|| Error::internal(format!("version {} has no release", row.id)))?;
+        let is_revoked = self.revoked.covers(release.statement_hash(), *row.content_digest);
+        self.send(|writer| writer.release((&row.skill, index), release, manifest.category, None)).await?;
+        if is_revoked { Ok(()) } else { self.write_archive(row, index).await }
+    }
+
+    /// A piece at a time, so that a reader who stalls holds little memory.
+    async fn write_archive(&mut self, row: &version::Model, index: u64) -> Result<()> {
+        let (size, mut stored) = self.registry.storage.stream(&row.integrity).await?;
+        self.send(|writer| writer.start_archive((&row.skill, index), size as usize)).await?;
+        let mut hasher = Sha256::new();
+        while let Some(bytes) = stored.try_next().await? {
+            hasher.update(&bytes);
+            for piece in bytes.chunks(PIECE_BYTES) {
+                self.send(|writer| writer.archive_piece(piece)).await?;
+            }
+        }
+        if hasher.finalize()[..] != row.integrity.hash().as_bytes()[..] {
+            return Err(catalog::damaged(row));
+        }
+        self.send(|writer| writer.end_archive(size as usize)).await
     }
 }

@@ -155,6 +155,7 @@ async fn request(registry: &Registry, contents: Contents, wanted: &[lacking::Mod
     }
     let mut request = ExportRequest::default();
     (request.contents, request.skills, request.known) = (Some(contents), skills, super::state(db).await?.size());
+    request.later_kinds = true;
     Ok(request)
 }
 

@@ -173,7 +173,10 @@ async fn record_head(write: &Write<'_>, state: mirror::Model, spool: &Spool) -> 
     let catalog_size = Set(if state.takes_catalog_of(spool) { spool.head.size as i64 } else { state.catalog_size });
     let mut row = mirror::ActiveModel { whole_to: Set(whole_to), catalog_size, ..state.into() };
     if let Some(key) = spool.after.keys().last().filter(|_| spool.after.head() == Some(&spool.head)) {
-        row.log = Set(Some(Json((spool.header.log.clone(), spool.head))));
+        let mut view = spool.header.log.clone();
+        // Nothing has verified these, and the mirror serves its own.
+        view.hashes = None;
+        row.log = Set(Some(Json((view, spool.head))));
         let identity =
             identity::ActiveModel { id: Set(1), key: Set(Text(key.clone())), log_size: Set(spool.head.size as i64) };
         identity.update(&**write).await?;

@@ -107,12 +107,13 @@ impl<'a> Rows<'a> {
             self.close().await?;
             self.open = name.clone().map(|name| Open { name, private, is_changed: false });
         }
-        let rows = leaves.into_iter().map(|(Inclusion { index, leaf, .. }, _)| {
+        let rows = leaves.into_iter().map(|(Inclusion { index, leaf, .. }, parsed)| {
             let (skill, hash) = (name.clone().map(Text), Text(Leaf::hash(leaf.as_bytes())));
-            leaf::Model { position: index as i64, skill, hash, body: Some(leaf) }.into_active_model()
+            let later_kind = parsed.event.is_later_kind();
+            leaf::Model { position: index as i64, skill, hash, body: Some(leaf), later_kind }.into_active_model()
         });
         let fill_in = OnConflict::column(leaf::Column::Position)
-            .update_columns([leaf::Column::Skill, leaf::Column::Body])
+            .update_columns([leaf::Column::Skill, leaf::Column::Body, leaf::Column::LaterKind])
             .action_and_where(leaf::Column::Body.is_null())
             .to_owned();
         let new = leaf::Entity::insert_many(rows).on_conflict(fill_in).exec_without_returning(&**self.write).await?;

@@ -32,6 +32,11 @@ impl Upload<'_> {
                     return Err(Error::conflict(format!("`{name}` already belongs to {}", *skill.owner))
                         .hint("transfer it with `registry owner transfer`"));
                 }
+                if self.query.private && !skill.private {
+                    ownership::require_leader(self.actor, skill).map_err(|error| {
+                        error.hint("publish without --private, or ask an owner to run `registry owner private`")
+                    })?;
+                }
                 (skill.owner.0.clone(), catalog::versions(db, name).await?)
             }
             None => (ownership::owner_for_new(db, self.actor, name, self.query.owner.as_ref()).await?, Vec::new()),

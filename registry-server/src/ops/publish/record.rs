@@ -1,7 +1,7 @@
 //! Carries out a plan. Every other writer waits meanwhile, so each row is written once, as it is to stay.
 
-use registry_protocol::Version;
 use registry_protocol::api::VersionState;
+use registry_protocol::{Handle, Version};
 
 use super::plan::Plan;
 use super::{Examined, Upload};
@@ -22,7 +22,7 @@ impl Upload<'_> {
         };
         match &plan.target {
             Target::New(number) => {
-                let (mut version, mut content) = (self.version(number, triage), self.content());
+                let (mut version, mut content) = (self.version(number, &plan.owner, triage), self.content());
                 quota::charge(registry, write, &plan.owner, version.size).await?;
                 if !triage.is_held {
                     let report = triage.report.clone();
@@ -54,11 +54,12 @@ impl Upload<'_> {
         }
     }
 
-    fn version(&self, number: &Version, triage: &Triage) -> version::Model {
+    fn version(&self, number: &Version, owner: &Handle, triage: &Triage) -> version::Model {
         let Examined { name, checked, archive, integrity, digests, .. } = &self.skill;
         let archive = (*integrity, checked.content_digest(), archive.len() as u64);
         let changelog = self.query.changelog.as_deref().map(|text| listing::one_line(text, 2000));
         version::Model {
+            uploaded_for: Some(Text(owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),
             changelog: changelog.filter(|text| !text.is_empty()),
             foreign_digests: Some(Json(digests.clone())),

@@ -10,7 +10,7 @@ use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter,
 use super::backup::{END, FORMAT, HEADER, Header, archives, chained};
 use super::dump::Rows;
 use crate::db::tables::{identity, skill};
-use crate::db::{Only, Write};
+use crate::db::{Db, Only, Write};
 use crate::error::{Result, StartError};
 use crate::ops::{audit, listing};
 use crate::registry::open_stores;
@@ -113,6 +113,14 @@ async fn rebuild(write: &Write<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The rows go in at the schema that they were written from, and the later migrations then run over them.
+async fn begin(db: &Db, schema: usize) -> Result<Write<'_>, StartError> {
+    let write = db.write().await?;
+    check_empty(&*write).await?;
+    registry_migrations::go_back_to(&write, schema).await?;
+    Ok(write)
+}
+
 /// Gives its header, and how many archives it lacks.
 pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header, usize), StartError> {
     let header = read(path, async |_, _| Ok(())).await?;
@@ -128,7 +136,7 @@ pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header,
         } else if name.starts_with("rows/") {
             let write = match &mut write {
                 Some(write) => write,
-                none => none.insert(db.write().await?),
+                none => none.insert(begin(&db, header.schema).await?),
             };
             serde_json::from_slice::<Rows>(&bytes).map_err(|error| damaged(path, error))?.insert(&**write).await?;
         }
@@ -136,6 +144,7 @@ pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header,
     })
     .await?;
     let write = write.ok_or_else(|| damaged(path, "it has no rows"))?;
+    registry_migrations::migrate(&write).await?;
     rebuild(&write).await?;
     audit::record(
         &write,

@@ -1,0 +1,138 @@
+//! Where agents look for skills: the one table that installing, auditing and discovery go by.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::Error;
+
+/// The folder that most agents read, in a project and in the home folder.
+pub(crate) const SHARED: &str = ".agents/skills";
+
+/// Folders in a project, in discovery's order, each with the agents that `--agent` installs there for.
+const IN_PROJECT: &[(&str, &[&str])] = &[
+    ("skills", &["fased", "fx", "openclaw"]),
+    (".opencode/skills", &[]),
+    (".codex/skills", &[]),
+    (".claude/skills", &["claude-code"]),
+    (SHARED, &["codex", "copilot", "cursor", "gemini-cli", "opencode"]),
+    (".claw/skills", &[]),
+    (".windsurf/skills", &["windsurf"]),
+    (".cursor/skills", &[]),
+    (".gemini/skills", &[]),
+    (".github/skills", &[]),
+    (".opencode/skill", &[]),
+];
+
+/// The same for a user.
+const FOR_USER: &[(UserFolder, &[&str])] = &[
+    (fixed(".fx/skills"), &["fx"]),
+    (moved(".config/opencode/skills", "XDG_CONFIG_HOME", "opencode/skills"), &[]),
+    (moved(".codex/skills", "CODEX_HOME", "skills"), &[]),
+    (moved(".claude/skills", "CLAUDE_CONFIG_DIR", "skills"), &["claude-code"]),
+    (fixed(SHARED), &["codex", "copilot", "cursor", "fased", "opencode"]),
+    (moved(SHARED, "GEMINI_CLI_HOME", SHARED), &["gemini-cli"]),
+    (fixed(".claw/skills"), &[]),
+    (fixed(".openclaw/skills"), &["openclaw"]),
+    (fixed(".codeium/windsurf/skills"), &["windsurf"]),
+    (fixed(".copilot/skills"), &[]),
+    (fixed(".cursor/skills"), &[]),
+    (moved(".gemini/skills", "GEMINI_CLI_HOME", ".gemini/skills"), &[]),
+    (moved(".config/opencode/skill", "XDG_CONFIG_HOME", "opencode/skill"), &[]),
+    (moved(".opencode/skills", "OPENCODE_CONFIG_DIR", "skills"), &[]),
+    (moved(".opencode/skill", "OPENCODE_CONFIG_DIR", "skill"), &[]),
+];
+
+/// Where agents keep what they, or an administrator, installed. Only an audit looks here.
+const AGENTS_OWN: &[UserFolder] = &[
+    moved(".claude/plugins/cache", "CLAUDE_CONFIG_DIR", "plugins/cache"),
+    moved(".claude/plugins/cache", "CLAUDE_CODE_PLUGIN_CACHE_DIR", ""),
+    moved(".claude/commands", "CLAUDE_CONFIG_DIR", "commands"),
+    moved(".codex/plugins/cache", "CODEX_HOME", "plugins/cache"),
+    moved(".gemini/extensions", "GEMINI_CLI_HOME", ".gemini/extensions"),
+    moved(".cache/opencode/skills", "XDG_CACHE_HOME", "opencode/skills"),
+    fixed("/etc/claude-code/.claude/skills"),
+    fixed("/etc/codex/skills"),
+    fixed("/Library/Application Support/ClaudeCode/.claude/skills"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct UserFolder {
+    /// From the home folder.
+    usual: &'static str,
+    /// The variable that moves it, and its path from there.
+    moved_by: Option<(&'static str, &'static str)>,
+}
+
+const fn fixed(usual: &'static str) -> UserFolder {
+    UserFolder { usual, moved_by: None }
+}
+
+const fn moved(usual: &'static str, variable: &'static str, path: &'static str) -> UserFolder {
+    UserFolder { usual, moved_by: Some((variable, path)) }
+}
+
+impl UserFolder {
+    fn moved_to(&self) -> Option<PathBuf> {
+        let (variable, path) = self.moved_by?;
+        Some(std::path::absolute(std::env::var_os(variable)?).ok()?.join(path))
+    }
+}
+
+/// A variable that is set here may not be set where the agent starts, so both places count.
+fn every_place<'a>(folders: impl Iterator<Item = &'a UserFolder>, home: &Path) -> Vec<PathBuf> {
+    let mut places = Vec::new();
+    for place in folders.flat_map(|folder| [folder.moved_to(), Some(home.join(folder.usual))]).flatten() {
+        if !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    places
+}
+
+/// An agent that loads skills from known folders.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Agent {
+    pub(crate) in_project: &'static str,
+    for_user: UserFolder,
+    name: &'static str,
+}
+
+impl Agent {
+    /// Every folder below a project that some agent loads skills from.
+    pub fn project_folders() -> impl Iterator<Item = &'static str> {
+        IN_PROJECT.iter().map(|(folder, _)| *folder)
+    }
+
+    /// Every folder that some agent loads this user's skills from, as the environment has moved them.
+    pub fn user_folders(home: &Path) -> Vec<PathBuf> {
+        every_place(FOR_USER.iter().map(|(folder, _)| folder), home)
+    }
+
+    /// The agents' plugin caches, and the folders that an administrator fills.
+    pub(crate) fn own_folders(home: &Path) -> Vec<PathBuf> {
+        every_place(AGENTS_OWN.iter(), home)
+    }
+
+    /// The folder that `--global` installs into for this agent.
+    pub(crate) fn user_folder(&self, home: &Path) -> PathBuf {
+        self.for_user.moved_to().unwrap_or_else(|| home.join(self.for_user.usual))
+    }
+
+    fn named(text: &str) -> Option<Self> {
+        let (in_project, names) = IN_PROJECT.iter().find(|(_, names)| names.contains(&text))?;
+        let (for_user, _) = FOR_USER.iter().find(|(_, names)| names.contains(&text))?;
+        Some(Self { in_project, for_user: *for_user, name: names.iter().find(|name| **name == text)? })
+    }
+}
+
+impl FromStr for Agent {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::named(text).ok_or_else(|| {
+            let mut names: Vec<_> = IN_PROJECT.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+            names.sort_unstable();
+            Error::failed(format!("`{text}` is not a known agent; use --dir, or one of {}", names.join(", ")))
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! What the user has approved. It is kept in their state, where no repository can write.
+//!
+//! The gate goes by the project's record, which has one approval for each skill, whichever folders that is in. Each
+//! installed folder has a record too, which says that its files passed the gate, and that the user let them go there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+
+use registry_protocol::{Hash, SkillName};
+use serde::{Deserialize, Serialize};
+
+use super::Project;
+use super::records::Entry;
+use super::targets::LockedPath;
+use crate::home::{Access, read_json, write_json};
+use crate::{Client, Error, Result};
+
+const FOLDERS: &str = "approvals";
+const PROJECTS: &str = "projects";
+
+/// The version that passed the gate for one folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Approval {
+    pub(super) path: PathBuf,
+    /// The project that it was given in.
+    pub(super) project: PathBuf,
+    pub(super) entry: Entry,
+}
+
+/// The last approved version of each skill in one project.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ProjectRecord {
+    project: PathBuf,
+    skills: BTreeMap<SkillName, Entry>,
+}
+
+fn record_path(client: &Client, kind: &str, subject: &Path) -> PathBuf {
+    client.home.state.join(kind).join(format!("{}.json", Hash::of(subject.as_os_str().as_encoded_bytes())))
+}
+
+impl Approval {
+    pub(super) fn load(client: &Client, path: &Path) -> Result<Option<Self>> {
+        read_json(&record_path(client, FOLDERS, path))
+    }
+
+    /// Every folder's, in every project. One that can't be read doesn't hide the others.
+    pub(super) fn all(client: &Client) -> Vec<Result<Self>> {
+        let folder = client.home.state.join(FOLDERS);
+        let files = match std::fs::read_dir(&folder) {
+            Ok(files) => files.flatten().map(|file| file.path()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Vec::new(),
+            Err(error) => return vec![Err(Error::io("read", &folder)(error))],
+        };
+        let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        files.filter_map(|path| read_json(&path).transpose()).collect()
+    }
+
+    pub(super) fn save(&self, client: &Client) -> Result<()> {
+        write_json(&record_path(client, FOLDERS, &self.path), self, Access::Private)
+    }
+
+    pub(super) fn forget(client: &Client, path: &Path) -> Result<()> {
+        let file = record_path(client, FOLDERS, path);
+        if file.exists() { std::fs::remove_file(&file).map_err(Error::io("remove", &file)) } else { Ok(()) }
+    }
+
+    pub(super) fn is_for(&self, name: &SkillName) -> bool {
+        self.path.ends_with(name.as_str())
+    }
+}
+
+/// A project's approvals, read when they are first needed.
+#[derive(Default)]
+pub(super) struct Approvals {
+    record: Option<ProjectRecord>,
+    is_changed: bool,
+    folders: Option<Vec<Approval>>,
+}
+
+impl Project<'_> {
+    fn with_record<T>(&self, use_it: impl FnOnce(&mut ProjectRecord, &mut bool) -> T) -> Result<T> {
+        let Approvals { record, is_changed, .. } = &mut *self.approvals.lock().unwrap_or_else(PoisonError::into_inner);
+        let record = match record {
+            Some(record) => record,
+            None => record.insert(read_json(&record_path(self.client, PROJECTS, &self.root))?.unwrap_or_default()),
+        };
+        Ok(use_it(record, is_changed))
+    }
+
+    /// The records of the folders that this user installed into from this project, before this command.
+    pub(super) fn approved_folders(&self) -> Result<Vec<Approval>> {
+        let folders = &mut self.approvals.lock().unwrap_or_else(PoisonError::into_inner).folders;
+        if folders.is_none() {
+            let all = Approval::all(self.client).into_iter().collect::<Result<Vec<_>>>()?;
+            *folders = Some(all.into_iter().filter(|given| given.project == self.root).collect());
+        }
+        Ok(folders.clone().unwrap_or_default())
+    }
+
+    /// What this user has approved for a skill in this project. `in_place` are the records of the folders that it is to
+    /// go to.
+    pub(super) fn approved(&self, name: &SkillName, in_place: &[Approval]) -> Result<Vec<Entry>> {
+        if let Some(entry) = self.with_record(|record, _| record.skills.get(name).cloned())? {
+            return Ok(vec![entry]);
+        }
+        // Release 0.1.0 kept only the folders' records.
+        let mut given: Vec<_> = in_place.iter().filter(|given| given.project == self.root).cloned().collect();
+        if given.is_empty() {
+            given = self.approved_folders()?;
+            given.retain(|given| given.is_for(name));
+        }
+        Ok(given.into_iter().map(|given| given.entry).collect())
+    }
+
+    /// It lasts once [`save_approvals`](Self::save_approvals) has run.
+    pub(super) fn approve(&self, name: &SkillName, entry: &Entry) -> Result<()> {
+        self.with_record(|record, is_changed| {
+            *is_changed |= record.skills.insert(name.clone(), entry.clone()).as_ref() != Some(entry);
+        })
+    }
+
+    /// Ends a skill's approval, unless this user still has a copy of it from this project.
+    pub(super) fn end_approval(&self, name: &SkillName) -> Result<()> {
+        self.save_approvals()?;
+        let mut has_copy = false;
+        for given in self.approved_folders()?.iter().filter(|given| given.is_for(name)) {
+            if given.path.symlink_metadata().is_ok() {
+                has_copy = true;
+            } else {
+                Approval::forget(self.client, &given.path)?;
+            }
+        }
+        if !has_copy {
+            self.with_record(|record, is_changed| *is_changed |= record.skills.remove(name).is_some())?;
+        }
+        self.save_approvals()
+    }
+
+    pub(super) fn save_approvals(&self) -> Result<()> {
+        let approvals = std::mem::take(&mut *self.approvals.lock().unwrap_or_else(PoisonError::into_inner));
+        match approvals.record {
+            Some(record) if approvals.is_changed => {
+                let record = ProjectRecord { project: self.root.clone(), ..record };
+                write_json(&record_path(self.client, PROJECTS, &self.root), &record, Access::Private)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Skills that this user installed in `targets`, and that the lockfile doesn't list: a teammate removed them from it,
+    /// or they were installed from another project.
+    pub(super) fn unlocked_entries(&self, targets: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
+        let mut entries = BTreeMap::new();
+        for target in targets {
+            for child in std::fs::read_dir(self.peek(target)).into_iter().flatten().flatten() {
+                let Ok(name) = child.file_name().to_string_lossy().parse() else { continue };
+                if !self.lock.skills.contains_key(&name)
+                    && let Ok(Some(approval)) = Approval::load(self.client, &child.path())
+                    && (approval.project == self.root || self.named.contains(target))
+                {
+                    let entry = entries.entry(name).or_insert(Entry { targets: BTreeSet::new(), ..approval.entry });
+                    entry.targets.insert(target.clone());
+                }
+            }
+        }
+        entries
+    }
+}

@@ -1,0 +1,94 @@
+//! Handles of folders. Every write in a project goes through one, which can't leave its root and follows no link.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, OpenOptions};
+
+/// Opens a folder that the user chose, making it if need be.
+pub(super) fn open_root(path: &Path) -> io::Result<Dir> {
+    std::fs::create_dir_all(path)?;
+    Dir::open_ambient_dir(path, cap_std::ambient_authority())
+}
+
+/// Opens the folder at `path` below `root`. A link on the way is an error, even one that stays inside.
+pub(super) fn open_below(root: &Dir, path: &Path) -> io::Result<Dir> {
+    path.iter().try_fold(root.try_clone()?, |folder, part| folder.open_dir_nofollow(part))
+}
+
+/// The same, making the folders that are missing.
+pub(super) fn create_below(root: &Dir, path: &Path) -> io::Result<Dir> {
+    let mut folder = root.try_clone()?;
+    for part in path {
+        match folder.create_dir(part) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => folder = folder.open_dir_nofollow(part)?,
+        }
+    }
+    Ok(folder)
+}
+
+/// Whether anything has this name, even a link that leads nowhere.
+pub(super) fn has(folder: &Dir, name: impl AsRef<Path>) -> bool {
+    folder.symlink_metadata(name).is_ok()
+}
+
+/// Removes a folder, a file or a link, but never what a link leads to.
+pub(super) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
+    match folder.symlink_metadata(name) {
+        Ok(metadata) if metadata.is_dir() => folder.remove_dir_all(name),
+        Ok(_) => folder.remove_file_or_symlink(name),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
+    if let Some((parent, _)) = path.rsplit_once('/') {
+        folder.create_dir_all(parent)?;
+    }
+    let mut options = OpenOptions::new();
+    if executable {
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o777);
+    }
+    let mut file = folder.open_with(path, options.write(true).create_new(true))?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Replaces a file whole, or leaves it as it was. The caller holds the folder's lock.
+pub(super) fn replace_file(folder: &Dir, name: &str, bytes: &[u8]) -> io::Result<()> {
+    let draft = format!(".registry-{name}");
+    remove(folder, &draft)?;
+    let replaced = write_new(folder, &draft, bytes, false).and_then(|()| folder.rename(&draft, folder, name));
+    replaced.inspect_err(|_| drop(remove(folder, &draft)))
+}
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+pub(super) fn exchange((a, a_name): (&Dir, &str), (b, b_name): (&Dir, &str)) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(a, a_name, b, b_name, rustix::fs::RenameFlags::EXCHANGE)?)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub(super) fn exchange(_: (&Dir, &str), _: (&Dir, &str)) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_that_appears_after_the_check_is_not_followed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = open_root(&scratch.path().join("project")).unwrap();
+        root.create_dir(".git").unwrap();
+        for (link, target) in [("inside", ".git"), ("outside", "..")] {
+            std::os::unix::fs::symlink(target, scratch.path().join("project").join(link)).unwrap();
+            assert!(create_below(&root, &Path::new(link).join("skills")).is_err(), "{link}");
+        }
+        assert!(!root.exists(".git/skills") && !scratch.path().join("skills").exists());
+    }
+}
