@@ -39,10 +39,11 @@ install_tools() {
         ruff mypy 'securesystemslib[crypto]' mcp schemathesis
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
-    micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint
+    micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint \
+        cargo-deny
     # Only these, so that its libraries' programs don't hide the system's.
     mkdir "$scratch/bin"
-    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint} "$scratch/bin"
+    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint,cargo-deny} "$scratch/bin"
     PATH=$scratch/bin:$PATH
     npm ci --silent --ignore-scripts
 }
