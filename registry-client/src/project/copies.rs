@@ -194,14 +194,13 @@ impl Project<'_> {
             found.banned.push((name_of(&place.path), place.clone()));
             return Ok(());
         }
-        let recorded = match claim {
-            Some(claim) => Some(self.recalled(&claim).or_else(|error| {
+        let recorded = claim.map(|claim| {
+            self.recalled(&claim).or_else(|error| {
                 let same = locked.iter().find(|(_, known)| known.statement == claim.release.statement_hash());
                 let hint = "trust its registry and run this while that is in reach, or delete the folder";
                 same.map(|(_, known)| known.clone()).ok_or(error.hint(hint))
-            })),
-            None => None,
-        };
+            })
+        });
         let in_place = || {
             let approved = approval.as_ref().and_then(|given| Known::locked(&name_of(&place.path), &given.entry));
             let is_here =
