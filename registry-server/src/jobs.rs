@@ -8,16 +8,18 @@ use tokio::time::sleep;
 
 use crate::db::Job;
 use crate::error::StartError;
+use crate::ops::catalog::downloads;
+use crate::ops::maintenance::gc;
 use crate::ops::mirror::follow::Follower;
-use crate::ops::upkeep::gc;
-use crate::ops::webhooks::Courier;
-use crate::ops::{downloads, rescan, tickets};
+use crate::ops::publish::tickets;
+use crate::ops::review::rescan;
+use crate::ops::webhooks::WebhookSender;
 use crate::registry::Registry;
 use crate::settings::Settings;
 
 pub(crate) struct Jobs {
     follower: Option<Follower>,
-    courier: Option<Courier>,
+    webhooks: Option<WebhookSender>,
 }
 
 fn repeat(registry: &Data<Registry>, pause: Duration, mut round: impl AsyncFnMut(&Registry) + 'static) {
@@ -37,7 +39,7 @@ fn repeat(registry: &Data<Registry>, pause: Duration, mut round: impl AsyncFnMut
 impl Jobs {
     /// Checks their settings, before anything is created.
     pub(crate) fn new(settings: &Settings) -> Result<Self, StartError> {
-        Ok(Self { follower: Follower::new(&settings.mirror)?, courier: Courier::new(&settings.operations)? })
+        Ok(Self { follower: Follower::new(&settings.mirror)?, webhooks: WebhookSender::new(&settings.operations)? })
     }
 
     pub(crate) fn start(self, registry: &Data<Registry>) {
@@ -48,9 +50,9 @@ impl Jobs {
             downloads::flush(registry).await;
             _ = registry.db.alone(Job::Tickets, tickets::sweep(registry)).await;
         });
-        if let Some(courier) = self.courier {
+        if let Some(webhooks) = self.webhooks {
             repeat(registry, Duration::from_millis(500), async move |registry| {
-                _ = registry.db.alone(Job::Webhooks, courier.deliver(registry)).await;
+                _ = registry.db.alone(Job::Webhooks, webhooks.deliver(registry)).await;
             });
         }
         if let Some(mut follower) = self.follower {
@@ -62,7 +64,7 @@ impl Jobs {
         repeat(registry, Duration::from_secs(60), async move |registry| {
             has_claimed = has_claimed || gc::claim(registry).await.is_ok()
         });
-        let mut is_current = registry.duty.mirror_of().is_some();
+        let mut is_current = registry.mode.mirror_of().is_some();
         repeat(registry, Duration::from_secs(60), async move |registry| {
             is_current = is_current
                 || matches!(registry.db.alone(Job::Rescan, rescan::pass(registry)).await, Ok(Some(Ok(true))));

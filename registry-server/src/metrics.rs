@@ -45,7 +45,7 @@ async fn stored(registry: &Registry) -> Result<Vec<(&'static str, &'static str, 
             outbox::Entity::find().count(db).await? as i64,
         ),
     ];
-    if registry.duty.mirror_of().is_some() {
+    if registry.mode.mirror_of().is_some() {
         let signed_at = mirror::status(registry, &Default::default()).await?.signed_at.unwrap_or(0);
         gauges.push(("mirror_head_timestamp_seconds", "When the origin signed this mirror's head", signed_at / 1000));
     }

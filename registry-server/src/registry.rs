@@ -8,10 +8,10 @@ use registry_scanner::Policy;
 
 use crate::capacity::Capacity;
 use crate::db::Db;
-use crate::duty::{Duty, Purpose};
 use crate::error::{Result, StartError};
 use crate::identity;
-use crate::ops::downloads::Tally;
+use crate::mode::{Mode, Purpose};
+use crate::ops::catalog::downloads::Tally;
 use crate::settings::Settings;
 use crate::storage::Storage;
 use crate::throttle::Throttle;
@@ -20,7 +20,7 @@ pub(crate) struct Registry {
     pub(crate) settings: Settings,
     pub(crate) db: Db,
     pub(crate) storage: Storage,
-    pub(crate) duty: Duty,
+    pub(crate) mode: Mode,
     pub(crate) policy: Policy,
     pub(crate) downloads: Tally,
     pub(crate) throttle: Throttle,
@@ -72,10 +72,10 @@ impl Registry {
         let policy =
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (db, storage) = open_stores(&settings).await?;
-        let duty = Duty::establish(&db, &settings, purpose).await?;
+        let mode = Mode::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, duty, policy, downloads: Tally::default(), capacity })
+        Ok(Self { settings, throttle, db, storage, mode, policy, downloads: Tally::default(), capacity })
     }
 
     /// The newest public key.
@@ -86,7 +86,7 @@ impl Registry {
     /// The command that allowlists this registry, or routes its origin through it.
     pub(crate) async fn trust_command(&self) -> Result<String> {
         let (url, key) = (self.settings.base_url(), self.key().await?);
-        Ok(match self.duty.mirror_of() {
+        Ok(match self.mode.mirror_of() {
             Some(origin) => format!("registry trust add {origin} --key {key} --mirror {url}"),
             None => format!("registry trust add {url} --key {key}"),
         })
@@ -95,7 +95,7 @@ impl Registry {
     /// On a mirror it pins no key, since skills are installed under the origin's name.
     pub(crate) async fn login_command(&self, token: Option<&str>) -> Result<String> {
         let token = token.map(|token| format!(" --token {token}")).unwrap_or_default();
-        let key = if self.duty.mirror_of().is_none() { format!(" --key {}", self.key().await?) } else { String::new() };
+        let key = if self.mode.mirror_of().is_none() { format!(" --key {}", self.key().await?) } else { String::new() };
         Ok(format!("registry login {}{token}{key}", self.settings.base_url()))
     }
 

@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use crate::db::tables::version;
 use crate::error::Result;
 use crate::ops::access::Viewer;
-use crate::ops::collections;
-use crate::ops::shelf::Shelf;
+use crate::ops::catalog::collections;
+use crate::ops::catalog::installable::Installable;
 use crate::registry::Registry;
 
 /// In UTF-16 units. An entry with a longer description, or none, is dropped.
 const LONGEST_DESCRIPTION: usize = 1024;
 
-pub(super) fn description(shelf: &Shelf) -> String {
-    let (text, mut units) = (shelf.skill.description.as_deref().unwrap_or(shelf.skill.name.as_str()), 0);
+pub(super) fn description(installable: &Installable) -> String {
+    let (text, mut units) = (installable.skill.description.as_deref().unwrap_or(installable.skill.name.as_str()), 0);
     let fits = |c: &char| {
         units += c.len_utf16();
         units <= LONGEST_DESCRIPTION
@@ -23,12 +23,12 @@ pub(super) fn description(shelf: &Shelf) -> String {
     text.chars().take_while(fits).collect()
 }
 
-fn index<'a>(entries: impl IntoIterator<Item = (&'a Shelf, &'a version::Model)>) -> Json<Value> {
-    let entry = |(shelf, row): (&Shelf, &version::Model)| {
+fn index<'a>(entries: impl IntoIterator<Item = (&'a Installable, &'a version::Model)>) -> Json<Value> {
+    let entry = |(installable, row): (&Installable, &version::Model)| {
         json!({
             "name": *row.skill,
             "type": "archive",
-            "description": description(shelf),
+            "description": description(installable),
             "url": format!("/v1/skills/{}/{}/archive", *row.skill, *row.version),
             "digest": format!("sha256:{}", row.integrity.hash()),
         })
@@ -38,12 +38,17 @@ fn index<'a>(entries: impl IntoIterator<Item = (&'a Shelf, &'a version::Model)>)
 }
 
 pub(super) async fn everything(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Value>> {
-    Ok(index(Shelf::indexed(&registry, &viewer).await?.iter().filter_map(|shelf| Some((shelf, shelf.latest()?)))))
+    Ok(index(
+        Installable::indexed(&registry, &viewer)
+            .await?
+            .iter()
+            .filter_map(|installable| Some((installable, installable.latest()?))),
+    ))
 }
 
 async fn one(registry: &Registry, viewer: &Viewer, name: &SkillName, selector: Selector) -> Result<Json<Value>> {
-    let shelf = Shelf::of(registry, viewer, name).await?;
-    Ok(index([(&shelf, shelf.pick(&selector)?)]))
+    let installable = Installable::of(registry, viewer, name).await?;
+    Ok(index([(&installable, installable.pick(&selector)?)]))
 }
 
 pub(super) async fn skill(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<Value>> {
@@ -59,7 +64,7 @@ pub(super) async fn version(
 }
 
 pub(super) async fn collection(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<Value>> {
-    let (collection, shelves) = collections::show(&registry, &viewer, &name).await?;
-    let members = shelves.iter().zip(&collection.skills);
-    Ok(index(members.filter_map(|(shelf, member)| Some((shelf, shelf.pick(&member.range).ok()?)))))
+    let (collection, installables) = collections::show(&registry, &viewer, &name).await?;
+    let members = installables.iter().zip(&collection.skills);
+    Ok(index(members.filter_map(|(installable, member)| Some((installable, installable.pick(&member.range).ok()?)))))
 }

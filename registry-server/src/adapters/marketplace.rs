@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use crate::error::Result;
 use crate::ops::access::Viewer;
 use crate::ops::catalog;
-use crate::ops::shelf::Shelf;
+use crate::ops::catalog::installable::Installable;
 use crate::registry::Registry;
 use crate::settings::Settings;
-use crate::{capacity, foreign};
+use crate::{capacity, compat_digests};
 
 /// After the host, so that two registries differ. The prefix keeps it off the names that the client reserves.
 pub(super) fn name(settings: &Settings) -> String {
@@ -21,18 +21,18 @@ pub(super) fn name(settings: &Settings) -> String {
 }
 
 pub(super) async fn catalog(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Value>> {
-    let (settings, shelves) = (&registry.settings, Shelf::indexed(&registry, &viewer).await?);
-    let entry = |shelf: &Shelf| {
-        let row = shelf.latest()?;
+    let (settings, installables) = (&registry.settings, Installable::indexed(&registry, &viewer).await?);
+    let entry = |installable: &Installable| {
+        let row = installable.latest()?;
         let url = format!("{}/api/plugins/{}/{}/plugin.zip", settings.base_url(), *row.skill, *row.version);
         Some(json!({
             "name": *row.skill,
-            "description": super::discovery::description(shelf),
+            "description": super::discovery::description(installable),
             "version": *row.version,
             "source": { "source": "archive", "url": url, "sha256": row.foreign_digests.as_ref()?.plugin },
         }))
     };
-    let plugins = Value::from_iter(shelves.iter().filter_map(entry));
+    let plugins = Value::from_iter(installables.iter().filter_map(entry));
     Ok(Json(json!({ "name": name(settings), "owner": { "name": settings.base_url() }, "plugins": plugins })))
 }
 
@@ -42,13 +42,13 @@ pub(super) async fn plugin(
     path: Path<(SkillName, Version)>,
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
-    let shelf = Shelf::of(&registry, &viewer, &name).await?;
-    let version = shelf.pick(&number.clone().into())?;
+    let installable = Installable::of(&registry, &viewer, &name).await?;
+    let version = installable.pick(&number.clone().into())?;
     let room = registry.capacity.reads.reserve(version.size as u64 * 2).await?;
     let archive = catalog::archive(&registry, version).await?;
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
     registry.downloads.add(&name, 1);
-    let zip = registry.compute(move || foreign::plugin(&name, &archive)).await??;
+    let zip = registry.compute(move || compat_digests::plugin(&name, &archive)).await??;
 
     Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(capacity::in_pieces(zip, room)))
 }

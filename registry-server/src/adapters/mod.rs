@@ -1,5 +1,5 @@
-//! Other clients' protocols. Each is a face over the same operations as the native API, and gives out only what is on
-//! a [`Shelf`](crate::ops::shelf::Shelf).
+//! Other clients' protocols. Each is a face over the same operations as the native API, and gives out only what is
+//! [`Installable`](crate::ops::catalog::installable::Installable).
 
 mod clawhub;
 mod discovery;

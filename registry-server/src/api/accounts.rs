@@ -20,7 +20,7 @@ type InTeam = Path<(Handle, Handle)>;
 /// List users
 #[utoipa::path(get, path = "/v1/users", responses((status = OK, body = Vec<User>)))]
 pub(super) async fn users(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Vec<User>>> {
-    ops::users::list(&registry, viewer.actor()?).await.map(Json)
+    ops::accounts::users::list(&registry, viewer.actor()?).await.map(Json)
 }
 
 /// Add a user, and get the link that lets them set a password
@@ -30,7 +30,7 @@ pub(super) async fn add_user(
     viewer: Viewer,
     body: Json<NewUser>,
 ) -> Result<Json<Invitation>> {
-    ops::users::add(&registry, viewer.actor()?, &body).await.map(Json)
+    ops::accounts::users::add(&registry, viewer.actor()?, &body).await.map(Json)
 }
 
 /// Change a user's role, or disable them
@@ -43,25 +43,25 @@ pub(super) async fn change_user(
     handle: Path<Handle>,
     body: Json<UserChange>,
 ) -> Result<Json<User>> {
-    ops::users::change(&registry, viewer.actor()?, &handle, &body).await.map(Json)
+    ops::accounts::users::change(&registry, viewer.actor()?, &handle, &body).await.map(Json)
 }
 
 /// Make a new link for a user to set their password
 #[utoipa::path(post, path = "/v1/users/{handle}/invitation", responses((status = OK, body = Invitation)))]
 pub(super) async fn invite(registry: Data<Registry>, viewer: Viewer, handle: Path<Handle>) -> Result<Json<Invitation>> {
-    ops::users::invite(&registry, viewer.actor()?, &handle).await.map(Json)
+    ops::accounts::users::invite(&registry, viewer.actor()?, &handle).await.map(Json)
 }
 
 /// List your teams, or as an administrator, all
 #[utoipa::path(get, path = "/v1/teams", responses((status = OK, body = Vec<Team>)))]
 pub(super) async fn teams(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Vec<Team>>> {
-    ops::teams::list(&registry, viewer.actor()?).await.map(Json)
+    ops::accounts::teams::list(&registry, viewer.actor()?).await.map(Json)
 }
 
 /// Make a team
 #[utoipa::path(post, path = "/v1/teams", request_body = NewTeam, responses((status = NO_CONTENT)))]
 pub(super) async fn create_team(registry: Data<Registry>, viewer: Viewer, body: Json<NewTeam>) -> Result<HttpResponse> {
-    ops::teams::create(&registry, viewer.actor()?, &body.handle).await.map(done)
+    ops::accounts::teams::create(&registry, viewer.actor()?, &body.handle).await.map(done)
 }
 
 /// Make a user an owner or a publisher in a team
@@ -72,25 +72,25 @@ pub(super) async fn set_member(
     path: InTeam,
     body: Json<Membership>,
 ) -> Result<HttpResponse> {
-    ops::teams::set_member(&registry, viewer.actor()?, &path.0, &path.1, Some(body.owner)).await.map(done)
+    ops::accounts::teams::set_member(&registry, viewer.actor()?, &path.0, &path.1, Some(body.owner)).await.map(done)
 }
 
 /// Take a user out of a team
 #[utoipa::path(delete, path = "/v1/teams/{team}/members/{handle}", responses((status = NO_CONTENT)))]
 pub(super) async fn remove_member(registry: Data<Registry>, viewer: Viewer, path: InTeam) -> Result<HttpResponse> {
-    ops::teams::set_member(&registry, viewer.actor()?, &path.0, &path.1, None).await.map(done)
+    ops::accounts::teams::set_member(&registry, viewer.actor()?, &path.0, &path.1, None).await.map(done)
 }
 
 /// Reserve every new name that starts with the prefix and a hyphen
 #[utoipa::path(put, path = "/v1/teams/{team}/prefixes/{prefix}", responses((status = NO_CONTENT)))]
 pub(super) async fn reserve(registry: Data<Registry>, viewer: Viewer, path: InTeam) -> Result<HttpResponse> {
-    ops::teams::set_prefix(&registry, viewer.actor()?, &path.0, &path.1, true).await.map(done)
+    ops::accounts::teams::set_prefix(&registry, viewer.actor()?, &path.0, &path.1, true).await.map(done)
 }
 
 /// Release a prefix
 #[utoipa::path(delete, path = "/v1/teams/{team}/prefixes/{prefix}", responses((status = NO_CONTENT)))]
 pub(super) async fn release(registry: Data<Registry>, viewer: Viewer, path: InTeam) -> Result<HttpResponse> {
-    ops::teams::set_prefix(&registry, viewer.actor()?, &path.0, &path.1, false).await.map(done)
+    ops::accounts::teams::set_prefix(&registry, viewer.actor()?, &path.0, &path.1, false).await.map(done)
 }
 
 /// List the audit trail, newest first

@@ -9,7 +9,7 @@ use registry_protocol::api::{LoginSecret, LoginState, NewToken, PendingLogin, To
 
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
-use crate::ops::{logins, tokens};
+use crate::ops::accounts::{device_login, tokens};
 use crate::registry::Registry;
 
 /// A bad token is refused even where none is needed, or its holder would just see their private skills vanish.
@@ -73,11 +73,11 @@ pub(super) async fn revoke_token(registry: Data<Registry>, viewer: Viewer, id: P
 /// Start a sign-in that its user confirms in a browser
 #[utoipa::path(post, path = "/v1/login", responses((status = OK, body = PendingLogin)))]
 pub(super) async fn begin_login(request: HttpRequest, registry: Data<Registry>) -> Result<Json<PendingLogin>> {
-    logins::begin(&registry, crate::http::sender::address(&registry.settings.load, &request)).await.map(Json)
+    device_login::begin(&registry, crate::http::sender::address(&registry.settings.load, &request)).await.map(Json)
 }
 
 /// Ask whether a sign-in was confirmed, and collect its token
 #[utoipa::path(post, path = "/v1/login/token", request_body = LoginSecret, responses((status = OK, body = LoginState)))]
 pub(super) async fn collect_login(registry: Data<Registry>, body: Json<LoginSecret>) -> Result<Json<LoginState>> {
-    Ok(Json(LoginState { token: logins::collect(&registry, &body.secret).await? }))
+    Ok(Json(LoginState { token: device_login::collect(&registry, &body.secret).await? }))
 }

@@ -55,7 +55,7 @@ pub(super) async fn resolve(
     viewer: Viewer,
     body: Json<ResolveRequest>,
 ) -> Result<Json<ResolveReply>> {
-    ops::resolve::resolve(&registry, &viewer, &body).await.map(Json)
+    ops::catalog::resolve::resolve(&registry, &viewer, &body).await.map(Json)
 }
 
 /// Show a skill, its tags and its versions

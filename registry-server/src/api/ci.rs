@@ -6,8 +6,9 @@ use registry_protocol::SkillName;
 use registry_protocol::api::{CiLogin, CiToken, PublisherEntry, TrustedPublisher};
 
 use crate::error::Result;
+use crate::ops;
 use crate::ops::access::Viewer;
-use crate::ops::{self, publishers};
+use crate::ops::accounts::trusted_publishers;
 use crate::registry::Registry;
 
 /// List the CI workflows that may publish a skill
@@ -17,7 +18,7 @@ pub(super) async fn list_publishers(
     viewer: Viewer,
     name: Path<SkillName>,
 ) -> Result<Json<Vec<PublisherEntry>>> {
-    publishers::list(&registry, &viewer, &name).await.map(Json)
+    trusted_publishers::list(&registry, &viewer, &name).await.map(Json)
 }
 
 /// Let a CI workflow publish a skill
@@ -28,7 +29,7 @@ pub(super) async fn add_publisher(
     name: Path<SkillName>,
     body: Json<TrustedPublisher>,
 ) -> Result<Json<PublisherEntry>> {
-    publishers::add(&registry, &viewer, &name, &body).await.map(Json)
+    trusted_publishers::add(&registry, &viewer, &name, &body).await.map(Json)
 }
 
 /// Stop trusting a CI workflow
@@ -38,7 +39,7 @@ pub(super) async fn remove_publisher(
     viewer: Viewer,
     path: Path<(SkillName, String)>,
 ) -> Result<HttpResponse> {
-    publishers::remove(&registry, &viewer, &path.0, &path.1).await.map(super::done)
+    trusted_publishers::remove(&registry, &viewer, &path.0, &path.1).await.map(super::done)
 }
 
 /// Trade a CI job's OpenID Connect token for one that publishes one skill, for 15 minutes
@@ -48,5 +49,7 @@ pub(super) async fn trade(
     registry: Data<Registry>,
     body: Json<CiLogin>,
 ) -> Result<Json<CiToken>> {
-    ops::ci::trade(&registry, crate::http::sender::address(&registry.settings.load, &request), &body).await.map(Json)
+    ops::accounts::ci_login::trade(&registry, crate::http::sender::address(&registry.settings.load, &request), &body)
+        .await
+        .map(Json)
 }

@@ -7,7 +7,7 @@ use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, Me
 
 use crate::error::Result;
 use crate::ops::access::Viewer;
-use crate::ops::collections;
+use crate::ops::catalog::collections;
 use crate::registry::Registry;
 
 /// List collections

@@ -15,7 +15,7 @@ use crate::registry::Registry;
 /// It names no skill, and needs no token even where everything else does.
 #[utoipa::path(get, path = "/v1/log/head", params(HeadQuery), responses((status = OK, body = LogView)))]
 pub(super) async fn head(registry: Data<Registry>, query: Query<HeadQuery>) -> Result<Json<LogView>> {
-    Ok(Json(ops::proofs::view(&registry, &query, &[]).await?.view))
+    Ok(Json(ops::log::proofs::view(&registry, &query, &[]).await?.view))
 }
 
 /// List the log's leaves in order
@@ -25,7 +25,7 @@ pub(super) async fn leaves(
     viewer: Viewer,
     query: Query<LeavesQuery>,
 ) -> Result<Json<Vec<LogEntry>>> {
-    ops::proofs::leaves(&registry, &viewer, &query).await.map(Json)
+    ops::log::proofs::leaves(&registry, &viewer, &query).await.map(Json)
 }
 
 /// Yank a version, put it back, or revoke it for good
@@ -36,11 +36,11 @@ pub(super) async fn set_state(
     path: Path<(SkillName, Version)>,
     body: Json<StateChange>,
 ) -> Result<HttpResponse> {
-    ops::withdraw::set_state(&registry, &viewer, &path.0, &path.1, &body).await.map(super::done)
+    ops::catalog::withdraw::set_state(&registry, &viewer, &path.0, &path.1, &body).await.map(super::done)
 }
 
 /// Revoke everything from one publisher, or ban content under every name
 #[utoipa::path(post, path = "/v1/revocations", request_body = Sweep, responses((status = OK, body = Vec<Swept>)))]
 pub(super) async fn sweep(registry: Data<Registry>, viewer: Viewer, body: Json<Sweep>) -> Result<Json<Vec<Swept>>> {
-    ops::withdraw::sweep(&registry, viewer.actor()?, &body).await.map(Json)
+    ops::catalog::withdraw::sweep(&registry, viewer.actor()?, &body).await.map(Json)
 }

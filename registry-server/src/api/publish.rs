@@ -28,7 +28,7 @@ pub(super) async fn publish(
     body: Payload,
 ) -> Result<HttpResponse> {
     // A mirror knows none of the origin's tokens, and must still point their holders to it.
-    registry.duty.require_origin()?;
+    registry.mode.require_origin()?;
     // Checked before the body is read, so that a stranger can't make the server hold one.
     let viewer = viewer?;
     let actor = viewer.actor()?;
@@ -48,7 +48,7 @@ pub(super) async fn set_tag(
     path: Path<(SkillName, Tag)>,
     body: Json<TagTarget>,
 ) -> Result<HttpResponse> {
-    ops::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await.map(super::done)
+    ops::catalog::tags::set(&registry, &viewer, &path.0, &path.1, Some(&body.version)).await.map(super::done)
 }
 
 /// Remove a tag
@@ -60,7 +60,7 @@ pub(super) async fn remove_tag(
     viewer: Viewer,
     path: Path<(SkillName, Tag)>,
 ) -> Result<HttpResponse> {
-    ops::tags::set(&registry, &viewer, &path.0, &path.1, None).await.map(super::done)
+    ops::catalog::tags::set(&registry, &viewer, &path.0, &path.1, None).await.map(super::done)
 }
 
 /// Transfer a skill, or change who can read it
@@ -73,5 +73,5 @@ pub(super) async fn change(
     name: Path<SkillName>,
     body: Json<SkillChange>,
 ) -> Result<HttpResponse> {
-    ops::ownership::change(&registry, &viewer, &name, &body).await.map(super::done)
+    ops::catalog::ownership::change(&registry, &viewer, &name, &body).await.map(super::done)
 }

@@ -16,13 +16,13 @@ type Target = Path<(SkillName, Version)>;
 /// List what waits for a reviewer
 #[utoipa::path(get, path = "/v1/review", params(QueueQuery), responses((status = OK, body = Queue)))]
 pub(super) async fn queue(registry: Data<Registry>, viewer: Viewer, query: Query<QueueQuery>) -> Result<Json<Queue>> {
-    ops::queue::list(&registry, &viewer, &query).await.map(Json)
+    ops::review::queue::list(&registry, &viewer, &query).await.map(Json)
 }
 
 /// Show what is new in a version
 #[utoipa::path(get, path = "/v1/review/{name}/{version}", responses((status = OK, body = Case)))]
 pub(super) async fn case(registry: Data<Registry>, viewer: Viewer, path: Target) -> Result<Json<Case>> {
-    ops::queue::case(&registry, &viewer, &path.0, &path.1).await.map(Json)
+    ops::review::queue::case(&registry, &viewer, &path.0, &path.1).await.map(Json)
 }
 
 /// Approve or reject a held version, or acknowledge a published one
@@ -46,7 +46,7 @@ pub(super) async fn waive(
     path: Target,
     body: Json<NewWaiver>,
 ) -> Result<HttpResponse> {
-    ops::waivers::grant(&registry, &viewer, &path.0, &path.1, &body).await.map(done)
+    ops::review::waivers::grant(&registry, &viewer, &path.0, &path.1, &body).await.map(done)
 }
 
 /// Withdraw a waiver
@@ -56,7 +56,7 @@ pub(super) async fn withdraw(
     viewer: Viewer,
     path: Path<(SkillName, Hash)>,
 ) -> Result<HttpResponse> {
-    ops::waivers::withdraw(&registry, &viewer, &path.0, path.1).await.map(done)
+    ops::review::waivers::withdraw(&registry, &viewer, &path.0, path.1).await.map(done)
 }
 
 /// Ask for a second look at your held or rejected version

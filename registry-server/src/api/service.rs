@@ -4,8 +4,8 @@ use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
 use registry_protocol::api::RegistryInfo;
 
-use crate::duty::Duty;
 use crate::error::{Error, Result};
+use crate::mode::Mode;
 use crate::ops::access::Viewer;
 use crate::registry::Registry;
 
@@ -19,7 +19,7 @@ pub(super) async fn registry(registry: Data<Registry>) -> Result<Json<RegistryIn
         key: registry.key().await?,
         limits: *policy.limits(),
         overrides: policy.overrides().clone(),
-        mirror_of: registry.duty.mirror_of().map(str::to_owned),
+        mirror_of: registry.mode.mirror_of().map(str::to_owned),
     }))
 }
 
@@ -29,7 +29,7 @@ pub(super) async fn health() -> &'static str {
 
 pub(super) async fn ready(registry: Data<Registry>) -> Result<&'static str> {
     registry.db.read().ping().await.map_err(|error| Error::unavailable("database", error))?;
-    if let Duty::Origin(key_file) = &registry.duty {
+    if let Mode::Origin(key_file) = &registry.mode {
         key_file.signer(&registry.key().await?)?;
     }
     registry.storage.ping().await.map(|()| "ok\n")

@@ -1,6 +1,6 @@
 //! The `registry-server` command.
 
-mod upkeep;
+mod maintenance;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -11,12 +11,12 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::duty::Purpose;
 use crate::error::StartError;
 use crate::jobs::Jobs;
+use crate::mode::Purpose;
 use crate::registry::Registry;
 use crate::settings::{LogFormat, Settings};
-use crate::{api, http, ops};
+use crate::{api, ops, serve};
 
 /// Serves a registry of AI-agent skills. With no flags, it keeps everything in ./registry-data.
 #[derive(Parser)]
@@ -39,7 +39,7 @@ enum Command {
         new_key: Option<std::path::PathBuf>,
     },
     #[command(flatten)]
-    Upkeep(upkeep::Upkeep),
+    Maintenance(maintenance::Maintenance),
     /// Print the API's OpenAPI document
     Openapi,
     /// Print a link that signs the first administrator in to the web pages, once
@@ -81,11 +81,11 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
 async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
-        Some(Command::Upkeep(command)) => command.run(settings).await,
+        Some(Command::Maintenance(command)) => command.run(settings).await,
         Some(Command::Key) => print(Registry::open_existing(settings).await?.key().await?),
         Some(Command::RotateKey { new_key }) => {
             let (key, retired) =
-                ops::rotation::rotate(&Registry::open_existing(settings).await?, new_key.as_deref()).await?;
+                ops::log::key_rotation::rotate(&Registry::open_existing(settings).await?, new_key.as_deref()).await?;
             match retired {
                 Some(old) => eprintln!(
                     "Back the new key up. The old one is in {}, which only older backups need.",
@@ -99,10 +99,10 @@ async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
         }
         Some(Command::AdminLink) => {
             settings.default_public_url(&settings.listen.clone())?;
-            print(ops::users::admin_link(&Registry::open_existing(settings).await?).await?)
+            print(ops::accounts::users::admin_link(&Registry::open_existing(settings).await?).await?)
         }
         Some(Command::Routes) => {
-            let lines = http::all_routes()
+            let lines = serve::all_routes()
                 .into_iter()
                 .flat_map(|(path, handlers)| handlers.into_iter().map(move |(method, _)| format!("{method} {path}")));
             print(lines.collect::<Vec<_>>().join("\n"))
@@ -124,14 +124,14 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     settings.default_public_url(&address.to_string())?;
     let (jobs, tls, admin_token) = (Jobs::new(&settings)?, settings.operations.tls()?, settings.admin_token()?);
     let registry = Registry::open(settings, Purpose::Serve).await?;
-    let (is_first, first_token) = ops::users::bootstrap(&registry, admin_token).await?;
-    ops::oidc::create_teams(&registry).await?;
+    let (is_first, first_token) = ops::accounts::users::bootstrap(&registry, admin_token).await?;
+    ops::accounts::oidc::create_teams(&registry).await?;
 
     // Such output is collected, and read by many.
     let may_tell = registry.settings.operations.log_format == LogFormat::Text;
     let first_token = first_token.filter(|_| may_tell);
     let mut banner = format!("Listening on {}://{address}\n", if tls.is_some() { "https" } else { "http" });
-    if registry.duty.mirror_of().is_some() {
+    if registry.mode.mirror_of().is_some() {
         banner += &format!("\nTo install through this mirror:\n\n  {}\n", registry.trust_command().await?);
     }
     let heading = match first_token {
@@ -143,13 +143,13 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     if is_first && !may_tell {
         banner += "\n`registry-server admin-link` signs the first administrator in.\n";
     } else if is_first {
-        let link = ops::users::admin_link(&registry).await?;
+        let link = ops::accounts::users::admin_link(&registry).await?;
         banner += &format!(
             "\nTo sign in with a browser, open this within an hour. `registry-server admin-link` makes another.\n\n  {link}\n"
         );
     }
     print(banner)?;
-    http::serve(registry, jobs, listener, tls).await.map_err(StartError::about("the server stopped"))
+    serve::serve(registry, jobs, listener, tls).await.map_err(StartError::about("the server stopped"))
 }
 
 fn where_the_client_is() -> String {

@@ -268,7 +268,7 @@ tables! {
         pub uploaded_for: Option<Text<Handle>>,
         pub changelog: Option<String>,
         /// None on a mirror that never had the archive.
-        pub foreign_digests: Option<Json<crate::foreign::Digests>>,
+        pub foreign_digests: Option<Json<crate::compat_digests::CompatDigests>>,
         /// The tag to set when it is published.
         pub wanted_tag: Option<Text<Tag>>,
         pub leaf_index: Option<i64>,

@@ -18,7 +18,7 @@ use crate::registry::Registry;
 const SLOWEST: f64 = 16_384.0;
 
 /// Time spent waiting for the client uses its patience up, and bytes that arrive earn it back.
-pub(super) fn watch(request: &mut ServiceRequest, patience: Duration) {
+pub(crate) fn watch(request: &mut ServiceRequest, patience: Duration) {
     let payload = request.take_payload();
     if matches!(payload, dev::Payload::None) {
         return;

@@ -1,25 +1,11 @@
-//! Puts the routes on a socket.
+//! What the API, the pages and the adapters share.
 
 pub(crate) mod body;
-mod drain;
-mod gate;
 pub(crate) mod replies;
 pub(crate) mod sender;
 
-use std::net::TcpListener;
-use std::sync::Arc;
-use std::time::Duration;
-
-use actix_web::http::{Method, StatusCode, header};
-use actix_web::middleware::from_fn;
-use actix_web::web::{self, Data, JsonConfig, PathConfig, QueryConfig, ServiceConfig};
-use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
-
-use self::gate::Gate;
-use crate::error::{Error, Result};
-use crate::jobs::Jobs;
-use crate::registry::Registry;
-use crate::{adapters, api, ops};
+use actix_web::Route;
+use actix_web::http::Method;
 
 /// A path, and its handler for each method.
 pub(crate) type Routes = Vec<(&'static str, Vec<(Method, Route)>)>;
@@ -31,77 +17,3 @@ macro_rules! routes {
     };
 }
 pub(crate) use routes;
-
-pub(crate) fn all_routes() -> Routes {
-    api::routes().into_iter().chain(adapters::routes()).chain(crate::web::routes()).collect()
-}
-
-fn configure(config: &mut ServiceConfig) {
-    for (path, handlers) in all_routes() {
-        let allowed = handlers.iter().map(|(method, _)| method.as_str()).collect::<Vec<_>>().join(", ");
-        let mut resource = web::resource(path).default_service(web::to(move || wrong_method(allowed.clone())));
-        for (method, route) in handlers {
-            let answers = move |asked: &Method| *asked == method || (*asked == Method::HEAD && method == Method::GET);
-            resource =
-                resource.route(route.guard(actix_web::guard::fn_guard(move |request| answers(&request.head().method))));
-        }
-        config.service(resource);
-    }
-}
-
-async fn wrong_method(allowed: String) -> HttpResponse {
-    let mut reply =
-        Error::new(StatusCode::METHOD_NOT_ALLOWED, "method", format!("this route takes {allowed}")).error_response();
-    if let Ok(allowed) = allowed.parse() {
-        reply.headers_mut().insert(header::ALLOW, allowed);
-    }
-    reply
-}
-
-async fn no_route() -> Result<HttpResponse> {
-    Err(Error::not_found("there is nothing at this address").hint("check it; /docs lists the API's routes"))
-}
-
-pub(crate) async fn serve(
-    registry: Registry,
-    jobs: Jobs,
-    listener: TcpListener,
-    tls: Option<rustls::ServerConfig>,
-) -> std::io::Result<()> {
-    let registry = Data::new(registry);
-    let (gate, load) = (Arc::new(Gate::new(registry.clone())), &registry.settings.load);
-    let (shared, last) = (registry.clone(), gate.clone());
-    let mut server = HttpServer::new(move || {
-        App::new()
-            .app_data(shared.clone())
-            .app_data(JsonConfig::default().limit(1 << 20).error_handler(|error, _| Error::invalid(error).into()))
-            .app_data(QueryConfig::default().error_handler(|error, _| Error::invalid(error).into()))
-            .app_data(PathConfig::default().error_handler(|error, _| Error::not_found(error).into()))
-            .wrap(from_fn(crate::web::error_pages))
-            .wrap(from_fn(adapters::plain_errors))
-            .wrap(from_fn({
-                let gate = gate.clone();
-                move |request, next| gate.clone().pass(request, next)
-            }))
-            .configure(configure)
-            .default_service(web::to(no_route))
-    });
-    if let Some(workers) = registry.settings.workers {
-        server = server.workers(workers.get());
-    }
-    // Connections inherit it. It drops a client that stops reading, which nothing above the socket would notice.
-    #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_user_timeout(&listener, load.client_timeout.as_millis().min(1 << 30) as u32)?;
-    let server = server.keep_alive(Duration::from_secs(load.keep_alive.into())).tcp_nodelay(true).shutdown_timeout(5);
-    let drained = registry.clone();
-    let server = server.shutdown_signal(async move {
-        last.drain.finish().await;
-        _ = tokio::time::timeout(Duration::from_secs(3), ops::downloads::flush(&drained)).await;
-    });
-    let server = match tls {
-        Some(config) => server.listen_rustls_0_23(listener, config)?,
-        None => server.listen(listener)?,
-    };
-    jobs.start(&registry);
-    server.run().await
-}

@@ -41,7 +41,7 @@ pub(crate) struct Download(pub(crate) SkillName);
 /// The URL, and the `Authorization` header.
 type Key = (Uri, Option<HeaderValue>);
 
-pub(super) struct Question {
+pub(crate) struct Question {
     key: Key,
     epoch: u64,
     asked_at: Instant,
@@ -56,10 +56,10 @@ struct Reply {
     download: Option<Download>,
 }
 
-pub(super) struct Replies(moka::sync::Cache<Key, Arc<Reply>>);
+pub(crate) struct Replies(moka::sync::Cache<Key, Arc<Reply>>);
 
 impl Replies {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let weigh = |(uri, _): &Key, reply: &Arc<Reply>| {
             (reply.body.len() + uri.path_and_query().map_or(0, |it| it.as_str().len())) as u32 + 1000
         };
@@ -73,7 +73,7 @@ impl Replies {
     }
 
     /// None for a request whose reply can't be one of these.
-    pub(super) async fn question(
+    pub(crate) async fn question(
         registry: &Registry,
         request: &ServiceRequest,
         asked_at: Instant,
@@ -89,7 +89,7 @@ impl Replies {
         Ok(Some(Question { key, epoch: registry.db.epoch().await?, asked_at }))
     }
 
-    pub(super) fn reuse(&self, registry: &Registry, question: &Question) -> Option<(HttpResponse, &'static str)> {
+    pub(crate) fn reuse(&self, registry: &Registry, question: &Question) -> Option<(HttpResponse, &'static str)> {
         let is_fresh = |old: &Arc<Reply>| old.epoch == question.epoch && question.asked_at - old.asked_at < LIFETIME;
         let old = self.0.get(&question.key).filter(is_fresh)?;
         let mut reply = HttpResponse::with_body(StatusCode::OK, old.body.clone()).map_into_boxed_body();
@@ -98,7 +98,7 @@ impl Replies {
         Some((reply, old.route))
     }
 
-    pub(super) fn keep(
+    pub(crate) fn keep(
         &self,
         question: Option<Question>,
         route: &'static str,

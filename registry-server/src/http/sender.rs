@@ -12,7 +12,7 @@ fn is_proxy(load: &Load, address: IpAddr) -> bool {
     load.trusted_proxy.iter().any(|network| network.contains(&address))
 }
 
-pub(super) fn is_proxied(load: &Load, request: &HttpRequest) -> bool {
+pub(crate) fn is_proxied(load: &Load, request: &HttpRequest) -> bool {
     request.peer_addr().is_some_and(|peer| is_proxy(load, peer.ip().to_canonical()))
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn address(load: &Load, request: &HttpRequest) -> Option<IpAddr> {
 }
 
 /// The hash of its token or its session.
-pub(super) fn secret(settings: &Settings, request: &HttpRequest) -> Option<Hash> {
+pub(crate) fn secret(settings: &Settings, request: &HttpRequest) -> Option<Hash> {
     if settings.load.no_rate_limit {
         return None;
     }

@@ -26,7 +26,7 @@ pub(crate) struct Actor {
     /// The CI job that holds the token.
     pub(crate) provenance: Option<Provenance>,
     /// When an API token ends. Nothing made with it lasts longer.
-    pub(crate) horizon: Option<i64>,
+    pub(crate) token_expiry: Option<i64>,
 }
 
 /// Whoever sent a request, signed in or not.
@@ -173,7 +173,7 @@ impl Viewer {
         registry: &'a Registry,
         name: &SkillName,
     ) -> Result<(Write<'a>, skill::Model, &Actor)> {
-        registry.duty.require_origin()?;
+        registry.mode.require_origin()?;
         let (actor, write) = (self.actor()?, registry.db.write().await?);
         let skill = self.skill(&*write, name).await?;
         actor.require_publisher(name, &skill.owner).map(|()| (write, skill, actor))

@@ -6,12 +6,12 @@ use futures_util::{Stream, stream};
 use registry_protocol::api::{AuditEvent, AuditQuery, Page, Scope};
 use sea_orm::{ColumnTrait, EntityTrait, NotSet, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Set};
 
-use super::access::Actor;
-use super::listing::one_line;
-use super::typed;
 use crate::db::Write;
 use crate::db::tables::audit;
 use crate::error::{Error, Result};
+use crate::ops::access::Actor;
+use crate::ops::catalog::summary::one_line;
+use crate::ops::input;
 use crate::registry::{DAY, Registry, now};
 
 /// The actor of what the server does by itself, or at its own command line. No user can have this name.
@@ -39,7 +39,7 @@ pub(super) async fn record(
 
 fn start_of(day: &Option<String>) -> Result<Option<i64>> {
     let parse = |text: &str| Some(format!("{text}T00:00:00Z").parse::<jiff::Timestamp>().ok()?.as_millisecond());
-    typed::filter(day)
+    input::filter(day)
         .map(|text| {
             parse(&text).ok_or_else(|| Error::invalid(format!("`{text}` is not a day")).hint("write it as 2026-12-31"))
         })
@@ -50,16 +50,16 @@ fn start_of(day: &Option<String>) -> Result<Option<i64>> {
 pub(crate) async fn list(registry: &Registry, actor: &Actor, query: &AuditQuery) -> Result<Page<AuditEvent>> {
     actor.require(Scope::Admin)?;
     let events = audit::Entity::find()
-        .apply_if(typed::filter(&query.actor), |events, actor| events.filter(audit::Column::Actor.eq(actor)))
-        .apply_if(typed::filter(&query.action), |events, action| {
-            events.filter(audit::Column::Action.like(typed::like("", &action)))
+        .apply_if(input::filter(&query.actor), |events, actor| events.filter(audit::Column::Actor.eq(actor)))
+        .apply_if(input::filter(&query.action), |events, action| {
+            events.filter(audit::Column::Action.like(input::like("", &action)))
         })
-        .apply_if(typed::filter(&query.target), |events, target| {
-            events.filter(audit::Column::Target.like(typed::like("", &target)))
+        .apply_if(input::filter(&query.target), |events, target| {
+            events.filter(audit::Column::Target.like(input::like("", &target)))
         })
         .apply_if(start_of(&query.from)?, |events, start| events.filter(audit::Column::At.gte(start)))
         .apply_if(start_of(&query.to)?, |events, start| events.filter(audit::Column::At.lt(start + DAY)))
-        .apply_if(typed::cursor(&query.cursor)?, |events, last| events.filter(audit::Column::Id.lt(i64::from(last))));
+        .apply_if(input::cursor(&query.cursor)?, |events, last| events.filter(audit::Column::Id.lt(i64::from(last))));
     let rows = events.order_by_desc(audit::Column::Id).limit(PAGE as u64 + 1).all(registry.db.read()).await?;
     let next_cursor = (rows.len() > PAGE).then(|| rows[PAGE - 1].id.to_string());
     let event =

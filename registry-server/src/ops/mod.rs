@@ -1,44 +1,15 @@
-//! What the registry does. Every face calls these, and each decides for itself who may call it.
+//! What the registry does. The API, the pages and the adapters call these, and each operation decides for itself who may
+//! call it.
 
 pub(crate) mod access;
+pub(crate) mod accounts;
 pub(crate) mod audit;
 pub(crate) mod catalog;
-pub(crate) mod ci;
-pub(crate) mod collections;
-mod confusable;
-pub(crate) mod downloads;
-mod imports;
-mod listing;
-mod log;
-pub(crate) mod logins;
+mod input;
+pub(crate) mod log;
+pub(crate) mod maintenance;
 pub(crate) mod mirror;
-mod numbering;
-pub(crate) mod oidc;
-pub(crate) mod ownership;
-pub(crate) mod proofs;
 pub(crate) mod publish;
-pub(crate) mod publishers;
-pub(crate) mod queue;
-mod quota;
-mod ranking;
-mod release;
-pub(crate) mod rescan;
-pub(crate) mod resolve;
 pub(crate) mod review;
-pub(crate) mod rotation;
 pub(crate) mod search;
-pub(crate) mod sessions;
-pub(crate) mod shelf;
-pub(crate) mod stars;
-pub(crate) mod tags;
-pub(crate) mod teams;
-pub(crate) mod tickets;
-pub(crate) mod tokens;
-mod triage;
-mod typed;
-pub(crate) mod upkeep;
-pub(crate) mod users;
-pub(crate) mod waivers;
 pub(crate) mod webhooks;
-pub(crate) mod withdraw;
-mod words;

@@ -49,13 +49,13 @@ pub(super) async fn announce(registry: &Registry, write: &Write<'_>, version: &v
     Ok(outbox::Entity::insert(row).exec_without_returning(&**write).await.map(drop)?)
 }
 
-pub(crate) struct Courier {
+pub(crate) struct WebhookSender {
     client: reqwest::Client,
     url: Url,
     mac: Hmac<sha2::Sha256>,
 }
 
-impl Courier {
+impl WebhookSender {
     pub(crate) fn new(settings: &Operations) -> Result<Option<Self>, StartError> {
         let Some(url) = settings.webhook_url.clone() else { return Ok(None) };
         let mac = Hmac::new_from_slice(&settings.webhook_key()?)

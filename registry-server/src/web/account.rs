@@ -9,7 +9,8 @@ use super::text;
 use super::visitor::{SESSION, Visitor};
 use crate::error::Result;
 use crate::ops::access::Actor;
-use crate::ops::{search, sessions, tokens};
+use crate::ops::accounts::{sessions, tokens};
+use crate::ops::search;
 
 #[derive(Template)]
 #[template(path = "account.html")]

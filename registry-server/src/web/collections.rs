@@ -10,7 +10,7 @@ use super::form::Form;
 use super::text;
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
-use crate::ops::collections;
+use crate::ops::catalog::collections;
 
 #[derive(Template)]
 #[template(path = "collections.html")]
@@ -34,7 +34,7 @@ struct CollectionPage<'a> {
 
 pub(super) async fn list(visitor: Visitor) -> Result<HttpResponse> {
     let collections = collections::list(&visitor.registry, &visitor.viewer()?).await?;
-    let curator = visitor.actor().ok().filter(|_| visitor.registry.duty.mirror_of().is_none());
+    let curator = visitor.actor().ok().filter(|_| visitor.registry.mode.mirror_of().is_none());
     let page = ListPage { collections, teams: curator.map(|actor| &actor.teams[..]), csrf: &visitor.csrf };
     visitor.page("Collections", &page).await
 }

@@ -9,10 +9,10 @@ use registry_protocol::api::{AuditEvent, AuditQuery, Invitation, NewUser, Page, 
 use super::form::Form;
 use super::text;
 use super::visitor::Visitor;
-use crate::api;
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
-use crate::ops::{self, teams, users};
+use crate::ops::accounts::{teams, users};
+use crate::{api, ops};
 
 #[derive(Template)]
 #[template(path = "people.html")]

@@ -49,7 +49,7 @@ impl QueuePage<'_> {
 }
 
 pub(super) async fn queue(visitor: Visitor, query: Query<QueueQuery>) -> Result<HttpResponse> {
-    let queue = ops::queue::list(&visitor.registry, &visitor.viewer()?, &query).await?;
+    let queue = ops::review::queue::list(&visitor.registry, &visitor.viewer()?, &query).await?;
     let [state, severity, q] =
         [&query.state, &query.severity, &query.q].map(|value| value.as_deref().unwrap_or_default());
     visitor.page("Review", &QueuePage { queue, state, severity, q, csrf: &visitor.csrf }).await
@@ -132,7 +132,7 @@ fn needs_excerpt(finding: &Finding, lines: &[Line]) -> bool {
 
 pub(super) async fn case(visitor: Visitor, target: Target) -> Result<HttpResponse> {
     let (registry, viewer, (name, number)) = (&visitor.registry, visitor.viewer()?, &*target);
-    let case = ops::queue::case(registry, &viewer, name, number).await?;
+    let case = ops::review::queue::case(registry, &viewer, name, number).await?;
     let tree = catalog::files(registry, &viewer, name, number).await?;
     let old = match &case.baseline {
         Some(baseline) => catalog::files(registry, &viewer, name, baseline).await?,
@@ -164,7 +164,7 @@ pub(super) async fn decide(form: Form, target: Target) -> Result<HttpResponse> {
 pub(super) async fn waive(form: Form, target: Target) -> Result<HttpResponse> {
     let (registry, viewer, (name, number)) = (&form.visitor.registry, form.visitor.viewer()?, &*target);
     let notice = if let Some(fingerprint) = form.optional("withdraw")? {
-        ops::waivers::withdraw(registry, &viewer, name, fingerprint).await?;
+        ops::review::waivers::withdraw(registry, &viewer, name, fingerprint).await?;
         "The waiver is withdrawn."
     } else {
         let waiver = NewWaiver {
@@ -172,7 +172,7 @@ pub(super) async fn waive(form: Form, target: Target) -> Result<HttpResponse> {
             reason: form.text("reason").to_owned(),
             days: form.optional("days")?,
         };
-        ops::waivers::grant(registry, &viewer, name, number, &waiver).await?;
+        ops::review::waivers::grant(registry, &viewer, name, number, &waiver).await?;
         "The finding is waived, here and in later versions that leave it unchanged."
     };
     Ok(form.visitor.done(&format!("/review/{name}/{number}"), notice))

@@ -10,7 +10,7 @@ use super::form::Form;
 use super::text;
 use super::visitor::{SESSION, Visitor, see};
 use crate::error::{Error, Result};
-use crate::ops::{logins, oidc, sessions, tokens};
+use crate::ops::accounts::{device_login, oidc, sessions, tokens};
 
 /// The cookie that ties a provider's reply to the browser that asked: a seed, a space, and the page to return to.
 const PENDING: &str = "sso";
@@ -133,6 +133,7 @@ pub(super) async fn device(visitor: Visitor) -> Result<HttpResponse> {
 }
 
 pub(super) async fn confirm_device(form: Form) -> Result<HttpResponse> {
-    logins::confirm(&form.visitor.registry, form.visitor.actor()?, form.visitor.address(), form.text("code")).await?;
+    device_login::confirm(&form.visitor.registry, form.visitor.actor()?, form.visitor.address(), form.text("code"))
+        .await?;
     Ok(form.visitor.done("/account", "The command line is signed in. You can go back to it."))
 }

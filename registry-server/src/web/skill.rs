@@ -104,11 +104,11 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         powers.into_iter().filter(|power| !matches!(power.id, CapabilityId::Finding { .. } | CapabilityId::Name(_)));
     let (needs, can): (Vec<_>, Vec<_>) =
         powers.partition(|power| matches!(power.id.kind(), "secret" | "config" | "program" | "install"));
-    let downloads = ops::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
+    let downloads = ops::catalog::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
     let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     // Nothing can be managed on a mirror.
-    let (actor, owner) = (viewer.0.as_ref().filter(|_| registry.duty.mirror_of().is_none()), &detail.skill.owner);
-    let (release, leaf_index) = ops::resolve::verified(registry, &viewer, name, &number).await?.unzip();
+    let (actor, owner) = (viewer.0.as_ref().filter(|_| registry.mode.mirror_of().is_none()), &detail.skill.owner);
+    let (release, leaf_index) = ops::catalog::resolve::verified(registry, &viewer, name, &number).await?.unzip();
     let page = SkillPage {
         instructions: registry.compute(move || body.map(|body| markdown::render(&body, &files))).await?,
         is_cut,
@@ -124,7 +124,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
             .collect(),
         is_reviewer: actor.is_some_and(|actor| actor.role >= Role::Reviewer),
         can_appeal: actor.is_some_and(|actor| actor.require_publisher(name, owner).is_ok()),
-        can_revoke: actor.is_some_and(|actor| ops::withdraw::require_revoker(actor, name, owner).is_ok()),
+        can_revoke: actor.is_some_and(|actor| ops::catalog::withdraw::require_revoker(actor, name, owner).is_ok()),
         is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),
         csrf: &visitor.csrf,
@@ -137,7 +137,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
 pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResponse> {
     let mut change = SkillChange::default();
     (change.owner, change.private) = (form.optional("owner")?, form.optional("private")?);
-    ops::ownership::change(&form.visitor.registry, &form.visitor.viewer()?, &name, &change).await?;
+    ops::catalog::ownership::change(&form.visitor.registry, &form.visitor.viewer()?, &name, &change).await?;
     Ok(form.visitor.done(&format!("/skills/{name}"), "Saved."))
 }
 

@@ -23,7 +23,7 @@ struct UploadPage<'a> {
 }
 
 pub(super) async fn form(visitor: Visitor) -> Result<HttpResponse> {
-    visitor.registry.duty.require_origin()?;
+    visitor.registry.mode.require_origin()?;
     let (teams, limit) = (&visitor.actor()?.teams, visitor.registry.policy.limits().total_bytes);
     visitor
         .page(
@@ -34,7 +34,7 @@ pub(super) async fn form(visitor: Visitor) -> Result<HttpResponse> {
 }
 
 pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<HttpResponse> {
-    visitor.registry.duty.require_origin()?;
+    visitor.registry.mode.require_origin()?;
     visitor.actor()?;
     let most = visitor.registry.policy.limits().archive_bytes() as usize;
     let _room = crate::http::body::reserve(&visitor.registry, &visitor.request, most).await?;

@@ -19,7 +19,9 @@ use registry_protocol::api::{MirrorStatus, Problem, Role};
 use super::{assets, text};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{mirror, queue, tokens};
+use crate::ops::accounts::tokens;
+use crate::ops::mirror;
+use crate::ops::review::queue;
 use crate::registry::Registry;
 
 /// Nothing inline, nothing from another host, and no frames.
@@ -142,7 +144,7 @@ impl Visitor {
 
     pub(super) async fn page(&self, title: &str, body: &impl Template) -> Result<HttpResponse> {
         let user = self.viewer.0.as_ref();
-        let is_origin = self.registry.duty.mirror_of().is_none();
+        let is_origin = self.registry.mode.mirror_of().is_none();
         let mirror = match self.viewer() {
             Ok(viewer) if !is_origin => mirror::status(&self.registry, &viewer).await.ok(),
             _ => None,

@@ -9,7 +9,7 @@ use registry_protocol::{SkillName, Version};
 use super::form::Form;
 use super::text;
 use crate::error::Result;
-use crate::ops::withdraw;
+use crate::ops::catalog::withdraw;
 
 pub(super) async fn set_state(form: Form, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
     let (name, number) = &*path;

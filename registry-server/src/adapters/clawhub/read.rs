@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use crate::db::tables::version;
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
-use crate::ops::catalog;
+use crate::ops::catalog::installable::{self, Installable};
+use crate::ops::catalog::{self};
 use crate::ops::search::{self, Order};
-use crate::ops::shelf::{self, Shelf};
 use crate::registry::Registry;
 
 /// Every route's query. Each reads what it needs.
@@ -38,12 +38,12 @@ fn needed<'a, T>(what: &str, value: &'a Option<T>) -> Result<&'a T> {
 }
 
 impl Asked {
-    async fn shelf(&self, registry: &Registry, viewer: &Viewer, slug: &SkillName) -> Result<Shelf> {
-        let shelf = Shelf::of(registry, viewer, slug).await?;
-        if super::is_owner_as_named(viewer, &shelf.skill.owner, self.owner_handle.as_ref()) {
-            return Ok(shelf);
+    async fn installable(&self, registry: &Registry, viewer: &Viewer, slug: &SkillName) -> Result<Installable> {
+        let installable = Installable::of(registry, viewer, slug).await?;
+        if super::is_owner_as_named(viewer, &installable.skill.owner, self.owner_handle.as_ref()) {
+            return Ok(installable);
         }
-        Err(Error::not_found(format!("`{slug}` belongs to {}", *shelf.skill.owner))
+        Err(Error::not_found(format!("`{slug}` belongs to {}", *installable.skill.owner))
             .hint("if you trust that owner, install it anew"))
     }
 
@@ -65,7 +65,7 @@ impl Asked {
     }
 }
 
-fn describe_skill(Shelf { skill, tags, .. }: &Shelf) -> Value {
+fn describe_skill(Installable { skill, tags, .. }: &Installable) -> Value {
     json!({
         "slug": *skill.name,
         "displayName": skill.display_name,
@@ -121,10 +121,10 @@ pub(super) async fn explore(registry: Data<Registry>, viewer: Viewer, asked: Que
     };
     let (prefix, skipped) = (asked.prefix.as_deref().unwrap_or_default(), asked.cursor.unwrap_or(0));
     let skills = search::browse(&registry, &viewer, order, prefix, skipped, asked.limit() as u64 + 1).await?;
-    Ok(asked.page(Shelf::of_all(&registry, skills).await?.iter().map(|shelf| {
-        let mut item = describe_skill(shelf);
-        item["ownerHandle"] = json!(*shelf.skill.owner);
-        if let Some(latest) = shelf.latest() {
+    Ok(asked.page(Installable::of_all(&registry, skills).await?.iter().map(|installable| {
+        let mut item = describe_skill(installable);
+        item["ownerHandle"] = json!(*installable.skill.owner);
+        if let Some(latest) = installable.latest() {
             item["latestVersion"] = describe_version(latest);
         }
         item
@@ -137,18 +137,18 @@ pub(super) async fn detail(
     slug: Path<SkillName>,
     asked: Query<Asked>,
 ) -> Result<Json<Value>> {
-    let shelf = asked.shelf(&registry, &viewer, &slug).await?;
-    if shelf.versions().next().is_none() {
-        shelf.pick(&Selector::default())?;
+    let installable = asked.installable(&registry, &viewer, &slug).await?;
+    if installable.versions().next().is_none() {
+        installable.pick(&Selector::default())?;
     }
-    let is_suspicious = match shelf.latest() {
-        Some(latest) => shelf::is_suspicious(&registry, latest).await?,
+    let is_suspicious = match installable.latest() {
+        Some(latest) => installable::is_suspicious(&registry, latest).await?,
         None => false,
     };
     Ok(Json(json!({
-        "skill": describe_skill(&shelf),
-        "latestVersion": shelf.latest().map(describe_version),
-        "owner": { "handle": *shelf.skill.owner },
+        "skill": describe_skill(&installable),
+        "latestVersion": installable.latest().map(describe_version),
+        "owner": { "handle": *installable.skill.owner },
         "moderation": { "isSuspicious": is_suspicious, "isMalwareBlocked": false },
     })))
 }
@@ -160,8 +160,8 @@ pub(super) async fn install(
     slug: Path<SkillName>,
     asked: Query<Asked>,
 ) -> Result<Json<Value>> {
-    let shelf = asked.shelf(&registry, &viewer, &slug).await?;
-    let number = &*shelf.pick(&Selector::default())?.version;
+    let installable = asked.installable(&registry, &viewer, &slug).await?;
+    let number = &*installable.pick(&Selector::default())?.version;
     let url = format!("{}/api/v1/download?slug={slug}&version={number}", registry.settings.base_url());
     let archive = json!({ "version": number, "downloadUrl": url });
     Ok(Json(json!({ "ok": true, "slug": *slug, "installKind": "archive", "archive": archive })))
@@ -173,8 +173,8 @@ pub(super) async fn versions(
     slug: Path<SkillName>,
     asked: Query<Asked>,
 ) -> Result<Json<Value>> {
-    let shelf = asked.shelf(&registry, &viewer, &slug).await?;
-    let published = shelf.versions().filter(|row| *row.state == VersionState::Published);
+    let installable = asked.installable(&registry, &viewer, &slug).await?;
+    let published = installable.versions().filter(|row| *row.state == VersionState::Published);
     Ok(asked.page(published.skip(asked.cursor.unwrap_or(0) as usize).map(describe_version)))
 }
 
@@ -184,11 +184,11 @@ pub(super) async fn version(
     path: Path<(SkillName, Version)>,
     asked: Query<Asked>,
 ) -> Result<Json<Value>> {
-    let shelf = asked.shelf(&registry, &viewer, &path.0).await?;
-    let row = shelf.pick(&path.1.clone().into())?;
+    let installable = asked.installable(&registry, &viewer, &path.0).await?;
+    let row = installable.pick(&path.1.clone().into())?;
     let mut version = describe_version(row);
     version["files"] = json!(*catalog::content(registry.db.read(), row).await?.files);
-    Ok(Json(json!({ "version": version, "skill": { "slug": path.0, "displayName": shelf.skill.display_name } })))
+    Ok(Json(json!({ "version": version, "skill": { "slug": path.0, "displayName": installable.skill.display_name } })))
 }
 
 pub(super) async fn file(
@@ -197,8 +197,8 @@ pub(super) async fn file(
     slug: Path<SkillName>,
     asked: Query<Asked>,
 ) -> Result<HttpResponse> {
-    let (shelf, path) = (asked.shelf(&registry, &viewer, &slug).await?, needed("path", &asked.path)?);
-    let number = &shelf.pick(&asked.selector()?)?.version;
+    let (installable, path) = (asked.installable(&registry, &viewer, &slug).await?, needed("path", &asked.path)?);
+    let number = &installable.pick(&asked.selector()?)?.version;
     let tree = catalog::files(&registry, &viewer, &slug, number).await?;
     let file = tree.get(path).ok_or_else(|| Error::not_found(format!("{slug}@{} has no file `{path}`", **number)))?;
     crate::web::inert_file(&registry, path, file.clone())
@@ -210,20 +210,22 @@ pub(super) async fn download(
     viewer: Viewer,
     asked: Query<Asked>,
 ) -> Result<HttpResponse> {
-    let shelf = asked.shelf(&registry, &viewer, needed("slug", &asked.slug)?).await?;
-    crate::api::catalog::send_archive(&request, &registry, &shelf.skill, shelf.pick(&asked.selector()?)?).await
+    let installable = asked.installable(&registry, &viewer, needed("slug", &asked.slug)?).await?;
+    crate::api::catalog::send_archive(&request, &registry, &installable.skill, installable.pick(&asked.selector()?)?)
+        .await
 }
 
 /// A skill that is missing or hidden has neither field, which the client takes for a new one.
 pub(super) async fn resolve(registry: Data<Registry>, viewer: Viewer, asked: Query<Asked>) -> Result<Json<Value>> {
     let (slug, hash) = (needed("slug", &asked.slug)?, needed("hash", &asked.hash)?);
-    let shelf = match asked.shelf(&registry, &viewer, slug).await {
+    let installable = match asked.installable(&registry, &viewer, slug).await {
         Err(error) if error.0.status == 404 => return Ok(Json(json!({ "match": null, "latestVersion": null }))),
         other => other?,
     };
     let has_files =
         |row: &&version::Model| row.foreign_digests.as_ref().is_some_and(|it| it.fingerprints.contains(hash));
-    let matched = shelf.latest().into_iter().chain(shelf.versions()).find(has_files);
-    let [matched, latest] = [matched, shelf.latest()].map(|row| row.map(|row| json!({ "version": *row.version })));
+    let matched = installable.latest().into_iter().chain(installable.versions()).find(has_files);
+    let [matched, latest] =
+        [matched, installable.latest()].map(|row| row.map(|row| json!({ "version": *row.version })));
     Ok(Json(json!({ "match": matched, "latestVersion": latest })))
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
-use crate::ops::{catalog, stars, tickets, withdraw};
+use crate::ops::catalog::{self, stars, withdraw};
+use crate::ops::publish::tickets;
 use crate::registry::Registry;
 
 const NO_REASON: &str = "Deleted with clawhub";

@@ -10,7 +10,7 @@ use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryF
 use crate::db::tables::{lacking, leaf, skill, version};
 use crate::db::{Text, Write};
 use crate::error::Result;
-use crate::ops::proofs;
+use crate::ops::log::proofs;
 use crate::settings::Mirroring;
 
 const NAMES_AT_ONCE: usize = 500;
@@ -74,7 +74,7 @@ impl Catalog {
         let db = &**write;
         let own = skill::Entity::find().select_only();
         let own = own.columns([skill::Column::Name, skill::Column::Private, skill::Column::Withdrawn]);
-        // The catalog, which is of this log size, is no news of a skill that a later bundle has changed.
+        // The catalog, which is of this log size, says nothing about a skill that a later bundle has changed.
         let later =
             leaf::Entity::find().select_only().column(leaf::Column::Skill).filter(leaf::Column::Skill.is_not_null());
         let own = own.filter(

@@ -15,7 +15,8 @@ use crate::db::tables::{content, leaf, skill, version};
 use crate::db::{Json, Text};
 use crate::error::{Error, Result};
 use crate::ops::access::{Viewer, matching};
-use crate::ops::{catalog, proofs};
+use crate::ops::catalog;
+use crate::ops::log::proofs;
 use crate::registry::Registry;
 
 const MOST_CHOSEN: usize = 2000;
@@ -42,7 +43,7 @@ pub(crate) async fn export(
 ) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
     check_chosen(&registry, &viewer, &request.skills).await?;
     // Read before the head, which must not be older than it.
-    let whole_to = match registry.duty.mirror_of() {
+    let whole_to = match registry.mode.mirror_of() {
         Some(_) => Some(super::state(registry.db.read()).await?.since()),
         None => None,
     };

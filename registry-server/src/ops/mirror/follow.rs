@@ -12,7 +12,7 @@ use super::rows::history;
 use crate::db::tables::{lacking, mirror};
 use crate::error::{Error, Result, StartError};
 use crate::ops::catalog;
-use crate::ops::listing::one_line;
+use crate::ops::catalog::summary::one_line;
 use crate::outbound::{client_for, root_cause};
 use crate::registry::Registry;
 use crate::settings::Mirroring;

@@ -19,7 +19,7 @@ pub(in crate::ops) async fn of(db: &impl ConnectionTrait, accounts: Vec<Text<Han
 
 pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<MirrorGrant>> {
     actor.require(Scope::Admin)?;
-    registry.duty.mirror()?;
+    registry.mode.mirror()?;
     let rows = grant::Entity::find().order_by_asc(grant::Column::Account).order_by_asc(grant::Column::Name);
     let rows = rows.all(registry.db.read()).await?;
     Ok(rows.into_iter().map(|row| MirrorGrant { account: row.account.0, name: row.name.0 }).collect())
@@ -27,7 +27,7 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<Mirro
 
 pub(crate) async fn set(registry: &Registry, actor: &Actor, wanted: MirrorGrant, is_granted: bool) -> Result<()> {
     actor.require(Scope::Admin)?;
-    registry.duty.mirror()?;
+    registry.mode.mirror()?;
     let (write, account, name) = (registry.db.write().await?, Text(wanted.account), Text(wanted.name));
     if account::Entity::find_by_id(account.clone()).only(&*write).await?.is_none() {
         return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))

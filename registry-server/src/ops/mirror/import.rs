@@ -44,7 +44,7 @@ pub(crate) async fn import(
 ) -> Result<ImportReply> {
     let actor = viewer.actor()?;
     actor.require(Scope::Admin)?;
-    let loaded = match registry.duty.mirror() {
+    let loaded = match registry.mode.mirror() {
         Ok(mirror) if mirror.settings.offline => load(registry, Some(actor), &mut source).await,
         Ok(mirror) => Err(Error::conflict(format!("this mirror follows {} by itself", mirror.origin))
             .hint("only one that runs with --offline takes bundles")),
@@ -64,13 +64,13 @@ pub(super) async fn load(
     actor: Option<&Actor>,
     source: impl Stream<Item = Result<Bytes>> + Unpin,
 ) -> Result<Loaded> {
-    let duty = registry.duty.mirror()?;
-    let _turn = duty.turn.lock().await;
+    let mode = registry.mode.mirror()?;
+    let _turn = mode.turn.lock().await;
     let (state, mut known) = (super::state(registry.db.read()).await?, LogState::default());
     if let Some(Json((view, _))) = &state.log {
         known.advance(&registry.key().await?, view, false).map_err(Error::internal)?;
     }
-    let spool = Spool::receive(source, &registry.settings.data_dir, duty.pinned.clone(), known.clone()).await?;
+    let spool = Spool::receive(source, &registry.settings.data_dir, mode.pinned.clone(), known.clone()).await?;
     check_fits(registry, &state, &spool)?;
     let write = store_archives(registry, &spool).await?;
     if super::state(&*write).await?.log != state.log {
@@ -79,12 +79,12 @@ pub(super) async fn load(
     let rows = Rows::new(registry, &write, &spool, state.size(), state.knows_better_than(&spool));
     let (mut loaded, catalog) = apply(registry, &write, &spool, rows, known.revoked(), state.size()).await?;
     if state.takes_catalog_of(&spool) {
-        loaded.withdrawn = catalog.compare(&write, duty.settings.offline, spool.head.size).await?;
+        loaded.withdrawn = catalog.compare(&write, mode.settings.offline, spool.head.size).await?;
     }
     record_head(&write, state, &spool).await?;
     if let Some(actor) = actor {
         let detail = format!("{} new, {} revoked, at size {}", loaded.releases, loaded.revoked, loaded.size);
-        audit::record(&write, &actor.handle, "mirror.import", duty.pinned.name(), detail).await?;
+        audit::record(&write, &actor.handle, "mirror.import", mode.pinned.name(), detail).await?;
     }
     write.commit().await?;
     Ok(loaded)

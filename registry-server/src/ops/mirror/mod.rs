@@ -55,7 +55,7 @@ impl mirror::Model {
 }
 
 pub(crate) async fn status(registry: &Registry, viewer: &Viewer) -> Result<MirrorStatus> {
-    let (offline, db) = (registry.duty.mirror()?.settings.offline, registry.db.read());
+    let (offline, db) = (registry.mode.mirror()?.settings.offline, registry.db.read());
     let (state, is_admin) = (state(db).await?, viewer.actor().is_ok_and(|actor| actor.is_admin()));
     // The cause can name a private skill, or a host.
     let tell = |cause: String| if is_admin { cause } else { "the last sync failed".to_owned() };

@@ -21,7 +21,8 @@ use super::spool::Spool;
 use crate::db::tables::{account, identity, leaf, revocation, rotation, skill};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
-use crate::ops::{audit, log, users};
+use crate::ops::accounts::users;
+use crate::ops::{audit, log};
 use crate::registry::Registry;
 
 #[derive(Default)]
@@ -39,7 +40,7 @@ pub(crate) struct Replayed {
 
 pub(crate) async fn replay(registry: &Registry, bundle: &Path) -> Result<Replayed> {
     registry
-        .duty
+        .mode
         .require_origin()
         .map_err(|error| error.hint("a mirror catches up by itself, or by `registry mirror import`"))?;
     let unreadable = |error| Error::invalid(format!("can't read {}: {error}", bundle.display()));

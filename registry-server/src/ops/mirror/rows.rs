@@ -17,11 +17,12 @@ use sea_orm::{
 
 use super::import::Loaded;
 use super::spool::Spool;
+use crate::compat_digests::CompatDigests;
 use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
 use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
-use crate::foreign::Digests;
-use crate::ops::{catalog, listing, words};
+use crate::ops::catalog::{self, summary};
+use crate::ops::search::fulltext;
 use crate::registry::Registry;
 
 pub(super) struct Rows<'a> {
@@ -135,15 +136,15 @@ impl<'a> Rows<'a> {
             let withdrawn = self.is_outdated
                 && !open.private
                 && lacking::Entity::find_by_id(Text(open.name.clone())).only(db).await?.is_none();
-            let skill = skill::Model { withdrawn, ..listing::blank(&open.name, &release.owner, open.private) };
-            listing::insert(self.write, skill).await?;
+            let skill = skill::Model { withdrawn, ..summary::blank(&open.name, &release.owner, open.private) };
+            summary::insert(self.write, skill).await?;
         }
         // A restored origin may have it as it was before a reviewer approved it.
         let same = version::Entity::find().filter(version::Column::Skill.eq(release.name.as_str()));
         let same = same
             .filter(version::Column::Version.eq(release.version.to_string()))
             .filter(version::Column::LeafIndex.is_null());
-        if self.registry.duty.mirror_of().is_none()
+        if self.registry.mode.mirror_of().is_none()
             && let Some(held) = same.only(db).await?
         {
             content::Entity::delete_by_id(held.id).exec(db).await?;
@@ -172,8 +173,8 @@ impl<'a> Rows<'a> {
             let archive = archive?.0;
             let scan = Scan::archive(archive.bytes(), &Policy::for_release(Default::default()));
             let files = scan.tree().entries();
-            let digests = Digests::of(&name, scan.tree(), &files, archive.bytes()).ok();
-            Some((scan.manifest().clone(), files, words::of_instructions(scan.tree()), digests))
+            let digests = CompatDigests::of(&name, scan.tree(), &files, archive.bytes()).ok();
+            Some((scan.manifest().clone(), files, fulltext::of_instructions(scan.tree()), digests))
         };
         let (mut manifest, files, words, digests) = self.registry.compute(read).await?.unwrap_or_default();
         row.foreign_digests = digests.map(Json);
@@ -226,7 +227,7 @@ impl<'a> Rows<'a> {
         }
         let (private, withdrawn) = (Set(history.private.unwrap_or(skill.private)), Set(withdrawn));
         let row = skill::ActiveModel { owner: Set(Text(owner)), private, withdrawn, ..skill.into() };
-        listing::refresh(self.write, row.update(db).await?).await
+        summary::refresh(self.write, row.update(db).await?).await
     }
 
     pub(super) async fn finish(mut self) -> Result<Loaded> {

@@ -1,19 +1,25 @@
 //! The one way in: scan, store, then record.
 
+mod imports;
 mod plan;
 mod record;
+pub(super) mod release;
+pub(crate) mod tickets;
+pub(super) mod triage;
+mod versioning;
 
 use actix_web::web::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope};
 use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
-use super::access::Actor;
-use super::numbering::Target;
-use super::{imports, quota, words};
+use self::versioning::Target;
+use crate::compat_digests::CompatDigests;
 use crate::db;
 use crate::error::{Error, Result};
-use crate::foreign::Digests;
+use crate::ops::access::Actor;
+use crate::ops::accounts::quota;
+use crate::ops::search::fulltext;
 use crate::registry::Registry;
 use crate::storage::Object;
 
@@ -31,7 +37,7 @@ struct Examined {
     checked: CheckedSkill,
     archive: Bytes,
     integrity: Integrity,
-    digests: Digests,
+    digests: CompatDigests,
     words: String,
 }
 
@@ -56,8 +62,8 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
     let archive = Bytes::from(checked.pack());
     Ok(Examined {
         integrity: Integrity::of(&archive),
-        digests: Digests::of(&name, checked.tree(), checked.files(), &archive)?,
-        words: words::of_instructions(checked.tree()),
+        digests: CompatDigests::of(&name, checked.tree(), checked.files(), &archive)?,
+        words: fulltext::of_instructions(checked.tree()),
         name,
         checked,
         archive,
@@ -82,7 +88,7 @@ pub(crate) async fn publish(
     query: &PublishQuery,
     arrival: Arrival,
 ) -> Result<Published> {
-    registry.duty.require_origin()?;
+    registry.mode.require_origin()?;
     actor.require(Scope::Publish)?;
     let (policy, name) = (registry.policy.clone(), query.name.clone());
     let skill = registry.capacity.scans.run(move || examine(arrival, name, &policy)).await??;

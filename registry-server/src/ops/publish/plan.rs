@@ -4,12 +4,13 @@ use registry_protocol::api::{Published, VersionState};
 use registry_protocol::{Handle, RegistryKey, complete_version};
 use sea_orm::ConnectionTrait;
 
-use super::{Examined, Upload};
+use super::triage::{self, Triage};
+use super::versioning::{Target, choose_version};
+use super::{Examined, Upload, imports};
 use crate::db::tables::{skill, version};
 use crate::error::{Error, Result};
-use crate::ops::numbering::{Target, choose_version};
-use crate::ops::triage::{self, Triage};
-use crate::ops::{catalog, imports, ownership, waivers, withdraw};
+use crate::ops::catalog::{self, ownership, withdraw};
+use crate::ops::review::waivers;
 
 pub(super) struct Plan {
     /// None if the name is new.

@@ -4,13 +4,15 @@ use registry_protocol::api::VersionState;
 use registry_protocol::{Handle, Version};
 
 use super::plan::Plan;
-use super::{Examined, Upload};
+use super::triage::Triage;
+use super::versioning::Target;
+use super::{Examined, Upload, release};
 use crate::db::tables::{content, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
-use crate::ops::numbering::Target;
-use crate::ops::triage::Triage;
-use crate::ops::{audit, catalog, listing, ownership, quota, release, tags};
+use crate::ops::accounts::quota;
+use crate::ops::audit;
+use crate::ops::catalog::{self, ownership, summary, tags};
 
 impl Upload<'_> {
     pub(super) async fn record(&self, write: &Write<'_>, plan: &Plan, triage: &Triage) -> Result<()> {
@@ -29,8 +31,8 @@ impl Upload<'_> {
                     release::sign(registry, write, &plan.owner, report, &mut version, &mut content).await?;
                 }
                 if known.is_none() {
-                    let skill = listing::blank(name, &plan.owner, self.query.private);
-                    listing::begin(write, skill, &version, &content).await?;
+                    let skill = summary::blank(name, &plan.owner, self.query.private);
+                    summary::begin(write, skill, &version, &content).await?;
                 }
                 catalog::insert(write, &version, content).await?;
                 release::announce(registry, write, &version, &plan.versions).await?;
@@ -49,7 +51,7 @@ impl Upload<'_> {
             }
         }
         match known {
-            Some(skill) => listing::refresh(write, skill).await,
+            Some(skill) => summary::refresh(write, skill).await,
             None => Ok(()),
         }
     }
@@ -57,7 +59,7 @@ impl Upload<'_> {
     fn version(&self, number: &Version, owner: &Handle, triage: &Triage) -> version::Model {
         let Examined { name, checked, archive, integrity, digests, .. } = &self.skill;
         let archive = (*integrity, checked.content_digest(), archive.len() as u64);
-        let changelog = self.query.changelog.as_deref().map(|text| listing::one_line(text, 2000));
+        let changelog = self.query.changelog.as_deref().map(|text| summary::one_line(text, 2000));
         version::Model {
             uploaded_for: Some(Text(owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),

@@ -1,0 +1,152 @@
+//! Users, their roles, and the first administrator.
+
+use registry_protocol::Handle;
+use registry_protocol::api::{Invitation, NewUser, Role, Scope, User, UserChange};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter,
+    QueryOrder, Set,
+};
+
+use super::tokens::{self, Kind};
+use crate::db::tables::{account, token};
+use crate::db::{Only, Text, Write};
+use crate::error::{Error, Result};
+use crate::ops::access::Actor;
+use crate::ops::audit;
+use crate::registry::{DAY, HOUR, Registry, now};
+
+/// The id of the token that the first start makes, or that `--admin-token` sets.
+const FIRST_TOKEN: &str = "first";
+
+pub(super) async fn find(db: &impl ConnectionTrait, handle: &Handle) -> Result<account::Model> {
+    let user = account::Entity::find_by_id(Text(handle.clone())).only(db).await?.filter(|account| !account.is_team);
+    user.ok_or_else(|| Error::not_found(format!("there is no user named `{handle}`")))
+}
+
+pub(in crate::ops) async fn insert(
+    write: &Write<'_>,
+    handle: &Handle,
+    role: Role,
+    is_team: bool,
+) -> Result<account::Model> {
+    if account::Entity::find_by_id(Text(handle.clone())).only(&**write).await?.is_some() {
+        return Err(Error::conflict(format!("a user or team is named `{handle}` already")).hint("choose another name"));
+    }
+    let (handle, role) = (Text(handle.clone()), Text(role));
+    let row = account::Model {
+        handle,
+        is_team,
+        role,
+        disabled: false,
+        password_hash: None,
+        oidc_subject: None,
+        stored_bytes: 0,
+        created_at: now(),
+    };
+    Ok(row.into_active_model().insert(&**write).await?)
+}
+
+fn describe(row: account::Model) -> User {
+    User { handle: row.handle.0, role: row.role.0, disabled: row.disabled, single_sign_on: row.oidc_subject.is_some() }
+}
+
+pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<User>> {
+    actor.require(Scope::Admin)?;
+    let users = account::Entity::find().filter(account::Column::IsTeam.eq(false)).order_by_asc(account::Column::Handle);
+    Ok(users.all(registry.db.read()).await?.into_iter().map(describe).collect())
+}
+
+async fn issue_invitation(registry: &Registry, write: Write<'_>, handle: &Handle) -> Result<Invitation> {
+    tokens::end_all(&write, handle, &[Kind::Invitation]).await?;
+    let secret = tokens::issue(&write, Kind::Invitation, handle, "invitation", 7 * DAY).await?;
+    write.commit().await?;
+    Ok(Invitation {
+        handle: handle.clone(),
+        url: format!("{}/invitation/{secret}", registry.settings.base_url()),
+        expires_at: now() + 7 * DAY,
+    })
+}
+
+pub(crate) async fn add(registry: &Registry, actor: &Actor, user: &NewUser) -> Result<Invitation> {
+    actor.require(Scope::Admin)?;
+    let write = registry.db.write().await?;
+    insert(&write, &user.handle, user.role, false).await?;
+    audit::record(&write, &actor.handle, "user.add", &user.handle, user.role).await?;
+    issue_invitation(registry, write, &user.handle).await
+}
+
+/// A new link, which is also how a forgotten password is reset.
+pub(crate) async fn invite(registry: &Registry, actor: &Actor, handle: &Handle) -> Result<Invitation> {
+    actor.require(Scope::Admin)?;
+    let write = registry.db.write().await?;
+    let user = find(&*write, handle).await?;
+    if user.oidc_subject.is_some() || user.disabled {
+        let state = if user.disabled { "is disabled" } else { "uses single sign-on" };
+        return Err(Error::conflict(format!("{handle} {state}, and so can't set a password")));
+    }
+    audit::record(&write, &actor.handle, "user.invite", handle, "").await?;
+    issue_invitation(registry, write, handle).await
+}
+
+pub(crate) async fn change(registry: &Registry, actor: &Actor, handle: &Handle, change: &UserChange) -> Result<User> {
+    actor.require(Scope::Admin)?;
+    let write = registry.db.write().await?;
+    let old = find(&*write, handle).await?;
+    let (role, disabled) = (change.role.unwrap_or(*old.role), change.disabled.unwrap_or(old.disabled));
+    if role != *old.role {
+        audit::record(&write, &actor.handle, "user.role", handle, format!("{} -> {role}", *old.role)).await?;
+    }
+    if disabled != old.disabled {
+        // For good: enabling a user again must not bring back a token that was stolen.
+        tokens::end_all(&write, handle, &[Kind::Api, Kind::Session, Kind::Invitation, Kind::Link]).await?;
+        audit::record(&write, &actor.handle, if disabled { "user.disable" } else { "user.enable" }, handle, "").await?;
+    }
+    let user =
+        account::ActiveModel { role: Set(Text(role)), disabled: Set(disabled), ..old.into() }.update(&*write).await?;
+    let admins = account::Entity::find()
+        .filter(account::Column::Role.eq(Text(Role::Admin)))
+        .filter(account::Column::Disabled.eq(false));
+    if admins.count(&*write).await? == 0 {
+        return Err(Error::conflict(format!("{handle} is the last administrator")).hint("make another one first"));
+    }
+    write.commit().await?;
+    Ok(describe(user))
+}
+
+fn first_admin() -> Result<Handle> {
+    Ok("admin".parse()?)
+}
+
+/// Makes the first administrator. Says whether this is the first start, and gives their token if it was made here.
+pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Result<(bool, Option<String>)> {
+    let (write, admin) = (registry.db.write().await?, first_admin()?);
+    let is_first = account::Entity::find_by_id(Text(admin.clone())).only(&*write).await?.is_none();
+    if is_first {
+        insert(&write, &admin, Role::Admin, false).await?;
+    }
+    let made = (is_first && chosen.is_none()).then(tokens::new_secret);
+    if let Some(secret) = chosen.as_ref().or(made.as_ref()) {
+        let row = token::Model {
+            id: FIRST_TOKEN.to_owned(),
+            ..tokens::row(Kind::Api, secret, &admin, "first administrator", None)
+        };
+        if token::Entity::find_by_id(FIRST_TOKEN).only(&*write).await?.is_none_or(|old| old.hash != row.hash) {
+            token::Entity::delete_by_id(FIRST_TOKEN).exec(&*write).await?;
+            row.into_active_model().insert(&*write).await?;
+            audit::record(&write, audit::SERVER, "token.create", &admin, FIRST_TOKEN).await?;
+        }
+    }
+    write.commit().await?;
+    Ok((is_first, made))
+}
+
+/// A link that signs `admin` in once, within an hour. It is the way back in, so it also restores that user's role.
+pub(crate) async fn admin_link(registry: &Registry) -> Result<String> {
+    let (write, admin) = (registry.db.write().await?, first_admin()?);
+    let user = find(&*write, &admin).await?;
+    account::ActiveModel { role: Set(Text(Role::Admin)), disabled: Set(false), ..user.into() }.update(&*write).await?;
+    let secret = tokens::issue(&write, Kind::Link, &admin, "link", HOUR).await?;
+    audit::record(&write, audit::SERVER, "user.link", &admin, "").await?;
+    write.commit().await?;
+    Ok(format!("{}/login/link/{secret}", registry.settings.base_url()))
+}

@@ -1,0 +1,211 @@
+//! Named sets of skills, each with a range. Their names are apart from those of skills.
+
+use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, Member, NewCollection, Role, Scope};
+use registry_protocol::{Selector, SkillName};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait,
+    QueryFilter, QueryOrder, Set,
+};
+
+use super::installable::Installable;
+use super::ownership;
+use crate::db::tables::{collection, member};
+use crate::db::{Only, Text, Write};
+use crate::error::{Error, Result};
+use crate::ops::access::{Actor, Viewer};
+use crate::ops::{audit, input};
+use crate::registry::{Registry, now};
+
+const MOST_MEMBERS: u64 = 500;
+const MOST_FOR_ONE_OWNER: u64 = 200;
+
+/// A token that is limited to some skills is not for private collections.
+fn readable(viewer: &Viewer) -> Condition {
+    let public = Condition::any().add(collection::Column::Private.eq(false));
+    match viewer.0.as_ref().filter(|actor| actor.names.is_empty()) {
+        Some(actor) if actor.role == Role::Admin => public.add(collection::Column::Private.eq(true)),
+        Some(actor) => {
+            public.add(collection::Column::Owner.is_in(actor.teams.iter().chain([&actor.handle]).map(|it| it.as_str())))
+        }
+        None => public,
+    }
+}
+
+async fn find(db: &impl ConnectionTrait, viewer: &Viewer, name: &SkillName) -> Result<collection::Model> {
+    let row = collection::Entity::find_by_id(Text(name.clone())).filter(readable(viewer)).only(db).await?;
+    row.ok_or_else(|| {
+        Error::not_found(format!("there is no collection named `{name}`")).hint("`registry collection list` shows them")
+    })
+}
+
+fn summary(row: collection::Model) -> CollectionSummary {
+    let collection::Model { name, owner, private, description, updated_at } = row;
+    CollectionSummary { name: name.0, owner: owner.0, private, description, updated_at }
+}
+
+pub(crate) async fn list(registry: &Registry, viewer: &Viewer) -> Result<Vec<CollectionSummary>> {
+    let rows = collection::Entity::find().filter(readable(viewer)).order_by_asc(collection::Column::Name);
+    Ok(rows.all(registry.db.read()).await?.into_iter().map(summary).collect())
+}
+
+/// A collection, and the installable versions of each member.
+pub(crate) async fn show(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+) -> Result<(Collection, Vec<Installable>)> {
+    let db = registry.db.read();
+    if let Some(origin) = registry.mode.mirror_of() {
+        return Err(Error::not_found("a mirror has no collections")
+            .hint(format!("see its skills at {origin}/collections/{name}")));
+    }
+    let summary = summary(find(db, viewer, name).await?);
+    let rows = member::Entity::find().filter(member::Column::Collection.eq(name.as_str()));
+    let rows = rows.order_by_asc(member::Column::Skill).all(db).await?;
+    let installables =
+        Installable::named(registry, viewer, &rows.iter().map(|row| &*row.skill).collect::<Vec<_>>()).await?;
+    let describe = |installable: &Installable| {
+        let range = rows.iter().find(|row| row.skill == installable.skill.name)?.selector.0.clone();
+        let version = installable.pick(&range).ok().map(|row| row.version.0.clone());
+        Some(Member {
+            name: installable.skill.name.0.clone(),
+            range,
+            version,
+            description: installable.skill.description.clone(),
+        })
+    };
+    let skills = installables.iter().filter_map(describe).collect();
+    Ok((Collection { summary, skills, incomplete: installables.len() < rows.len() }, installables))
+}
+
+pub(crate) fn require_curator(actor: &Actor, name: &SkillName, owner: &registry_protocol::Handle) -> Result<()> {
+    actor.require(Scope::Publish)?;
+    actor.require_full()?;
+    if actor.acts_for(owner) || actor.is_admin() {
+        return Ok(());
+    }
+    Err(Error::forbidden(format!("the collection `{name}` belongs to {owner}")).hint("ask them, or make your own"))
+}
+
+/// Opens the transaction in which one collection is changed.
+async fn edit<'a>(registry: &'a Registry, viewer: &Viewer, name: &SkillName) -> Result<(Write<'a>, collection::Model)> {
+    registry.mode.require_origin()?;
+    let actor = viewer.actor()?;
+    let write = registry.db.write().await?;
+    let row = find(&*write, viewer, name).await?;
+    require_curator(actor, name, &row.owner)?;
+    let row = collection::ActiveModel { updated_at: Set(now()), ..row.into() }.update(&*write).await?;
+    Ok((write, row))
+}
+
+fn description_in(change: &CollectionChange) -> Result<Option<String>> {
+    let check =
+        |text: &str| if text.trim().is_empty() { Ok(String::new()) } else { input::required("description", text) };
+    change.description.as_deref().map(check).transpose()
+}
+
+fn standing(row: &collection::Model) -> String {
+    format!("{}, owned by {}", if row.private { "private" } else { "public" }, *row.owner)
+}
+
+pub(crate) async fn create(
+    registry: &Registry,
+    actor: &Actor,
+    NewCollection { name, settings }: &NewCollection,
+) -> Result<()> {
+    registry.mode.require_origin()?;
+    actor.require_full()?;
+    let write = registry.db.write().await?;
+    let owner = ownership::owner_for_new(&*write, actor, name, settings.owner.as_ref()).await?;
+    if collection::Entity::find_by_id(Text(name.clone())).only(&*write).await?.is_some() {
+        return Err(
+            Error::conflict(format!("there is already a collection named `{name}`")).hint("choose another name")
+        );
+    }
+    let theirs = collection::Entity::find().filter(collection::Column::Owner.eq(owner.as_str()));
+    if theirs.count(&*write).await? >= MOST_FOR_ONE_OWNER {
+        return Err(Error::conflict(format!("{owner} has {MOST_FOR_ONE_OWNER} collections")).hint("delete one first"));
+    }
+    let row = collection::Model {
+        name: Text(name.clone()),
+        owner: Text(owner),
+        private: settings.private.unwrap_or(false),
+        description: description_in(settings)?.unwrap_or_default(),
+        updated_at: now(),
+    };
+    audit::record(&write, &actor.handle, "collection.create", name, standing(&row)).await?;
+    collection::Entity::insert(row.into_active_model()).exec_without_returning(&*write).await?;
+    Ok(write.commit().await?)
+}
+
+fn require_leader(actor: &Actor, row: &collection::Model) -> Result<()> {
+    if actor.leads(&row.owner) {
+        return Ok(());
+    }
+    Err(Error::forbidden(format!(
+        "only an owner of {} can delete `{}`, or change who owns or reads it",
+        *row.owner, *row.name
+    )))
+}
+
+pub(crate) async fn change(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    change: &CollectionChange,
+) -> Result<()> {
+    let ((write, mut row), actor) = (edit(registry, viewer, name).await?, viewer.actor()?);
+    if let Some(private) = change.private.filter(|private| *private != row.private) {
+        require_leader(actor, &row)?;
+        row.private = private;
+    }
+    if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *row.owner) {
+        require_leader(actor, &row)?;
+        ownership::check_recipient(&*write, actor, owner).await?;
+        row.owner = Text(owner.clone());
+    }
+    row.description = description_in(change)?.unwrap_or(row.description);
+    audit::record(&write, &actor.handle, "collection.change", name, standing(&row)).await?;
+    row.into_active_model().reset_all().update(&*write).await?;
+    Ok(write.commit().await?)
+}
+
+pub(crate) async fn delete(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<()> {
+    let ((write, row), actor) = (edit(registry, viewer, name).await?, viewer.actor()?);
+    require_leader(actor, &row)?;
+    member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(&*write).await?;
+    collection::Entity::delete_by_id(row.name).exec(&*write).await?;
+    audit::record(&write, &actor.handle, "collection.delete", name, "").await?;
+    Ok(write.commit().await?)
+}
+
+/// With no range, takes the skill out.
+pub(crate) async fn set_member(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    skill: &SkillName,
+    range: Option<&Selector>,
+) -> Result<()> {
+    viewer.actor()?;
+    let installable = match range {
+        Some(range) => Some((Installable::of(registry, viewer, skill).await, range)),
+        None => None,
+    };
+    let (write, row) = edit(registry, viewer, name).await?;
+    let had = member::Entity::delete_by_id((row.name.clone(), Text(skill.clone()))).exec(&*write).await?.rows_affected;
+    if let Some((installable, range)) = installable {
+        installable?.pick(range)?;
+        let members = member::Entity::find().filter(member::Column::Collection.eq(name.as_str()));
+        if members.count(&*write).await? >= MOST_MEMBERS {
+            return Err(Error::conflict(format!("a collection may have at most {MOST_MEMBERS} skills")));
+        }
+        let member = member::Model { collection: row.name, skill: Text(skill.clone()), selector: Text(range.clone()) };
+        member::Entity::insert(member.into_active_model()).exec_without_returning(&*write).await?;
+    } else if had == 0 {
+        return Err(Error::not_found(format!("`{skill}` is not in `{name}`")));
+    }
+    let detail = format!("{skill}: {}", range.map_or_else(|| "removed".to_owned(), Selector::to_string));
+    audit::record(&write, &viewer.actor()?.handle, "collection.member", name, detail).await?;
+    Ok(write.commit().await?)
+}

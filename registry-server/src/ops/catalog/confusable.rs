@@ -1,0 +1,114 @@
+//! Whether a new name could be taken for one that exists.
+
+use sea_orm::{ColumnTrait, Condition};
+
+use crate::db::tables::skill;
+
+/// Short names are one letter apart by chance: `jira` and `kira`.
+const SHORTEST_TYPO: usize = 6;
+
+/// Equal for names that look alike at a glance.
+pub(super) fn skeleton(name: &str) -> String {
+    name.replace('-', "")
+        .replace("rn", "m")
+        .replace("vv", "w")
+        .replace('0', "o")
+        .replace(['1', 'i'], "l")
+        .replace('5', "s")
+}
+
+/// A suffix that says nothing about what the skill does, as clones get to make their names unique.
+fn is_filler(suffix: &str) -> bool {
+    let switches =
+        suffix.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
+    let digits = suffix.bytes().filter(u8::is_ascii_digit).count();
+    let has_no_vowel = !suffix.contains(['a', 'e', 'i', 'o', 'u', 'y']);
+    matches!(suffix, "official" | "original" | "latest" | "real" | "new")
+        || suffix.trim_start_matches('v').parse::<u64>().is_ok()
+        || (suffix.len() >= 4 && (switches >= 2 || digits >= 2 || (has_no_vowel && (digits == 1 || suffix.len() >= 5))))
+}
+
+pub(in crate::ops) fn is_confusable(new: &str, existing: &str) -> bool {
+    let is_alike = |name: &str| {
+        let (a, b) = (skeleton(name), skeleton(existing));
+        a == b
+            || (a.len().min(b.len()) >= SHORTEST_TYPO
+                && a.len().abs_diff(b.len()) <= 1
+                && strsim::osa_distance(&a, &b) == 1)
+    };
+    readings(new).any(is_alike)
+}
+
+fn readings(name: &str) -> impl Iterator<Item = &str> {
+    [name].into_iter().chain(name.rsplit_once('-').filter(|(_, suffix)| is_filler(suffix)).map(|(stem, _)| stem))
+}
+
+/// One typo leaves the start or the end of a name whole. These are the two, the end backwards.
+fn ends(skeleton: &str) -> [String; 2] {
+    let middle = skeleton.len() / 2;
+    [skeleton[..middle].to_owned(), skeleton[middle + 1..].chars().rev().collect()]
+}
+
+/// Every skill that `new` could be taken for, and few others, by index.
+pub(in crate::ops) fn candidates(new: &str) -> Condition {
+    readings(new).map(skeleton).fold(Condition::any(), |any, skeleton| {
+        if skeleton.len() < SHORTEST_TYPO {
+            return any.add(skill::Column::Skeleton.eq(skeleton));
+        }
+        let columns = [skill::Column::Skeleton, skill::Column::SkeletonReversed].into_iter().zip(ends(&skeleton));
+        columns.fold(any, |any, (column, start)| any.add(column.between(start.clone(), start + "~")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ends, is_confusable};
+
+    #[test]
+    fn every_typo_keeps_one_end() {
+        for name in ["abcdef", "abcdefg"] {
+            let [start, end] = ends(name);
+            for at in 0..=name.len() {
+                let (before, after) = name.split_at(at);
+                let rest = after.get(1..).unwrap_or_default();
+                let swapped: String =
+                    after.chars().take(2).collect::<Vec<_>>().into_iter().rev().chain(after.chars().skip(2)).collect();
+                for typo in [format!("x{after}"), format!("x{rest}"), rest.to_owned(), swapped]
+                    .map(|tail| before.to_owned() + &tail)
+                {
+                    assert!(
+                        typo.starts_with(&start) || typo.chars().rev().collect::<String>().starts_with(&end),
+                        "{typo}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn typos_lookalikes_and_filler_suffixes_are_confusable_and_real_words_are_not() {
+        for name in [
+            "cllawhub",
+            "clawhbu",
+            "c1awhub",
+            "claw-hub",
+            "clavvhub",
+            "clawhub-x7k2",
+            "clawhub-2",
+            "clawhub-ab12",
+            "clawhubb-official",
+            "clawhub-qzxkp",
+        ] {
+            assert!(is_confusable(name, "clawhub"), "{name}");
+        }
+        for (name, existing) in [
+            ("clawhub-sync", "clawhub"),
+            ("clawhub-s3", "clawhub"),
+            ("clawhub-html", "clawhub"),
+            ("gitlab", "github"),
+            ("kira", "jira"),
+        ] {
+            assert!(!is_confusable(name, existing), "{name}");
+        }
+    }
+}

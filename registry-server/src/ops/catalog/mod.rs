@@ -1,0 +1,218 @@
+//! Reads one skill, its versions and their contents.
+
+pub(crate) mod collections;
+pub(super) mod confusable;
+pub(crate) mod downloads;
+pub(crate) mod installable;
+pub(crate) mod ownership;
+pub(crate) mod resolve;
+pub(crate) mod stars;
+pub(super) mod summary;
+pub(crate) mod tags;
+pub(crate) mod withdraw;
+
+use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, Tag, Version};
+use registry_scanner::SkillTree;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, NotSet, QueryFilter};
+
+use crate::db::tables::{content, dist_tag, skill, version};
+use crate::db::{Json, Only, Text, Write};
+use crate::error::{Error, Result};
+use crate::ops::access::Viewer;
+use crate::ops::review::waivers;
+use crate::registry::{Registry, now};
+
+/// In every state, highest first.
+pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<version::Model>> {
+    let mut versions = version::Entity::find().filter(version::Column::Skill.eq(name.as_str())).all(db).await?;
+    versions.sort_by(|a, b| b.version.cmp(&a.version));
+    Ok(versions)
+}
+
+/// Whoever may read it.
+pub(super) async fn skill_named(db: &impl ConnectionTrait, name: &SkillName) -> Result<Option<skill::Model>> {
+    Ok(skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).only(db).await?)
+}
+
+/// The row of a version that is held, and in no queue. It has no id yet.
+pub(super) fn new_version(
+    registry: &Registry,
+    (name, number): (&SkillName, &Version),
+    (integrity, content, size): (Integrity, ContentDigest, u64),
+    publisher: &Handle,
+) -> version::Model {
+    version::Model {
+        id: 0,
+        skill: Text(name.clone()),
+        version: Text(number.clone()),
+        state: Text(VersionState::Held),
+        integrity: Text(integrity),
+        content_digest: Text(content),
+        size: size as i64,
+        publisher: Text(publisher.clone()),
+        uploaded_for: None,
+        changelog: None,
+        foreign_digests: None,
+        wanted_tag: None,
+        leaf_index: None,
+        published_at: None,
+        withdrawal: None,
+        review: None,
+        in_queue: false,
+        urgency: 0,
+        reasons: Json(Vec::new()),
+        appeal: None,
+        scanned_with: Text(registry.policy.stamp()),
+        created_at: now(),
+    }
+}
+
+/// Stores both under a new id.
+pub(super) async fn insert(write: &Write<'_>, version: &version::Model, content: content::Model) -> Result<()> {
+    let row = version::ActiveModel { id: NotSet, ..version.clone().into() };
+    let id = version::Entity::insert(row).exec(&**write).await?.last_insert_id;
+    let row = content::ActiveModel::from(content::Model { id, ..content });
+    Ok(content::Entity::insert(row).exec_without_returning(&**write).await.map(drop)?)
+}
+
+pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {
+    let published = versions.iter().filter(|row| *row.state == VersionState::Published);
+    published.map(|row| &*row.version).filter(|number| number.pre.is_empty()).max()
+}
+
+pub(crate) async fn content(db: &impl ConnectionTrait, version: &version::Model) -> Result<content::Model> {
+    let content = content::Entity::find_by_id(version.id).only(db).await?;
+    content.ok_or_else(|| Error::internal(format!("version {} has no contents", version.id)))
+}
+
+pub(super) async fn version_of(
+    db: &impl ConnectionTrait,
+    viewer: &Viewer,
+    skill: &skill::Model,
+    number: &Version,
+) -> Result<version::Model> {
+    let query = version::Entity::find().filter(version::Column::Skill.eq(skill.name.clone()));
+    let version = query.filter(version::Column::Version.eq(number.to_string())).only(db).await?;
+    version.filter(|version| viewer.sees(skill, version)).ok_or_else(|| {
+        let name = &*skill.name;
+        Error::not_found(format!("`{name}` has no version {number}"))
+            .hint(format!("`registry info {name}` lists its versions"))
+    })
+}
+
+/// A version that the viewer may read, with its skill.
+pub(crate) async fn find(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<(skill::Model, version::Model)> {
+    let skill = viewer.skill(registry.db.read(), name).await?;
+    let version = version_of(registry.db.read(), viewer, &skill, number).await?;
+    Ok((skill, version))
+}
+
+pub(super) fn summary(skill: skill::Model) -> SkillSummary {
+    SkillSummary {
+        name: skill.name.0,
+        display_name: skill.display_name,
+        description: skill.description,
+        owner: skill.owner.0,
+        private: skill.private,
+        version: skill.latest.map(|latest| latest.0),
+        category: skill.category,
+        tags: skill.tags.0,
+        downloads: skill.downloads as u64,
+        updated_at: skill.updated_at,
+    }
+}
+
+fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary {
+    VersionSummary {
+        version: version.version.0,
+        state: version.state.0,
+        integrity: version.integrity.0,
+        content_digest: version.content_digest.0,
+        size: version.size as u64,
+        created_at: version.created_at,
+        changelog: version.changelog,
+        in_review: version.in_queue && is_insider,
+        withdrawal: version.withdrawal.map(|withdrawal| withdrawal.0),
+        review: version.review.map(|review| review.0).filter(|_| is_insider),
+    }
+}
+
+pub(crate) async fn skill_detail(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<SkillDetail> {
+    let db = registry.db.read();
+    let skill = viewer.skill(db, name).await?;
+    let tags = dist_tag::Entity::find().filter(dist_tag::Column::Skill.eq(name.as_str())).all(db).await?;
+    let latest = skill.latest.clone().map(|latest| (Tag::latest(), latest.0));
+    let versions = versions(db, name).await?.into_iter().filter(|version| viewer.sees(&skill, version));
+    Ok(SkillDetail {
+        dist_tags: tags.into_iter().map(|row| (row.tag.0, row.version.0)).chain(latest).collect(),
+        versions: versions.map(|version| version_summary(version, viewer.is_insider(&skill))).collect(),
+        skill: summary(skill),
+    })
+}
+
+pub(crate) async fn version_detail(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<VersionDetail> {
+    let (skill, version) = find(registry, viewer, name, number).await?;
+    let content = content(registry.db.read(), &version).await?;
+    let report = waivers::applied_to(registry.db.read(), name, &content).await?;
+    Ok(VersionDetail {
+        name: name.clone(),
+        summary: version_summary(version, viewer.is_insider(&skill)),
+        manifest: content.manifest.0,
+        report,
+        files: content.files.0,
+        attribution: content.attribution.0,
+        release: content.release.map(|release| release.0),
+    })
+}
+
+/// A stored archive, checked against its digest.
+pub(crate) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
+    let bytes = registry.storage.get(&version.integrity).await?;
+    if Integrity::of(&bytes) == *version.integrity { Ok(bytes) } else { Err(damaged(version)) }
+}
+
+pub(super) fn damaged(version: &version::Model) -> Error {
+    Error::internal(format!("the stored archive of {}@{} is damaged", *version.skill, *version.version))
+}
+
+pub(crate) fn check_not_revoked(version: &version::Model) -> Result<()> {
+    if *version.state != VersionState::Revoked {
+        return Ok(());
+    }
+    let reason = version.withdrawal.as_ref().map(|withdrawal| format!(": {}", withdrawal.reason)).unwrap_or_default();
+    let detail = format!("{}@{} is revoked{reason}", *version.skill, *version.version);
+    Err(Error::new(actix_web::http::StatusCode::GONE, "revoked", detail).hint("choose another version"))
+}
+
+pub(crate) async fn files(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<SkillTree> {
+    let (skill, version) = find(registry, viewer, name, number).await?;
+    if !viewer.investigates(&skill) {
+        check_not_revoked(&version)?;
+    }
+    let _room = registry.capacity.reads.reserve(version.size as u64).await?;
+    let bytes = archive(registry, &version).await?;
+    registry.compute(move || SkillTree::reopen(&bytes)).await
+}
+
+/// A version and its skill as they are now, for one who was allowed to read it a moment ago.
+pub(super) async fn reread(write: &Write<'_>, seen: &version::Model) -> Result<(skill::Model, version::Model)> {
+    let skill = skill_named(&**write, &seen.skill).await?;
+    let version = version::Entity::find_by_id(seen.id).only(&**write).await?;
+    skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
+}

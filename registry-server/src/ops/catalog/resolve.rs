@@ -1,0 +1,114 @@
+//! Finds the releases for many names and ranges, in a fixed number of queries.
+
+use std::collections::HashMap;
+
+use registry_protocol::api::{Resolution, ResolveReply, ResolveRequest, Wanted};
+use registry_protocol::{Envelope, LogState, Rival, Selector, SkillName, Tag, VerifiedRelease, Version};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
+
+use crate::db::Json;
+use crate::db::tables::{content, dist_tag, skill, version};
+use crate::error::{Error, Result};
+use crate::ops::access::{Viewer, no_such_skill};
+use crate::ops::log::proofs;
+use crate::registry::Registry;
+
+const MOST_WANTED: usize = 500;
+
+pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &ResolveRequest) -> Result<ResolveReply> {
+    let (db, wanted) = (registry.db.read(), &request.wanted);
+    if wanted.len() > MOST_WANTED {
+        return Err(Error::invalid(format!("ask for at most {MOST_WANTED} skills at a time")));
+    }
+    let names = || wanted.iter().map(|wanted| wanted.name.as_str());
+    let skills =
+        skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
+    let tags = dist_tag::Entity::find().filter(dist_tag::Column::Skill.is_in(names())).all(db).await?;
+    let mut versions: HashMap<_, Vec<_>> = HashMap::new();
+    for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
+        versions.entry(row.skill.0.clone()).or_default().push(row);
+    }
+    versions.values_mut().for_each(|rows| rows.sort_by(|a, b| b.version.cmp(&a.version)));
+    let versions_of = |wanted: &Wanted| versions.get(&wanted.name).into_iter().flatten();
+
+    let pick = |wanted: &Wanted| {
+        let skill =
+            skills.iter().find(|skill| *skill.name == wanted.name).ok_or_else(|| no_such_skill(&wanted.name))?;
+        let tagged = match wanted.selector.tag() {
+            Some(tag) if *tag == Tag::latest() => skill.latest.as_deref(),
+            tag => tags.iter().find(|row| *row.skill == wanted.name && Some(&*row.tag) == tag).map(|row| &*row.version),
+        };
+        let visible: Vec<_> = versions_of(wanted).filter(|version| viewer.sees(skill, version)).collect();
+        choose(wanted, tagged, &visible, request.published_before)
+    };
+    let chosen: Vec<Result<&version::Model>> = wanted.iter().map(pick).collect();
+
+    let releases = content::Entity::find().select_only().columns([content::Column::Id, content::Column::Release]);
+    let releases = releases.filter(content::Column::Id.is_in(chosen.iter().flatten().map(|row| row.id)));
+    let releases: HashMap<i64, Json<Envelope>> = releases.into_tuple().all(db).await?.into_iter().collect();
+    // The head is read last, so that every chosen release is under it.
+    let indexes: Vec<_> = chosen.iter().flatten().filter_map(|row| row.leaf_index).collect();
+    let proofs::Shown { view: log, inclusions, .. } = proofs::view(registry, &request.log, &indexes).await?;
+
+    let resolution = |(wanted, choice): (&Wanted, Result<&version::Model>)| match choice {
+        Ok(row) => Resolution {
+            release: releases.get(&row.id).map(|release| release.0.clone()),
+            inclusion: row.leaf_index.and_then(|index| inclusions.get(&index)).cloned(),
+            state: Some(*row.state),
+            withdrawal: row.withdrawal.as_deref().cloned(),
+            passed_over: versions_of(wanted)
+                .filter(|other| {
+                    other.state.is_released() && *other.version > *row.version && wanted.selector.allows(&other.version)
+                })
+                .map(|other| (other.version.0.clone(), *other.state))
+                .collect(),
+            problem: None,
+        },
+        Err(error) => Resolution { problem: Some(*error.0), ..Resolution::default() },
+    };
+    Ok(ResolveReply { results: wanted.iter().zip(chosen).map(resolution).collect(), log })
+}
+
+/// One release and its leaf's index, if it has been signed and verifies as a client would have it.
+pub(crate) async fn verified(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<Option<(VerifiedRelease, u64)>> {
+    let selector = Selector::from(number.clone());
+    let wanted = vec![Wanted { name: name.clone(), selector: selector.clone() }];
+    let request = ResolveRequest { wanted, published_before: None, log: Default::default() };
+    let (key, mut reply) = (registry.key().await?, resolve(registry, viewer, &request).await?);
+    let mut verify = || {
+        let (Resolution { release, inclusion, .. }, mut log) = (reply.results.pop()?, LogState::default());
+        let head = log.advance(&key, &reply.log, false).ok()?;
+        Some((log.admit(&head, release?, inclusion.as_ref(), name, &selector).ok()?, inclusion?.index))
+    };
+    Ok(verify())
+}
+
+/// The version that answers `wanted`, from `versions`, which are highest first.
+fn choose<'a>(
+    Wanted { name, selector }: &Wanted,
+    tagged: Option<&Version>,
+    versions: &[&'a version::Model],
+    published_before: Option<i64>,
+) -> Result<&'a version::Model> {
+    let describe =
+        |row: &'a version::Model| Rival { version: &row.version, state: *row.state, published_at: row.published_at };
+    let best = selector.pick(tagged, published_before, versions.iter().copied(), describe);
+    if let Some(row) = best.filter(|row| row.state.is_released()) {
+        return Ok(row);
+    }
+    let none = |detail| Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", detail);
+    let released: Vec<_> =
+        versions.iter().filter(|row| row.state.is_released()).take(8).map(|row| row.version.to_string()).collect();
+    Err(match best.or(versions.first().copied().filter(|_| released.is_empty())) {
+        Some(row) => none(format!("{name}@{} is {}", *row.version, *row.state)).hint(format!(
+            "it can be installed only if a reviewer approves it; `registry info {name}` shows any reason"
+        )),
+        None => none(format!("no version of `{name}` matches `{selector}`"))
+            .hint(format!("ask for {name}@VERSION; it has {}", released.join(", "))),
+    })
+}

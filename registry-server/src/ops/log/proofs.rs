@@ -1,0 +1,116 @@
+//! Reads the log: its signed head, proofs, and the leaves that a viewer may see.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
+use registry_protocol::{Hash, Head, Inclusion, LogView, Tree};
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+
+use super::ask_tree;
+use crate::db::Text;
+use crate::db::tables::{leaf, revocation, rotation, skill};
+use crate::error::Result;
+use crate::identity::{self, KeyFile};
+use crate::mode::Mode;
+use crate::ops::access::Viewer;
+use crate::ops::mirror;
+use crate::registry::{Registry, now};
+
+const LEAVES_AT_ONCE: u64 = 1000;
+const HASHES_AT_ONCE: u64 = 10_000;
+
+pub(crate) struct Shown {
+    pub(crate) view: LogView,
+    pub(crate) head: Head,
+    pub(crate) inclusions: BTreeMap<i64, Inclusion>,
+}
+
+/// The log as it is now, and the proof of each leaf in `indexes`. The caller decides who may see those.
+///
+/// The size is read first, and nothing below it ever changes. So the parts agree with no transaction around them.
+pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64]) -> Result<Shown> {
+    let db = registry.db.read();
+    let (mut view, head) = match &registry.mode {
+        Mode::Origin(key_file) => sign(db, key_file).await?,
+        Mode::Mirror(_) => mirror::state(db).await?.into_log()?,
+    };
+    view.revocations.take_if(|_| seen.revocations == Some(head.revocations));
+    view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
+    if let Some(first) = seen.hashes_from {
+        view.hashes = Some(hashes(db, first..head.size.min(first.saturating_add(HASHES_AT_ONCE))).await?);
+    }
+    let inclusions = prove_at(db, head.size, indexes).await?.into_iter();
+    Ok(Shown { view, head, inclusions: inclusions.map(|inclusion| (inclusion.index as i64, inclusion)).collect() })
+}
+
+/// The hashes of the leaves at these indexes, which everybody may know.
+pub(in crate::ops) async fn hashes(db: &impl ConnectionTrait, indexes: Range<u64>) -> Result<Vec<Hash>> {
+    if indexes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = leaf::Entity::find().select_only().column(leaf::Column::Hash).order_by_asc(leaf::Column::Position);
+    let rows = rows.filter(leaf::Column::Position.between(indexes.start as i64, indexes.end as i64 - 1));
+    Ok(rows.into_tuple::<Text<Hash>>().all(db).await?.into_iter().map(|hash| hash.0).collect())
+}
+
+/// The leaves whose text a reader can take. One that has not asked for `later_kinds` would stop at the first.
+pub(in crate::ops) fn readable_kinds(later_kinds: bool) -> Condition {
+    if later_kinds { Condition::all() } else { Condition::all().add(leaf::Column::LaterKind.eq(false)) }
+}
+
+async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView, Head)> {
+    let state = identity::current(db).await?;
+    let size = state.log_size as u64;
+    let rotations = rotation::Entity::find().filter(rotation::Column::Position.lt(state.log_size));
+    let rotations: Vec<i64> = rotations.into_tuple().all(db).await?;
+    let lines = revocation::Entity::find().select_only().column(revocation::Column::Line);
+    let lines =
+        lines.filter(revocation::Column::Position.lt(state.log_size)).order_by_asc(revocation::Column::Position);
+    let list: String = lines.into_tuple::<String>().all(db).await?.into_iter().map(|line| line + "\n").collect();
+
+    let head =
+        Head { size, root: ask_tree(db, |tree| tree.root(size)).await?, time: now(), revocations: Hash::of(&list) };
+    let mut view = LogView::default();
+    view.checkpoint = head.sign(&*key_file.signer(&state.key)?);
+    (view.revocations, view.rotations) = (Some(list), prove_at(db, size, &rotations).await?);
+    Ok((view, head))
+}
+
+pub(in crate::ops) async fn prove_at(db: &impl ConnectionTrait, size: u64, indexes: &[i64]) -> Result<Vec<Inclusion>> {
+    if indexes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let leaves = leaf::Entity::find().filter(leaf::Column::Position.is_in(indexes.iter().copied()));
+    prove(db, size, &leaves.order_by_asc(leaf::Column::Position).all(db).await?).await
+}
+
+/// Each leaf with its proof under a head of this size.
+pub(in crate::ops) async fn prove(
+    db: &impl ConnectionTrait,
+    size: u64,
+    leaves: &[leaf::Model],
+) -> Result<Vec<Inclusion>> {
+    let inclusion = |tree: &Tree, row: &leaf::Model| {
+        let index = row.position as u64;
+        Some(Inclusion { index, leaf: row.body.clone()?, proof: tree.inclusion(index, size) })
+    };
+    ask_tree(db, |tree| leaves.iter().filter_map(|row| inclusion(tree, row)).collect()).await
+}
+
+pub(crate) async fn leaves(registry: &Registry, viewer: &Viewer, query: &LeavesQuery) -> Result<Vec<LogEntry>> {
+    let db = registry.db.read();
+    let rows = leaf::Entity::find().filter(leaf::Column::Position.gte(i64::try_from(query.start).unwrap_or(i64::MAX)));
+    let rows = rows.order_by_asc(leaf::Column::Position).limit(LEAVES_AT_ONCE).all(db).await?;
+    let names: BTreeSet<_> = rows.iter().filter_map(|row| Some(row.skill.as_ref()?.as_str())).collect();
+    let readable =
+        skill::Entity::find().select_only().column(skill::Column::Name).filter(skill::Column::Name.is_in(names));
+    let readable: BTreeSet<String> =
+        readable.filter(viewer.readable()).into_tuple().all(db).await?.into_iter().collect();
+    let entry = |row: leaf::Model| {
+        let may_read = row.skill.is_none_or(|name| readable.contains(name.as_str()));
+        let can_read = query.later_kinds || !row.later_kind;
+        LogEntry { hash: *row.hash, leaf: if may_read && can_read { row.body } else { None } }
+    };
+    Ok(rows.into_iter().map(entry).collect())
+}

@@ -1,0 +1,131 @@
+//! Decides whether an upload is held or listed for review, and says why.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use registry_protocol::api::VersionState;
+use registry_protocol::{CapabilityId, Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+
+use crate::db::tables::{skill, version};
+use crate::error::Result;
+use crate::ops::access::{Actor, Viewer};
+use crate::ops::catalog::confusable;
+use crate::ops::review::waivers;
+use crate::registry::Registry;
+use crate::settings::Hold;
+
+pub(super) struct Triage {
+    /// With waivers applied.
+    pub(super) report: Report,
+    pub(super) is_held: bool,
+    pub(super) severity: Severity,
+    /// With none, it doesn't join the queue.
+    pub(super) reasons: Vec<String>,
+}
+
+/// The last published version before `before` that has nothing open.
+pub(in crate::ops) fn baseline(versions: &[version::Model], before: i64) -> Option<&version::Model> {
+    versions
+        .iter()
+        .filter(|row| *row.state == VersionState::Published && !row.in_queue && row.id < before)
+        .max_by_key(|row| row.id)
+}
+
+/// The permissions and capabilities, and the findings above a note, that `report` has and `old` lacks.
+pub(in crate::ops) fn changes(
+    name: &SkillName,
+    owner: &Handle,
+    old: Option<&Report>,
+    report: &Report,
+) -> (Vec<Escalation>, Vec<Finding>) {
+    let mut gains = old.map(|old| Grant::of(owner, old)).unwrap_or_default().escalations(name, owner, report);
+    gains.retain(|gain| !matches!(gain.id, CapabilityId::Finding { .. }));
+    let known: BTreeSet<_> =
+        old.iter().flat_map(|old| &old.findings).map(|finding| (finding.fingerprint, finding.severity)).collect();
+    let is_new = |finding: &&Finding| {
+        known.range((finding.fingerprint, finding.severity)..=(finding.fingerprint, Severity::Block)).next().is_none()
+    };
+    (
+        gains,
+        report.findings.iter().filter(|finding| finding.severity >= Severity::Warn).filter(is_new).cloned().collect(),
+    )
+}
+
+/// One reason for each rule, worst first, as in `helper-script (3)`.
+pub(in crate::ops) fn by_rule<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
+    let mut counts = BTreeMap::new();
+    for finding in findings {
+        *counts.entry((std::cmp::Reverse(finding.severity), &finding.rule)).or_insert(0) += 1;
+    }
+    counts
+        .into_iter()
+        .map(|((_, rule), count)| if count == 1 { rule.clone() } else { format!("{rule} ({count})") })
+        .collect()
+}
+
+/// Only names that the actor can see are compared, or being held would tell them of a private one.
+async fn lookalike(
+    db: &impl ConnectionTrait,
+    actor: &Actor,
+    name: &SkillName,
+    owner: &Handle,
+) -> Result<Option<String>> {
+    let own = actor.teams.iter().chain([&actor.handle, owner]).map(Handle::as_str);
+    let others =
+        skill::Entity::find().select_only().column(skill::Column::Name).filter(Viewer(Some(actor.clone())).readable());
+    let others = others.filter(skill::Column::Listed.eq(true)).filter(skill::Column::Owner.is_not_in(own));
+    let others = others.filter(confusable::candidates(name.as_str()));
+    let names: Vec<String> = others.order_by_desc(skill::Column::Downloads).into_tuple().all(db).await?;
+    Ok(names.into_iter().find(|other| confusable::is_confusable(name.as_str(), other)))
+}
+
+pub(super) async fn of_upload(
+    registry: &Registry,
+    db: &impl ConnectionTrait,
+    actor: &Actor,
+    name: &SkillName,
+    owner: &Handle,
+    versions: &[version::Model],
+    report: Report,
+) -> Result<Triage> {
+    let hold = registry.settings.hold;
+    let previous = versions.iter().filter(|row| row.state.is_released()).max_by_key(|row| row.id);
+    let clean = baseline(versions, i64::MAX);
+    let old = match clean.or(previous) {
+        Some(row) => Some(waivers::baseline_report(db, row).await?),
+        None => None,
+    };
+    // What a first version asks for is no escalation, and a finding is known only once somebody has seen it.
+    let gains = if old.is_some() { changes(name, owner, old.as_ref(), &report).0 } else { Vec::new() };
+    let (_, new_findings) = changes(name, owner, old.as_ref().filter(|_| clean.is_some()), &report);
+    let is_cause = |finding: &&Finding| new_findings.contains(finding) || (hold.is_caused_by(finding.severity));
+    let causes: Vec<_> = report.findings.iter().filter(is_cause).collect();
+
+    let mut severity = causes.iter().map(|finding| finding.severity).max().unwrap_or(Severity::Note);
+    let mut reasons = by_rule(causes);
+    if !gains.is_empty() {
+        let kinds: BTreeSet<_> = gains.iter().map(|gain| gain.kind.as_str()).collect();
+        reasons.extend(
+            kinds.into_iter().map(|kind| format!("new {}", if kind == "file" { "sensitive file" } else { kind })),
+        );
+        severity = severity.max(Severity::Warn);
+    }
+    if let Some(row) = versions
+        .iter()
+        .max_by_key(|row| row.id)
+        .filter(|row| matches!(*row.state, VersionState::Rejected | VersionState::Revoked))
+    {
+        reasons.push(format!("follows the {} {}", *row.state, *row.version));
+        severity = severity.max(Severity::Warn);
+    }
+    let mut is_held = hold.applies_to(report.worst());
+    // Until a version is published, or uploading a second one would get around the hold.
+    if let Some(other) = if previous.is_none() { lookalike(db, actor, name, owner).await? } else { None } {
+        reasons.insert(0, format!("name is like {other}"));
+        (severity, is_held) = (severity.max(Severity::High), is_held || hold != Hold::Never);
+    }
+    if is_held && reasons.is_empty() {
+        reasons.push("every version is reviewed".to_owned());
+    }
+    Ok(Triage { report, is_held, severity, reasons })
+}

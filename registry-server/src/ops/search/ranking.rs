@@ -1,0 +1,111 @@
+//! Puts the results of a search in order, without scoring all of a great many.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use sea_orm::{ColumnTrait, ConnectionTrait, FromQueryResult, QueryOrder, QuerySelect, Select};
+
+use super::fulltext::{Form, Within, Words};
+use crate::db::Json;
+use crate::db::tables::skill::{self, Column};
+use crate::error::Result;
+
+/// Scoring reads every match. Past this many, they go by where the words are.
+const MOST_SCORED: usize = 250;
+/// A skill is shown with the first of these that it fits: the most downloaded titles first, and otherwise the oldest.
+const TIERS: [(Within, Form); 5] = [
+    (Within::Title, Form::Prefix),
+    (Within::Summary, Form::Whole),
+    (Within::Summary, Form::Prefix),
+    (Within::Everything, Form::Whole),
+    (Within::Everything, Form::Prefix),
+];
+
+const SCORED: [Column; 6] =
+    [Column::Name, Column::DisplayName, Column::Category, Column::Tags, Column::Description, Column::Downloads];
+
+#[derive(FromQueryResult)]
+struct Match {
+    id: i64,
+    name: String,
+    display_name: String,
+    category: Option<String>,
+    tags: Json<Vec<String>>,
+    description: Option<String>,
+    downloads: i64,
+    sparseness: f64,
+}
+
+fn by_score(rows: Vec<Match>, words: &Words, name: &str) -> impl Iterator<Item = i64> {
+    let lead = |row: &Match| {
+        let labels = format!("{} {}", row.category.as_deref().unwrap_or_default(), row.tags.join(" "));
+        let summary =
+            [format!("{} {}", row.name, row.display_name), labels, row.description.clone().unwrap_or_default()];
+        Reverse((row.name == name, words.score(summary)))
+    };
+    let mut rows: Vec<_> = rows.into_iter().map(|row| (lead(&row), row)).collect();
+    rows.sort_by(|(lead_a, a), (lead_b, b)| {
+        let by_use = (Reverse(a.downloads), &a.name).cmp(&(Reverse(b.downloads), &b.name));
+        lead_a.cmp(lead_b).then(a.sparseness.total_cmp(&b.sparseness)).then(by_use)
+    });
+    rows.into_iter().map(|(_, row)| row.id)
+}
+
+/// The first `wanted` ids that `rows` gives. It is asked within the lowest of `bounds` that is likely to hold them.
+async fn first(
+    db: &impl ConnectionTrait,
+    bounds: &[usize],
+    rows: impl Fn(Option<usize>) -> Select<skill::Entity>,
+    wanted: usize,
+) -> Result<Vec<i64>> {
+    let ids = |bound| rows(bound).limit(wanted as u64).into_tuple::<i64>().all(db);
+    let mut needed = wanted;
+    while let Some(&bound) = bounds.iter().find(|bound| **bound >= needed) {
+        let found = ids(Some(bound)).await?;
+        if found.len() == wanted {
+            return Ok(found);
+        }
+        needed = bound * wanted / (found.len() + 1) + 1;
+    }
+    Ok(ids(None).await?)
+}
+
+/// The ids of the best `wanted` of `skills` that have the words. One that is named `name` comes first.
+pub(super) async fn best(
+    db: &impl ConnectionTrait,
+    skills: Select<skill::Entity>,
+    (words, name): (&Words, &str),
+    wanted: usize,
+) -> Result<Vec<i64>> {
+    let ids = skills.select_only().column(Column::Id);
+    let matching = |tier, bound| words.matching(ids.clone(), tier, bound);
+
+    let whole = |bound| matching((Within::Everything, Form::Whole), bound);
+    if first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED {
+        let rows = matching((Within::Everything, Form::Prefix), None).columns(SCORED);
+        let rows = rows.expr_as(words.sparseness(), "sparseness").limit(MOST_SCORED as u64 + 1);
+        let rows: Vec<Match> = rows.into_model().all(db).await?;
+        if rows.len() <= MOST_SCORED {
+            return Ok(by_score(rows, words, name).take(wanted).collect());
+        }
+    }
+
+    let (mut best, mut seen) = (Vec::new(), HashSet::new());
+    for tier in TIERS {
+        let is_by_age = tier.0 != Within::Title;
+        let rows = |bound| {
+            let mut rows = matching(tier, bound);
+            if !is_by_age {
+                rows = rows.order_by_desc(Column::Name.eq(name)).order_by_desc(Column::Downloads);
+            }
+            rows.order_by_asc(words.age())
+        };
+        let found = first(db, if is_by_age { words.bounds() } else { &[] }, rows, wanted).await?;
+        best.extend(found.into_iter().filter(|id| seen.insert(*id)));
+        if best.len() >= wanted {
+            break;
+        }
+    }
+    best.truncate(wanted);
+    Ok(best)
+}
