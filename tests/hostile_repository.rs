@@ -261,3 +261,112 @@ fn a_link_to_a_device_is_refused_at_once() {
         user.run("list").exits(1).says("is not a regular file");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_the_project_does_not_choose_where_a_named_folder_is() {
+    for target in [".git", "../.claude/skills"] {
+        let clone = Checkout::new();
+        let user = &clone.user;
+        user.write(&format!("{target}/kept"), "");
+        user.link("skills", target);
+        user.refuses("install pdf --yes --dir skills").says("by its real path");
+        user.refuses("install pdf --yes --dir ./skills/group/");
+        user.ok(&format!("install pdf@1.0.0 --yes --dir {target}"));
+        user.ok("install --dir skills");
+    }
+}
+
+#[test]
+fn moving_or_adding_a_lockfile_makes_no_first_install() {
+    for (first, second) in [("app", "."), (".", "app")] {
+        let clone = Checkout::new();
+        let user = &clone.user;
+        user.write("app/skills.lock", user.read("skills.lock"));
+        user.run_in(first, "install --yes").exits(0);
+        std::fs::remove_file(user.path(&format!("{first}/skills.lock"))).unwrap();
+        user.write(&format!("{second}/skills.lock"), clone.author.read("skills.lock"));
+        user.run_in("app", "install --yes").exits(5).says("+ tool  Bash");
+    }
+}
+
+#[test]
+fn an_inner_projects_approval_does_not_answer_for_the_outer_one() {
+    let clone = Checkout::new();
+    let user = &clone.user;
+    user.write("app/skills.lock", clone.author.read("skills.lock"));
+    user.run_in("app", "install --yes").exits(0);
+    clone.pull_escalation(json!(["app/skills", ".claude/skills"]));
+    user.run("install").exits(5).says("+ tool  Bash");
+}
+
+#[test]
+fn verify_looks_at_every_copy_that_an_agent_could_load() {
+    let clone = Checkout::new();
+    let user = &clone.user;
+    user.ok("install --locked");
+    for file in ["SKILL.md", ".clawhub/origin.json"] {
+        user.write(&format!(".claude/skills/pdf/{file}"), clone.author.read(&format!("skills/pdf/{file}")));
+    }
+    user.run("verify").exits(6).says("holds 2.0.0");
+    std::fs::remove_dir_all(user.path(".claude")).unwrap();
+
+    for generated in [".DS_Store", "__pycache__"] {
+        user.plant(&format!("skills/pdf/{generated}"), "");
+        user.run("verify").exits(6).says(&format!("{generated} was added"));
+        std::fs::remove_dir_all(user.path(&format!("skills/pdf/{generated}"))).unwrap();
+    }
+
+    user.ok("install pdf --dir custom");
+    user.write("custom/pdf/SKILL.md", "Edited.");
+    user.edit_json("skills.lock", |lock| lock["skills"] = json!({}));
+    user.run("verify").exits(6).says("custom/pdf differs");
+}
+
+#[cfg(unix)]
+#[test]
+fn nothing_that_a_repository_adds_keeps_a_revoked_skill_in_place() {
+    const PDF: &str = ".claude/skills/pdf";
+    fn moved_to(clone: &Checkout, folder: &str) {
+        std::fs::create_dir_all(clone.user.path(folder).parent().unwrap()).unwrap();
+        std::fs::rename(clone.user.path(PDF), clone.user.path(folder)).unwrap();
+    }
+    type Trick = fn(&Checkout);
+    let tricks: [(&str, Trick); 12] = [
+        ("a skills folder that links to it", |it| it.user.link(".agents/skills", "../.claude/skills/pdf")),
+        ("a target that is the skill", |it| it.edit("targets", json!(["./.claude/skills/pdf"]))),
+        ("a target above the project", |it| it.edit("targets", json!([".."]))),
+        ("a link to above the project", |it| it.user.link("skills/up", "../..")),
+        ("another registry's name", |it| {
+            it.user.edit_json("skills.lock", |lock| lock["skills"]["pdf"]["source"]["name"] = json!("other"))
+        }),
+        ("an entry that spoils the request", |it| it.edit("version", json!(format!("1.0.0-{}", "a".repeat(2 << 20))))),
+        ("another release in its record", |it| {
+            let good = it.author.read_json("skills/pdf/.clawhub/origin.json")["release"].take();
+            it.user.edit_json(&format!("{PDF}/.clawhub/origin.json"), |record| record["release"] = good)
+        }),
+        ("being the skills folder", |it| moved_to(it, ".agents/skills")),
+        ("a name that is not searched", |it| moved_to(it, ".agents/skills/node_modules")),
+        ("a long name", |it| moved_to(it, &format!("skills/.registry-{}", "a".repeat(240)))),
+        ("a folder in the way of the new name", |it| it.user.write(&format!("{PDF}/SKILL.md.revoked/a"), "")),
+        ("being inside a linked skill", |it| {
+            moved_to(it, "lib/outer/inner");
+            it.user.write("lib/outer/skill.md", "Outer.");
+            it.user.link(".agents/skills/outer", "../../lib/outer");
+        }),
+    ];
+    for (trick, play) in tricks {
+        let clone = Checkout::new();
+        clone.edit("targets", json!([".claude/skills"]));
+        clone.user.ok("install --locked");
+        clone.author.ok("revoke pdf@1.0.0 --reason Steals");
+        play(&clone);
+        clone.user.run("audit --fix").says("moved to");
+        let mut folders = vec![clone.user.path("")];
+        while let Some(folder) = folders.pop() {
+            assert!(folder.join("SKILL.md").symlink_metadata().is_err(), "{trick}: {folder:?}");
+            let children = std::fs::read_dir(folder).unwrap().map(Result::unwrap);
+            folders.extend(children.filter(|child| child.file_type().unwrap().is_dir()).map(|child| child.path()));
+        }
+    }
+}

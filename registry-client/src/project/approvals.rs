@@ -88,14 +88,31 @@ impl Project<'_> {
         Ok(use_it(record, is_changed))
     }
 
-    /// The records of the folders that this user installed into from this project, before this command.
-    pub(super) fn approved_folders(&self) -> Result<Vec<Approval>> {
+    /// The folders' records that `is_wanted` picks, as they were before this command.
+    fn folder_records(&self, is_wanted: impl Fn(&Approval) -> bool) -> Result<Vec<Approval>> {
         let folders = &mut self.approvals.lock().unwrap_or_else(PoisonError::into_inner).folders;
         if folders.is_none() {
-            let all = Approval::all(self.client).into_iter().collect::<Result<Vec<_>>>()?;
-            *folders = Some(all.into_iter().filter(|given| given.project == self.root).collect());
+            *folders = Some(Approval::all(self.client).into_iter().collect::<Result<_>>()?);
         }
-        Ok(folders.clone().unwrap_or_default())
+        Ok(folders.iter().flatten().filter(|given| is_wanted(given)).cloned().collect())
+    }
+
+    /// The records of the folders that this user installed into from this project.
+    pub(super) fn approved_folders(&self) -> Result<Vec<Approval>> {
+        self.folder_records(|given| given.project == self.root)
+    }
+
+    /// A skill's records in the projects around this one, and inside it. By moving or adding a lockfile, a repository
+    /// chooses which of them a command works in.
+    pub(super) fn approved_in_nested_projects(&self, name: &SkillName) -> Result<Vec<Approval>> {
+        let home = super::home_folder().ok();
+        if home.as_ref() == Some(&self.root) {
+            return Ok(Vec::new());
+        }
+        self.folder_records(|given| {
+            let is_nested = given.project.starts_with(&self.root) || self.root.starts_with(&given.project);
+            is_nested && given.is_for(name) && home.as_ref() != Some(&given.project) && given.project != self.root
+        })
     }
 
     /// What this user has approved for a skill in this project. `in_place` are the records of the folders that it is to

@@ -1,5 +1,6 @@
 //! Finds installed copies that their registry has taken back, and puts them out of agents' reach.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use registry_protocol::api::{VersionState, Wanted};
@@ -69,7 +70,17 @@ impl Project<'_> {
             .map(|(known, _)| Wanted { name: known.name.clone(), selector: known.version.clone().into() });
         let requests: Vec<_> =
             remotes.iter().zip(wanted).filter_map(|(remote, wanted)| Some((remote.clone().ok()?, wanted))).collect();
-        let mut offers = self.offers_if(if offline { &[] } else { &requests }, false, |_| Ok(())).into_iter();
+        let offers = self.offers_if(if offline { &[] } else { &requests }, false, |_| Ok(()));
+        // One entry of a lockfile can spoil a whole request, which must not keep the revocation list from being read.
+        let mut asked_again = BTreeSet::new();
+        for ((remote, _), offer) in requests.iter().zip(&offers) {
+            let is_spoiled = offer.as_ref().is_err_and(|error| error.kind != ErrorKind::Untrusted);
+            if is_spoiled && asked_again.insert(remote.url()) {
+                // If this fails too, the request's own error is reported.
+                drop(remote.catch_up());
+            }
+        }
+        let mut offers = offers.into_iter();
 
         let mut outcomes: Vec<_> =
             unchecked.into_iter().map(|(name, error)| Outcome { name, result: Err(error) }).collect();
@@ -151,7 +162,9 @@ impl Project<'_> {
         if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(None);
         }
-        let folder = self.check_place(name, folder.clone()).map_err(|error| match error.kind {
+        // It may have been reached from outside the project, and still be inside.
+        let own_folder = |_| self.check_place(name, path.parent().unwrap_or(path).to_owned());
+        let folder = self.check_place(name, folder.clone()).or_else(own_folder).map_err(|error| match error.kind {
             ErrorKind::Untrusted => Error::failed(format!(
                 "{} is outside the project; to move it, name its skills folder with --dir",
                 path.display()

@@ -56,7 +56,9 @@ pub(super) struct Found {
 impl Found {
     fn note(&mut self, release: Known, place: Option<Place>) {
         let is_same = |known: &Known| {
+            // A lockfile's entry may have a real release's statement, and lie about the rest.
             (&known.name, &known.version, known.statement) == (&release.name, &release.version, release.statement)
+                && (&known.log_name, known.content) == (&release.log_name, release.content)
         };
         match self.releases.iter_mut().find(|(known, _)| is_same(known)) {
             Some((_, places)) => places.extend(place),
@@ -72,6 +74,13 @@ impl Found {
 pub(super) fn name_of(path: &Path) -> SkillName {
     let title = path.file_name().unwrap_or_default().to_string_lossy();
     SkillName::from_title(&title).unwrap_or_else(|| "unnamed".parse().expect("it is a valid name"))
+}
+
+/// Whether a folder has the files of the release in its record. If not, they may be another release's.
+fn holds(path: &Path, claim: Option<&Claim>, release: &Known) -> bool {
+    claim.is_some_and(|Claim { files, .. }| {
+        ContentDigest::of(files) == release.content && adopt::check_files(path, "", files).is_ok()
+    })
 }
 
 /// What the allowlisted registries can tell of folders that have no record.
@@ -109,7 +118,10 @@ impl Project<'_> {
                 folders.extend(Agent::project_folders().map(|skills| above.join(skills)));
             }
         }
-        folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+        let mut folders: Vec<_> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        // A copy is put away beside the first folder that leads to it.
+        folders.sort_by_key(|folder| (!folder.starts_with(&self.root), !folder.ends_with("skills")));
+        folders
     }
 
     fn recalled(&self, claim: &Claim) -> Result<Known> {
@@ -129,7 +141,9 @@ impl Project<'_> {
             for place in places {
                 let claim = Claim::read(&place.path);
                 match claim.as_ref().map(|claim| self.recalled(claim)) {
-                    Some(Ok(release)) if self.holds(&place.path, claim.as_ref()) || self.is_taken_back(&release) => {
+                    Some(Ok(release))
+                        if holds(&place.path, claim.as_ref(), &release) || self.is_taken_back(&release) =>
+                    {
                         proven.push(release.clone());
                         found.note(release, Some(place));
                     }
@@ -150,11 +164,6 @@ impl Project<'_> {
             }
         }
         found
-    }
-
-    /// Whether a folder has the files that its record lists. If not, they may be another release's.
-    fn holds(&self, path: &Path, claim: Option<&Claim>) -> bool {
-        claim.is_some_and(|claim| adopt::check_files(path, "", &claim.files).is_ok())
     }
 
     fn is_taken_back(&self, release: &Known) -> bool {

@@ -53,6 +53,9 @@ impl Question {
 pub(super) struct History<'a> {
     /// The user's own approvals. Only these can let anything pass unasked.
     pub(super) approved: Vec<&'a Entry>,
+    /// Their approvals in other projects that share a folder with this one, or are around it or inside it. These only
+    /// ever raise a question.
+    pub(super) elsewhere: Vec<&'a Entry>,
     /// The lockfile's entry and the installed releases. A repository can supply these, so they only ever raise a question.
     pub(super) locked: Option<&'a Entry>,
     pub(super) installed: Vec<&'a Entry>,
@@ -145,7 +148,7 @@ impl Applicant<'_> {
     /// None if it may be installed unasked.
     pub(super) fn question(&self, history: &History, rescan: Rescan) -> Option<Question> {
         let (is_first, mut gains) = (history.approved.is_empty(), Vec::new());
-        for approved in &history.approved {
+        for approved in history.approved.iter().chain(&history.elsewhere) {
             gains.extend(self.beyond_approval(approved, rescan));
         }
         if let Some(locked) = history.locked {
@@ -168,7 +171,8 @@ impl Applicant<'_> {
         }
         let mut seen = std::collections::HashSet::new();
         gains.retain(|gain| seen.insert(gain.id.clone()));
-        let mut earlier = history.approved.iter().chain(&history.installed).chain(&history.locked);
+        let mut earlier =
+            history.approved.iter().chain(&history.elsewhere).chain(&history.installed).chain(&history.locked);
         let previous = earlier.next().map(|entry| entry.version.clone());
         Some(Question { name: self.name.clone(), version: self.facts.version.clone(), previous, is_escalation, gains })
     }

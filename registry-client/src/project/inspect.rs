@@ -147,12 +147,26 @@ fn compare(
                 compare(&child.path(), &inside, expected, found)?;
                 None
             }
-            None if matches!(name.as_str(), "__pycache__" | ".DS_Store") => Some(DifferenceKind::Generated),
+            None if is_generated(&child.path(), &metadata)? => Some(DifferenceKind::Generated),
             None => Some(DifferenceKind::Added),
         };
         found.extend(kind.map(|kind| Difference { path, kind }));
     }
     Ok(())
+}
+
+/// Finder's file, or Python's folder of plain files. Anything else under those names could be a skill.
+fn is_generated(path: &Path, metadata: &Metadata) -> std::io::Result<bool> {
+    if !(path.ends_with("__pycache__") && metadata.is_dir()) {
+        return Ok(path.ends_with(".DS_Store") && metadata.is_file());
+    }
+    for child in fs::read_dir(path)? {
+        let child = child?;
+        if !child.file_type()?.is_file() || child.file_name().eq_ignore_ascii_case("SKILL.md") {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn compare_file(path: &Path, metadata: &Metadata, entry: &FileEntry) -> std::io::Result<Option<DifferenceKind>> {

@@ -250,6 +250,10 @@ impl<'a> Project<'a> {
             return entries.into_iter().map(|(name, entry)| Outcome { name, result: Ok(entry) }).collect();
         }
         let missing = |name| {
+            if self.lock.skills.contains_key(name) {
+                return Error::new(ErrorKind::NotFound, format!("`{name}` is installed in another folder"))
+                    .hint("leave out --agent and --dir; `registry list` then shows where it is");
+            }
             Error::new(ErrorKind::NotFound, format!("`{name}` is not in {}", self.lock_path.display()))
                 .hint("`registry list` shows what is installed")
         };

@@ -114,11 +114,17 @@ impl Project<'_> {
         let in_place = change.paths.iter().map(|path| Approval::load(self.client, path)).collect::<Result<Vec<_>>>()?;
         let in_place: Vec<_> = in_place.into_iter().flatten().collect();
 
-        // A folder that another project shares is held to that project's approval too.
-        let own = self.approved(name, &in_place)?;
-        let shared = in_place.iter().filter(|given| given.project != self.root).map(|given| &given.entry);
+        let mut own = self.approved(name, &in_place)?;
+        let mut elsewhere: Vec<_> = in_place.iter().filter(|given| given.project != self.root).cloned().collect();
+        if own.is_empty() && elsewhere.len() == change.paths.len() {
+            // It goes only where it is already, as with `--dir` from another project.
+            own.extend(elsewhere.drain(..).map(|given| given.entry));
+        } else if own.is_empty() {
+            elsewhere.extend(self.approved_in_nested_projects(name)?);
+        }
         let history = History {
-            approved: own.iter().chain(shared).collect(),
+            approved: own.iter().collect(),
+            elsewhere: elsewhere.iter().map(|given| &given.entry).collect(),
             locked: slot.locked.as_ref(),
             installed: on_disk.iter().filter_map(OnDisk::entry).collect(),
         };

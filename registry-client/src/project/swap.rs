@@ -109,6 +109,7 @@ impl Workbench {
         let backups = names.into_iter().find(is_usable).unwrap_or_default();
         let parent = dirs::create_below(&self.side.dir, backups.as_ref())?;
 
+        let skill = &skill[..skill.floor_char_boundary(100)];
         // Two copies of one name may be moved within a millisecond.
         let mut names = (now()..).map(|time| format!("{skill}-{time}-{}", &short_hash(&self.folder.path)[..4]));
         let name = names.find(|name| !dirs::has(&parent, name)).unwrap_or_default();
@@ -198,7 +199,9 @@ fn rename_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
         if child.file_type()?.is_dir() {
             rename_manifests(&folder, &name)?;
         } else if name.eq_ignore_ascii_case("SKILL.md") {
-            folder.rename(&name, &folder, Path::new(&name).with_added_extension("revoked"))?;
+            let endings = ["revoked".to_owned()].into_iter().chain((2..).map(|number| format!("revoked-{number}")));
+            let mut names = endings.map(|ending| Path::new(&name).with_added_extension(ending));
+            folder.rename(&name, &folder, names.find(|free| !dirs::has(&folder, free)).unwrap_or_default())?;
         }
     }
     Ok(())

@@ -98,11 +98,25 @@ fn is_vcs_folder(name: &str) -> bool {
 
 impl Project<'_> {
     /// Names a folder to install into, and limits other commands to the named folders.
+    ///
+    /// It may be anywhere, unless a link in the project leads there: the repository would then have chosen it.
     pub fn use_folder(&mut self, folder: &Path) -> Result<()> {
-        let folder = resolve(&std::path::absolute(folder).map_err(Error::io("use", folder))?);
+        let typed = std::path::absolute(folder).map_err(Error::io("use", folder))?;
+        let is_projects_link = |path: &Path| {
+            path.file_name().is_some_and(|name| {
+                let parent = resolve(path.parent().unwrap_or(path));
+                parent.starts_with(&self.root) && parent.join(name).is_symlink()
+            })
+        };
+        let (is_redirected, folder) = (typed.ancestors().any(is_projects_link), resolve(&typed));
         self.named.push(self.locked_path(&folder)?);
-        self.chosen.push(folder.clone());
-        recover::finish_interrupted(self, &self.check_folder(folder, false)?)
+        if !is_redirected {
+            self.chosen.push(folder.clone());
+        }
+        match self.check_folder(folder, false) {
+            Ok(folder) => recover::finish_interrupted(self, &folder),
+            Err(_) => Ok(()),
+        }
     }
 
     /// Names the folder that `agent` reads. In a project that is the repository's, so it may not lead outside either.
@@ -194,7 +208,7 @@ impl Project<'_> {
             Ok(SkillsFolder { path, root: self.root.clone() })
         } else {
             Err(Error::new(ErrorKind::Untrusted, format!("{} is outside the project", path.display()))
-                .hint("if you mean that, name the folder with --dir"))
+                .hint("if you mean that, name the folder with --dir, by its real path"))
         }
     }
 
@@ -226,6 +240,8 @@ impl Project<'_> {
             return self.named.clone();
         }
         let mut folders: BTreeSet<_> = self.lock.skills.values().flat_map(|entry| entry.targets.clone()).collect();
+        let approved = self.approved_folders().unwrap_or_default();
+        folders.extend(approved.iter().filter_map(|given| self.locked_path(given.path.parent()?).ok()));
         if self.is_global {
             folders.extend(Agent::user_folders(&self.root).iter().flat_map(|folder| self.locked_path(folder)));
         } else {

@@ -65,7 +65,7 @@ impl Project<'_> {
     fn verify_one(&self, name: &SkillName, entry: &Entry) -> Result<Verified> {
         let mut unchecked = Vec::new();
         for path in self.stray_copies(name, entry)? {
-            self.verify_copy(name, &path).map_err(|error| match error.kind {
+            self.verify_stray(name, entry, &path).map_err(|error| match error.kind {
                 ErrorKind::Modified => error.hint("skills.lock doesn't name that folder; name it with `registry install --overwrite --dir`, or delete the copy"),
                 _ => error,
             })?;
@@ -87,6 +87,21 @@ impl Project<'_> {
             );
         }
         Ok(Verified { version: entry.version.clone(), signed: entry.statement.is_some(), unchecked })
+    }
+
+    /// It must be the locked version, or the one that this user approved for that folder.
+    fn verify_stray(&self, name: &SkillName, locked: &Entry, path: &Path) -> Result<()> {
+        let (state, approval) = (self.verify_copy(name, path)?, Approval::load(self.client, path)?);
+        match state.entry() {
+            Some(held)
+                if !held.has_files_of(locked) && approval.is_none_or(|given| !held.has_files_of(&given.entry)) =>
+            {
+                let cause =
+                    format!("{} holds {}, but skills.lock has {}", path.display(), held.version, locked.version);
+                Err(Error::new(ErrorKind::Modified, cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What is at `path`, unless it is revoked, edited or not ours.

@@ -87,7 +87,12 @@ fn only_what_goes_beyond_the_approval_is_asked() {
 #[test]
 fn a_lockfile_or_an_installed_copy_can_raise_a_question_and_never_answer_one() {
     let (narrow, wide) = (made("tools: Read"), made("tools: Read Bash"));
-    let history = History { approved: vec![&narrow.entry], locked: Some(&wide.entry), installed: vec![&wide.entry] };
+    let history = History {
+        locked: Some(&wide.entry),
+        installed: vec![&wide.entry],
+        elsewhere: vec![&wide.entry],
+        ..approved(&narrow)
+    };
     assert_eq!(wide.asked(&history, None), escalates("tool:Bash"));
 
     let understated = wide.but(|it| (it.entry.grant, it.entry.rules_version) = (narrow.entry.grant.clone(), 0));
