@@ -66,7 +66,10 @@ pub struct Provenance {
 impl std::fmt::Display for Provenance {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} of {} at {}", self.workflow, self.repository, self.git_ref)?;
-        self.commit.iter().try_for_each(|commit| write!(f, " ({commit:.12})"))
+        if let Some(commit) = &self.commit {
+            write!(f, " ({commit:.12})")?;
+        }
+        Ok(())
     }
 }
 
@@ -90,6 +93,9 @@ impl Import {
 impl std::fmt::Display for Import {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.source)?;
-        self.revision.iter().try_for_each(|revision| write!(f, " at {revision}"))
+        if let Some(revision) = &self.revision {
+            write!(f, " at {revision}")?;
+        }
+        Ok(())
     }
 }

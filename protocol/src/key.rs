@@ -69,7 +69,11 @@ impl FromStr for RegistryKey {
             let (id, encoded) = rest.split_once('+')?;
             let bytes = BASE64_STANDARD.decode(encoded).ok()?;
             let key = VerifyingKey::try_from(bytes.strip_prefix(&[ED25519])?).ok()?;
-            Some(Self { name: name.to_owned(), key }).filter(|key| is_log_name(name) && key.id() == id)
+            let key = Self { name: name.to_owned(), key };
+            if !is_log_name(name) || key.id() != id {
+                return None;
+            }
+            Some(key)
         };
         parse().ok_or_else(|| {
             InvalidValue::new(

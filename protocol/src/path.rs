@@ -26,7 +26,14 @@ fn check(path: &str) -> Result<(), &'static str> {
     if path.starts_with('/') || matches!(path.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', b':', b'/', ..]) {
         return Err("it is absolute");
     }
-    path.split('/').try_for_each(|part| match part {
+    for part in path.split('/') {
+        check_part(part)?;
+    }
+    Ok(())
+}
+
+fn check_part(part: &str) -> Result<(), &'static str> {
+    match part {
         ".." => Err("`..` leaves the skill's folder"),
         "" | "." => Err("it has an empty part"),
         _ if part.contains(crate::is_hidden) => Err("it holds a control or invisible character"),
@@ -37,7 +44,7 @@ fn check(path: &str) -> Result<(), &'static str> {
         _ if is_windows_device(part) => Err("Windows keeps that name for a device"),
         _ if is_windows_short_name(part) => Err("Windows may take it for the short name of another file"),
         _ => Ok(()),
-    })
+    }
 }
 
 fn stem(part: &str) -> &str {

@@ -170,8 +170,9 @@ impl VerifiedRelease {
         if release.name != *name || !selector.allows(&release.version) {
             return Err(VerifyError::OtherRelease { asked: format!("{name}@{selector}"), signed: release.label() });
         }
-        let is_theirs = |author: &crate::AuthorSignature| author.is_for(name, &release.version, release.content_digest);
-        if !release.attribution.author.as_ref().is_none_or(is_theirs) {
+        if let Some(author) = &release.attribution.author
+            && !author.is_for(name, &release.version, release.content_digest)
+        {
             return Err(VerifyError::Author);
         }
         Ok(Self { release, envelope })

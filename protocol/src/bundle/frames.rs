@@ -86,13 +86,20 @@ impl<R: Read> Unpacker<R> {
         let mut summed = header.clone();
         summed.set_cksum();
         let is_whole = header.cksum().ok() == summed.cksum().ok() && header.entry_type().is_file();
-        let path = String::from_utf8(header.path_bytes().into_owned()).ok().filter(|_| is_whole);
-        path.zip(header.entry_size().ok()).ok_or_else(|| BundleError::Damaged(format!("no file starts at byte {at}")))
+        if is_whole
+            && let Ok(path) = String::from_utf8(header.path_bytes().into_owned())
+            && let Ok(length) = header.entry_size()
+        {
+            return Ok((path, length));
+        }
+        Err(BundleError::Damaged(format!("no file starts at byte {at}")))
     }
 
     pub(super) fn body(&mut self, path: &str, length: u64, most: u64) -> Result<Vec<u8>, BundleError> {
-        let length = usize::try_from(length).ok().filter(|_| length <= most);
-        let body = self.take(length.ok_or_else(|| BundleError::Damaged(format!("{path} is over {most} bytes")))?)?;
+        let body = match usize::try_from(length) {
+            Ok(size) if length <= most => self.take(size)?,
+            _ => return Err(BundleError::Damaged(format!("{path} is over {most} bytes"))),
+        };
         self.take(padding(body.len()))?;
         Ok(body)
     }

@@ -178,12 +178,17 @@ impl<R: Read> Reader<R> {
 
     fn hashes(&mut self, path: &str, bytes: &[u8]) -> Result<Item> {
         let (hashes, rest) = bytes.as_chunks::<32>();
-        let state = self.hashes.as_mut().filter(|_| rest.is_empty()).ok_or_else(|| misplaced(path))?;
+        if !rest.is_empty() {
+            return Err(misplaced(path));
+        }
+        let state = self.hashes.as_mut().ok_or_else(|| misplaced(path))?;
         let (first, hashes): (_, Vec<_>) = (state.read, hashes.iter().copied().map(Hash::from_bytes).collect());
         state.read = self.head.size - spend(self.head.size - first, hashes.len(), path)?;
-        for hash in hashes.iter().filter(|_| self.header.first_hash == 0) {
-            state.replay.push(*hash);
-            state.met_known |= self.known.head().is_some_and(|known| state.replay.matches(known));
+        if self.header.first_hash == 0 {
+            for hash in &hashes {
+                state.replay.push(*hash);
+                state.met_known |= self.known.head().is_some_and(|known| state.replay.matches(known));
+            }
         }
         Ok(Item::Hashes(first, hashes))
     }
@@ -206,9 +211,10 @@ impl<R: Read> Reader<R> {
             return Err(misplaced(path));
         }
         let open = |inclusion: Inclusion| {
-            let leaf =
-                if inclusion.is_under(&self.head) { Leaf::parse(&inclusion.leaf) } else { Err(VerifyError::Leaves) };
-            let leaf = leaf.map_err(unverified(path))?;
+            if !inclusion.is_under(&self.head) {
+                return Err(unverified(path)(VerifyError::Leaves));
+            }
+            let leaf = Leaf::parse(&inclusion.leaf).map_err(unverified(path))?;
             if leaf.event.skill() == name.as_ref() { Ok((inclusion, leaf)) } else { Err(misplaced(path)) }
         };
         let leaves = leaves.into_iter().map(open).collect::<Result<Vec<_>>>()?;
@@ -232,5 +238,8 @@ impl<R: Read> Reader<R> {
 }
 
 fn spend(room: u64, count: usize, path: &str) -> Result<u64> {
-    room.checked_sub(count as u64).filter(|_| count > 0).ok_or_else(|| misplaced(path))
+    if count == 0 {
+        return Err(misplaced(path));
+    }
+    room.checked_sub(count as u64).ok_or_else(|| misplaced(path))
 }

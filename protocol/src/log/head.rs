@@ -50,13 +50,21 @@ impl Head {
     /// The head in `checkpoint`, if `key` signed it. Further extension lines are ignored.
     pub(super) fn open(checkpoint: &str, key: &RegistryKey) -> Option<Self> {
         let note = Note::from_bytes(checkpoint.as_bytes()).ok()?;
-        note.verify(&VerifierList::new(vec![Box::new(NoteKey(key.clone()))]))
-            .ok()
-            .filter(|(ours, _)| !ours.is_empty())?;
+        let verifiers = VerifierList::new(vec![Box::new(NoteKey(key.clone()))]);
+        let (verified, _) = note.verify(&verifiers).ok()?;
+        if verified.is_empty() {
+            return None;
+        }
         let mut lines = std::str::from_utf8(note.text()).ok()?.lines();
-        lines.next().filter(|name| *name == key.name())?;
+        if lines.next()? != key.name() {
+            return None;
+        }
+        let size: u64 = lines.next()?.parse().ok()?;
+        if size > super::tree::MOST_LEAVES {
+            return None;
+        }
         Some(Self {
-            size: lines.next()?.parse().ok().filter(|size| *size <= super::tree::MOST_LEAVES)?,
+            size,
             root: Hash::from_bytes(BASE64_STANDARD.decode(lines.next()?).ok()?.try_into().ok()?),
             time: lines.next()?.strip_prefix("time ")?.parse().ok()?,
             revocations: lines.next()?.strip_prefix("revocations ")?.parse().ok()?,

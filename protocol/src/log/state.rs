@@ -196,7 +196,10 @@ impl LogState {
     ) -> Result<VerifiedRelease, VerifyError> {
         let key = self.keys().rfind(|key| envelope.open(key).is_ok()).ok_or(VerifyError::Signature)?;
         VerifiedRelease::verify(envelope.clone(), key, name, selector)?;
-        let inclusion = inclusion.filter(|inclusion| inclusion.is_under(head)).ok_or(VerifyError::NotLogged)?;
+        let Some(inclusion) = inclusion else { return Err(VerifyError::NotLogged) };
+        if !inclusion.is_under(head) {
+            return Err(VerifyError::NotLogged);
+        }
         self.verify_at(inclusion.index, &Leaf::parse(&inclusion.leaf)?, envelope)
     }
 

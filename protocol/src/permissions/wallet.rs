@@ -23,7 +23,8 @@ impl std::str::FromStr for Amount {
         if text.is_empty() || !text.bytes().all(|b| b.is_ascii_digit()) {
             return Err(crate::InvalidValue::new("amount", text, "write a whole number of base units, in quotes"));
         }
-        let digits = Some(text.trim_start_matches('0')).filter(|digits| !digits.is_empty()).unwrap_or("0");
+        let trimmed = text.trim_start_matches('0');
+        let digits = if trimmed.is_empty() { "0" } else { trimmed };
         Ok(Self { length: digits.len(), digits: digits.to_owned() })
     }
 }
