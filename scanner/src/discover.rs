@@ -30,8 +30,11 @@ pub fn find_skills(path: &Path, as_tree: bool) -> Result<Vec<FoundSkill>, ReadEr
         // Naming the manifest means the skill that it is in.
         let is_manifest =
             path.is_file() && path.file_name().is_some_and(|name| is_manifest_name(&name.to_string_lossy()));
-        let folder = path.parent().filter(|_| is_manifest).map(|parent| Path::new(".").join(parent));
-        found.push(FoundSkill { path: folder.unwrap_or_else(|| path.to_owned()), category: None, installed: false });
+        let path = match path.parent() {
+            Some(parent) if is_manifest => Path::new(".").join(parent),
+            _ => path.to_owned(),
+        };
+        found.push(FoundSkill { path, category: None, installed: false });
     }
     Ok(found)
 }
@@ -52,7 +55,8 @@ fn search(folder: &Path, category: Option<&str>, found: &mut Vec<FoundSkill>) ->
                 [".clawhub", ".clawdhub"].iter().any(|record| path.join(record).join("origin.json").exists());
             found.push(FoundSkill { path, category: category.map(str::to_owned), installed });
         } else {
-            search(&path, Some(name.as_str()).filter(|name| *name != "skills" && !name.starts_with('.')), found)?;
+            let category = if name == "skills" || name.starts_with('.') { None } else { Some(name.as_str()) };
+            search(&path, category, found)?;
         }
     }
     Ok(())

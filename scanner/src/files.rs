@@ -122,7 +122,9 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<Skill
         let is_key_store = matches!(path.extension().as_str(), "p12" | "pfx" | "ppk" | "jks");
         if is_key_store || matches!(name.as_str(), "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519") {
             findings.add(&PRIVATE_KEY, here());
-        } else if let Some(key) = memmem::find(&file.bytes, b"PRIVATE KEY").and_then(|_| PEM_KEY.find(&file.bytes)) {
+        } else if memmem::find(&file.bytes, b"PRIVATE KEY").is_some()
+            && let Some(key) = PEM_KEY.find(&file.bytes)
+        {
             findings.add(&PRIVATE_KEY, here().line(line_at(&file.bytes, key.start())));
         }
         match name.as_str() {

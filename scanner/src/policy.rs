@@ -126,7 +126,9 @@ impl Policy {
     /// The policy for an archive that a registry accepted: its overrides, and the highest limits that it could have.
     pub fn for_release(overrides: BTreeMap<String, Severity>) -> Self {
         let mut limits = Limits::default();
-        named_limits(&mut limits).into_iter().for_each(|(_, limit)| *limit *= CEILING);
+        for (_, limit) in named_limits(&mut limits) {
+            *limit *= CEILING;
+        }
         Self { limits, overrides, ..Self::default() }
     }
 

@@ -50,8 +50,11 @@ impl SkillTree {
     /// Why the `skills` command line would drop the skill without a word, if it would.
     #[doc(hidden)]
     pub fn skills_cli_obstacle(&self) -> Option<&'static str> {
+        if self.0.len() > 1000 {
+            return Some("it has more than 1,000 files");
+        }
         let text = self.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
-        (self.0.len() > 1000).then_some("it has more than 1,000 files").or_else(|| crate::manifest::strict_fault(text))
+        crate::manifest::strict_fault(text)
     }
 
     pub fn entries(&self) -> Vec<FileEntry> {

@@ -45,10 +45,14 @@ fn applies_to(clause: &Clause, language: Language) -> bool {
 /// Whether a shell would run what was seen, which it doesn't in a comment or in quotes.
 fn is_command(text: &Text, at: &Sighting) -> bool {
     let before = &text.exact.as_bytes()[text.lines[at.line].range.start..at.range.start];
-    let open_quote = before.iter().fold(None, |open, byte| match open {
-        None => Some(*byte).filter(|byte| matches!(byte, b'"' | b'\'')),
-        Some(quote) => Some(quote).filter(|quote| quote != byte),
-    });
+    let mut open_quote = None;
+    for &byte in before {
+        match open_quote {
+            None if matches!(byte, b'"' | b'\'') => open_quote = Some(byte),
+            Some(quote) if quote == byte => open_quote = None,
+            _ => {}
+        }
+    }
     open_quote.is_none() && !text.line(at.line).starts_with('#')
 }
 

@@ -86,7 +86,9 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, Vec<u8>)> {
             }
             let (start, length) = (at, run_length(&bytes[at..]));
             at += length.max(1);
-            if let Some(decoded) = (length >= SHORTEST_RUN).then(|| decode(&bytes[start..at])).flatten() {
+            if length >= SHORTEST_RUN
+                && let Some(decoded) = decode(&bytes[start..at])
+            {
                 return Some((start, decoded));
             }
         }

@@ -99,7 +99,11 @@ impl Budget {
         let outcome = reader.take(self.bytes.saturating_add(1)).read_to_end(&mut bytes);
         let left = self.bytes.checked_sub(bytes.len() as u64);
         self.bytes = left.unwrap_or(0);
-        outcome.and(left.map(|_| bytes).ok_or_else(spent))
+        outcome?;
+        if left.is_none() {
+            return Err(spent());
+        }
+        Ok(bytes)
     }
 
     /// Adds an archive's files, with their names, to `files`. After an error, it holds those read so far.

@@ -37,7 +37,10 @@ const FILE_ENDINGS: &[&str] =
 fn host_of(authority: &str) -> Option<String> {
     let address = authority.rsplit('@').next().unwrap_or_default();
     if let Some((inside, _)) = address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        return Some(format!("[{inside}]")).filter(|_| inside.len() < 46 && inside.contains(':'));
+        if inside.len() >= 46 || !inside.contains(':') {
+            return None;
+        }
+        return Some(format!("[{inside}]"));
     }
     let is_literal = |label: &str| label.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
     let name = address.split(':').next().unwrap_or_default().trim_end_matches(['.', ']', '*']);
@@ -48,7 +51,11 @@ fn host_of(authority: &str) -> Option<String> {
         .unwrap_or(name);
     let labels: Vec<_> = name.split('.').map(|label| if is_literal(label) { label } else { "*" }).collect();
     let is_named = labels.last().is_some_and(|last| !matches!(*last, "*" | "")) && name.len() <= 253;
-    is_named.then(|| labels.join(".")).filter(|host| !NAMESPACES.contains(&host.as_str()))
+    if !is_named {
+        return None;
+    }
+    let host = labels.join(".");
+    if NAMESPACES.contains(&host.as_str()) { None } else { Some(host) }
 }
 
 /// `line` is in lowercase.

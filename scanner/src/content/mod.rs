@@ -105,7 +105,9 @@ pub(crate) fn check<'p>(
         let language = Language::of(path.as_str(), &file.bytes, file.executable);
         inspector.bytes(&file.bytes, Source { path: path.as_str(), language, encoded_at: None, depth: 0 });
     }
-    snippets.iter().for_each(|snippet| inspector.snippet(snippet));
+    for snippet in snippets {
+        inspector.snippet(snippet);
+    }
     if inspector.observed.overflowed {
         let all_files = registry_protocol::ContentDigest::of(&tree.entries()).to_string();
         let hit = Hit { matched: &all_files, ..Hit::default() };
@@ -130,7 +132,8 @@ impl Inspector<'_, '_> {
         let is_file = source.encoded_at.is_none();
         let has_compiled_name =
             [".pyc", ".pyo", ".jsc"].iter().any(|ending| source.path.to_ascii_lowercase().ends_with(ending));
-        match Format::of(bytes).or(has_compiled_name.then_some(Format::Compiled)) {
+        match Format::of(bytes) {
+            None if has_compiled_name => self.flag(&COMPILED_CODE, bytes, source, None),
             Some(Format::Compiled) => self.flag(&COMPILED_CODE, bytes, source, None),
             Some(format @ (Format::Zip | Format::Gzip | Format::Tar)) => self.archive(format, bytes, source),
             Some(Format::Sealed) => {
@@ -151,7 +154,10 @@ impl Inspector<'_, '_> {
             }
         }
         let text = Text::new(&text);
-        if let Some(line) = text.padded.filter(|_| is_file && !is_binary) {
+        if is_file
+            && !is_binary
+            && let Some(line) = text.padded
+        {
             self.findings.add(&PADDING, Hit::at(source.path).line(line));
         }
         self.observed.read(&text, source.language, source.path, source.encoded_at);
@@ -232,8 +238,10 @@ impl Inspector<'_, '_> {
             encoded_at: None,
             depth: 0,
         };
-        for index in (0..text.lines.len()).filter(|_| snippet.runs) {
-            self.observed.read_code(text.line(index), text.lower_line(index), true, path, snippet.line);
+        if snippet.runs {
+            for index in 0..text.lines.len() {
+                self.observed.read_code(text.line(index), text.lower_line(index), true, path, snippet.line);
+            }
         }
         if snippet.starts_program {
             self.observed.starts_programs(path, snippet.line);

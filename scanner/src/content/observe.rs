@@ -216,18 +216,33 @@ impl Observed {
         if WHOLE_ENVIRONMENT.is_match(lower.as_bytes()) {
             self.record(Capability::every_secret(), path, line);
         }
-        hosts::named_in(lower).iter().for_each(|host| self.add(CapabilityKind::Host, host, path, line));
-        let patterns = is_shell.then(|| &*SHELL_VARIABLE).into_iter().chain([&*PROGRAM_VARIABLE]);
-        for found in patterns
-            .filter(|pattern| pattern.is_match(exact.as_bytes()))
-            .flat_map(|pattern| pattern.captures_iter(exact.as_bytes()))
-        {
-            let names = found.iter().skip(1).flatten().flat_map(|names| exact[names.range()].split([',', ' ', ':']));
-            names.filter(|name| is_secret(name)).for_each(|name| self.add(CapabilityKind::Secret, name, path, line));
+        for host in hosts::named_in(lower) {
+            self.add(CapabilityKind::Host, &host, path, line);
         }
+        if is_shell {
+            self.read_secrets(&SHELL_VARIABLE, exact, path, line);
+        }
+        self.read_secrets(&PROGRAM_VARIABLE, exact, path, line);
         if ANY_FILE.is_match(lower.as_bytes()) {
-            let used = EACH_FILE.iter().zip(FILES).filter(|(pattern, _)| pattern.is_match(lower.as_bytes()));
-            used.for_each(|(_, (_, name))| self.add(CapabilityKind::File, name, path, line));
+            for (pattern, (_, name)) in EACH_FILE.iter().zip(FILES) {
+                if pattern.is_match(lower.as_bytes()) {
+                    self.add(CapabilityKind::File, name, path, line);
+                }
+            }
+        }
+    }
+
+    /// Records each variable that `pattern` captures and whose name suggests a secret.
+    fn read_secrets(&mut self, pattern: &Regex, exact: &str, path: &str, line: u32) {
+        // Most lines have none, and testing for a match is cheaper than capturing.
+        if !pattern.is_match(exact.as_bytes()) {
+            return;
+        }
+        for found in pattern.captures_iter(exact.as_bytes()) {
+            let names = found.iter().skip(1).flatten().flat_map(|names| exact[names.range()].split([',', ' ', ':']));
+            for name in names.filter(|name| is_secret(name)) {
+                self.add(CapabilityKind::Secret, name, path, line);
+            }
         }
     }
 

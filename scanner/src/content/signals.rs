@@ -45,7 +45,9 @@ static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
     let (mut patterns, mut users) = (Vec::new(), BTreeMap::<Vec<u8>, Vec<usize>>::new());
     for (name, signal) in SIGNALS.iter() {
         for source in &signal.any {
-            literal_starts(source).into_iter().for_each(|start| users.entry(start).or_default().push(patterns.len()));
+            for start in literal_starts(source) {
+                users.entry(start).or_default().push(patterns.len());
+            }
             patterns.push(Pattern { name, signal, source, compiled: OnceLock::new() });
         }
     }
@@ -88,7 +90,10 @@ impl Pattern {
         let end = text.lines.get(index + 1).map_or(line.end, |next| next.range.end);
         let source = if self.signal.exact_case { &text.exact } else { &text.lower };
         let found = self.matches(&source.as_bytes()[line.start..end]).next()?;
-        (found.start < line.len()).then(|| line.start + found.start..line.start + found.end)
+        if found.start >= line.len() {
+            return None;
+        }
+        Some(line.start + found.start..line.start + found.end)
     }
 }
 
@@ -142,8 +147,10 @@ impl<'a> Sightings<'a> {
         candidates.confirmed.get_or_init(|| {
             let mut seen: Vec<Sighting> = Vec::new();
             for &(line, pattern) in &candidates.starts {
-                if seen.last().is_none_or(|last| last.line != line) {
-                    seen.extend(MATCHER.patterns[pattern].find(self.text, line).map(|range| Sighting { line, range }));
+                if seen.last().is_none_or(|last| last.line != line)
+                    && let Some(range) = MATCHER.patterns[pattern].find(self.text, line)
+                {
+                    seen.push(Sighting { line, range });
                 }
             }
             seen

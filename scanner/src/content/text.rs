@@ -35,7 +35,10 @@ fn lookalike(c: char) -> Option<char> {
 
 /// The ASCII character that a Unicode tag stands for. People see nothing; a model reads the letter.
 pub(super) fn untag(c: char) -> Option<char> {
-    ('\u{e0020}'..='\u{e007e}').contains(&c).then(|| char::from((c as u32 - 0xe0000) as u8))
+    if !('\u{e0020}'..='\u{e007e}').contains(&c) {
+        return None;
+    }
+    Some(char::from((c as u32 - 0xe0000) as u8))
 }
 
 fn push_plain(c: char, out: &mut String) {
@@ -74,7 +77,13 @@ fn push_words(line: &str, out: &mut String) -> usize {
         return line.len() - line.trim_ascii_start().len();
     }
     let mut plain = String::with_capacity(line.len());
-    line.chars().for_each(|c| if matches!(c, ' '..='~') { plain.push(c) } else { push_plain(c, &mut plain) });
+    for c in line.chars() {
+        if matches!(c, ' '..='~') {
+            plain.push(c);
+        } else {
+            push_plain(c, &mut plain);
+        }
+    }
     let (mut run, mut longest) = (0, 0);
     let start = out.len();
     for c in plain.chars() {
@@ -110,8 +119,10 @@ impl Text {
         for (number, line) in (1..).zip(source.lines()) {
             // A lone CR ends a line for Python, but not in an editor's count.
             for part in line.split('\r') {
-                if part.trim_start().starts_with("```") {
-                    open.take().into_iter().for_each(|line| text.close(line));
+                if part.trim_start().starts_with("```")
+                    && let Some(continued) = open.take()
+                {
+                    text.close(continued);
                 }
                 let before = text.exact.len();
                 let spaces = push_words(part, &mut text.exact);
@@ -124,7 +135,9 @@ impl Text {
                 }
             }
         }
-        open.into_iter().for_each(|line| text.close(line));
+        if let Some(continued) = open {
+            text.close(continued);
+        }
         text.lower = text.exact.to_ascii_lowercase();
         text
     }

@@ -32,12 +32,14 @@ pub(super) fn add(into: &mut Permissions, text: String) {
 
 pub(super) fn add_each(into: &mut Permissions, kind: &str, value: Option<&Value>) {
     match value.filter(|value| is_on(value)) {
-        Some(Value::Object(named)) => named.iter().for_each(|(name, value)| match value {
-            Value::Array(items) => {
-                items.iter().for_each(|item| add(into, format!("{kind} {name} {}", canonical(item))))
+        Some(Value::Object(named)) => {
+            for (name, value) in named {
+                let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                for item in items {
+                    add(into, format!("{kind} {name} {}", canonical(item)));
+                }
             }
-            _ => add(into, format!("{kind} {name} {}", canonical(value))),
-        }),
+        }
         Some(other) => add(into, format!("{kind} {}", canonical(other))),
         None => {}
     }
@@ -77,12 +79,17 @@ pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut 
     match parse_json(&file.bytes) {
         Ok(settings) => {
             // A file that is only for MCP may list its servers under `servers`, or at the top.
-            let bare = name.ends_with("mcp.json").then(|| settings.get("servers").unwrap_or(&settings));
-            for (kind, value) in
-                [("mcp", settings.get("mcpServers").or(bare)), ("hook", settings.get("hooks").filter(|_| is_loaded))]
-            {
-                add_each(into, kind, value);
-                value.into_iter().for_each(|value| snippets.settings(value, true));
+            let mut servers = settings.get("mcpServers");
+            if servers.is_none() && name.ends_with("mcp.json") {
+                servers = Some(settings.get("servers").unwrap_or(&settings));
+            }
+            if let Some(servers) = servers {
+                add_each(into, "mcp", Some(servers));
+                snippets.settings(servers, true);
+            }
+            if is_loaded && let Some(hooks) = settings.get("hooks") {
+                add_each(into, "hook", Some(hooks));
+                snippets.settings(hooks, true);
             }
         }
         Err(_) => add_unreadable(into, path, file),

@@ -20,7 +20,7 @@ pub(super) fn text(value: &Value) -> Option<String> {
         Value::Object(fields) => return fields.get("name").and_then(text),
         other => other.to_string(),
     };
-    Some(text).filter(|text| !text.is_empty())
+    if text.is_empty() { None } else { Some(text) }
 }
 
 fn first<'a>(mut places: impl Iterator<Item = &'a Map<String, Value>>, key: &str) -> Option<String> {
@@ -85,7 +85,9 @@ pub(super) fn check(document: &Document, manifest: &Manifest, folder: Option<&st
         }
         Some(_) => {}
     }
-    if let Some(version) = manifest.version.as_ref().filter(|version| Version::parse(version).is_err()) {
+    if let Some(version) = &manifest.version
+        && Version::parse(version).is_err()
+    {
         let reading = complete_version(version).map(|full| format!("The version `{version}` is read as {full}"));
         note(&VERSION_IRREGULAR, reading.unwrap_or_else(|error| error.to_string()));
     }

@@ -33,9 +33,8 @@ fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
         for pointer in pointers {
             let (key, inner) = pointer.split_once('.').map_or((*pointer, None), |(key, inner)| (key, Some(inner)));
             let value = inner.map_or(fields.get(key), |inner| fields.get(key)?.get(inner));
-            for item in
-                value.into_iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-            {
+            let Some(value) = value else { continue };
+            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
                 if !found.contains(item) {
                     found.push(item.clone());
                 }

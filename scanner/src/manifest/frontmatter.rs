@@ -72,9 +72,14 @@ pub(super) fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, serde_sap
 }
 
 fn parse_json5(text: &str) -> Option<Map<String, Value>> {
+    if let Ok(fields) = serde_json::from_str(text) {
+        return Some(fields);
+    }
     // The parser recurses without a limit. Brackets are counted, not matched, as a string could close them falsely.
-    let is_shallow = text.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count() <= 200;
-    serde_json::from_str(text).ok().or_else(|| is_shallow.then(|| json5::from_str(text).ok()).flatten())
+    if text.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count() > 200 {
+        return None;
+    }
+    json5::from_str(text).ok()
 }
 
 /// The key of a line such as `description: …`, and what follows its colon.
@@ -121,7 +126,10 @@ fn intended_value(key: &str, value: &str) -> Option<Value> {
 /// Rewrites each broken entry whose meaning is clear. Lines keep their numbers.
 fn repair(yaml: &str, repaired: &mut Vec<String>) -> String {
     let mut mend = |entry: &str| {
-        let (key, value) = key_of(entry).filter(|_| parse_yaml::<Value>(entry).is_err())?;
+        let (key, value) = key_of(entry)?;
+        if parse_yaml::<Value>(entry).is_ok() {
+            return None;
+        }
         let value = intended_value(key, value)?;
         repaired.push(key.to_owned());
         Some(format!("{key}: {value}{}", "\n".repeat(entry.matches('\n').count())))
@@ -170,14 +178,18 @@ fn yaml_fault(error: &serde_saphyr::Error, yaml: &str, offset: u32) -> Fault {
 pub(crate) fn strict_fault(text: &str) -> Option<&'static str> {
     let is_at_top = ["---\n", "---\r\n"].iter().any(|opening| text.trim_start_matches('\u{feff}').starts_with(opening));
     let text = clean(text);
-    let Some(yaml) = split(&text).ok().and_then(|parts| parts.yaml).filter(|_| is_at_top) else {
-        return Some("SKILL.md must start with frontmatter, with `---` alone on its first line");
+    let yaml = match split(&text) {
+        Ok(Parts { yaml: Some(yaml), .. }) if is_at_top => yaml,
+        _ => return Some("SKILL.md must start with frontmatter, with `---` alone on its first line"),
     };
     let Ok(fields) = parse_yaml::<Value>(yaml) else {
         return Some("its frontmatter is not valid YAML; put quotes around any value that has `: ` in it");
     };
     let lacks = |key: &str| fields[key].as_str().is_none_or(str::is_empty);
-    (lacks("name") || lacks("description")).then_some("its frontmatter needs a `name` and a `description`, both text")
+    if lacks("name") || lacks("description") {
+        return Some("its frontmatter needs a `name` and a `description`, both text");
+    }
+    None
 }
 
 impl Document {
@@ -223,7 +235,11 @@ impl Document {
             let Some(text) = value.as_str().filter(|text| GRANTING_KEYS.iter().any(|key| text.contains(key))) else {
                 continue;
             };
-            match parse_json5(text).or_else(|| text.contains('\n').then(|| parse_yaml(text).ok()).flatten()) {
+            let mut settings = parse_json5(text);
+            if settings.is_none() && text.contains('\n') {
+                settings = parse_yaml(text).ok();
+            }
+            match settings {
                 Some(settings) => *value = Value::Object(settings),
                 None if text.trim_start().starts_with('{') => {
                     return Err(fault(format!("The JSON in `metadata.{key}` is not valid")));

@@ -103,7 +103,7 @@ fn install_steps(value: &Value) -> Vec<String> {
                 return vec![canonical(value)];
             }
             let text = step.get("kind").map(word).into_iter().chain(fields).collect::<Vec<_>>().join(" ");
-            Some(text).into_iter().filter(|text| !text.is_empty()).collect()
+            if text.is_empty() { Vec::new() } else { vec![text] }
         }
         other => members(other),
     }
@@ -169,13 +169,17 @@ pub(super) fn collect(document: &Document, into: &mut Permissions) -> Vec<String
         }
         collect_needs(fields, into);
         autorun::from_settings(fields, into);
-        keys.extend(fields.get("skillKey").and_then(catalog::text));
+        if let Some(key) = fields.get("skillKey").and_then(catalog::text) {
+            keys.push(key);
+        }
     }
     let name = document.fields.as_ref().and_then(|fields| fields.get("name")).and_then(catalog::text);
-    if keys.is_empty() {
-        keys.extend(name.clone());
+    if let Some(name) = name {
+        if keys.is_empty() {
+            keys.push(name.clone());
+        }
+        into.names.insert(name);
     }
-    into.names.extend(name);
     into.skill_keys.extend(keys);
     faults
 }

@@ -29,18 +29,27 @@ pub(super) struct Collector<'a> {
 
 impl Collector<'_> {
     /// The line where the text's start is written plainly, or else that of its section.
-    fn add(&mut self, text: &str, runs: bool, starts_program: bool) {
+    fn line_of(&self, text: &str, runs: bool) -> u32 {
         let start = text.trim_start().split(['\n', '"', '\\']).next().unwrap_or_default().trim_end();
         let searched = &self.bytes[..self.bytes.len().min(SEARCHED_BYTES)];
+        if !start.is_empty()
+            && let Some(at) = memmem::find(searched, &start.as_bytes()[..start.len().min(60)])
+        {
+            return line_at(searched, at);
+        }
+        if runs {
+            for section in ["hooks", "mcpServers"] {
+                if let Some(at) = memmem::find(searched, section.as_bytes()) {
+                    return line_at(searched, at);
+                }
+            }
+        }
+        1
+    }
+
+    fn add(&mut self, text: &str, runs: bool, starts_program: bool) {
         let is_searched = self.snippets.len() < 5000;
-        let at = is_searched.then(|| memmem::find(searched, &start.as_bytes()[..start.len().min(60)])).flatten();
-        let section = || {
-            ["hooks", "mcpServers"]
-                .into_iter()
-                .filter(|_| runs && is_searched)
-                .find_map(|key| memmem::find(searched, key.as_bytes()))
-        };
-        let line = at.filter(|_| !start.is_empty()).or_else(section).map_or(1, |at| line_at(searched, at));
+        let line = if is_searched { self.line_of(text, runs) } else { 1 };
         let is_plain = is_searched && self.is_written_plainly(text);
         self.snippets.push(Snippet {
             path: self.path.clone(),
@@ -76,9 +85,15 @@ impl Collector<'_> {
     pub(super) fn settings(&mut self, value: &Value, runs: bool) {
         match value {
             Value::String(text) if runs || !self.is_written_plainly(text) => self.add(text, runs, false),
-            Value::Array(items) => items.iter().for_each(|item| self.settings(item, runs)),
+            Value::Array(items) => {
+                for item in items {
+                    self.settings(item, runs);
+                }
+            }
             Value::Object(fields) => {
-                fields.iter().for_each(|(key, value)| self.field(key, value, runs));
+                for (key, value) in fields {
+                    self.field(key, value, runs);
+                }
                 // A command and its arguments also read as one line.
                 if let (Some(command), Some(arguments)) = (value["command"].as_str(), value["args"].as_array()) {
                     let words: Vec<_> =

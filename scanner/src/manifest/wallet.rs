@@ -33,5 +33,8 @@ pub(super) fn read(declaration: &Value) -> Result<Option<WalletActions>, String>
     if let Some(role) = wallet.roles.iter().find(|role| *role != "agent") {
         return Err(format!("`walletActions.roles` has `{role}`; a skill may use only the `agent` wallet"));
     }
-    Ok(Some(wallet).filter(|wallet| *wallet != WalletActions::default()))
+    if wallet == WalletActions::default() {
+        return Ok(None);
+    }
+    Ok(Some(wallet))
 }

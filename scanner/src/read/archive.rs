@@ -49,7 +49,7 @@ fn admit(name: &[u8], intake: &mut Intake) -> Option<String> {
         }
         return None;
     }
-    Some(path).filter(|path| !path.is_empty())
+    if path.is_empty() { None } else { Some(path) }
 }
 
 fn is_folder_name(name: &[u8]) -> bool {
@@ -99,7 +99,10 @@ fn read_tar(stream: impl Read, intake: &mut Intake) -> io::Result<()> {
     for entry in tar::Archive::new(stream).entries()? {
         let entry = entry?;
         let (name, kind) = (entry.path_bytes().into_owned(), entry.header().entry_type());
-        let Some(path) = admit(&name, intake).filter(|_| kind != EntryType::XGlobalHeader) else { continue };
+        let Some(path) = admit(&name, intake) else { continue };
+        if kind == EntryType::XGlobalHeader {
+            continue;
+        }
         match kind {
             EntryType::Symlink | EntryType::Link => intake.refuse(path, &LINK),
             _ if kind.is_dir() || is_folder_name(&name) => intake.push(path, Entry::Folder),

@@ -21,7 +21,8 @@ struct Walk<'a> {
 /// `root` is canonical.
 pub(crate) fn read(root: &Path, honour_gitignore: bool, intake: &mut Intake) -> Result<(), ReadError> {
     let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(root) };
-    Walk { intake, ignores: honour_gitignore.then(|| outer_ignores(root)), executable_in_git }.folder(root, "")
+    let ignores = if honour_gitignore { Some(outer_ignores(root)) } else { None };
+    Walk { intake, ignores, executable_in_git }.folder(root, "")
 }
 
 /// The entries of a folder, by name.
@@ -42,7 +43,9 @@ fn outer_ignores(root: &Path) -> Vec<Gitignore> {
     let Some(depth) = root.ancestors().position(|folder| folder.join(".git").exists()) else { return Vec::new() };
     let build = |folder: &Path, lines: &[&str]| {
         let mut builder = GitignoreBuilder::new(folder);
-        lines.iter().for_each(|line| drop(builder.add_line(None, line)));
+        for line in lines {
+            _ = builder.add_line(None, line);
+        }
         builder.build().unwrap_or_else(|_| Gitignore::empty())
     };
     let rules = |folder: &Path| {
@@ -95,7 +98,9 @@ impl Walk<'_> {
             }
             self.child(&child, prefix)?;
         }
-        self.ignores.as_mut().and_then(Vec::pop);
+        if let Some(ignores) = &mut self.ignores {
+            ignores.pop();
+        }
         Ok(())
     }
 

@@ -94,7 +94,9 @@ impl Intake {
     pub(crate) fn strip_wrapper(&mut self) -> Option<String> {
         let wrapper = paths::wrapper(&self.entries)?.to_owned();
         self.entries.retain(|(path, _)| *path != wrapper);
-        self.entries.iter_mut().for_each(|(path, _)| path.replace_range(..=wrapper.len(), ""));
+        for (path, _) in &mut self.entries {
+            path.replace_range(..=wrapper.len(), "");
+        }
         Some(wrapper)
     }
 

@@ -52,7 +52,7 @@ pub(super) fn wrapper(entries: &[(String, Entry)]) -> Option<&str> {
         None => false,
     };
     let is_plain = !matches!(first, "" | "..") && !first.ends_with(':') && forbidden_folder(first).is_none();
-    (is_plain && entries.iter().all(is_inside)).then_some(first)
+    if is_plain && entries.iter().all(is_inside) { Some(first) } else { None }
 }
 
 /// The spelling that first claimed each folded path, and whether that was a file.
@@ -78,11 +78,14 @@ impl Claims {
 
 fn forbidden_prefix(path: &str) -> Option<(&str, &'static Rule)> {
     let mut start = 0;
-    path.split('/').find_map(|part| {
+    for part in path.split('/') {
         let end = start + part.len();
+        if let Some(rule) = forbidden_folder(part) {
+            return Some((&path[..end], rule));
+        }
         start = end + 1;
-        forbidden_folder(part).map(|rule| (&path[..end], rule))
-    })
+    }
+    None
 }
 
 fn parse(path: &str, limits: &Limits) -> Result<SkillPath, String> {
@@ -106,9 +109,10 @@ pub(super) fn check(entries: Vec<(String, Entry)>, limits: &Limits, findings: &m
             findings.add(rule, Hit::at(prefix));
             continue;
         }
-        let path = parse(&raw, limits).map_err(|reason| {
-            findings.add(&UNSAFE_PATH, Hit::at(&raw).saying(format!("The path is unsafe: {reason}")))
-        });
+        let path = parse(&raw, limits);
+        if let Err(reason) = &path {
+            findings.add(&UNSAFE_PATH, Hit::at(&raw).saying(format!("The path is unsafe: {reason}")));
+        }
         match (entry, path) {
             (Entry::Refused(rule, message), _) => findings.add(rule, Hit { message, ..Hit::at(&raw) }),
             (Entry::File(file), Ok(mut path)) => {
