@@ -23,8 +23,9 @@ pub struct Step {
 }
 
 fn strings(value: Option<&Value>) -> Vec<String> {
-    let items = value.into_iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-    items.filter_map(Value::as_str).map(str::to_owned).collect()
+    let Some(value) = value else { return Vec::new() };
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 /// A name with a version range at most: not an option, a path or an address, which would install something else.
@@ -60,10 +61,14 @@ impl Step {
             ("cargo", _) => "cargo install",
             _ => "",
         };
-        let package = text(&["cask", "formula", "package", "module", "crate"])
-            .filter(|it| is_package(kind, it) && !start.is_empty());
-        let command =
-            package.into_iter().flat_map(|package| start.split(' ').chain([package])).map(str::to_owned).collect();
+        let mut command = Vec::new();
+        if !start.is_empty()
+            && let Some(package) = text(&["cask", "formula", "package", "module", "crate"])
+            && is_package(kind, package)
+        {
+            command.extend(start.split(' ').map(str::to_owned));
+            command.push(package.to_owned());
+        }
         Self { kind: kind.to_owned(), provides: strings(declared.get("bins")), command, declared: declared.clone() }
     }
 

@@ -27,9 +27,12 @@ impl std::fmt::Display for Missing {
 
 /// Never from the current folder, which a repository fills.
 pub(crate) fn program(name: &str) -> Option<PathBuf> {
+    if name.contains(['/', '\\']) {
+        return None;
+    }
     let path = std::env::var_os("PATH")?;
     let folders = std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok()?;
-    (!name.contains(['/', '\\'])).then(|| which::which_in_global(name, Some(folders)).ok()?.next()).flatten()
+    which::which_in_global(name, Some(folders)).ok()?.next()
 }
 
 /// An empty list names every system.
@@ -43,10 +46,10 @@ pub(crate) fn is_this_system(systems: &[String]) -> bool {
 }
 
 fn from_host(name: &str) -> Option<OsString> {
-    (!name.is_empty() && !name.contains(['=', '\0']))
-        .then(|| std::env::var_os(name))
-        .flatten()
-        .filter(|it| !it.is_empty())
+    if name.is_empty() || name.contains(['=', '\0']) {
+        return None;
+    }
+    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn is_set(value: &Value) -> bool {
@@ -60,7 +63,10 @@ impl Runtime {
         let is_free = |key: &&String| self.skills().iter().all(|other| other.name != **key || other.name == skill.name);
         let key =
             skill.examined.own.as_ref().or(skill.declared.skill_key.as_ref().filter(is_free)).unwrap_or(&skill.name);
-        settings.skills.entries.get(Some(key).filter(is_free)?)
+        if !is_free(&key) {
+            return None;
+        }
+        settings.skills.entries.get(key)
     }
 
     /// The declared variables that are set, and the entry's where they are not. Only the user's own skills get these.
@@ -72,7 +78,9 @@ impl Runtime {
         for (name, value) in &entry.env {
             variables.insert(name.clone(), from_host(name).unwrap_or_else(|| value.into()));
         }
-        if let Some(name) = skill.declared.primary_env.as_ref().filter(|name| !variables.contains_key(*name)) {
+        if let Some(name) = &skill.declared.primary_env
+            && !variables.contains_key(name)
+        {
             let key = match &entry.api_key {
                 None => None,
                 Some(Secret::Plain(key)) => Some(key.into()),
@@ -82,7 +90,9 @@ impl Runtime {
                         .hint("only `env` is read here"));
                 }
             };
-            variables.extend(key.map(|key| (name.clone(), key)));
+            if let Some(key) = key {
+                variables.insert(name.clone(), key);
+            }
         }
         Ok(variables)
     }

@@ -50,8 +50,14 @@ fn pack(wrapper: &str, elements: Vec<String>, budget: usize) -> Prompt {
     let Some(mut room) = budget.checked_sub(frame("", total).len()) else {
         return Prompt { left_out: total, ..Prompt::default() };
     };
-    let fits = |element: &String| room.checked_sub(element.chars().count()).map(|rest| room = rest).is_some();
-    let taken: Vec<_> = elements.into_iter().filter(fits).collect();
+    let mut taken: Vec<String> = Vec::new();
+    for element in elements {
+        let length = element.chars().count();
+        if length <= room {
+            room -= length;
+            taken.push(element);
+        }
+    }
     let left_out = total - taken.len();
     Prompt { text: frame(&taken.concat(), left_out), included: taken.len(), left_out, warnings: Vec::new() }
 }
@@ -60,7 +66,7 @@ impl Runtime {
     /// The name, category and description of each eligible skill, highest rank first, in `budget` characters.
     pub fn listing(&self, budget: usize) -> Prompt {
         let describe = |skill: &Skill| {
-            let words: Vec<_> = skill.description.iter().flat_map(|text| text.split_whitespace()).collect();
+            let words: Vec<_> = skill.description.as_deref().unwrap_or_default().split_whitespace().collect();
             let description: String = words.join(" ").chars().take(LONGEST_DESCRIPTION).collect();
             element(skill, self.find(&skill.name).is_err(), &escaped(&description))
         };

@@ -72,9 +72,11 @@ pub(crate) fn search(roots: &[Root], warnings: &mut Vec<String>) -> Vec<(PathBuf
         let mut waiting = vec![(root.clone(), 0)];
         while let Some((path, depth)) = waiting.pop() {
             if manifest_in(&path).is_some() {
-                found.extend(
-                    path.canonicalize().ok().filter(|real| seen.insert(real.clone())).map(|real| (real, *scope)),
-                );
+                if let Ok(real) = path.canonicalize()
+                    && seen.insert(real.clone())
+                {
+                    found.push((real, *scope));
+                }
                 continue;
             }
             // A link can be a skill, but only a root's is searched.

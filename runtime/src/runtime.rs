@@ -78,7 +78,8 @@ impl Runtime {
             skills: Vec::new(),
             warnings: Vec::new(),
         };
-        runtime.refresh().map(|()| runtime)
+        runtime.refresh()?;
+        Ok(runtime)
     }
 
     /// Finds them again.
@@ -97,11 +98,13 @@ impl Runtime {
     }
 
     fn load(&mut self, settings: &Settings, mut warnings: Vec<String>) {
-        let mut load = |(path, scope): (PathBuf, _)| {
-            let skill = Skill::load(&path, scope, &self.options, settings);
-            skill.map_err(|error| warnings.push(format!("skipped {}: {error}", path.display()))).ok()
-        };
-        self.skills = self.found.iter().cloned().filter_map(&mut load).collect();
+        self.skills.clear();
+        for (path, scope) in &self.found {
+            match Skill::load(path, *scope, &self.options, settings) {
+                Ok(skill) => self.skills.push(skill),
+                Err(error) => warnings.push(format!("skipped {}: {error}", path.display())),
+            }
+        }
         self.skills = self.skills.iter().map(|skill| self.assessed(skill.clone(), settings)).collect();
         self.warnings = warnings;
     }
@@ -114,7 +117,9 @@ impl Runtime {
 
     /// The same, for one that is to be read or run.
     pub(crate) fn usable(&self, skill: &Skill) -> Result<(Skill, Settings)> {
-        self.current(skill).and_then(|current| current.0.check_usable().map(|()| current))
+        let (skill, settings) = self.current(skill)?;
+        skill.check_usable()?;
+        Ok((skill, settings))
     }
 
     /// Highest rank first.
@@ -134,8 +139,8 @@ impl Runtime {
 
     /// By its path, or by a name that only one skill has.
     pub fn find(&self, name_or_path: &str) -> Result<&Skill> {
-        let path =
-            name_or_path.contains(['/', '\\']).then(|| self.workspace.join(name_or_path).canonicalize().ok()).flatten();
+        let is_path = name_or_path.contains(['/', '\\']);
+        let path = if is_path { self.workspace.join(name_or_path).canonicalize().ok() } else { None };
         let is_meant = |skill: &&Skill| skill.name == name_or_path || Some(&skill.path) == path.as_ref();
         match self.skills.iter().filter(is_meant).collect::<Vec<_>>()[..] {
             [skill] => Ok(skill),
@@ -158,6 +163,7 @@ impl Runtime {
             "enabled",
             Some(is_enabled.into()),
         )?;
-        self.recheck().map(|()| name)
+        self.recheck()?;
+        Ok(name)
     }
 }

@@ -126,7 +126,9 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(options: &Options) -> Result<Self> {
-        if let Some(path) = options.client.config.as_ref().filter(|path| !path.is_file()) {
+        if let Some(path) = &options.client.config
+            && !path.is_file()
+        {
             return Err(
                 Error::failed(format!("there is no configuration file {}", path.display())).hint("check --config")
             );

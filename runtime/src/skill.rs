@@ -80,8 +80,12 @@ pub(crate) fn read_manifest(folder: &Path) -> Result<Vec<u8>> {
 }
 
 fn title_of(declared: &Declared, folder: &str) -> String {
-    let titles = declared.manifest.name.as_deref().into_iter().chain([folder]);
-    titles.filter_map(SkillName::from_title).next().map_or_else(|| folder.to_owned(), |name| name.to_string())
+    if let Some(title) = &declared.manifest.name
+        && let Some(name) = SkillName::from_title(title)
+    {
+        return name.to_string();
+    }
+    SkillName::from_title(folder).map_or_else(|| folder.to_owned(), |name| name.to_string())
 }
 
 /// The configuration entry that the skill in `folder` asks for: its `skillKey`, or else its name.
@@ -101,17 +105,24 @@ impl Skill {
         let declared = Declared::parse(&read_manifest(path)?).map_err(Error::failed)?;
         let examined = settings.client.examine(path)?;
         let folder = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let installed = examined.name.clone().filter(|_| examined.condition != Condition::Unmanaged);
-        let name = installed.map_or_else(|| title_of(&declared, &folder), |name| name.to_string());
+        let name = match &examined.name {
+            Some(installed) if examined.condition != Condition::Unmanaged => installed.to_string(),
+            _ => title_of(&declared, &folder),
+        };
 
         let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
         let leaves_out = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.contains(&name));
-        let blocked = [
-            (examined.condition == Condition::Revoked, Blocked::Revoked),
-            ([&name, &folder].into_iter().chain(&declared.skill_key).any(is_off), Blocked::Disabled),
-            (scope == Scope::Bundled && leaves_out(&settings.skills.allow_bundled), Blocked::NotAllowed),
-            (leaves_out(&options.only), Blocked::NotForAgent),
-        ];
+        let blocked = if examined.condition == Condition::Revoked {
+            Some(Blocked::Revoked)
+        } else if is_off(&name) || is_off(&folder) || declared.skill_key.as_ref().is_some_and(is_off) {
+            Some(Blocked::Disabled)
+        } else if scope == Scope::Bundled && leaves_out(&settings.skills.allow_bundled) {
+            Some(Blocked::NotAllowed)
+        } else if leaves_out(&options.only) {
+            Some(Blocked::NotForAgent)
+        } else {
+            None
+        };
         Ok(Self {
             description: declared.manifest.description.clone(),
             category: declared.manifest.category.clone(),
@@ -120,7 +131,7 @@ impl Skill {
             cause: examined.cause.clone(),
             version: examined.version.clone(),
             own: examined.own.is_some(),
-            blocked: blocked.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
+            blocked,
             missing: Vec::new(),
             eligible: false,
             name,
@@ -137,7 +148,7 @@ impl Skill {
 
     /// The only tools that an agent should give it. None for the user's own skills, which have no such limit.
     pub fn allowed_tools(&self) -> Option<&'static [&'static str]> {
-        (!self.own).then_some(&["read"])
+        if self.own { None } else { Some(&["read"]) }
     }
 
     pub(crate) fn lack(&self) -> Error {

@@ -224,7 +224,9 @@ impl Runtime {
         let mut settings = Settings::read(&self.options)?;
         let trusted = settings.client.trusted();
         let is_pinned = |url: &&RegistryUrl| trusted.iter().any(|it| it.url == **url && it.key.is_some());
-        if let Some(url) = grant.iter().flat_map(|grant| &grant.registries).find(|url| !is_pinned(url)) {
+        if let Some(grant) = grant
+            && let Some(url) = grant.registries.iter().find(|url| !is_pinned(url))
+        {
             return Err(Error::new(crate::ErrorKind::Untrusted, format!("{url} is not allowlisted with a pinned key"))
                 .hint(format!("run `registry trust add {url} --key KEY` first")));
         }
@@ -233,7 +235,9 @@ impl Runtime {
         if grant.is_none() && !had_one {
             return Err(Error::new(crate::ErrorKind::NotFound, format!("`{name}` has no wallet grant")));
         }
-        grant.map(WalletGrant::check).transpose()?;
+        if let Some(grant) = grant {
+            grant.check()?;
+        }
         let value = grant.map(serde_json::to_value).transpose().map_err(Error::failed)?;
         settings.client.write_config(&["skills", "entries", name.as_str(), "config"], "walletActions", value)
     }

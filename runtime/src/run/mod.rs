@@ -43,7 +43,10 @@ fn interpreter(folder: &Path, script: &str) -> Result<Vec<String>> {
     let bytes = read_file(folder, script)?;
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
     let named = text.trim_start_matches('\u{feff}').strip_prefix("#!").and_then(|rest| rest.lines().next());
-    if let Some(line) = named.filter(|line| !line.trim().is_empty() && cfg!(unix)) {
+    if cfg!(unix)
+        && let Some(line) = named
+        && !line.trim().is_empty()
+    {
         return Ok(line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect());
     }
     match script.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).as_deref() {
@@ -72,7 +75,7 @@ impl Runtime {
                 Error::failed("running skills is turned off").hint("`skills.run.enabled` in the configuration says so")
             );
         }
-        let variables = skill.own.then(|| self.variables(&skill, &settings)).transpose()?;
+        let variables = if skill.own { Some(self.variables(&skill, &settings)?) } else { None };
         if !skill.eligible {
             return Err(skill.lack());
         }

@@ -71,8 +71,12 @@ impl Tree {
             thread::spawn(move || io::copy(&mut input, &mut pipe));
         }
         let (sender, events) = sync_channel(16);
-        child.stdout.take().into_iter().for_each(|pipe| relay(pipe, 0, sender.clone()));
-        child.stderr.take().into_iter().for_each(|pipe| relay(pipe, 1, sender.clone()));
+        if let Some(pipe) = child.stdout.take() {
+            relay(pipe, 0, sender.clone());
+        }
+        if let Some(pipe) = child.stderr.take() {
+            relay(pipe, 1, sender.clone());
+        }
         // On its own thread, so that a reader who stalls can't hold the deadline off.
         thread::spawn(move || {
             let (start, mut status) = (Instant::now(), child.try_wait());
@@ -93,8 +97,10 @@ impl Tree {
             Event::End(status) => Some(status),
         };
         let status = events.iter().find_map(&mut show).unwrap_or_else(|| Err(io::Error::other("it was lost")));
-        let rest = std::iter::from_fn(|| events.recv_timeout(Duration::from_secs(1)).ok());
-        rest.take(PIECES_AFTER_END).for_each(|event| _ = show(event));
+        for _ in 0..PIECES_AFTER_END {
+            let Ok(event) = events.recv_timeout(Duration::from_secs(1)) else { break };
+            _ = show(event);
+        }
         let too_long = || {
             Error::failed(format!("the script ran for longer than {timeout:?}, and was ended"))
                 .hint("raise `skills.run.timeoutSeconds`")
@@ -103,7 +109,7 @@ impl Tree {
     }
 
     fn end(&mut self, child: &mut Child, has_group: bool, has_exited: bool) {
-        if let Some(stop) = self.stop.as_mut().filter(|_| !has_exited) {
+        if !has_exited && let Some(stop) = &mut self.stop {
             _ = stop.output();
         }
         kill_all(child.id(), &format!("{MARK}={}", self.id), has_group, has_exited);
@@ -120,10 +126,17 @@ fn kill_all(root: u32, mark: &str, has_group: bool, has_exited: bool) {
         String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into_owned()
     };
     let parent = |pid: u32| read(pid, "stat").rsplit_once(')')?.1.split(' ').nth(2)?.parse::<u32>().ok();
-    let signal = |pid: u32, signal| _ = Pid::from_raw(pid as i32).map(|pid| kill_process(pid, signal));
+    let signal = |pid: u32, signal: Signal| {
+        if let Some(pid) = Pid::from_raw(pid as i32) {
+            _ = kill_process(pid, signal);
+        }
+    };
     // Each is stopped as it is found, so that none can start another meanwhile.
-    let mut found = Vec::from_iter((!has_exited).then_some(root));
-    found.iter().for_each(|pid| signal(*pid, Signal::STOP));
+    let mut found: Vec<u32> = Vec::new();
+    if !has_exited {
+        signal(root, Signal::STOP);
+        found.push(root);
+    }
     loop {
         let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let others =
@@ -135,11 +148,17 @@ fn kill_all(root: u32, mark: &str, has_group: bool, has_exited: bool) {
         if new.is_empty() {
             break;
         }
-        new.iter().for_each(|pid| signal(*pid, Signal::STOP));
-        found.extend(new);
+        for pid in new {
+            signal(pid, Signal::STOP);
+            found.push(pid);
+        }
     }
-    _ = Pid::from_raw(root as i32).filter(|_| has_group).map(|group| kill_process_group(group, Signal::KILL));
-    found.into_iter().for_each(|pid| signal(pid, Signal::KILL));
+    if has_group && let Some(group) = Pid::from_raw(root as i32) {
+        _ = kill_process_group(group, Signal::KILL);
+    }
+    for pid in found {
+        signal(pid, Signal::KILL);
+    }
 }
 
 #[cfg(not(unix))]
