@@ -105,7 +105,7 @@ impl Grant {
         let approved = &self.capabilities | &self.permissions.unknown_capabilities();
         gains.extend((&report.later_capabilities() - &approved).into_iter().map(Escalation::from));
 
-        // With no earlier version, the hooks themselves are the news, and no script has changed.
+        // With no earlier version, the hooks themselves are listed as gains, and no script has changed.
         if self.owner.is_some() {
             gains.extend(self.changed(&report.autorun_files, ", and runs by itself"));
         }

@@ -102,8 +102,8 @@ impl Runtime {
             (step.command.is_empty(), !has_installer, (step.kind == "brew") != install.prefer_brew.unwrap_or(true))
         };
         let is_best = |(index, step): &(usize, &Step)| {
-            let mut rivals = steps.iter().enumerate().filter(|(_, other)| other.provides == step.provides);
-            step.provides.is_empty() || rivals.all(|(at, other)| (rank(step), *index) <= (rank(other), at))
+            let mut others = steps.iter().enumerate().filter(|(_, other)| other.provides == step.provides);
+            step.provides.is_empty() || others.all(|(at, other)| (rank(step), *index) <= (rank(other), at))
         };
         Ok(steps.iter().enumerate().filter(is_best).map(|(_, step)| step.clone()).collect())
     }

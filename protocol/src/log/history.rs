@@ -44,8 +44,8 @@ impl History {
         }
     }
 
-    /// A version's state and the reason for it. Only the revocation list, which no courier can trim, says for sure
-    /// whether it `is_revoked`.
+    /// A version's state and the reason for it. Take `is_revoked` from the revocation list: whoever passes the leaves
+    /// on can leave one out, but can't shorten that list.
     pub fn state_of(&self, version: &Version, is_revoked: bool) -> (VersionState, Option<Withdrawal>) {
         match self.withdrawn.get(version) {
             Some((state, withdrawal)) if !is_revoked || *state == VersionState::Revoked => {

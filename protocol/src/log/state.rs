@@ -24,8 +24,9 @@ pub struct LogView {
     pub hashes: Option<Vec<Hash>>,
 }
 
+/// A key, and the part of the log that it signs for: from `start` until the next key's.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Reign {
+struct KeyPeriod {
     key: RegistryKey,
     /// The index of the first leaf that is this key's. It is 0 for the oldest key that the reader has been shown.
     start: u64,
@@ -34,7 +35,7 @@ struct Reign {
 /// A log's keys, its newest head, and every revocation ever seen in it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogState {
-    keys: Vec<Reign>,
+    keys: Vec<KeyPeriod>,
     head: Option<Head>,
     /// The note that `head` is from. Two that disagree prove a fork to anyone.
     checkpoint: String,
@@ -42,30 +43,30 @@ pub struct LogState {
 }
 
 /// The keys that `rotations` lead through, of which `pinned` must be one.
-fn reigns(pinned: &RegistryKey, rotations: &[Inclusion]) -> Result<Vec<Reign>, VerifyError> {
-    let mut keys: Vec<Reign> = Vec::new();
+fn key_periods(pinned: &RegistryKey, rotations: &[Inclusion]) -> Result<Vec<KeyPeriod>, VerifyError> {
+    let mut keys: Vec<KeyPeriod> = Vec::new();
     for Inclusion { index, leaf, .. } in rotations {
         let Event::Rotate { from, to, signature } = Leaf::parse(leaf)?.event else { return Err(VerifyError::Rotation) };
         if keys.is_empty() {
-            keys.push(Reign { key: (*from).clone(), start: 0 });
+            keys.push(KeyPeriod { key: (*from).clone(), start: 0 });
         }
         let follows = keys.last().is_some_and(|last| last.key == *from && last.start <= *index);
         if !follows || to.name() != from.name() || !from.verifies_text(&rotation_text(*index, &to), &signature) {
             return Err(VerifyError::Rotation);
         }
-        keys.push(Reign { key: *to, start: index.saturating_add(1) });
+        keys.push(KeyPeriod { key: *to, start: index.saturating_add(1) });
     }
     if keys.is_empty() {
-        keys.push(Reign { key: pinned.clone(), start: 0 });
+        keys.push(KeyPeriod { key: pinned.clone(), start: 0 });
     }
-    if keys.iter().any(|reign| reign.key == *pinned) { Ok(keys) } else { Err(VerifyError::Checkpoint) }
+    if keys.iter().any(|period| period.key == *pinned) { Ok(keys) } else { Err(VerifyError::Checkpoint) }
 }
 
 /// Whether `shown` has all the `known` keys, in their places. It may also have earlier ones: a head doesn't say how
 /// many rotations there were, so whoever showed the known keys could have left the first rotations out.
-fn continues(shown: &[Reign], known: &[Reign]) -> bool {
+fn continues(shown: &[KeyPeriod], known: &[KeyPeriod]) -> bool {
     let Some((oldest, later)) = known.split_first() else { return true };
-    let place = shown.iter().position(|reign| reign.key == oldest.key);
+    let place = shown.iter().position(|period| period.key == oldest.key);
     place.is_some_and(|place| shown[place + 1..].starts_with(later))
 }
 
@@ -80,7 +81,7 @@ impl LogState {
 
     /// Every key that the log has had, oldest first.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &RegistryKey> {
-        self.keys.iter().map(|reign| &reign.key)
+        self.keys.iter().map(|period| &period.key)
     }
 
     /// Forgets the keys and the head. Revocations stay in force.
@@ -124,7 +125,7 @@ impl LogState {
         if self.keys().rev().skip(1).any(is_retired) {
             return Err(VerifyError::RetiredKey);
         }
-        let keys = reigns(pinned, &view.rotations)?;
+        let keys = key_periods(pinned, &view.rotations)?;
         let head =
             keys.last().and_then(|newest| Head::open(&view.checkpoint, &newest.key)).ok_or(VerifyError::Checkpoint)?;
         if !view.rotations.iter().all(|rotation| rotation.is_under(&head)) {
@@ -174,11 +175,11 @@ impl LogState {
         envelope: Envelope,
     ) -> Result<VerifiedRelease, VerifyError> {
         let Event::Release { name, version, statement } = &leaf.event else { return Err(VerifyError::NotLogged) };
-        let reign = self.keys.iter().rfind(|reign| reign.start <= index).ok_or(VerifyError::NotLogged)?;
+        let period = self.keys.iter().rfind(|period| period.start <= index).ok_or(VerifyError::NotLogged)?;
         if *statement != envelope.statement_hash() {
             return Err(VerifyError::NotLogged);
         }
-        VerifiedRelease::verify(envelope, &reign.key, name, &version.clone().into()).map_err(|error| match error {
+        VerifiedRelease::verify(envelope, &period.key, name, &version.clone().into()).map_err(|error| match error {
             VerifyError::Signature if self.keys.len() > 1 => VerifyError::RetiredKey,
             other => other,
         })
