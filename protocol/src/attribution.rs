@@ -4,19 +4,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ContentDigest, RegistryKey, Signer, SkillName, Version};
 
+/// What is known of a version's origin. A version may have none of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Attribution {
+    /// Present if the author signed the version with a key of their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<AuthorSignature>,
+    /// Present if a trusted publisher's CI job uploaded it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    /// Present if it was copied from an outside source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub import: Option<Import>,
 }
 
 impl Attribution {
+    /// The author's key, if there is a signature. This doesn't verify it.
     pub fn signer(&self) -> Option<&RegistryKey> {
         self.author.as_ref().map(|author| &author.key)
     }
@@ -26,6 +31,7 @@ impl Attribution {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct AuthorSignature {
+    /// The author's public key.
     pub key: RegistryKey,
     /// Ed25519, in base64.
     pub signature: String,
@@ -36,6 +42,7 @@ fn signed_text(name: &SkillName, version: &Version, content: ContentDigest) -> S
 }
 
 impl AuthorSignature {
+    /// Signs this name, version and content with the author's key.
     pub fn new(author: &Signer, name: &SkillName, version: &Version, content: ContentDigest) -> Self {
         Self { key: author.key().clone(), signature: author.sign_text(&signed_text(name, version, content)) }
     }
@@ -52,12 +59,15 @@ impl AuthorSignature {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Provenance {
+    /// The CI provider's OpenID Connect issuer URL.
     pub issuer: String,
+    /// `owner/repository`, or GitLab's project path.
     pub repository: String,
     /// The workflow's path in the repository.
     pub workflow: String,
     /// Such as `refs/tags/v1.2.0`.
     pub git_ref: String,
+    /// The commit's hash, if the token had it.
     pub commit: Option<String>,
     /// The id of the run, or of the pipeline.
     pub run: Option<String>,

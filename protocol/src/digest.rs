@@ -14,6 +14,7 @@ use crate::{InvalidValue, SkillPath};
 pub struct Hash([u8; 32]);
 
 impl Hash {
+    /// Hashes `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
@@ -22,6 +23,7 @@ impl Hash {
         Self(bytes)
     }
 
+    /// The raw digest.
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
@@ -49,10 +51,12 @@ impl fmt::Display for Hash {
 pub struct Integrity(Hash);
 
 impl Integrity {
+    /// Hashes an archive's bytes.
     pub fn of(archive: &[u8]) -> Self {
         Self(Hash::of(archive))
     }
 
+    /// The same digest as a plain hash, which is written in hex.
     pub fn hash(&self) -> Hash {
         self.0
     }
@@ -80,9 +84,13 @@ impl fmt::Display for Integrity {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FileEntry {
+    /// Relative to the skill's folder.
     pub path: SkillPath,
+    /// Its length in bytes.
     pub size: u64,
+    /// The hash of its bytes.
     pub sha256: Hash,
+    /// Whether it has mode 0755, and not 0644.
     pub executable: bool,
 }
 

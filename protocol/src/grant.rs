@@ -136,7 +136,7 @@ impl Grant {
         }
     }
 
-    /// The scripts in `report` that are not, byte for byte, ones that were approved. Only a strict gate asks about them.
+    /// The scripts in `report` that are not, byte for byte, ones that were approved. Only a strict gate asks.
     pub fn changed_scripts(&self, report: &Report) -> Vec<Escalation> {
         self.changed(&report.scripts, "")
     }

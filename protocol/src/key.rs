@@ -106,6 +106,7 @@ impl Signer {
         pem.expect("32 bytes always encode").to_string()
     }
 
+    /// Reads an Ed25519 key in PKCS#8 PEM. `log_name` may have only ASCII letters, digits and `-._/`.
     pub fn from_pem(log_name: &str, pem: &str) -> Result<Self, InvalidValue> {
         if !is_log_name(log_name) {
             return Err(InvalidValue::new("log name", log_name, "use letters, digits and - . _ /"));
@@ -115,6 +116,7 @@ impl Signer {
         Ok(Self { public: RegistryKey { name: log_name.to_owned(), key: secret.verifying_key() }, secret })
     }
 
+    /// The public half, which verifies what this signs.
     pub fn key(&self) -> &RegistryKey {
         &self.public
     }

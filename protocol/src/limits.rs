@@ -8,10 +8,15 @@ use serde::{Deserialize, Serialize};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Limits {
+    /// The most bytes in one file. 10 MiB by default.
     pub file_bytes: u64,
+    /// The most bytes in all files together, unpacked. 50 MiB by default.
     pub total_bytes: u64,
+    /// The most files. 2,000 by default.
     pub files: u64,
+    /// The most bytes in a file's path. 255 by default.
     pub path_bytes: u64,
+    /// The most bytes of frontmatter in a `SKILL.md`. 64 KiB by default.
     pub frontmatter_bytes: u64,
 }
 

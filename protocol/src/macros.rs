@@ -35,6 +35,7 @@ macro_rules! checked_text {
         pub struct $type(String);
 
         impl $type {
+            /// The text, exactly as it was parsed.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -81,8 +82,10 @@ macro_rules! word_enum {
         impl utoipa::ToSchema for $type {}
 
         impl $type {
+            /// Every variant, in the order that they are declared.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            /// The word for it in JSON, flags and the database.
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }

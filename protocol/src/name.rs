@@ -24,6 +24,7 @@ impl NamePattern {
         self.0.strip_suffix('*')
     }
 
+    /// Whether `name` is this very name, or starts with this prefix.
     pub fn matches(&self, name: &SkillName) -> bool {
         self.prefix().map_or(self.0 == name.0, |prefix| name.0.starts_with(prefix))
     }
@@ -79,6 +80,7 @@ impl Handle {
 }
 
 impl Tag {
+    /// The tag `latest`, which is on the highest stable published version unless it has been moved.
     pub fn latest() -> Self {
         Self("latest".to_owned())
     }

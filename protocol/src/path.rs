@@ -12,6 +12,7 @@ impl SkillPath {
         Self("SKILL.md".to_owned())
     }
 
+    /// The part after the last `/`, or the whole path if it has none.
     pub fn file_name(&self) -> &str {
         self.0.rsplit('/').next().unwrap_or_default()
     }

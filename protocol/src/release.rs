@@ -18,15 +18,21 @@ const PREDICATE_TYPE: &str = "urn:skill-registry:release:v1";
 pub struct Release {
     /// The registry's log name.
     pub registry: String,
+    /// The skill's name.
     pub name: SkillName,
+    /// The version's number.
     pub version: Version,
+    /// The digest of the archive's bytes.
     pub integrity: Integrity,
+    /// The digest of its files, which survives repacking.
     pub content_digest: ContentDigest,
     /// The archive's length in bytes.
     pub size: u64,
+    /// The user or team that owned the skill when this was signed.
     pub owner: Handle,
     /// Epoch milliseconds.
     pub published_at: i64,
+    /// The registry's scan when it signed.
     pub report: Report,
     /// The severities that the operator's policy changed, by rule id.
     pub overrides: BTreeMap<String, Severity>,
@@ -34,6 +40,7 @@ pub struct Release {
     pub waivers: BTreeSet<Hash>,
     /// Present when the version was held, then approved.
     pub review: Option<Review>,
+    /// Its author's signature, CI job or import source, where it has one.
     pub attribution: Attribution,
 }
 
@@ -42,8 +49,11 @@ pub struct Release {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Review {
+    /// The user who decided.
     pub reviewer: Handle,
+    /// Why, in their words.
     pub reason: String,
+    /// When, in epoch milliseconds.
     pub decided_at: i64,
 }
 
@@ -64,6 +74,7 @@ struct Subject {
 }
 
 impl Release {
+    /// Wraps it in an in-toto statement, and signs that as a DSSE envelope.
     pub fn sign(&self, signer: &Signer) -> Envelope {
         let statement = Statement {
             kind: STATEMENT_TYPE.to_owned(),
@@ -88,41 +99,77 @@ impl Release {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum VerifyError {
+    /// No key of the log signed the envelope.
     #[error("the release has no valid signature by the pinned key")]
     Signature,
+    /// The signed payload is not a release that can be read. The text says why.
     #[error("the signed statement is not a release that this version can read: {0}")]
     Statement(String),
+    /// The release names this log, which is not the key's.
     #[error("the release was signed for the registry `{}`", crate::visible(.0))]
     OtherRegistry(String),
+    /// The release is for another skill, or for a version that was not asked for.
     #[error("asked for {asked}, but the signed release is {signed}")]
-    OtherRelease { asked: String, signed: String },
+    OtherRelease {
+        /// What was wanted, as `name@selector`.
+        asked: String,
+        /// What the release is, as `name@version`.
+        signed: String,
+    },
+    /// The archive is not the one that was expected.
     #[error("the archive's digest is {actual}, but {expected} was expected")]
-    Integrity { expected: Integrity, actual: Integrity },
+    Integrity {
+        /// The digest that it should have.
+        expected: Integrity,
+        /// The digest of the bytes that came.
+        actual: Integrity,
+    },
+    /// The unpacked files don't have the signed content digest.
     #[error("the archive's files are not the ones that the release names")]
     Content,
+    /// The author's signature in the release doesn't verify.
     #[error("the author's signature is not for this name, version and content")]
     Author,
+    /// The head is not signed by the newest key, or the pinned key is not among the log's keys.
     #[error("the log's head has no valid signature by the pinned key, or by one that it signed in")]
     Checkpoint,
+    /// The chain of key rotations is broken, or one of them is not under the head.
     #[error("a key rotation is not signed by the key before it, or is not in the log")]
     Rotation,
+    /// A head or a release is signed by a key that was not in force for it.
     #[error("the signature is by a retired key, or not by the key in force at its place in the log")]
     RetiredKey,
+    /// The log, or its chain of keys, contradicts what was seen before.
     #[error("the log has forked: it doesn't continue the one that was seen before")]
     Fork,
+    /// The log is shorter than it was, and its source is not allowed to lag.
     #[error("the log has gone back, from {seen} entries to {shown}")]
-    Rollback { seen: u64, shown: u64 },
+    Rollback {
+        /// The size of the known head.
+        seen: u64,
+        /// The size of the head that was shown.
+        shown: u64,
+    },
+    /// The revocation list is missing, or doesn't have the hash in the head.
     #[error("the revocation list is not the one that the log's head commits to")]
     Revocations,
+    /// The release has no valid inclusion proof, or the leaf is for another release.
     #[error("the release is not in the registry's log")]
     NotLogged,
+    /// A leaf, or a line of the revocation list, can't be read. The text says why.
     #[error("the log has an entry that this version can't read: {0}")]
     Leaf(String),
+    /// Leaves or their hashes don't lead to the head's root.
     #[error("the log's entries are not the ones that its head was signed over")]
     Leaves,
     /// A shorter log than the known one, and no leaf hashes to tell whether it is the same history.
     #[error("it has {shown} of the {seen} log entries seen before, and nothing here can prove that they are the same")]
-    Unproven { seen: u64, shown: u64 },
+    Unproven {
+        /// The size of the known head.
+        seen: u64,
+        /// The size of the head that was shown.
+        shown: u64,
+    },
 }
 
 impl VerifyError {
@@ -178,6 +225,7 @@ impl VerifiedRelease {
         Ok(Self { release, envelope })
     }
 
+    /// The signed form, to store or pass on.
     pub fn envelope(&self) -> &Envelope {
         &self.envelope
     }
@@ -208,10 +256,12 @@ pub struct VerifiedArchive {
 }
 
 impl VerifiedArchive {
+    /// The release that names this archive.
     pub fn release(&self) -> &VerifiedRelease {
         &self.release
     }
 
+    /// The zip file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

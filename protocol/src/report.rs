@@ -27,13 +27,17 @@ word_enum!(
 pub struct Finding {
     /// The rule's stable id.
     pub rule: String,
+    /// How much it matters, after any policy and waiver.
     pub severity: Severity,
     /// Empty when the finding is about the whole skill. It may be a path that no skill can hold.
     pub path: String,
+    /// The line in the file, from 1. Absent when it is not about one line.
     pub line: Option<u32>,
     /// The text that matched, shortened, with secrets redacted.
     pub excerpt: Option<String>,
+    /// What was found, for people.
     pub message: String,
+    /// What the author can do about it.
     pub remedy: String,
     /// Equal for two findings with one rule, path and matched text, wherever the line has moved.
     pub fingerprint: Hash,
@@ -69,7 +73,9 @@ word_enum!(
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Capability {
+    /// What sort of thing the code does.
     pub kind: CapabilityKind,
+    /// The host, the secret's name or the kind of file. Starting programs and reading every variable have fixed words.
     pub value: String,
 }
 
@@ -77,15 +83,19 @@ pub struct Capability {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Observation {
+    /// What the code does.
     #[serde(flatten)]
     pub capability: Capability,
+    /// The file, or `archive.zip!/inner` for a file in an archive.
     pub path: String,
+    /// The line in that file, from 1.
     pub line: u32,
     /// Whether the manifest declares it, or the operator's policy allows the host.
     pub declared: bool,
 }
 
 impl Observation {
+    /// `path:line`.
     pub fn location(&self) -> String {
         location(&self.path, Some(self.line))
     }
@@ -99,7 +109,9 @@ impl Observation {
 pub struct Report {
     /// The version of the built-in rule set. It rises whenever the same files could give another report.
     pub rules_version: u32,
+    /// What its manifests declare.
     pub permissions: Permissions,
+    /// What its code was seen to do, declared or not.
     pub observed: Vec<Observation>,
     /// Capabilities of the kinds that `permissions` and `observed` have no place for.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -142,10 +154,12 @@ impl Report {
         &self.capabilities | &self.permissions.unknown_capabilities()
     }
 
+    /// The highest severity of its findings. None if it has none.
     pub fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()
     }
 
+    /// Whether a finding is at `block`, so that the skill can't be published or installed.
     pub fn is_blocked(&self) -> bool {
         self.worst() == Some(Severity::Block)
     }

@@ -16,6 +16,7 @@ queries! {
         pub hashes_from: Option<u64>,
     }
 
+    /// Asks for consecutive entries of the log.
     pub struct LeavesQuery {
         /// The index of the first leaf. At most 1,000 are sent.
         pub start: u64,
@@ -25,7 +26,9 @@ queries! {
 }
 
 bodies! {
+    /// One entry of the log.
     pub struct LogEntry {
+        /// The leaf's RFC 6962 hash, which everybody may see.
         pub hash: Hash,
         /// The leaf's JSON, unless it is about a skill that the reader may not see.
         pub leaf: Option<String>,

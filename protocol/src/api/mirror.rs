@@ -7,6 +7,7 @@ word_enum!(
     /// What a bundle has beside the log's head, its hashes and the revocation list.
     #[non_exhaustive]
     Contents, "contents" {
+        /// No skills.
         Log = "log",
         /// The name and owner of every skill that the exporter may read.
         Catalog = "catalog",
@@ -16,6 +17,7 @@ word_enum!(
 );
 
 bodies! {
+    /// Chooses what goes in a bundle. By default, all that the exporter may read.
     #[derive(Default)]
     #[serde(default)]
     #[non_exhaustive]
@@ -34,6 +36,7 @@ bodies! {
 
     /// A skill or a prefix to put in a bundle.
     pub struct Chosen {
+        /// A skill's name, or a prefix as in `acme-*`.
         pub name: NamePattern,
         /// With none, every release.
         #[serde(default)]
@@ -44,14 +47,17 @@ bodies! {
         pub since: u64,
     }
 
+    /// How up to date a mirror is.
     pub struct MirrorStatus {
+        /// The URL of the registry that it mirrors.
         pub origin: String,
+        /// That registry's key, as the mirror knows it.
         pub key: RegistryKey,
         /// Whether it takes bundles, and follows nothing.
         pub offline: bool,
         /// The size of the newest head.
         pub size: u64,
-        /// When the origin signed that head. Absent until the first bundle or sync.
+        /// When the origin signed that head, in epoch milliseconds. Absent until the first bundle or sync.
         pub signed_at: Option<i64>,
         /// The size to export the next bundle from.
         pub since: u64,
@@ -61,9 +67,11 @@ bodies! {
         pub problem: Option<String>,
     }
 
+    /// What a bundle changed on a mirror.
     pub struct ImportReply {
-        /// The releases that were new to the mirror, and their archives' size.
+        /// How many releases were new to the mirror.
         pub releases: u64,
+        /// The size of their archives, in bytes.
         pub bytes: u64,
         /// The versions on the mirror that are newly revoked.
         pub revoked: u64,
@@ -73,12 +81,15 @@ bodies! {
         pub lacking: Vec<SkillName>,
         /// Whether the mirror had a longer log already.
         pub is_older: bool,
+        /// The mirror's status afterwards.
         pub status: MirrorStatus,
     }
 
     /// Lets a mirror's own user or team read private skills.
     pub struct MirrorGrant {
+        /// The user or team on the mirror.
         pub account: Handle,
+        /// The skill, or a prefix as in `acme-*`.
         pub name: NamePattern,
     }
 }

@@ -56,7 +56,9 @@ pub struct Problem {
     /// `urn:skill-registry:problem:` and a stable word, such as `not-found` or `rejected`.
     #[serde(rename = "type")]
     pub kind: String,
+    /// The HTTP status in words, such as `Not Found`.
     pub title: String,
+    /// The HTTP status code.
     pub status: u16,
     /// The cause.
     pub detail: String,
@@ -73,7 +75,8 @@ pub struct Problem {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
+    /// The items in this part.
     pub items: Vec<T>,
-    /// Pass this as `cursor` for the next part.
+    /// Pass this as `cursor` for the next part. Absent on the last one.
     pub next_cursor: Option<String>,
 }

@@ -4,6 +4,7 @@ use super::{VersionState, bodies};
 use crate::{ContentDigest, Handle, SkillName, Version};
 
 bodies! {
+    /// Yanks or revokes a version, or undoes a yank.
     pub struct StateChange {
         /// `yanked`, `revoked`, or `published` to undo a yank.
         pub state: VersionState,
@@ -14,10 +15,13 @@ bodies! {
 
     /// Why a version was yanked or revoked.
     pub struct Withdrawal {
+        /// The words of whoever withdrew it.
         pub reason: String,
+        /// When, in epoch milliseconds.
         pub at: i64,
     }
 
+    /// Which versions a sweep revokes.
     pub enum SweepTarget {
         /// Every version that this user uploaded, or that this user or team owns.
         Publisher(Handle),
@@ -27,7 +31,9 @@ bodies! {
 
     /// Revokes at once everything from one publisher, or with one content digest.
     pub struct Sweep {
+        /// Which versions to revoke.
         pub target: SweepTarget,
+        /// Shown to everyone who can see one of the skills.
         pub reason: String,
         /// Lists what it would hit, and changes nothing.
         #[serde(default)]
@@ -36,9 +42,12 @@ bodies! {
 
     /// A version that a sweep revokes, or rejects if it is held.
     pub struct Swept {
+        /// The skill's name.
         pub name: SkillName,
+        /// The version's number.
         #[cfg_attr(feature = "openapi", schema(value_type = String))]
         pub version: Version,
+        /// The user or team that the skill belongs to.
         pub owner: Handle,
         /// Its state before the sweep.
         pub state: VersionState,

@@ -16,11 +16,12 @@ use crate::{Envelope, Handle, Inclusion, LogView, SkillName, VerifyError};
 const FORMAT: u32 = 1;
 const HEADER: &str = "bundle.json";
 
-/// Only `log` is signed.
+/// The first part of a bundle. Only `log` is signed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Header {
+    /// The log's head, key rotations and revocation list at the time of the export.
     pub log: LogView,
     /// The index of the first leaf hash. Above 0 only for a following mirror, which has the earlier ones.
     pub first_hash: u64,
@@ -37,18 +38,26 @@ pub struct Header {
 /// One line of the catalog, by which a mirror tells what it lacks and what it may no longer show.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Listing {
+    /// The skill's name.
     pub name: SkillName,
+    /// The user or team that it belongs to.
     pub owner: Handle,
+    /// Whether it is private at the exporting registry.
     pub private: bool,
+    /// How many of the log's leaves are about it.
     pub leaves: u64,
+    /// How many of those are releases.
     pub releases: u64,
 }
 
 /// Some of one skill's leaves, in order, or with no name, some of those that everybody may read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Leaves {
+    /// The skill that every leaf is about. None for leaves about no skill, such as bans and rotations.
     pub name: Option<SkillName>,
+    /// Whether the exporter says that the skill is private. It is not signed.
     pub private: bool,
+    /// Each leaf with its proof, by rising index.
     pub leaves: Vec<Inclusion>,
 }
 
@@ -65,20 +74,37 @@ struct ReleaseRecord {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BundleError {
+    /// The source could not be read.
     #[error("can't read the bundle: {0}")]
     Io(std::io::Error),
+    /// It doesn't start with a bundle's header.
     #[error("this is not a bundle, or its start is damaged")]
     NotABundle,
+    /// It has this format version, which this release can't read.
     #[error("the bundle has format version {0}, and this release reads version {FORMAT}")]
     Version(u32),
+    /// It ends early, after this many bytes.
     #[error("the bundle is cut short, after {0} bytes")]
     Truncated(u64),
+    /// A part is malformed or out of place, or the checksum is wrong. The text says which.
     #[error("the bundle is damaged: {0}")]
     Damaged(String),
+    /// Its head names another log than the pinned key does.
     #[error("the bundle is from the registry `{}`, not from `{pinned}`", crate::visible(.named))]
-    OtherRegistry { named: String, pinned: String },
+    OtherRegistry {
+        /// The log name in the bundle, unverified and cut to 100 characters.
+        named: String,
+        /// The pinned key's log name.
+        pinned: String,
+    },
+    /// A signature, proof or digest in it is wrong.
     #[error("the bundle is not to be trusted: {what}: {cause}")]
-    Unverified { what: String, cause: VerifyError },
+    Unverified {
+        /// The part that failed, in words.
+        what: String,
+        /// The check that it failed.
+        cause: VerifyError,
+    },
 }
 
 impl BundleError {

@@ -36,6 +36,7 @@ pub struct Unopened<R> {
 }
 
 impl<R: Read> Unopened<R> {
+    /// Reads the header from `source`, and checks its format version.
     pub fn new(source: R) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -85,23 +86,31 @@ pub enum Item {
     /// The next leaf hashes, and the index of the first. If the header's `first_hash` is not 0, the caller must
     /// check that they lead to the head.
     Hashes(u64, Vec<Hash>),
+    /// The next lines of the catalog. They are not signed.
     Catalog(Vec<Listing>),
     /// Each is under the head, and is about the named skill.
     Leaves {
+        /// The skill. None for leaves about no skill, such as bans and rotations.
         name: Option<SkillName>,
+        /// Whether the exporter says that the skill is private. It is not signed.
         private: bool,
+        /// Each leaf's proof and its parsed form, by rising index.
         leaves: Vec<(Inclusion, Leaf)>,
     },
+    /// A release whose leaf was in the last `Leaves`.
     Release(Box<Carried>),
 }
 
 /// A release that is under the head.
 #[non_exhaustive]
 pub struct Carried {
+    /// The index of its leaf in the log.
     pub index: u64,
+    /// The release, verified with the key in force at that index.
     pub release: VerifiedRelease,
+    /// Its catalog category, as the exporter states it. It is not signed.
     pub category: Option<String>,
-    /// With its place in the bundle. None for a revoked release.
+    /// The archive, and the offset in bytes where it starts in the bundle. None for a revoked release.
     pub archive: Option<(VerifiedArchive, u64)>,
 }
 
@@ -129,10 +138,12 @@ pub struct Reader<R> {
 }
 
 impl<R: Read> Reader<R> {
+    /// The header. Only its `log` is verified.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
+    /// The bundle's verified head. It may be older than the one that the reader knew.
     pub fn head(&self) -> &Head {
         &self.head
     }

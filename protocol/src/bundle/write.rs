@@ -19,6 +19,7 @@ impl Writer {
         self.0.file(path, &serde_json::to_vec(value).expect("a bundle's parts have only string keys"))
     }
 
+    /// The first part of every bundle.
     pub fn header(&mut self, header: &Header) -> Vec<u8> {
         #[derive(Serialize)]
         struct Versioned<'a> {
@@ -29,14 +30,17 @@ impl Writer {
         self.json(HEADER, &Versioned { version: FORMAT, header })
     }
 
+    /// The log's leaf hashes from index `first` on. Each call must continue the one before, and have at least one.
     pub fn hashes(&mut self, first: u64, hashes: &[Hash]) -> Vec<u8> {
         self.0.file(&format!("hashes/{first}"), &hashes.iter().flat_map(Hash::as_bytes).copied().collect::<Vec<_>>())
     }
 
+    /// The next lines of the catalog, at least one. The header must have `has_catalog` set.
     pub fn catalog(&mut self, listings: &[Listing]) -> Vec<u8> {
         self.json(&format!("catalog/{}.json", listings.first().map_or("", |first| first.name.as_str())), &listings)
     }
 
+    /// Some leaves, at least one. Write their releases before the next leaves.
     pub fn leaves(&mut self, leaves: &Leaves) -> Vec<u8> {
         let folder = leaves.name.as_ref().map_or_else(|| "log".to_owned(), |name| format!("skills/{name}"));
         self.json(&format!("{folder}/{}.leaves.json", leaves.leaves.first().map_or(0, |first| first.index)), leaves)
@@ -72,6 +76,7 @@ impl Writer {
         self.0.end(length)
     }
 
+    /// The checksum and the end of the tar file.
     pub fn finish(self) -> Vec<u8> {
         self.0.finish()
     }

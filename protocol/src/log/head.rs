@@ -12,7 +12,9 @@ use crate::{ContentDigest, Hash, InvalidValue, RegistryKey, Signer};
 /// What a checkpoint says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
+    /// How many leaves the log has.
     pub size: u64,
+    /// The RFC 6962 root hash of those leaves.
     pub root: Hash,
     /// When it was signed, in epoch milliseconds.
     pub time: i64,
@@ -76,7 +78,14 @@ impl Head {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Revocation {
-    Release { index: u64, statement: Hash },
+    /// One release is revoked.
+    Release {
+        /// The index of the release's leaf.
+        index: u64,
+        /// The release's [`statement_hash`](crate::Envelope::statement_hash).
+        statement: Hash,
+    },
+    /// This content is revoked under every name.
     Content(ContentDigest),
 }
 
@@ -124,6 +133,7 @@ impl Revocations {
         Ok(())
     }
 
+    /// Whether it has this revocation. A release is compared by its statement hash alone.
     pub fn has(&self, revocation: &Revocation) -> bool {
         match revocation {
             Revocation::Release { statement, .. } => self.statements.contains(statement),

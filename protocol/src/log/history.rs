@@ -14,11 +14,13 @@ pub struct History {
     pub tags: BTreeMap<Tag, Version>,
     /// The yanked and the revoked versions.
     pub withdrawn: BTreeMap<Version, (VersionState, Withdrawal)>,
-    /// None until it is transferred.
+    /// The owner after the last transfer. None until it is transferred.
     pub owner: Option<Handle>,
-    /// None until it changes.
+    /// Whether it is private after the last change of visibility. None until that changes.
     pub private: Option<bool>,
+    /// How many leaves have been applied.
     pub leaves: u64,
+    /// How many of those were releases.
     pub releases: u64,
 }
 

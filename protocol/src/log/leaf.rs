@@ -16,6 +16,7 @@ pub struct Leaf {
     salt: String,
     /// Epoch milliseconds.
     pub time: i64,
+    /// What happened.
     #[serde(flatten)]
     pub event: Event,
 }
@@ -25,48 +26,72 @@ pub struct Leaf {
 #[serde(tag = "kind", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
-    /// `statement` is the release envelope's [`statement_hash`](crate::Envelope::statement_hash).
+    /// A version was signed and published.
     Release {
+        /// The skill.
         name: SkillName,
+        /// The new version.
         version: Version,
+        /// The release envelope's [`statement_hash`](crate::Envelope::statement_hash).
         statement: Hash,
     },
-    /// A tag was moved, or removed if there is no version.
+    /// A tag was set, moved or removed.
     Tag {
+        /// The skill.
         name: SkillName,
+        /// The tag, such as `latest`.
         tag: Tag,
+        /// Where it now points. None if it was removed.
         version: Option<Version>,
     },
+    /// A skill was transferred.
     Owner {
+        /// The skill.
         name: SkillName,
+        /// The user or team that now owns it.
         owner: Handle,
     },
+    /// A skill was made private or public.
     Visibility {
+        /// The skill.
         name: SkillName,
+        /// Whether it is now private.
         private: bool,
     },
     /// A version was yanked, or with no reason, put back.
     Yank {
+        /// The skill.
         name: SkillName,
+        /// The version that was yanked or put back.
         version: Version,
+        /// Why it was yanked. None if the yank was undone.
         reason: Option<String>,
     },
-    /// `release` is the index of the release's own leaf.
+    /// A version was revoked, which can't be undone.
     Revoke {
+        /// The skill.
         name: SkillName,
+        /// The revoked version.
         version: Version,
+        /// The index of the release's own leaf.
         release: u64,
+        /// The release envelope's [`statement_hash`](crate::Envelope::statement_hash).
         statement: Hash,
+        /// Why it was revoked.
         reason: String,
     },
     /// Content was revoked under every name.
     Ban {
+        /// The digest of the banned files.
         content: ContentDigest,
     },
-    /// `from` signed `to` in, for every later leaf.
+    /// The signing key was replaced, for every later leaf.
     Rotate {
+        /// The retired key.
         from: Box<RegistryKey>,
+        /// The new key.
         to: Box<RegistryKey>,
+        /// The signature by `from` of this leaf's index and `to`, in base64.
         signature: String,
     },
     /// A kind from a later release. It changes nothing that this release knows of.
@@ -153,9 +178,11 @@ impl Event {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Inclusion {
+    /// The leaf's position in the log, from 0.
     pub index: u64,
     /// The leaf's JSON, exactly as it was hashed.
     pub leaf: String,
+    /// The sibling hashes on the way from the leaf to the root.
     pub proof: Vec<Hash>,
 }
 
@@ -166,10 +193,12 @@ impl Inclusion {
 }
 
 impl Leaf {
+    /// A leaf in the current format. `time` is in epoch milliseconds, and `salt` must be random.
     pub fn new(event: Event, time: i64, salt: [u8; 16]) -> Self {
         Self { v: 1, salt: hex::encode(salt), time, event }
     }
 
+    /// Reads a leaf's JSON, and refuses another format version. It doesn't check that the leaf is in any log.
     pub fn parse(json: &str) -> Result<Self, VerifyError> {
         #[derive(Deserialize)]
         struct Header {

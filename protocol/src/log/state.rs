@@ -71,10 +71,12 @@ fn continues(shown: &[KeyPeriod], known: &[KeyPeriod]) -> bool {
 }
 
 impl LogState {
+    /// The newest head that was verified. None before the first, and after a [`reset`](Self::reset).
     pub fn head(&self) -> Option<&Head> {
         self.head.as_ref()
     }
 
+    /// Every revocation ever seen in this log.
     pub fn revoked(&self) -> &Revocations {
         &self.revoked
     }

@@ -39,10 +39,12 @@ fn hashes(nodes: Result<Vec<Node>, tlog_tiles::Error>) -> Vec<Hash> {
 }
 
 impl Tree {
+    /// The positions that the answers so far needed, and that have not been inserted.
     pub fn missing(&self) -> Vec<u64> {
         self.asked.borrow().iter().copied().filter(|at| !self.hashes.contains_key(at)).collect()
     }
 
+    /// Supplies the stored hash at `position`.
     pub fn insert(&mut self, position: u64, hash: Hash) {
         self.hashes.insert(position, hash);
     }
@@ -64,16 +66,17 @@ impl Tree {
         (tlog_tiles::stored_hash_index(0, index)..).zip(new).collect()
     }
 
+    /// The root hash of the first `size` leaves.
     pub fn root(&self, size: u64) -> Hash {
         Hash::from_bytes(tlog_tiles::tree_hash(size, &Reader(self)).expect("the reader never fails").0)
     }
 
-    /// Empty unless the leaf is within the size.
+    /// The audit path of the leaf at `index`, in the tree of `size` leaves. Empty unless the leaf is within the size.
     pub fn inclusion(&self, index: u64, size: u64) -> Vec<Hash> {
         hashes(tlog_tiles::prove_record(size, index, &Reader(self)))
     }
 
-    /// Empty unless `old` is between 0 and `size`.
+    /// The proof that the tree of `size` leaves extends that of `old`. Empty unless `old` is between 0 and `size`.
     pub fn consistency(&self, old: u64, size: u64) -> Vec<Hash> {
         hashes(tlog_tiles::prove_tree(size, old, &Reader(self)))
     }

@@ -20,7 +20,9 @@ use crate::unknown::{UnknownFields, capabilities_of};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Permissions {
+    /// The agent's tools that it may use without asking.
     pub tool_access: BTreeSet<ToolPattern>,
+    /// What it asks to do with a wallet. Absent if it asks for nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wallet_actions: Option<WalletActions>,
     /// Environment variables and named secrets.
@@ -29,6 +31,7 @@ pub struct Permissions {
     /// Keys of the agent's configuration.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub config: BTreeSet<String>,
+    /// The programs that it needs on the machine.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub programs: BTreeSet<String>,
     /// Each step's kind, package, source and command, without its label.

@@ -43,20 +43,29 @@ travels_as_text!(Amount);
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct WalletActions {
+    /// What it does, such as `send` or `quote`.
     pub actions: BTreeSet<String>,
+    /// The roles whose wallets it uses. The scanner accepts only `agent`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub roles: BTreeSet<String>,
+    /// The chains that it acts on. With none, any.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub chains: BTreeSet<String>,
+    /// The tokens that it spends. With none, any.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub input_mints: BTreeSet<String>,
+    /// The tokens that it receives. With none, any.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub output_mints: BTreeSet<String>,
+    /// The most that it moves, in base units. Absent if there is no cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<Amount>,
+    /// The most slippage that it accepts, in basis points. Absent if there is no cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_slippage_bps: Option<u32>,
+    /// Whether it acts without asking.
     pub autonomous: bool,
+    /// Whether it acts on a schedule.
     pub cron: bool,
 }
 
