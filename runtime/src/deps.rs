@@ -13,6 +13,7 @@ use crate::{Error, Result, Runtime, Skill};
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Step {
+    /// The installer that it names, such as `brew` or `node`. It is empty if it names none.
     pub kind: String,
     /// The programs that it provides.
     pub provides: Vec<String>,

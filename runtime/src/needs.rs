@@ -16,6 +16,7 @@ use crate::{Error, Result, Runtime, Skill};
 pub struct Missing {
     /// `os`, `program`, `variable`, `config` or `tool`.
     pub kind: &'static str,
+    /// The name of what is lacking. Where any one of several would do, they are joined with ` or `.
     pub value: String,
 }
 

@@ -8,12 +8,14 @@ use crate::{Runtime, Skill};
 /// In characters, as the Agent Skills specification has it.
 const LONGEST_DESCRIPTION: usize = 1024;
 
+/// Skills as text for a model's prompt, within a budget of characters.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Prompt {
     /// Never longer than the budget.
     pub text: String,
+    /// How many skills are in the text.
     pub included: usize,
     /// How many did not fit.
     pub left_out: usize,

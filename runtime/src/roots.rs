@@ -14,12 +14,16 @@ use crate::settings::Settings;
 /// Skills may be grouped in folders.
 const DEPTH: usize = 6;
 
+/// The kind of folder that a skill was found in, from the highest rank to the lowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scope {
+    /// An agent's skills folder in the workspace, or in a folder above it.
     Project,
+    /// An agent's skills folder for the user, whatever the project.
     User,
+    /// From [`Options::bundled_dir`].
     Bundled,
     /// From [`Options::skills_dirs`] or `skills.load.extraDirs`.
     Extra,
@@ -29,7 +33,9 @@ pub enum Scope {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Root {
+    /// Its path, made absolute. Links in it are not resolved.
     pub path: PathBuf,
+    /// The scope of the skills found in it.
     pub scope: Scope,
 }
 

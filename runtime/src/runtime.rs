@@ -7,14 +7,17 @@ use serde::Deserialize;
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Result, Root, Scope, Skill, roots};
 
+/// Where to look for skills, and which of them an agent can use.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Where the user's configuration, pinned keys and install records are.
     pub client: registry_client::Options,
     /// Where the search for project skills starts. By default, the current folder.
     pub workspace: Option<PathBuf>,
     /// The skills that come with the agent.
     pub bundled_dir: Option<PathBuf>,
+    /// Further folders to search. They rank below the bundled skills, and above `skills.load.extraDirs`.
     pub skills_dirs: Vec<PathBuf>,
     /// The agent's tools. With none given, skills' required tools are not checked.
     pub tools: Option<Vec<String>>,

@@ -17,7 +17,9 @@ use crate::{Condition, Error, ErrorKind, Missing, Options, Result, Scope, roots}
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Blocked {
+    /// Its registry has revoked the release or its content.
     Revoked,
+    /// Its entry in the configuration has `enabled: false`.
     Disabled,
     /// It is bundled, and `skills.allowBundled` leaves it out.
     NotAllowed,
@@ -32,19 +34,25 @@ pub enum Blocked {
 pub struct Skill {
     /// The name that it was installed under, or else its manifest's or its folder's. Several skills can have one.
     pub name: String,
+    /// The description in its `SKILL.md`, if it has one.
     pub description: Option<String>,
+    /// The category in its `SKILL.md`, if it has one.
     pub category: Option<String>,
-    /// With no link in it.
+    /// Its folder, as an absolute path with no link in it.
     pub path: PathBuf,
+    /// The kind of root that it was found under.
     pub scope: Scope,
     /// Whether its files are a signed release, edited, revoked or unknown.
     pub source: Condition,
     /// Why it is not verified, where there is more to say.
     pub cause: Option<String>,
+    /// The version that it was installed as. None if that is not known.
     pub version: Option<Version>,
     /// Whether the user has marked it as their own work. Any other skill runs only in the sandbox.
     pub own: bool,
+    /// Why it may not be used at all, if that is so.
     pub blocked: Option<Blocked>,
+    /// What it requires that this machine or agent lacks.
     pub missing: Vec<Missing>,
     /// Whether it is not blocked, and lacks nothing.
     pub eligible: bool,

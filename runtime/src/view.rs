@@ -9,12 +9,14 @@ use crate::{Error, Result, Runtime, Skill};
 
 const MOST_LISTED: usize = 200;
 
+/// The text of a skill's `SKILL.md`, or of another of its files.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct View {
     /// As it is now, with what it lacks.
     #[serde(flatten)]
     pub skill: Skill,
+    /// The whole file, without a byte order mark. It is not escaped.
     pub text: String,
     /// The first 200 of its files, when the skill itself was asked for.
     pub files: Vec<String>,

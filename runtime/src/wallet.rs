@@ -18,19 +18,29 @@ const READING: [&str; 4] = ["plan", "quote", "limit_cancel", "limit_history"];
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WalletGrant {
+    /// The actions that it may take, such as `quote` or `send`.
     pub actions: Vec<String>,
+    /// The roles whose wallets it may use. Only `agent` can be granted.
     pub roles: Vec<String>,
+    /// The wallets that it may name. If any is listed, every request must name one.
     pub wallet_ids: Vec<String>,
+    /// The chains that it may name. If any is listed, every request must name one.
     pub chains: Vec<String>,
+    /// The skill must be a release from one of these.
     pub registries: Vec<RegistryUrl>,
+    /// The tokens that it may spend, by address.
     pub input_mints: Vec<String>,
+    /// The tokens that it may receive, by address.
     pub output_mints: Vec<String>,
-    /// For each request, in base units.
+    /// The cap for each request, in base units. With none, no amount is allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<Amount>,
+    /// The cap on slippage, in basis points. With none, no slippage is allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_slippage_bps: Option<u32>,
+    /// Whether it may act with no person confirming.
     pub autonomous: bool,
+    /// Whether it may act on a schedule.
     pub cron: bool,
 }
 
@@ -38,13 +48,21 @@ pub struct WalletGrant {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct WalletRequest {
+    /// Such as `quote`, `send` or `swap`.
     pub action: String,
+    /// The wallet's role. Any but `agent` is denied.
     pub role: String,
+    /// The wallet. It is needed to spend, or if the grant lists any.
     pub wallet_id: Option<String>,
+    /// The chain. It is needed to spend, or if the grant lists any.
     pub chain: Option<String>,
+    /// The address of the token that is spent. It is needed to spend.
     pub input_mint: Option<String>,
+    /// The address of the token that is received. It is needed to trade.
     pub output_mint: Option<String>,
+    /// In base units. It is needed to spend.
     pub amount: Option<Amount>,
+    /// In basis points. It is needed for a swap, and for any other trade if the grant caps it.
     pub slippage_bps: Option<u32>,
     /// No person confirms it.
     pub autonomous: bool,
@@ -59,31 +77,51 @@ pub struct WalletRequest {
 pub enum Reason {
     /// The skill, the configuration or the grant can't be read.
     Unreadable,
+    /// The skill's release or content is revoked.
     Revoked,
+    /// The skill is disabled, or left out for this agent.
     Disabled,
+    /// Its files differ from what was installed, or it has a `__pycache__`.
     Modified,
+    /// It is not a registry's signed release.
     Unsigned,
+    /// It claims to be from a registry that the user doesn't trust.
     RegistryNotAllowlisted,
     /// It is signed, but this user never installed it in this folder.
     NotInstalled,
+    /// The configuration has no wallet grant for its name.
     NoGrant,
+    /// It is from none of the grant's registries.
     RegistryNotGranted,
+    /// The role is not `agent`, or is not granted.
     Role,
+    /// The action is unknown, or is not granted.
     Action,
+    /// The wallet is not granted, or is needed and not named.
     Wallet,
+    /// The chain is not granted, or is needed and not named.
     Chain,
+    /// The token to spend is not granted, or is needed and not named.
     InputMint,
+    /// The token to receive is not granted, or is needed and not named.
     OutputMint,
+    /// The amount is more than is granted, or is needed and not stated.
     Amount,
+    /// The slippage is more than is granted, or is needed and not stated.
     Slippage,
+    /// No person confirms the request, and the grant doesn't allow that.
     Autonomous,
+    /// The request comes from a schedule, and the grant doesn't allow that.
     Cron,
 }
 
+/// A refusal from [`Runtime::authorize`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Denial {
+    /// The first check that failed.
     pub reason: Reason,
+    /// The same in words, for people.
     pub message: String,
 }
 
@@ -214,6 +252,7 @@ impl Runtime {
         grant.allows(request)
     }
 
+    /// The grant that the configuration now has for the skill of this name. One that is malformed is an error.
     pub fn wallet_grant(&self, name: &str) -> Result<Option<WalletGrant>> {
         grant_of(&Settings::read(&self.options)?, name)
     }

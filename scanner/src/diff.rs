@@ -9,23 +9,31 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::{SkillFile, SkillTree};
 
+/// What happened to a file between two versions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
+    /// Only the new version has it.
     Added,
+    /// Only the old version has it.
     Removed,
+    /// Its bytes or its executable flag differ.
     Changed,
 }
 
+/// How one file differs between two versions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FileDiff {
+    /// Relative to the skill's folder.
     pub path: SkillPath,
+    /// Whether it was added, removed or changed.
     pub change: Change,
     /// The new executable flag, if that changed.
     pub executable: Option<bool>,
-    /// Binary files have no hunks.
+    /// Whether either side is not text. Such a file has no hunks.
     pub binary: bool,
+    /// Each run of changed lines, with up to three unchanged ones on either side.
     pub hunks: Vec<Vec<DiffLine>>,
 }
 
@@ -33,10 +41,13 @@ pub struct FileDiff {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DiffLine {
+    /// Its number in the old file, from 1. None for an added line.
     pub old: Option<usize>,
+    /// Its number in the new file, from 1. None for a removed line.
     pub new: Option<usize>,
     /// `+`, `-` or a space.
     pub sign: char,
+    /// The line without its ending. Hidden characters are left as they are.
     pub text: String,
 }
 

@@ -7,9 +7,11 @@ use crate::ReadError;
 use crate::read::folder::children;
 use crate::read::{forbidden_folder, is_litter, is_manifest_name};
 
+/// A place that [`find_skills`] found to scan.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FoundSkill {
+    /// The skill's folder or archive.
     pub path: PathBuf,
     /// The folder that holds it within a tree, which stands in for a missing `category`.
     pub category: Option<String>,

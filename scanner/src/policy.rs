@@ -26,6 +26,7 @@ pub struct Policy {
     floors: BTreeMap<String, Severity>,
 }
 
+/// A policy file that can't be read, or that has a mistake in it.
 #[derive(Debug, thiserror::Error)]
 #[error("the policy {} can't be used: {cause}", path.display())]
 pub struct PolicyError {
@@ -132,6 +133,7 @@ impl Policy {
         Self { limits, overrides, ..Self::default() }
     }
 
+    /// Replaces the size limits. Unlike a file's, these are not checked against what clients unpack.
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
@@ -175,6 +177,7 @@ impl Policy {
         !host.contains('*') && self.allowed_hosts.iter().any(covers)
     }
 
+    /// The size limits that a scan enforces.
     pub fn limits(&self) -> &Limits {
         &self.limits
     }

@@ -91,10 +91,12 @@ impl Scan {
         [&self.manifest.name, &self.folder].into_iter().flatten().find_map(|title| SkillName::from_title(title))
     }
 
+    /// The catalog fields of the root `SKILL.md`. They are empty if it is missing or can't be read.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
+    /// Its permissions, what its code does, and the findings.
     pub fn report(&self) -> &Report {
         &self.report
     }
@@ -126,10 +128,12 @@ pub struct CheckedSkill {
 }
 
 impl CheckedSkill {
+    /// Each file's path, size and hash, in byte order of the paths.
     pub fn files(&self) -> &[FileEntry] {
         &self.files
     }
 
+    /// The digest of its files, which survives repacking.
     pub fn content_digest(&self) -> ContentDigest {
         ContentDigest::of(&self.files)
     }

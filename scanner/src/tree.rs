@@ -11,10 +11,13 @@ use crate::Policy;
 use crate::findings::Findings;
 use crate::read::{self, Intake};
 
+/// One regular file of a skill.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SkillFile {
+    /// Its whole content.
     pub bytes: Vec<u8>,
+    /// Whether it is packed with mode 0755, and not 0644.
     pub executable: bool,
 }
 
@@ -38,6 +41,7 @@ impl SkillTree {
         intake.finish(&mut Findings::new(&policy))
     }
 
+    /// The file at exactly this path, letter case included.
     pub fn get(&self, path: &SkillPath) -> Option<&SkillFile> {
         self.0.get(path)
     }
@@ -57,6 +61,7 @@ impl SkillTree {
         crate::manifest::strict_fault(text)
     }
 
+    /// Each file's path, size and hash, in byte order of the paths. Each call hashes every file.
     pub fn entries(&self) -> Vec<FileEntry> {
         let entry = |(path, file): (&SkillPath, &SkillFile)| FileEntry {
             path: path.clone(),

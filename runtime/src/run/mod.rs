@@ -19,9 +19,11 @@ use crate::{Error, Result, Runtime, Skill};
 const MINIMAL: [&str; 11] =
     ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "PATHEXT", "USERPROFILE", "TEMP", "TMP"];
 
+/// What a script is given, and how long it may run.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct RunOptions {
+    /// Passed to the script as they are. No shell reads them.
     pub arguments: Vec<String>,
     /// In place of `skills.run.timeoutSeconds`.
     pub timeout: Option<Duration>,
@@ -29,12 +31,13 @@ pub struct RunOptions {
     pub input: Option<Box<dyn Read + Send>>,
 }
 
+/// How a script ended, within its time.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Finished {
-    /// None if a signal ended it.
+    /// Its exit code. None if a signal ended it.
     pub code: Option<i32>,
-    /// None if it ran on the host.
+    /// The sandbox that it ran in. None if it ran on the host.
     pub sandbox: Option<Sandbox>,
 }
 

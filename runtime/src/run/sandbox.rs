@@ -16,11 +16,16 @@ const NOBODY: &str = "65534";
 const SYSTEM: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime"];
 
+/// A way to run a script with no network and a read-only root.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+// Documented variants become a `oneOf`, but the configuration reference reads the words from `enum`.
+#[schemars(extend("enum" = ["bubblewrap", "docker"]))]
 #[non_exhaustive]
 pub enum Sandbox {
+    /// Linux namespaces, through `bwrap`. It is tried first.
     Bubblewrap,
+    /// A container. Its image must be on the machine already.
     Docker,
 }
 

@@ -251,7 +251,8 @@ impl Inspector<'_, '_> {
     }
 }
 
-/// A short line whole, or a long one from just before the match. Secrets go before it is cut, or half of one would stay.
+/// A short line whole, or a long one from just before the match. Secrets go before it is cut, or half of one would
+/// stay.
 fn excerpt(line: &str, at: usize) -> String {
     let from = if line.len() <= 160 { 0 } else { at.saturating_sub(40) };
     let window = line.floor_char_boundary(from.saturating_sub(300))..line.floor_char_boundary(from + 1000);

@@ -53,8 +53,8 @@ pub(super) fn from_settings(fields: &Map<String, Value>, into: &mut Permissions)
     add_each(into, "mcp", fields.get("mcpServers"));
 }
 
-/// Reads `` !`command` `` and the fenced form, `` ```! ``. Each opening counts, even inside another command, since agents
-/// differ in where they start.
+/// Reads `` !`command` `` and the fenced form, `` ```! ``. Each opening counts, even inside another command, since
+/// agents differ in where they start.
 pub(super) fn from_instructions(text: &str, into: &mut Permissions, snippets: &mut Collector) {
     let stands_free = |at: usize| !text[..at].ends_with(|c: char| c == '`' || c == '_' || c.is_ascii_alphanumeric());
     let inline = memmem::find_iter(text.as_bytes(), "!`")

@@ -10,7 +10,9 @@ use super::{catalog, permissions};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Declared {
+    /// Its catalog fields.
     pub manifest: Manifest,
+    /// What its frontmatter declares. A scan also finds what the instructions and other files do.
     pub permissions: Permissions,
     /// It needs every one of these.
     pub programs: Vec<String>,
@@ -18,9 +20,11 @@ pub struct Declared {
     pub any_programs: Vec<String>,
     /// The variables that it can't do without. `permissions.secrets` also has the optional ones.
     pub variables: Vec<String>,
+    /// The agent's tools that it can't do without.
     pub tools: Vec<String>,
     /// The variable that an `apiKey` fills.
     pub primary_env: Option<String>,
+    /// The entry of the user's configuration that it selects, if it states a `skillKey`.
     pub skill_key: Option<String>,
     /// As they were written, with `requires.pip` and `requires.npm` as steps of the kinds `pip` and `node`.
     pub install_steps: Vec<Map<String, Value>>,
@@ -50,6 +54,8 @@ fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
 pub struct ManifestError(String);
 
 impl Declared {
+    /// Reads the bytes of a `SKILL.md`, within the default limits. It fails if the frontmatter or a permission can't be
+    /// read, but not if there is no frontmatter.
     pub fn parse(skill_md: &[u8]) -> Result<Self, ManifestError> {
         let document = Document::parse(skill_md, &Limits::default()).map_err(|fault| ManifestError(fault.message))?;
         let mut all = Permissions::default();

@@ -12,17 +12,20 @@ use serde::Deserialize;
 /// Rises whenever the same files could give another report.
 pub const RULES_VERSION: u32 = 2;
 
+/// One thing that the scanner looks for.
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
 pub struct Rule {
     /// Stable across releases.
     pub id: Cow<'static, str>,
+    /// The severity of its findings, unless a policy changes it.
     pub severity: Severity,
     /// Whether no policy can change its severity.
     #[serde(skip)]
     pub fixed: bool,
     /// What it finds.
     pub summary: Cow<'static, str>,
+    /// What the author can do about a finding.
     pub remedy: Cow<'static, str>,
 }
 
