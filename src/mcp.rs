@@ -181,8 +181,11 @@ impl ServerHandler for Skills {}
 /// Serves on stdin and stdout until the client leaves.
 pub(crate) async fn serve(runtime: Arc<Mutex<Runtime>>, options: Options, powers: Powers) -> Result<()> {
     let mut tools = Skills::tool_router();
-    for (name, _) in [("skill_run", powers.run), ("install_skill", powers.install)].iter().filter(|(_, is_on)| !is_on) {
-        tools.remove_route(name);
+    if !powers.run {
+        tools.remove_route("skill_run");
+    }
+    if !powers.install {
+        tools.remove_route("install_skill");
     }
     let service = Skills { runtime, options, tools }.serve(rmcp::transport::stdio()).await;
     let service = service.map_err(|error| Error::failed(error).hint("this command is for an MCP client to start"))?;

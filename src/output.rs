@@ -71,7 +71,11 @@ pub(crate) fn meter(total: Option<u64>) -> indicatif::ProgressBar {
 /// Prints lines between two blank ones.
 pub(crate) fn block(lines: Vec<String>) {
     if !lines.is_empty() {
-        [String::new()].iter().chain(&lines).chain([&String::new()]).for_each(|line| remark(line));
+        remark("");
+        for line in &lines {
+            remark(line);
+        }
+        remark("");
     }
 }
 
@@ -80,7 +84,9 @@ pub(crate) fn failure(error: &Error) -> u8 {
     // Parsers draw the place of a mistake over several lines. They are indented, so none can pass for ours.
     let mut lines = error.message.lines();
     say!("error: {}", lines.next().unwrap_or_default());
-    lines.for_each(|line| say!("       {line}"));
+    for line in lines {
+        say!("       {line}");
+    }
     block([render::gains(&error.escalations), render::findings(&error.findings, Severity::Warn)].concat());
     if let Some(hint) = &error.hint {
         say!("hint: {hint}");

@@ -17,7 +17,9 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
 }
 
 pub(crate) fn print_table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    table([heads.map(str::to_owned)].into_iter().chain(rows)).iter().for_each(|line| out!("{line}"));
+    for line in table([heads.map(str::to_owned)].into_iter().chain(rows)) {
+        out!("{line}");
+    }
 }
 
 pub(crate) fn gains(gains: &[Escalation]) -> Vec<String> {
@@ -43,7 +45,9 @@ pub(crate) fn findings(findings: &[Finding], least: Severity) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, finding) in shown.iter().enumerate() {
         lines.push(format!("  {:5}  {}  {}", finding.severity, finding.rule, finding.location()).trim_end().to_owned());
-        lines.extend(finding.excerpt.iter().map(|excerpt| format!("         | {excerpt}")));
+        if let Some(excerpt) = &finding.excerpt {
+            lines.push(format!("         | {excerpt}"));
+        }
         // A run of findings that say the same is explained once, at its end.
         if shown.get(index + 1).is_none_or(|next| next.message != finding.message || next.remedy != finding.remedy) {
             lines.push(format!("         {}.", finding.message.trim_end_matches('.')));

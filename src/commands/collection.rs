@@ -58,7 +58,9 @@ impl Settings {
     fn change(&self) -> CollectionChange {
         let mut change = CollectionChange::default();
         (change.description, change.owner) = (self.description.clone(), self.owner.clone());
-        change.private = (self.private || self.public).then_some(self.private);
+        if self.private || self.public {
+            change.private = Some(self.private);
+        }
         change
     }
 }
@@ -74,7 +76,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
                 .done(format!("Created {0}; fill it with `registry collection add {0} SKILL`", settings.name));
         }
         Action::Edit(settings) => {
-            remote.change_collection(&settings.name, &settings.change()).map(|()| settings.name)?
+            remote.change_collection(&settings.name, &settings.change())?;
+            settings.name
         }
         Action::Add { name, skills } => {
             for SkillSpec { name: skill, selector, .. } in skills {
@@ -83,10 +86,14 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             name
         }
         Action::Remove { name, skills } => {
-            skills.iter().try_for_each(|skill| remote.set_collected(&name, skill, None)).map(|()| name)?
+            for skill in &skills {
+                remote.set_collected(&name, skill, None)?;
+            }
+            name
         }
         Action::Delete { name } => {
-            return context.done(remote.delete_collection(&name).map(|()| format!("Deleted {name}"))?);
+            remote.delete_collection(&name)?;
+            return context.done(format!("Deleted {name}"));
         }
     };
     context.show(&remote.collection(&name)?, print)
@@ -103,7 +110,9 @@ fn print_all(all: &[CollectionSummary]) {
 
 fn print(Collection { summary, skills, incomplete }: &Collection) {
     out!("{}, by {}", summary.name, owner(summary));
-    summary.description.lines().for_each(|line| out!("{line}"));
+    for line in summary.description.lines() {
+        out!("{line}");
+    }
     let rows = skills.iter().map(|member| {
         let version = member.version.as_ref().map_or_else(|| "none fits".to_owned(), ToString::to_string);
         [member.name.to_string(), member.range.to_string(), version]

@@ -1,4 +1,3 @@
-use registry_runtime::Step;
 use serde_json::json;
 
 pub(crate) use super::roots::Named as Args;
@@ -25,7 +24,9 @@ pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
     } else if runnable.is_empty() {
         say!("None of these can be run for you.");
     } else if context.yes || ask("These run outside the sandbox, with your authority.", Vec::new(), "Run them?") {
-        runnable.into_iter().try_for_each(Step::run)?;
+        for step in runnable {
+            step.run()?;
+        }
     } else {
         say!("hint: nothing was run; to run them outside the sandbox, add --yes");
     }

@@ -30,8 +30,12 @@ pub(crate) fn run(Args { name, from, to }: Args, context: &Context) -> Exit {
             new.version,
             if escalations.is_empty() { " nothing" } else { ":" }
         );
-        render::gains(&escalations).iter().for_each(|line| out!("{line}"));
-        files.iter().for_each(print);
+        for line in render::gains(&escalations) {
+            out!("{line}");
+        }
+        for file in &files {
+            print(file);
+        }
     })
 }
 
@@ -53,6 +57,8 @@ fn print(file: &FileDiff) {
             format!("{},{}", hunk.iter().find_map(side).unwrap_or(0), hunk.iter().filter_map(side).count())
         };
         out!("@@ -{} +{} @@", range(|line| line.old), range(|line| line.new));
-        hunk.iter().for_each(|line| out!("{}{}", line.sign, line.text));
+        for line in hunk {
+            out!("{}{}", line.sign, line.text);
+        }
     }
 }

@@ -99,11 +99,17 @@ fn imported_already(
     let is_as_asked = skill.import.revision.is_some()
         && detail.skill.private >= query.private
         && query.owner.as_ref().is_none_or(|owner| *owner == detail.skill.owner);
-    let Some(newest) = detail.versions.iter().max_by_key(|row| row.created_at).filter(|_| is_as_asked) else {
+    if !is_as_asked {
+        return Ok(None);
+    }
+    let Some(newest) = detail.versions.iter().max_by_key(|row| row.created_at) else {
         return Ok(None);
     };
     let version = remote.version(name, &newest.version)?;
-    Ok((version.attribution.import.as_ref() == Some(&skill.import)).then(|| Published {
+    if version.attribution.import.as_ref() != Some(&skill.import) {
+        return Ok(None);
+    }
+    Ok(Some(Published {
         name: name.clone(),
         version: newest.version.clone(),
         state: newest.state,

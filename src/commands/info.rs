@@ -18,7 +18,12 @@ fn choose<'a>(skill: &'a SkillDetail, selector: Option<&Selector>) -> Option<&'a
     let fits = |row: &&VersionSummary| {
         wanted.tag().map_or(wanted.allows(&row.version), |tag| skill.dist_tags.get(tag) == Some(&row.version))
     };
-    skill.versions.iter().find(fits).or(skill.versions.first().filter(|_| selector.is_none()))
+    let found = skill.versions.iter().find(fits);
+    // A skill with no `latest`, such as one that is wholly yanked, can still be looked at by its name.
+    if found.is_none() && selector.is_none() {
+        return skill.versions.first();
+    }
+    found
 }
 
 pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
@@ -36,9 +41,16 @@ pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
 }
 
 fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &VersionDetail) {
-    let state = Some(version.summary.state).filter(|state| *state != VersionState::Published);
-    out!("{}@{}{}", skill.name, version.summary.version, state.map(|state| format!(" ({state})")).unwrap_or_default());
-    version.manifest.description.iter().flat_map(|text| text.lines()).for_each(|line| out!("  {line}"));
+    if version.summary.state == VersionState::Published {
+        out!("{}@{}", skill.name, version.summary.version);
+    } else {
+        out!("{}@{} ({})", skill.name, version.summary.version, version.summary.state);
+    }
+    if let Some(description) = &version.manifest.description {
+        for line in description.lines() {
+            out!("  {line}");
+        }
+    }
     let facts = [
         ("owner", Some(format!("{}{}", skill.owner, if skill.private { " (private)" } else { "" }))),
         ("category", skill.category.clone()),
@@ -54,10 +66,17 @@ fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &Ver
     ];
     let state = |row: &VersionSummary| {
         let tags = dist_tags.iter().filter(|(_, tagged)| **tagged == row.version).map(|(tag, _)| tag.to_string());
-        let reason = row.withdrawal.as_ref().map(|withdrawal| format!(": {}", withdrawal.reason)).unwrap_or_default();
-        let state = (row.state != VersionState::Published).then(|| format!("{}{reason}", row.state));
-        let review = row.review.iter().map(|review| format!("{}: {}", review.reviewer, review.reason));
-        [format!("  {}", row.version), tags.chain(state).chain(review).collect::<Vec<_>>().join(", ")]
+        let mut notes: Vec<String> = tags.collect();
+        if row.state != VersionState::Published {
+            match &row.withdrawal {
+                Some(withdrawal) => notes.push(format!("{}: {}", row.state, withdrawal.reason)),
+                None => notes.push(row.state.to_string()),
+            }
+        }
+        if let Some(review) = &row.review {
+            notes.push(format!("{}: {}", review.reviewer, review.reason));
+        }
+        [format!("  {}", row.version), notes.join(", ")]
     };
     for (heading, lines, otherwise) in [
         ("About", render::table(facts.into_iter().filter_map(|(fact, value)| Some([format!("  {fact}"), value?]))), ""),
@@ -67,6 +86,8 @@ fn print(SkillDetail { skill, dist_tags, versions }: &SkillDetail, version: &Ver
     ] {
         out!("");
         out!("{}", format!("{heading}: {}", if lines.is_empty() { otherwise } else { "" }).trim_end());
-        lines.iter().for_each(|line| out!("{line}"));
+        for line in &lines {
+            out!("{line}");
+        }
     }
 }

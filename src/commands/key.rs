@@ -25,7 +25,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let path = client.author_key_path(file);
     let key = match args.action {
         Action::Generate => {
-            client.generate_author_key(file).inspect(|_| say!("Saved {}. Back it up.", path.display()))?
+            let key = client.generate_author_key(file)?;
+            say!("Saved {}. Back it up.", path.display());
+            key
         }
         Action::Show => client.author_key(file)?.key().clone(),
     };

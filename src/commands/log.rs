@@ -22,7 +22,9 @@ pub(crate) fn run(Args { action: Action::Verify }: Args, context: &Context) -> E
     });
     bar.finish_and_clear();
     context.show(&replayed?, |log| {
-        log.checkpoint.lines().for_each(|line| out!("{line}"));
+        for line in log.checkpoint.lines() {
+            out!("{line}");
+        }
         let rotations = render::count(log.keys.len() - 1, "key rotation");
         say!("The log is whole. Entries: {}, of which you may read {}; {rotations}.", log.head.size, log.readable);
     })

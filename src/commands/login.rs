@@ -41,7 +41,7 @@ fn read_stdin() -> Result<String> {
 
 pub(crate) fn run(Args { url, token, browser, key, connection }: Args, context: &Context) -> Exit {
     let options = connection.options(context, &url)?;
-    let token = token.or(options.token.clone().filter(|_| !browser));
+    let token = if token.is_none() && !browser { options.token.clone() } else { token };
     if token.is_none() && !browser && !has_terminal() {
         return Err(Error::failed("with no terminal, nothing waits for you to sign in")
             .hint("give --token TOKEN, --token - to read stdin, or --browser"));

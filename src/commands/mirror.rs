@@ -91,7 +91,9 @@ fn export(Export { file, mut skills, locked, since }: Export, context: &Context)
     let client = context.client()?;
     let remote = if locked {
         let (remote, versions, others) = client.project(".".as_ref())?.to_export()?;
-        others.iter().for_each(|name| say!("warning: `{name}` is from another source, and is left out"));
+        for name in &others {
+            say!("warning: `{name}` is from another source, and is left out");
+        }
         skills.extend(versions);
         remote
     } else {
@@ -204,8 +206,10 @@ fn print_status(status: &MirrorStatus) {
         ("as of", Some(signed.unwrap_or_else(|| "never".to_owned()))),
         ("behind on", Some(render::count(status.behind as usize, "skill"))),
         ("problem", status.problem.clone()),
-        ("next export", Some(format!("--since {}", status.since)).filter(|_| status.offline)),
+        ("next export", if status.offline { Some(format!("--since {}", status.since)) } else { None }),
     ];
     let rows = facts.into_iter().filter_map(|(fact, value)| Some([fact.to_owned(), value?]));
-    render::table(rows).iter().for_each(|line| out!("{line}"));
+    for line in render::table(rows) {
+        out!("{line}");
+    }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { folder, undo }: Args, context: &Context) -> Exit {
-    let entry = (!undo).then(|| registry_runtime::entry_key(&folder)).transpose()?;
+    let entry = if undo { None } else { Some(registry_runtime::entry_key(&folder)?) };
     let secrets = format!("the secrets of the entry `{}`", entry.as_deref().unwrap_or_default());
     let heading = format!("The scripts in {} will run outside the sandbox, with {secrets}.", folder.display());
     if !undo && !context.yes && !ask(&heading, Vec::new(), "Is it your own work?") {

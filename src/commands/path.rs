@@ -14,6 +14,10 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let runtime = args.roots.open(context)?;
     match args.name {
         Some(name) => context.show(runtime.find(&name)?, |skill| out!("{}", skill.path.display())),
-        None => context.show(&runtime.roots(), |roots| roots.iter().for_each(|root| out!("{}", root.path.display()))),
+        None => context.show(&runtime.roots(), |roots| {
+            for root in *roots {
+                out!("{}", root.path.display());
+            }
+        }),
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { names, budget, roots }: Args, context: &Context) -> Exit {
     let options = roots.options(context)?;
-    let names = Some(names).filter(|names| !names.is_empty()).or(options.only.clone());
+    let names = if names.is_empty() { options.only.clone() } else { Some(names) };
     let runtime = Runtime::open(options)?;
     let prompt = match names {
         Some(names) => runtime.instructions(&names, budget.unwrap_or(usize::MAX)),
@@ -29,5 +29,9 @@ pub(crate) fn run(Args { names, budget, roots }: Args, context: &Context) -> Exi
     if prompt.left_out > 0 {
         say!("warning: the budget left out {}", render::count(prompt.left_out, "skill"));
     }
-    context.show(&prompt, |prompt| prompt.text.lines().for_each(|line| out!("{line}")))
+    context.show(&prompt, |prompt| {
+        for line in prompt.text.lines() {
+            out!("{line}");
+        }
+    })
 }

@@ -45,13 +45,15 @@ type Job = uploads::Job<(Result<Scan>, Option<String>)>;
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let (installed, found): (Vec<_>, Vec<_>) = args.sources.find()?.into_iter().partition(|found| found.installed);
-    installed.iter().for_each(|found| say!("skipped {}: it was installed from a registry", found.path.display()));
+    for found in &installed {
+        say!("skipped {}: it was installed from a registry", found.path.display());
+    }
     if args.name.is_some() && found.len() > 1 {
         output::wrong_usage(&format!("--name is for one skill, and {} were found; use --prefix", found.len()));
     }
     let client = context.client()?;
-    let (remote, author) =
-        (client.remote()?, args.sign.then(|| client.author_key(args.key_file.as_deref())).transpose()?);
+    let remote = client.remote()?;
+    let author = if args.sign { Some(client.author_key(args.key_file.as_deref())?) } else { None };
     let policy = uploads::policy_of(&remote)?;
     if !args.ci {
         remote.whoami()?;
@@ -81,8 +83,11 @@ fn signed(
         ))
         .hint("publish it again under a new --version"));
     }
-    let stated = query.version.as_deref().or(skill.manifest().version.as_deref()).filter(|_| !planned.unchanged);
-    let version = stated.map_or(Ok(planned.version), complete_version)?;
+    let stated = query.version.as_deref().or(skill.manifest().version.as_deref());
+    let version = match stated {
+        Some(stated) if !planned.unchanged => complete_version(stated)?,
+        _ => planned.version,
+    };
     let AuthorSignature { key, signature } = AuthorSignature::new(author, name, &version, skill.content_digest());
     (query.version, query.author_key, query.author_signature) = (Some(version.to_string()), Some(key), Some(signature));
     Ok(query)
@@ -108,11 +113,13 @@ impl Args {
         // What the registry would reject, such as a private key, never leaves this machine.
         let (skill, name) = (scan?.accept().map_err(|report| Error::rejected(&place, report.findings))?, name?);
         let audience = self.audience.clone().unwrap_or_else(|| remote.url().to_string());
-        let as_job = self.ci.then(|| remote.as_job(&name, &registry_client::ci_token(&audience)?)).transpose()?;
+        let as_job = if self.ci { Some(remote.as_job(&name, &registry_client::ci_token(&audience)?)?) } else { None };
         let (remote, mut query) = (as_job.as_ref().unwrap_or(remote), self.upload.query(&name, category));
         (query.version, query.tag) = (self.version.clone(), self.tag.clone());
         query.changelog.clone_from(&self.changelog);
-        let query = author.into_iter().try_fold(query, |query, author| signed(query, &name, &skill, remote, author));
-        query.and_then(|query| remote.publish(&skill, &query)).map_err(about(&place))
+        if let Some(author) = author {
+            query = signed(query, &name, &skill, remote, author).map_err(about(&place))?;
+        }
+        remote.publish(&skill, &query).map_err(about(&place))
     }
 }

@@ -113,7 +113,7 @@ fn whole_queue(remote: &Remote, mut query: QueueQuery) -> Result<Vec<QueueItem>>
     let mut items = Vec::new();
     loop {
         let page = remote.queue(&query)?;
-        query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
+        query.cursor = if page.items.is_empty() { None } else { page.next_cursor };
         items.extend(page.items);
         if query.cursor.is_none() {
             return Ok(items);
@@ -126,12 +126,10 @@ fn print_queue(items: &[QueueItem]) {
         return say!("Nothing waits for review.");
     }
     let row = |item: &QueueItem| {
-        let why = item
-            .reasons
-            .iter()
-            .cloned()
-            .chain(item.appeal.iter().map(|_| "second look".to_owned()))
-            .collect::<Vec<_>>();
+        let mut why = item.reasons.clone();
+        if item.appeal.is_some() {
+            why.push("second look".to_owned());
+        }
         [
             item.severity.to_string(),
             format!("{}@{}", item.name, item.version),
@@ -145,18 +143,26 @@ fn print_queue(items: &[QueueItem]) {
 
 fn print_case(Case { item, baseline, gains, new_findings, repeated, waivers, .. }: &Case, remote: &Remote) {
     out!("{}@{}, from {}, is {}: {}", item.name, item.version, item.publisher, item.state, render::list(&item.reasons));
-    item.review.iter().for_each(|review| out!("{} decided: {}", review.reviewer, review.reason));
-    item.appeal.iter().for_each(|appeal| out!("The author asks for a second look: {appeal}"));
+    if let Some(review) = &item.review {
+        out!("{} decided: {}", review.reviewer, review.reason);
+    }
+    if let Some(appeal) = &item.appeal {
+        out!("The author asks for a second look: {appeal}");
+    }
     out!("");
     out!(
         "{}:",
         baseline.as_ref().map_or_else(|| "Everything is new".to_owned(), |baseline| format!("New since {baseline}"))
     );
-    render::gains(gains).iter().for_each(|line| out!("{line}"));
+    for line in render::gains(gains) {
+        out!("{line}");
+    }
     for finding in new_findings {
         let age = if repeated.contains(&finding.fingerprint) { "  (not new)" } else { "" };
         out!("  {:.8}  {}  {}  {}{age}", finding.fingerprint, finding.severity, finding.rule, finding.location());
-        finding.excerpt.iter().for_each(|excerpt| out!("            | {excerpt}"));
+        if let Some(excerpt) = &finding.excerpt {
+            out!("            | {excerpt}");
+        }
     }
     for waiver in waivers {
         out!("  {:.8}  waived  {}  {}: {}", waiver.fingerprint, waiver.rule, waiver.path, waiver.review.reason);
@@ -167,11 +173,14 @@ fn print_case(Case { item, baseline, gains, new_findings, repeated, waivers, .. 
 fn fingerprint(case: &Case, start: &str) -> Result<Hash> {
     let findings = case.new_findings.iter().chain(&case.other_findings).map(|finding| finding.fingerprint);
     let all = findings.chain(case.waivers.iter().map(|waiver| waiver.fingerprint));
-    let mut matching: std::collections::BTreeSet<_> = all.filter(|hash| hash.to_string().starts_with(start)).collect();
-    matching.pop_first().filter(|_| matching.is_empty()).ok_or_else(|| {
-        Error::failed(format!("`{start}` is not the id of exactly one finding"))
-            .hint("`registry review show` lists them")
-    })
+    let matching: std::collections::BTreeSet<_> = all.filter(|hash| hash.to_string().starts_with(start)).collect();
+    if matching.len() == 1
+        && let Some(only) = matching.first()
+    {
+        return Ok(*only);
+    }
+    Err(Error::failed(format!("`{start}` is not the id of exactly one finding"))
+        .hint("`registry review show` lists them"))
 }
 
 fn decide(
@@ -194,5 +203,6 @@ fn decide(
             |error| json!({ "name": name, "version": version, "error": error }),
         ));
     }
-    context.show(&results, |_| {}).map(|_| exit)
+    context.show(&results, |_| {})?;
+    Ok(exit)
 }

@@ -74,7 +74,9 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
             let remote = client.locate(&version.0)?;
             let twins = confirm_twins(&remote, &version, context)?;
             let exit = super::yank::set_state(&remote, version, VersionState::Revoked, reason, context)?;
-            twins.iter().for_each(|twin| say!("{twin} has the same files, and went with it"));
+            for twin in &twins {
+                say!("{twin} has the same files, and went with it");
+            }
             return Ok(exit);
         }
         _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
@@ -93,7 +95,9 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
     }
     context.show(&hits, |hits| {
         out!("{} {}", if dry_run { "Would revoke" } else { "Revoked" }, render::count(hits.len(), "version"));
-        lines(hits, if dry_run { "" } else { "was " }).iter().for_each(|line| out!("{line}"));
+        for line in lines(hits, if dry_run { "" } else { "was " }) {
+            out!("{line}");
+        }
         match &sweep.target {
             _ if dry_run => {}
             SweepTarget::Content(content) => out!("{content} is banned under every name"),

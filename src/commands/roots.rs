@@ -31,7 +31,9 @@ impl Roots {
         (options.client, options.workspace, options.tools) =
             (context.options()?, self.workspace.clone(), self.tools.clone());
         (options.bundled_dir, options.skills_dirs) = (self.bundled_dir.clone(), self.skills_dir.clone());
-        self.agent_config.iter().try_for_each(|file| options.read_agent_config(file))?;
+        if let Some(file) = &self.agent_config {
+            options.read_agent_config(file)?;
+        }
         Ok(options)
     }
 
@@ -50,5 +52,7 @@ pub(crate) struct Named {
 }
 
 pub(super) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| say!("warning: {warning}"));
+    for warning in warnings {
+        say!("warning: {warning}");
+    }
 }

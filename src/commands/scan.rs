@@ -106,5 +106,7 @@ fn print(path: &Path, scan: &Scan) {
     };
     out!("{}: {verdict}", path.display());
     let powers = scan.name().map(|name| render::powers(&name, report)).unwrap_or_default();
-    powers.into_iter().chain(render::findings(&report.findings, Severity::Note)).for_each(|line| out!("{line}"));
+    for line in powers.into_iter().chain(render::findings(&report.findings, Severity::Note)) {
+        out!("{line}");
+    }
 }

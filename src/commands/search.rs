@@ -76,7 +76,7 @@ impl Args {
         loop {
             query.limit = Some((most - skills.len()).min(200) as u32);
             let page = remote.search(&query)?;
-            query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
+            query.cursor = if page.items.is_empty() { None } else { page.next_cursor };
             skills.extend(page.items);
             if query.cursor.is_some() && skills.len() >= most {
                 say!("{} has more; raise --limit to see them", remote.url());

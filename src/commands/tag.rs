@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { skill, tag, remove }: Args, context: &Context) -> Exit {
-    let version = skill.selector.as_ref().and_then(Selector::exact).filter(|_| !remove);
+    let version = if remove { None } else { skill.selector.as_ref().and_then(Selector::exact) };
     if tag.is_some() && !remove && version.is_none() {
         output::wrong_usage("name an exact version to tag: `registry tag NAME@1.2.0 TAG`");
     }

@@ -78,7 +78,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         Action::Add(pin) => add(pin, false, context),
         Action::Reset(pin) => add(pin, true, context),
         Action::Git { url: None, .. } => context.show(&context.client()?.trusted_git(), |urls| {
-            urls.iter().for_each(|url| out!("{url}"));
+            for url in *urls {
+                out!("{url}");
+            }
             if urls.is_empty() {
                 say!("Lockfiles may name no git repository.");
             }
@@ -110,7 +112,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
 
 fn add(Pin { url, key, mirror, no_mirror, connection }: Pin, replace: bool, context: &Context) -> Exit {
     let mut options = connection.options(context, &url)?;
-    options.connection.mirror = mirror.or(no_mirror.then(|| url.clone())).or(options.connection.mirror);
+    if mirror.is_some() {
+        options.connection.mirror = mirror;
+    } else if no_mirror {
+        options.connection.mirror = Some(url.clone());
+    }
     let mut client = Client::open(options)?;
     let pinned = client.trusted().into_iter().find(|trusted| trusted.url == url && !replace).and_then(|it| it.key);
     let key = key.or(pinned).map_or_else(|| confirm_served_key(&client, &url, context), Ok)?;

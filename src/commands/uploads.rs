@@ -103,7 +103,8 @@ impl Upload {
             let outcome = if tally.is_empty() { "nothing to do".to_owned() } else { tally.join(", ") };
             say!("{}: {outcome}", render::count(results.len(), "skill"));
         }
-        context.show(&results, |_| {}).map(|_| exit)
+        context.show(&results, |_| {})?;
+        Ok(exit)
     }
 
     fn word_for(&self, published: &Published) -> &'static str {
@@ -128,7 +129,9 @@ impl Upload {
             say!("  because of: {}", published.reasons.join(", "));
         }
         if !published.unchanged {
-            published.warnings.iter().for_each(|warning| say!("warning: {warning}"));
+            for warning in &published.warnings {
+                say!("warning: {warning}");
+            }
             output::block(render::findings(&published.findings, if is_one { Severity::Warn } else { Severity::High }));
         }
     }

@@ -14,8 +14,12 @@ pub(crate) struct Args {
 pub(crate) fn run(Args { skill: Named { name, roots }, file }: Args, context: &Context) -> Exit {
     let runtime = roots.open(context)?;
     context.show(&runtime.view(runtime.find(&name)?, file.as_deref())?, |view| {
-        view.text.lines().for_each(|line| out!("{line}"));
-        view.skill.cause.iter().for_each(|cause| say!("warning: {cause}"));
+        for line in view.text.lines() {
+            out!("{line}");
+        }
+        if let Some(cause) = &view.skill.cause {
+            say!("warning: {cause}");
+        }
         if !view.skill.missing.is_empty() {
             say!("warning: it needs {}", render::list(&view.skill.missing));
         }

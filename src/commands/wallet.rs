@@ -113,14 +113,22 @@ fn grant(flags: Grant, options: Options, context: &Context) -> Exit {
     for mint in grant.input_mints.iter().chain(&grant.output_mints).filter(|mint| mint.len() < SHORTEST_MINT) {
         say!("warning: `{mint}` looks like a symbol, and a mint matches only by its exact address");
     }
-    let lists = [("--wallet-id", &grant.wallet_ids), ("--chain", &grant.chains), ("--input-mint", &grant.input_mints)];
-    let lacking = lists.iter().filter(|(_, list)| list.is_empty()).map(|(flag, _)| *flag);
-    for flag in lacking.chain(grant.max_amount.is_none().then_some("--max-amount")) {
-        say!("warning: with no {flag}, every request to spend is denied");
+    for (flag, is_missing) in [
+        ("--wallet-id", grant.wallet_ids.is_empty()),
+        ("--chain", grant.chains.is_empty()),
+        ("--input-mint", grant.input_mints.is_empty()),
+        ("--max-amount", grant.max_amount.is_none()),
+    ] {
+        if is_missing {
+            say!("warning: with no {flag}, every request to spend is denied");
+        }
     }
     match runtime.skills().iter().find(|skill| skill.name == name.as_str()) {
-        Some(skill) => beyond_request(&grant, skill.requested().wallet_actions.as_ref())
-            .for_each(|what| say!("warning: `{name}` didn't ask for {what}, but only the grant counts")),
+        Some(skill) => {
+            for what in beyond_request(&grant, skill.requested().wallet_actions.as_ref()) {
+                say!("warning: `{name}` didn't ask for {what}, but only the grant counts");
+            }
+        }
         None => say!("warning: no skill here is named `{name}`"),
     }
     context.show(&grant, |grant| {
@@ -146,7 +154,8 @@ fn check(flags: Check, context: &Context) -> Exit {
         Ok(()) => context.show(&json!({ "allowed": true }), |_| out!("allowed")),
         Err(denial) => {
             let result = json!({ "allowed": false, "reason": denial.reason, "message": denial.message });
-            context.show(&result, |_| out!("denied: {denial}")).map(|_| output::UNTRUSTED)
+            context.show(&result, |_| out!("denied: {denial}"))?;
+            Ok(output::UNTRUSTED)
         }
     }
 }
