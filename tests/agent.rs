@@ -21,7 +21,9 @@ fn skills_are_found_by_rank_and_a_shared_name_must_be_given_as_a_path() {
         "flag/f",
         "../team-skills/g",
     ];
-    places.iter().chain(&["../skills/in-home", "app/skills/.hidden/h"]).for_each(|place| user.plant(place, ""));
+    for place in places.iter().chain(&["../skills/in-home", "app/skills/.hidden/h"]) {
+        user.plant(place, "");
+    }
     user.plant("app/skills/broken", "allowed-tools: [");
     user.configure(r#"{ skills: { load: { extraDirs: ["~/team-skills"] } } }"#);
     let flags = "--workspace app --bundled-dir bundled --skills-dir flag";
@@ -94,7 +96,9 @@ fn what_a_skill_lacks_is_reported_and_keeps_it_out_of_the_prompt() {
     );
     assert_eq!(user.ok("view needy --tools Browse --json").json()["missing"].as_array().unwrap().len(), 3);
 
-    ["bundled/notes", "bundled/other", "skills/free"].iter().for_each(|place| user.plant(place, ""));
+    for place in ["bundled/notes", "bundled/other", "skills/free"] {
+        user.plant(place, "");
+    }
     user.configure(r#"{ skills: { allowBundled: ["notes"] } }"#);
     assert_eq!(column(&user, "discover --bundled-dir bundled", "eligible"), [true, false, true, false]);
 }
@@ -107,7 +111,9 @@ fn a_prompt_keeps_to_its_budget_and_no_skill_breaks_out_of_its_element() {
         "skills/sly/SKILL.md",
         format!("\u{feff}---\r\ndescription: {0}\r\ncategory: {0}\r\n---\r\n{attack}", json!(attack)),
     );
-    (0..9).for_each(|number| user.plant(&format!("skills/plain-{number}"), "category: 文書"));
+    for number in 0..9 {
+        user.plant(&format!("skills/plain-{number}"), "category: 文書");
+    }
     for line in ["prompt", "prompt sly"] {
         let text = user.ok(line).stdout;
         let elements = if line == "prompt" { 10 } else { 1 };

@@ -56,7 +56,9 @@ fn a_backup_under_load_restores_anywhere_and_clients_go_on() {
 fn a_newer_client_must_reset_unless_a_mirrors_bundle_is_replayed() {
     let origin = Server::start();
     let (admin, user) = (origin.admin(), origin.reader());
-    ["bad", "closed"].iter().for_each(|name| _ = admin.publish(name, "1.0.0", ""));
+    for name in ["bad", "closed"] {
+        admin.publish(name, "1.0.0", "");
+    }
     admin.ok("owner private closed");
     admin.ok("owner public closed");
     admin.publish_risky("approved", "1.0.0");
@@ -189,7 +191,9 @@ fn check_finds_edited_rows_and_a_newer_database_is_refused() {
         let mut server = Server::unstarted(&services.stores(1));
         server.restart(&[]);
         let admin = server.admin();
-        ["1.0.0", "2.0.0"].iter().for_each(|version| _ = admin.publish("notes", version, ""));
+        for version in ["1.0.0", "2.0.0"] {
+            admin.publish("notes", version, "");
+        }
         admin.ok("revoke notes@2.0.0 --reason Harmful --yes");
         Run::from(
             admin.program("psql").args([server.store("REGISTRY_DATABASE_URL").unwrap(), "-c", edit]).output().unwrap(),
@@ -204,7 +208,9 @@ fn gc_deletes_only_what_no_row_names_even_while_others_publish() {
     let server = on_files();
     let (orphan, stranger) = (archive_path(&server, Hash::of("orphan")), server.data().join("archives/notes.txt"));
     fs::create_dir_all(orphan.parent().unwrap()).unwrap();
-    [&orphan, &stranger].iter().for_each(|path| fs::write(path, "Left.").unwrap());
+    for path in [&orphan, &stranger] {
+        fs::write(path, "Left.").unwrap();
+    }
     server.operate("gc").exits(0).says("Deleted 0");
     server.operate("gc --min-age 0s --dry-run").exits(0).says("Would delete 1");
     assert!(orphan.exists());
@@ -215,7 +221,9 @@ fn gc_deletes_only_what_no_row_names_even_while_others_publish() {
 
     let crowd = Crowd::start(std::slice::from_ref(&server.url));
     crowd.wait_for_more();
-    (0..15).for_each(|_| _ = server.operate("gc --min-age 0s").exits(0));
+    for _ in 0..15 {
+        server.operate("gc --min-age 0s").exits(0);
+    }
     server.assert_keeps(&crowd.stop());
     assert!(!orphan.exists() && stranger.exists());
 }

@@ -211,7 +211,9 @@ fn no_order_of_bundles_shows_a_skill_that_has_turned_private() {
         let mirror = origin.mirror(&["--offline"]);
         let operator = User::new();
         operator.ok(&format!("login {} --token {ADMIN_TOKEN}", mirror.url));
-        order.iter().for_each(|file| _ = operator.ok(&format!("mirror import {}", courier.path(file).display())));
+        for file in &order {
+            operator.ok(&format!("mirror import {}", courier.path(file).display()));
+        }
         let status =
             |name: &str| mirror.request(reqwest::Method::GET, &format!("/v1/skills/{name}")).send().unwrap().status();
         assert_eq!([status("leak"), status("later")], [404, 200], "{order:?}");

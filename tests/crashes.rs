@@ -69,8 +69,9 @@ fn killing_the_client_leaves_the_old_version_or_the_new_and_the_next_run_recover
     let server = Server::start();
     let (author, mut versions) = (server.admin(), vec![BTreeMap::new()]);
     for version in ["1.0.0", "1.1.0"] {
-        (0..150)
-            .for_each(|file| author.write(&format!("src/notes/parts/{file}.md"), format!("Part {file} of {version}.")));
+        for file in 0..150 {
+            author.write(&format!("src/notes/parts/{file}.md"), format!("Part {file} of {version}."));
+        }
         author.publish("notes", version, "");
         versions.push(files(&author, "src/notes"));
     }

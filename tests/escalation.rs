@@ -35,7 +35,9 @@ fn run_cases(text: &str) {
     for (index, case) in cases["case"].iter().enumerate() {
         let name = format!("case-{index}");
         let publish = |version, fields, files: &BTreeMap<String, String>| {
-            files.iter().for_each(|(path, text)| author.write(&format!("src/{name}/{path}"), text));
+            for (path, text) in files {
+                author.write(&format!("src/{name}/{path}"), text);
+            }
             author.publish(&name, version, fields);
         };
         publish("1.0.0", &case.before, &case.before_files);

@@ -60,7 +60,9 @@ fn two_seconds_after_a_change_no_replica_serves_what_was_before_it() {
     let mut server = Server::unstarted(&services.stores(2));
     server.restart(&["--no-rate-limit"]);
     let admin = server.admin();
-    ["revoked", "closed", "secret"].iter().for_each(|name| _ = admin.publish(name, "1.0.0", ""));
+    for name in ["revoked", "closed", "secret"] {
+        admin.publish(name, "1.0.0", "");
+    }
     admin.ok("owner private secret");
     let token = admin.ok("token create reader --json").json();
     let client = http();
@@ -70,7 +72,9 @@ fn two_seconds_after_a_change_no_replica_serves_what_was_before_it() {
             token.iter().fold(request, |request, token| request.bearer_auth(token)).send().unwrap().status().as_u16()
         })
     };
-    server.running.iter().for_each(|replica| assert_eq!(statuses(replica), [200; 3]));
+    for replica in &server.running {
+        assert_eq!(statuses(replica), [200; 3]);
+    }
 
     // Behind both servers' backs, so that only the lifetime of a cached reply can be what ends it.
     let change = format!(
@@ -86,7 +90,9 @@ fn two_seconds_after_a_change_no_replica_serves_what_was_before_it() {
             .success()
     );
     sleep(Duration::from_secs(2));
-    server.running.iter().for_each(|replica| assert_eq!(statuses(replica), [410, 404, 401]));
+    for replica in &server.running {
+        assert_eq!(statuses(replica), [410, 404, 401]);
+    }
 
     let (crowd, mut seen) = (Crowd::start(std::slice::from_ref(&server.url)), 0);
     for _ in 0..100 {

@@ -76,14 +76,18 @@ fn the_command_references_are_current() {
 fn describe(root: &Value, schema: &Value, key: String, rows: &mut BTreeMap<String, String>) {
     let target = schema.pointer("/anyOf/0").unwrap_or(schema);
     let target = target["$ref"].as_str().map_or(target, |path| root.pointer(&path[1..]).unwrap());
-    if let Some(meaning) = schema["description"].as_str().filter(|_| target["properties"].is_null()) {
+    if target["properties"].is_null()
+        && let Some(meaning) = schema["description"].as_str()
+    {
         let kind = match (target["enum"].as_array(), target.pointer("/type/0").unwrap_or(&target["type"]).as_str()) {
             (Some(words), _) => words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", "),
             (_, kind) => kind.unwrap_or("any").to_owned(),
         };
         rows.insert(key, format!("{kind} | {}", meaning.replace('\n', " ")));
     } else if let Some(fields) = target["properties"].as_object() {
-        fields.iter().for_each(|(name, field)| describe(root, field, format!("{key}.{name}"), rows));
+        for (name, field) in fields {
+            describe(root, field, format!("{key}.{name}"), rows);
+        }
     } else {
         assert!(target["additionalProperties"].is_object(), "`{key}` has no description");
         describe(root, &target["additionalProperties"], format!("{key}.NAME"), rows);

@@ -32,9 +32,9 @@ fn securesystemslib_verifies_a_release_envelope() {
 fn go_verifies_a_checkpoint_and_its_proofs() {
     let server = Server::start();
     let publish = |versions: std::ops::Range<u32>| {
-        versions.for_each(|number| {
-            assert_eq!(server.upload("name=pdf", zip_of(&[("SKILL.md", &number.to_string())])).0, 201)
-        });
+        for number in versions {
+            assert_eq!(server.upload("name=pdf", zip_of(&[("SKILL.md", &number.to_string())])).0, 201);
+        }
     };
     publish(0..5);
     let old = server.get("/v1/log/head")["checkpoint"].clone();

@@ -32,7 +32,9 @@ fn a_skill_arrives_byte_for_byte_with_its_origin() {
         "version": 1, "registry": server.url, "slug": "pdf", "installedVersion": "1.0.0", "archiveIntegrityVerified": true,
         "archiveSha256": Hash::of(&archive), "integrity": Integrity::of(&archive),
     });
-    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&origin[key], value, "{key}"));
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&origin[key], value, "{key}");
+    }
     assert_eq!(origin["permissions"]["toolAccess"], json!(["Read"]));
     assert!(origin["installedAt"].as_u64().unwrap() > 1_700_000_000_000);
     assert_eq!(fs::read_dir(user.path("")).unwrap().count(), 2, "only skills and skills.lock");
@@ -155,7 +157,9 @@ fn installs_at_the_same_time_all_take_effect() {
     let server = Server::start();
     let (author, user) = (server.admin(), server.reader());
     let names = ["a", "b", "c", "d"];
-    names.iter().for_each(|name| drop(author.publish(name, "1.0.0", "")));
+    for name in &names {
+        author.publish(name, "1.0.0", "");
+    }
     std::thread::scope(|scope| {
         for name in names.iter().chain(&names) {
             scope.spawn(|| user.ok(&["install", name].join(" ")));
@@ -183,7 +187,9 @@ fn an_update_with_nothing_new_makes_two_requests_however_many_skills_there_are()
     let mut server = Server::unstarted(&Stores { replicas: 1, ..Stores::from_env() });
     server.restart(&[]);
     let (author, user, names) = (server.admin(), server.reader(), Vec::from_iter(('a'..='l').map(String::from)));
-    names.iter().for_each(|name| author.draft(name, "1.0.0", ""));
+    for name in &names {
+        author.draft(name, "1.0.0", "");
+    }
     author.ok("publish src");
     assert_eq!(user.names(&format!("install {}", names.join(" "))), names);
     let requests = || -> u32 {

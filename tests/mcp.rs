@@ -20,7 +20,9 @@ fn the_official_client_lists_reads_runs_and_installs_but_approves_nothing() {
     let (author, user) = (server.admin(), server.reader());
     author.publish("plain", "1.0.0", "");
     author.publish("asking", "1.0.0", "allowed-tools: Bash");
-    ["skills/notes", "skills/off", "vendor/loose"].iter().for_each(|place| user.plant(place, ""));
+    for place in ["skills/notes", "skills/off", "vendor/loose"] {
+        user.plant(place, "");
+    }
     user.write("skills/notes/go.sh", "cat; pwd");
     user.ok("disable off");
 

@@ -210,7 +210,9 @@ const SKILLS: usize = 60;
 fn a_kill_during_a_sync_or_an_import_ends_as_an_undisturbed_run_does() {
     let origin = Server::start_with(&["--no-rate-limit"]);
     let admin = origin.admin();
-    (0..SKILLS).for_each(|number| admin.draft(&format!("skill-{number}"), "1.0.0", ""));
+    for number in 0..SKILLS {
+        admin.draft(&format!("skill-{number}"), "1.0.0", "");
+    }
     admin.ok("publish src");
     admin.publish("skill-7", "2.0.0", "");
     admin.ok("revoke skill-7@2.0.0 --reason Harmful --yes");

@@ -63,7 +63,9 @@ fn webhooks_are_signed_and_outlast_a_failing_receiver_and_a_crash() {
             // Each message fails the first time.
             let is_taken = tried.contains(&id);
             _ = (tried.push(id), request.respond(tiny_http::Response::empty(if is_taken { 204 } else { 500 })));
-            _ = is_taken.then(|| sender.send((is_signed, body)));
+            if is_taken {
+                _ = sender.send((is_signed, body));
+            }
         }
     });
     let mut server = Server::start_with(&flags);

@@ -113,7 +113,9 @@ fn a_waiver_carries_over_while_its_content_is_unchanged() {
     let ids: Vec<_> =
         findings.as_array().unwrap().iter().map(|finding| &finding["fingerprint"].as_str().unwrap()[..8]).collect();
     admin.run(&format!("review waive setup@1.0.0 {} --reason Ours --days 0", ids[0])).exits(1).says("1 to 366");
-    ids.iter().for_each(|id| drop(admin.ok(&format!("review waive setup@1.0.0 {id} --reason Ours --days 30"))));
+    for id in &ids {
+        admin.ok(&format!("review waive setup@1.0.0 {id} --reason Ours --days 30"));
+    }
     admin.ok("review approve setup@1.0.0 --reason Ours");
     assert!(!user.ok("install setup --yes").stdout.contains("finding"), "the client honours signed waivers");
 

@@ -66,7 +66,9 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     };
     upload("longer-word", "Nothing.", "Reporting.");
     let plain: Vec<_> = (0..251).map(|number| format!("plain-{number}")).collect();
-    plain.iter().for_each(|name| upload(name, "Nothing.", "A report, 天气."));
+    for name in &plain {
+        upload(name, "Nothing.", "A report, 天气.");
+    }
     upload("summary-longer", "For reporters.", "");
     upload("summary", "A report on 天气.", "");
     upload("report-maker", "Nothing.", "");
@@ -99,7 +101,9 @@ fn the_order_of_results_tells_nothing_of_private_skills() {
     for (name, body) in [("one", "alpha alpha alpha beta"), ("two", "alpha beta beta beta")] {
         server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", body)]));
     }
-    (0..8).for_each(|n| _ = server.upload(&format!("name=other-{n}"), zip_of(&[("SKILL.md", "Other words.")])));
+    for n in 0..8 {
+        server.upload(&format!("name=other-{n}"), zip_of(&[("SKILL.md", "Other words.")]));
+    }
     let orders = ["alpha", "beta"].map(|word| {
         assert_eq!(server.upload("name=secret&private=true", zip_of(&[("SKILL.md", word)])).0, 201);
         server.reader().names("search alpha beta")

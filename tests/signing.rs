@@ -90,7 +90,9 @@ impl Provider {
     fn token(&self, key: &str, parts: &[&Value]) -> String {
         let mut claims =
             json!({ "iss": self.url, "aud": "skills", "sub": "job", "iat": 1_700_000_000, "exp": 9_000_000_000u64 });
-        parts.iter().flat_map(|part| part.as_object().unwrap()).for_each(|(name, value)| claims[name] = value.clone());
+        for (name, value) in parts.iter().flat_map(|part| part.as_object().unwrap()) {
+            claims[name] = value.clone();
+        }
         let signed = [json!({ "alg": "RS256", "kid": "1", "typ": "JWT" }), claims]
             .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
             .join(".");

@@ -14,7 +14,9 @@ fn log(events: &[Event], signer: &Signer) -> (LogView, Vec<Inclusion>) {
     let leaves = events.iter().map(|event| serde_json::to_string(&Leaf::new(event.clone(), 0, [0; 16])).unwrap());
     let leaves: Vec<_> = (0..).zip(leaves).collect();
     for (index, leaf) in &leaves {
-        tree.grow(*index, &[Leaf::hash(leaf.as_bytes())]).into_iter().for_each(|(at, hash)| tree.insert(at, hash));
+        for (at, hash) in tree.grow(*index, &[Leaf::hash(leaf.as_bytes())]) {
+            tree.insert(at, hash);
+        }
     }
     let proofs: Vec<_> =
         leaves.into_iter().map(|(index, leaf)| Inclusion { index, leaf, proof: tree.inclusion(index, size) }).collect();

@@ -43,7 +43,9 @@ impl Crowd {
 
     pub(crate) fn stop(mut self) -> Vec<Value> {
         self.is_done.store(true, Ordering::Relaxed);
-        self.authors.drain(..).for_each(|author| author.join().unwrap());
+        for author in self.authors.drain(..) {
+            author.join().unwrap();
+        }
         self.acknowledged.lock().unwrap().clone()
     }
 }

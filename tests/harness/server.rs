@@ -132,7 +132,9 @@ impl Server {
             }
         }
         self.running = (0..self.replicas).map(|_| Replica::start(self.command(), &flags)).collect();
-        self.balancer.iter().for_each(|balancer| balancer.send_to(self.running.iter().map(|replica| &replica.url)));
+        if let Some(balancer) = &self.balancer {
+            balancer.send_to(self.running.iter().map(|replica| &replica.url));
+        }
         self.url = self.balancer.as_ref().map_or(&self.running[0].url, |balancer| &balancer.url).clone();
         self.key = self.running[0].key.clone();
     }
