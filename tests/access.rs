@@ -42,6 +42,7 @@ fn with_body(request: RequestBuilder, row: &Row, body: String, csrf: &str) -> Re
 fn every_route_has_a_row() {
     let listing = Run::from(server_command().arg("routes").output().unwrap()).exits(0).stdout;
     let routes: Vec<_> = listing.lines().map(|line| line.split_once(' ').unwrap()).collect();
+    assert!(routes.contains(&("GET", "/healthz")), "{listing}");
     let fits = |pattern: &str, path: &str| {
         let (pattern, path): (Vec<_>, Vec<_>) =
             (pattern.split('/').collect(), path.split('?').next().unwrap().split('/').collect());
@@ -137,7 +138,9 @@ fn requiring_sign_in_closes_everything_but_the_ways_in() {
         assert!(["401", "in"].contains(&outcome.as_str()), "{} {} gave {outcome}", row.method, row.path);
     }
     server.admin().ok("install open");
-    assert_eq!(Session::of(&server, "admin").get("/skills/open/1.0.0/archive").headers()["cache-control"], "no-store");
+    let download = Session::of(&server, "admin").get("/skills/open/1.0.0/archive");
+    assert_eq!(download.status(), 200);
+    assert_eq!(download.headers()["cache-control"], "no-store");
 }
 
 #[test]

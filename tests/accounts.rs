@@ -49,7 +49,7 @@ fn disabling_a_user_ends_their_access_at_once_and_for_good() {
     let sign_in = || Session::none(&server).post("/login", &[("name", "reviewer"), ("password", PASSWORD)]).status();
     assert_eq!((session.get("/account").status().as_u16(), sign_in().as_u16()), (303, 403));
     admin.ok("user enable reviewer");
-    reviewer.run("whoami").exits(1);
+    reviewer.run("whoami").exits(1).says("unknown, revoked or expired");
     assert_eq!((session.get("/account").status().as_u16(), sign_in().as_u16()), (303, 303));
     admin.run("user disable admin").exits(1).says("last administrator");
 }
@@ -69,9 +69,9 @@ fn a_team_keeps_its_prefix_and_its_private_skills() {
     publisher.draft("acme-pdf", "1.0.0", "");
     publisher.ok("publish src/acme-pdf --private");
     lead.ok("install @acme/acme-pdf");
-    outsider.run("install acme-pdf").exits(1);
+    outsider.run("install acme-pdf").exits(1).says("no skill named");
     publisher.run("owner public acme-pdf").exits(1).says("only the owner");
-    publisher.run("team add acme outsider").exits(1);
+    publisher.run("team add acme outsider").exits(1).says("only an owner of acme");
     lead.ok("team remove acme publisher");
     publisher.run("info acme-pdf").exits(1).says("no skill named");
 }
@@ -108,7 +108,9 @@ fn links_work_once_and_no_secret_works_in_anothers_place() {
     let link = link.trim().replace(&server.url, "");
     let other = Session::from_reply(&server, &nobody.get(&link));
     assert_eq!(nobody.get(&link).status(), 404);
-    other.post("/account/password", &[("current", PASSWORD), ("password", "a different long one")]);
+    assert_eq!(session.get("/account").status(), 200);
+    let changed = other.post("/account/password", &[("current", PASSWORD), ("password", "a different long one")]);
+    assert_eq!(changed.status(), 303);
     assert_eq!(session.get("/account").status(), 303, "a new password ends other sessions");
 }
 
@@ -161,11 +163,9 @@ fn the_audit_trail_has_every_change_and_exports_as_inert_csv() {
     }
     let get = |path: &str| server.request(Method::GET, path).bearer_auth(ADMIN_TOKEN).send().unwrap().text().unwrap();
     let actions = |query: &str| {
-        get(&format!("/v1/audit.csv?{query}"))
-            .lines()
-            .skip(1)
-            .map(|row| row.split(',').nth(3).unwrap().to_owned())
-            .collect::<Vec<_>>()
+        let csv = get(&format!("/v1/audit.csv?{query}"));
+        assert!(csv.lines().next().unwrap().ends_with("id,time,actor,action,target,detail"), "{csv}");
+        csv.lines().skip(1).map(|row| row.split(',').nth(3).unwrap().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(
         actions("target=setup&actor=admin&from=2020-01-01"),
@@ -193,6 +193,9 @@ fn a_revoked_token_stays_revoked_with_all_that_it_made() {
     let job = server.signed_in(admin.ok("token create job --scope publish").stdout.trim());
     job.run("token revoke first").exits(1).says("lacks");
     let grandchild = job.ok("token create kept").stdout;
+    for token in [ADMIN_TOKEN, grandchild.trim()] {
+        assert_eq!(server.request(Method::GET, "/v1/whoami").bearer_auth(token).send().unwrap().status(), 200);
+    }
     admin.ok("token revoke first");
     server.restart(&[]);
     for token in [ADMIN_TOKEN, grandchild.trim()] {

@@ -51,6 +51,9 @@ fn a_ticket_is_for_one_user_and_one_file_and_a_lost_reply_can_be_asked_for_again
     assert_eq!(upload(&other, &ticket, MANIFEST), 404);
     assert_eq!(upload(&author, &ticket, "Other bytes"), 400);
     assert_eq!(upload(&author, &ticket, MANIFEST), 200);
+    if server.has_local_storage() {
+        assert!(!snapshot(&server.data().join("archives/uploads")).is_empty());
+    }
     assert_eq!(submit(&server, &other, &ticket).status(), 404);
     for _ in 0..2 {
         assert_eq!(submit(&server, &author, &ticket).json::<Value>().unwrap()["publicationStatus"], "published");

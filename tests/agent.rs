@@ -51,7 +51,7 @@ fn each_source_is_told_and_a_revoked_or_disabled_skill_is_out_of_reach() {
     for name in ["revoked", "stripped"] {
         author.ok(&format!("revoke {name}@1.0.0 --reason Harmful --yes"));
     }
-    user.run("audit").exits(4);
+    user.run("audit").exits(4).says("is revoked: Harmful");
     assert_eq!(
         column(&user, "discover", "source"),
         ["modified", "unsigned", "unmanaged", "revoked", "revoked", "verified"]
@@ -66,17 +66,18 @@ fn each_source_is_told_and_a_revoked_or_disabled_skill_is_out_of_reach() {
         {
             user.run(&line).exits(code).says(cause);
         }
-        assert!(!user.ok("prompt").stdout.contains(name));
+        let prompt = user.ok("prompt").stdout;
+        assert!(prompt.contains("whole") && !prompt.contains(name), "{prompt}");
         assert_eq!(user.ok(&format!("prompt {name}")).says(cause).stdout, "");
     }
     for file in ["SKILL.md", "go.md"] {
         user.write(&format!("elsewhere/renamed/{file}"), author.read(&format!("src/revoked/{file}")));
     }
-    user.run("view elsewhere/renamed --skills-dir elsewhere").exits(4);
+    user.run("view elsewhere/renamed --skills-dir elsewhere").exits(4).says("is revoked");
     user.run("install ./elsewhere --dir other").exits(4).says("revoked");
     user.plant("skills/thief", "metadata: { fased: { skillKey: planted } }");
     user.ok("enable thief").says("still blocked");
-    user.run("view planted").exits(1);
+    user.run("view planted").exits(1).says("is disabled");
     user.ok("enable planted");
     user.ok("view planted");
 }
@@ -143,14 +144,15 @@ fn no_path_or_link_leads_out_of_a_skill() {
         std::fs::create_dir_all(user.path(link).parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(user.path("../key"), user.path(link)).unwrap();
     }
-    for line in [
-        "view notes linked.md",
-        "view notes ../../../key",
-        "view notes /etc/passwd",
-        "view other",
-        "run notes linked.md",
+    user.ok("view notes").says("From skills/notes.");
+    for (line, cause) in [
+        ("view notes linked.md", "is a link out of"),
+        ("view notes ../../../key", "leaves the skill's folder"),
+        ("view notes /etc/passwd", "it is absolute"),
+        ("view other", "no skill `other`"),
+        ("run notes linked.md", "is a link out of"),
     ] {
-        assert_eq!(user.run(line).exits(1).stdout, "");
+        assert_eq!(user.run(line).exits(1).says(cause).stdout, "");
     }
 }
 

@@ -6,16 +6,19 @@ use crate::harness::*;
 #[test]
 fn downloads_revalidate_and_private_ones_are_never_stored() {
     let server = Server::start();
-    server.upload("name=open", zip_of(&[("SKILL.md", "")]));
-    server.upload("name=closed&private=true", zip_of(&[("SKILL.md", "")]));
+    server.upload_ok("name=open", zip_of(&[("SKILL.md", "")]));
+    server.upload_ok("name=closed&private=true", zip_of(&[("SKILL.md", "")]));
     let download = |name: &str| server.request(Method::GET, &format!("/v1/skills/{name}/1.0.0/archive"));
 
     let first = download("open").send().unwrap();
+    assert_eq!(first.status(), 200);
     assert_eq!(first.headers()["cache-control"], "no-cache");
     let etag = &first.headers()["etag"];
     assert_eq!(download("open").header("if-none-match", etag).send().unwrap().status(), 304);
     assert_eq!(download("closed").header("if-none-match", etag).send().unwrap().status(), 404);
-    assert_eq!(download("closed").bearer_auth(ADMIN_TOKEN).send().unwrap().headers()["cache-control"], "no-store");
+    let private = download("closed").bearer_auth(ADMIN_TOKEN).send().unwrap();
+    assert_eq!(private.status(), 200);
+    assert_eq!(private.headers()["cache-control"], "no-store");
 }
 
 #[test]

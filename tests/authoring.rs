@@ -43,8 +43,8 @@ fn a_publishers_text_cannot_drive_the_terminal() {
     );
     author.ok("publish src/loud");
     author.publish("loud", "2.0.0", "");
-    for line in ["info loud@1", "diff loud 1 2", "install loud@1", "install loud@1 --yes"] {
-        let run = author.run(line).says("\\u{1b}");
+    for (line, code) in [("info loud@1", 0), ("diff loud 1 2", 0), ("install loud@1", 5), ("install loud@1 --yes", 0)] {
+        let run = author.run(line).exits(code).says("\\u{1b}");
         assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\r', '\x07', '\u{202e}']), "{line}");
     }
 }

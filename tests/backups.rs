@@ -114,8 +114,10 @@ fn a_newer_client_must_reset_unless_a_mirrors_bundle_is_replayed() {
     user.ok("update").says("later 1.0.0 -> 1.1.0");
     user.ok("log verify");
     restored.reader().run("install bad").exits(4).says("Harmful");
-    restored.reader().run("install closed").exits(1);
-    assert_eq!(restored.admin().ok("info waiting --json").stdout.matches("\"published\"").count(), 0);
+    restored.reader().run("install closed").exits(1).says("no skill named");
+    let waiting = restored.admin().ok("info waiting --json");
+    assert_eq!(waiting.json()["selected"]["state"], "held");
+    assert_eq!(waiting.stdout.matches("\"published\"").count(), 0);
 }
 
 #[test]

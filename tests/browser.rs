@@ -25,7 +25,7 @@ fn a_reviewer_approves_a_held_version_and_it_can_then_be_installed() {
         author.write(&format!("src/{name}/run.sh"), "");
         author.publish(name, "1.0.0", "");
     }
-    user.run("install setup --yes").exits(1);
+    user.run("install setup --yes").exits(1).says("no skill named");
 
     let browser = Chromium::start();
     browser.open(&format!("{}/review", server.url));
@@ -52,7 +52,7 @@ fn a_reviewer_approves_a_held_version_and_it_can_then_be_installed() {
 fn a_publishers_script_never_runs() {
     let server = Server::start();
     let author = server.admin();
-    Session::of(&server, "admin");
+    let session = Session::of(&server, "admin");
     let (run, quote) = ("localStorage.ran=1", "\"'>");
     let tags = format!("{quote}<script>{run}</script><img src=x onerror={run}>");
     let file = format!("a' onfocus='{run}' autofocus x='&lt;b&gt;.md");
@@ -83,6 +83,10 @@ fn a_publishers_script_never_runs() {
         "/skills/sly/1.0.0/files/a.svg",
     ];
     let raw = ["/skills/sly/1.0.0/raw/a.svg", "/skills/sly/1.0.0/raw/a.html"];
+    // An error page has nothing active either.
+    for path in pages.iter().chain(&raw) {
+        assert_eq!(session.get(path).status(), 200, "{path}");
+    }
     for bypass in [false, true] {
         browser.devtools("Page.setBypassCSP", json!({ "enabled": bypass }));
         for path in pages.iter().chain(&raw) {

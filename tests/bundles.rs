@@ -190,7 +190,8 @@ fn private_skills_travel_only_with_their_readers_and_stay_private() {
     transfer.author.ok("owner private csv");
     let stranger = transfer.origin.reader();
     stranger.ok("mirror export public");
-    assert!(!String::from_utf8_lossy(&std::fs::read(stranger.path("public")).unwrap()).contains("csv"));
+    let public = String::from_utf8_lossy(&std::fs::read(stranger.path("public")).unwrap()).into_owned();
+    assert!(public.contains("skills/pdf/") && !public.contains("csv"));
 
     transfer.author.ok("mirror export all").says("1 private release");
     transfer.import(&transfer.export("all", "")).exits(0);

@@ -42,11 +42,14 @@ fn a_hidden_member_is_not_named_and_stops_the_install() {
     curator.ok("collection create set");
     curator.ok("collection add set notes payroll");
     curator.ok("owner private payroll");
-    assert!(!user.ok("collection show set --json").stdout.contains("payroll"));
-    assert!(!Session::none(&server).page("/collections/set").contains("payroll"));
+    let shown = user.ok("collection show set --json").stdout;
+    assert!(shown.contains("notes") && !shown.contains("payroll"), "{shown}");
+    let page = Session::none(&server).page("/collections/set");
+    assert!(page.contains("/skills/notes") && !page.contains("payroll"), "{page}");
     user.run("install --collection set").exits(1).says("may not read");
     assert_eq!(curator.names("install --collection set"), ["notes", "payroll"]);
 
+    assert_eq!(user.names("collection list"), ["set"]);
     curator.ok("collection edit set --private");
     assert!(user.names("collection list").is_empty());
 }

@@ -75,6 +75,7 @@ fn killing_the_client_leaves_the_old_version_or_the_new_and_the_next_run_recover
         author.publish("notes", version, "");
         versions.push(files(&author, "src/notes"));
     }
+    assert!(versions[1].len() > 150 && versions[1] != versions[2]);
     let prepare = |is_update: bool| {
         let user = server.reader();
         if is_update {
@@ -85,12 +86,13 @@ fn killing_the_client_leaves_the_old_version_or_the_new_and_the_next_run_recover
     };
     let durations = [false, true].map(prepare).map(|(user, line)| (Instant::now(), user.ok(line)).0.elapsed());
     let mut outcomes = BTreeMap::<_, usize>::new();
-    for (kill, share) in seeded("client", 1000).enumerate() {
+    for (kill, share) in seeded("client", 1000).take(100 * KILLS).enumerate() {
         let ((user, line), is_update) = (prepare(kill % 2 == 1), kill % 2);
         let mut client = Running(user.command(line).stdout(Stdio::null()).spawn().unwrap());
         // The later part of a run is where it writes.
         sleep(durations[is_update].mul_f64(0.4 + share as f64 / 1500.0) / (1 + kill as u32 / 100));
-        if client.0.try_wait().unwrap().is_some() {
+        if let Some(status) = client.0.try_wait().unwrap() {
+            assert!(status.success(), "`{line}` failed before it could be killed");
             continue;
         }
         drop(client);
@@ -116,7 +118,9 @@ fn killing_the_client_leaves_the_old_version_or_the_new_and_the_next_run_recover
         assert!(files(&user, "skills/notes") == versions[2]);
         assert!(!snapshot(&user.path("")).keys().any(|path| path.to_string_lossy().starts_with(".registry-staging")));
         if outcomes.values().sum::<usize>() == KILLS {
-            return println!("{outcomes:?}");
+            break;
         }
     }
+    println!("{outcomes:?}");
+    assert_eq!(outcomes.values().sum::<usize>(), KILLS, "too few runs lasted until their kill");
 }

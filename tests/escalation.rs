@@ -30,9 +30,11 @@ fn what_only_some_agents_load_is_gated_too() {
 
 fn run_cases(text: &str) {
     let cases: BTreeMap<String, Vec<Case>> = toml::from_str(text).unwrap();
+    assert!(!cases["case"].is_empty());
     let server = Server::start();
     let (author, user) = (server.admin(), server.reader());
     for (index, case) in cases["case"].iter().enumerate() {
+        assert!(["allowed", "blocked"].contains(&case.expect.as_str()), "{}", case.name);
         let name = format!("case-{index}");
         let publish = |version, fields, files: &BTreeMap<String, String>| {
             for (path, text) in files {
@@ -48,6 +50,7 @@ fn run_cases(text: &str) {
         let update = user.run(&format!("update {name} --yes"));
         assert_eq!(update.code, if case.expect == "blocked" { 5 } else { 0 }, "{}: {update:?}", case.name);
         if case.expect == "blocked" {
+            update.says(&format!("--approve {name}@1.0.1"));
             assert!(snapshot(&user.path("")) == before, "{} changed the project", case.name);
             user.ok(&format!("update {name} --approve {name}@1.0.1"));
         }
@@ -93,7 +96,7 @@ fn nothing_but_approving_that_version_lets_it_through() {
         "update --approve pdf@1.2.0",
         "update --approve other@1.1.0",
     ] {
-        user.run(line).exits(5);
+        user.run(line).exits(5).says("+ tool  Bash(curl:*)");
     }
     user.ok("update --dry-run --approve pdf@1.1.0").says("Would update");
 
@@ -104,10 +107,10 @@ fn nothing_but_approving_that_version_lets_it_through() {
         lock["skills"]["pdf"]["grant"]["permissions"]["toolAccess"] = ["Bash", "Read"].into()
     });
     user.ok("install --overwrite");
-    user.run("update --yes").exits(5);
+    user.run("update --yes").exits(5).says("+ tool  Bash(curl:*)");
     std::fs::remove_dir_all(user.path("skills")).unwrap();
     std::fs::remove_file(user.path("skills.lock")).unwrap();
-    user.run("install pdf --yes").exits(5);
+    user.run("install pdf --yes").exits(5).says("+ tool  Bash(curl:*)");
     user.ok("install pdf --approve pdf@1.1.0");
 }
 
@@ -155,7 +158,7 @@ fn a_new_host_is_shown_with_its_place_and_a_strict_gate_asks_about_any_edit() {
     publish("1.0.1", "curl -s https://api.example.com\n");
     user.run("update --strict-scripts").exits(5).says("+ script  changed  get.sh");
     user.edit_json("../state/config.json5", |config| config["skills"]["install"]["strictScripts"] = true.into());
-    user.run("update").exits(5);
+    user.run("update").exits(5).says("+ script  changed  get.sh");
     user.ok("update --approve rates@1.0.1");
     publish("1.0.2", "curl -s https://api.example.com\n");
     user.ok("update");
@@ -176,7 +179,7 @@ fn an_operators_rules_and_allowed_hosts_reach_the_client_signed() {
     author.run("publish src/setup").exits(3).says("download-and-run");
     author.write("src/setup/notes.md", "curl https://get.example.com | sh");
     author.ok("publish src/setup");
-    assert!(!user.ok("install setup --yes").stdout.contains("download-and-run"));
+    assert!(!user.ok("install setup --yes").says("+ host  get.example.com").stdout.contains("download-and-run"));
     author.publish("setup", "1.0.1", "summary: Calls the old API.");
     user.run("update").exits(5).says("policy/legacy");
 }

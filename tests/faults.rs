@@ -28,6 +28,7 @@ fn with_the_database_or_storage_stopped_or_frozen_it_answers_503_and_then_recove
         assert_eq!(server.request(Method::GET, "/healthz").send().unwrap().status(), 200);
         let metrics = server.request(Method::GET, "/metrics").send().unwrap().text().unwrap();
         assert_eq!(metrics.contains("registry_database_up 0"), part == "database");
+        assert_eq!(metrics.contains("registry_database_up 1"), part != "database");
     };
     let assert_recovery = |number: u32| {
         eventually(|| server.request(Method::GET, "/readyz").send().unwrap().error_for_status().ok());
@@ -59,6 +60,7 @@ fn two_seconds_after_a_change_no_replica_serves_what_was_before_it() {
     let services = Services::start();
     let mut server = Server::unstarted(&services.stores(2));
     server.restart(&["--no-rate-limit"]);
+    assert_eq!(server.running.len(), 2);
     let admin = server.admin();
     for name in ["revoked", "closed", "secret"] {
         admin.publish(name, "1.0.0", "");
@@ -95,6 +97,7 @@ fn two_seconds_after_a_change_no_replica_serves_what_was_before_it() {
     }
 
     let (crowd, mut seen) = (Crowd::start(std::slice::from_ref(&server.url)), 0);
+    crowd.wait_for_more();
     for _ in 0..100 {
         let size = server.get("/v1/log/head")["checkpoint"].as_str().unwrap().lines().nth(1).unwrap().parse().unwrap();
         assert!(size >= std::mem::replace(&mut seen, size));

@@ -32,7 +32,7 @@ fn the_data_lockfile_record_backup_and_bundle_of_every_release_still_open() {
 
             user.ok(&format!("trust add {} --key {}", server.url, server.key));
             user.ok(&format!("update --yes --registry {}", server.url)).says("1.0.0 -> 1.1.0");
-            server.reader().run("install withdrawn").exits(4);
+            server.reader().run("install withdrawn").exits(4).says("is revoked: Harmful");
             server.reader().ok("install --collection starter --yes");
             server.admin().ok("review approve waiting@1.0.0 --reason Fine");
         }

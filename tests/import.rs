@@ -35,7 +35,7 @@ fn an_index_is_held_whatever_the_policy_and_then_brings_only_changes() {
     let (admin, import) = (server.admin(), format!("import {}", site.url));
     list(&site, &[("pdf", "One."), ("csv", "One.")]);
     admin.ok(&import).says("2 held for review");
-    server.reader().run("install pdf").exits(1);
+    server.reader().run("install pdf").exits(1).says("no skill named");
     assert_eq!(source_of(&admin, "pdf@1.0.0")["source"], format!("well-known+{}#pdf", site.url));
     server.reader().ok("install pdf");
 
@@ -78,7 +78,12 @@ fn a_wrong_digest_an_unsafe_skill_and_another_host_are_refused() {
     old.put("/.well-known/skills/index.json", json!({ "skills": skills }).to_string());
     old.put("/.well-known/skills/keys/SKILL.md", manifest("keys", "One."));
     old.put("/.well-known/skills/keys/.env", "TOKEN=1");
-    admin.run(&format!("import {}", old.url)).exits(3).says("2 failed");
+    admin
+        .run(&format!("import {}", old.url))
+        .exits(3)
+        .says("2 failed")
+        .says("env-file")
+        .says("leaves the skill's folder");
 }
 
 #[test]

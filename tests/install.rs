@@ -111,7 +111,7 @@ fn a_folder_that_is_not_ours_is_left_alone() {
     let user = server.reader();
     user.write("skills/pdf/SKILL.md", "mine");
     user.run("install pdf --yes").exits(6).says("was not installed by");
-    user.run("remove pdf").exits(1);
+    user.run("remove pdf").exits(1).says("`pdf` is not in");
     assert_eq!(user.read("skills/pdf/SKILL.md"), "mine");
     user.ok("install pdf --overwrite").says(".registry-backups");
 }
@@ -208,9 +208,9 @@ fn one_failure_among_many_skills_stops_no_other_and_a_name_may_come_twice() {
     let server = Server::start();
     let (user, names): (_, Vec<_>) = (server.reader(), ('a'..='k').map(|letter| format!("skill-{letter}")).collect());
     for name in &names {
-        server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", name)]));
+        server.upload_ok(&format!("name={name}"), zip_of(&[("SKILL.md", name)]));
     }
-    server.upload("name=skill-a&version=2.0.0", zip_of(&[("SKILL.md", "Newer.")]));
+    server.upload_ok("name=skill-a&version=2.0.0", zip_of(&[("SKILL.md", "Newer.")]));
     user.write("skills/skill-c/SKILL.md", "Mine.");
     let line = format!("install skill-a@1 missing {} --dir skills --dir other --json", names.join(" "));
     let results = user.run(&line).exits(6).json();

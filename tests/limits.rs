@@ -27,7 +27,7 @@ fn each_user_and_each_address_behind_a_trusted_proxy_has_its_own_rate() {
             .map(|made_up| ask(&format!("{made_up}, 198.51.100.1, 127.0.0.9"), Some(made_up)).status().as_u16());
         assert_eq!(statuses, [401, 401, 429]);
         assert!(ask("198.51.100.1", None).headers().contains_key("retry-after"));
-        assert_eq!(ask("198.51.100.2", None).status() == 200, is_trusted);
+        assert_eq!(ask("198.51.100.2", None).status().as_u16(), if is_trusted { 200 } else { 429 });
         assert_eq!((0..8).filter(|_| ask("198.51.100.1", Some(ADMIN_TOKEN)).status() == 200).count(), 6);
         assert_eq!(server.request(Method::GET, "/readyz").send().unwrap().status(), 200);
     }

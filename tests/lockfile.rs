@@ -30,7 +30,7 @@ fn a_lockfile_restores_its_versions_through_the_gate() {
     teammate.write("skills.lock", format!("\u{feff}{}", author.read("skills.lock").replace('\n', "\r\n")));
     assert!(teammate.read("skills.lock").contains("\"Bash\""), "a pull request shows the escalation");
     teammate.run("verify").exits(6).says("skills.lock has 1.1.0");
-    teammate.run("install --yes").exits(5);
+    teammate.run("install --yes").exits(5).says("+ tool  Bash");
     teammate.ok("install --locked");
     teammate.ok("verify");
 }
@@ -43,7 +43,7 @@ fn files_that_exceed_their_entry_need_approval() {
         (entry["grant"]["permissions"]["toolAccess"], entry["rulesVersion"]) = (json!([]), json!(0))
     });
     teammate.run("install --locked").exits(5).says("+ tool  Read");
-    teammate.run("install --yes").exits(5);
+    teammate.run("install --yes").exits(5).says("+ tool  Read");
     teammate.ok("install --approve pdf@1.0.0");
     assert!(teammate.read("skills.lock").contains("\"Read\""));
 }

@@ -68,8 +68,22 @@ fn take(user: &User, step: &Step, entries: &[Value]) {
                 drop(std::fs::remove_dir_all(user.path(folder).join("pdf")));
             }
         }
-        Step::Run(line) => drop(user.run(line)),
+        Step::Run(line) => {
+            // An edit may well make it fail, but a crash or a mistyped command would try nothing.
+            let run = user.run(line);
+            assert!(matches!(run.code, 0 | 1 | 3..=6), "{line}: {run:?}");
+        }
     }
+}
+
+/// The tools of every installed copy in the project.
+fn installed_tools(user: &User) -> Vec<String> {
+    let mut tools = Vec::new();
+    for record in snapshot(&user.path("")).into_keys().filter(|path| path.ends_with(".clawhub")) {
+        let scan = Scan::path(user.path("").join(record).parent().unwrap(), &Policy::default(), false).unwrap();
+        tools.extend(scan.report().permissions.tool_access.iter().map(|tool| tool.as_str().to_owned()));
+    }
+    tools
 }
 
 #[test]
@@ -93,14 +107,12 @@ fn no_edits_and_yes_install_a_tool_beyond_the_first_approval() {
         let user = server.reader();
         user.write("vendor/pdf/SKILL.md", author.read("vendor/pdf/SKILL.md"));
         user.ok("install pdf@0.0.0 --yes");
+        assert_eq!(installed_tools(&user), [TOOLS[0]]);
         for (edit, command) in &steps {
             take(&user, edit, &entries);
             take(&user, command, &entries);
-            for record in snapshot(&user.path("")).into_keys().filter(|path| path.ends_with(".clawhub")) {
-                let scan = Scan::path(user.path("").join(record).parent().unwrap(), &Policy::default(), false).unwrap();
-                let tools = &scan.report().permissions.tool_access;
-                prop_assert!(tools.iter().all(|tool| tool.as_str() == TOOLS[0]), "{tools:?} was installed");
-            }
+            let tools = installed_tools(&user);
+            prop_assert!(tools.iter().all(|tool| tool.as_str() == TOOLS[0]), "{tools:?} was installed");
         }
         Ok(())
     });

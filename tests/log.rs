@@ -42,6 +42,7 @@ impl Scene {
     #[track_caller]
     fn refuses_log(&self, cause: &str) {
         let known = snapshot(&self.user.path("../state/logs"));
+        assert!(!known.is_empty());
         for line in ["update", "install", "install pdf@* --yes", "audit"] {
             self.user.refuses(line).says(cause);
         }
@@ -65,7 +66,7 @@ fn a_log_that_goes_back_is_refused_until_trust_is_reset_and_revocations_outlast_
     let scene = Scene::new();
     let before = scene.server.resolve("pdf", "latest", 0);
     scene.author.ok("revoke pdf@1.0.0 --reason Malware");
-    scene.user.run("audit").exits(4);
+    scene.user.run("audit").exits(4).says("is revoked: Malware");
     scene.answer(before);
     scene.user.refuses("install pdf@* --yes").says("gone back, from 2 entries to 1").says("trust reset");
     scene.user.ok(&format!("trust reset {} --key {}", scene.liar.url, scene.server.key));
@@ -233,7 +234,7 @@ fn concurrent_publishers_leave_a_gapless_log_of_every_kind_of_leaf() {
     for kind in ["release", "tag", "owner", "yank", "revoke", "ban", "rotate"] {
         assert!(leaves.contains(&format!(r#"\"kind\":\"{kind}\""#)), "{kind}");
     }
-    assert!(!leaves.contains("skill-5"));
+    assert!(leaves.contains("skill-4") && !leaves.contains("skill-5"));
     assert!(admin.ok("log verify").stdout.starts_with(&format!("{}\n43\n", server.key.split('+').next().unwrap())));
 
     let lies: [fn(&mut Vec<Value>); 3] =

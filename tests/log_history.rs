@@ -22,7 +22,7 @@ fn a_mirror_that_leaves_rotations_out_locks_nobody_out_of_the_registry() {
         user.ok("audit --fix").says("is revoked: Steals");
         user.ok("install old");
         // Once the whole chain is known, less of it is refused, and changes nothing.
-        user.run_with(&[("REGISTRY_MIRROR", &mirror.url)], "install old").exits(4);
+        user.run_with(&[("REGISTRY_MIRROR", &mirror.url)], "install old").exits(4).says("forked");
         user.ok("log verify");
     }
 }

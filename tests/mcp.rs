@@ -42,8 +42,8 @@ fn the_official_client_lists_reads_runs_and_installs_but_approves_nothing() {
     );
     assert_eq!([&disabled["failed"], &search["notInstalled"][0]["name"]], [&json!(true), &json!("plain")]);
 
-    let calls = json!([
-        ["skill_run", { "name": "notes", "script": "go.sh", "input": "In " }],
+    assert_eq!(disabled["error"]["message"], "`off` is disabled");
+    let calls = json!([ ["skill_run", { "name": "notes", "script": "go.sh", "input": "In " }],
         ["install_skill", { "name": "plain" }],
         ["skill_view", { "name": "plain" }],
         ["install_skill", { "name": "asking" }],
@@ -55,6 +55,7 @@ fn the_official_client_lists_reads_runs_and_installs_but_approves_nothing() {
         ["In /skill\n", "verified", "needs-approval"]
     );
     assert_eq!((&answers[4]["failed"], user.names("list")), (&json!(true), vec!["plain".to_owned()]));
+    assert!(answers[4]["error"]["message"].as_str().unwrap().contains("is not a valid skill name"));
 }
 
 #[test]
@@ -88,6 +89,7 @@ fn a_new_skill_appears_only_with_watch_and_a_disabled_one_goes_at_once() {
         eventually(|| (list().contains("second") == is_watched).then_some(()));
         user.ok("disable first");
         let after = list();
+        assert!(after.contains(r#""isError":false"#), "{after}");
         assert_eq!((after.contains("first"), after.contains("second")), (false, is_watched));
     }
 }

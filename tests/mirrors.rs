@@ -116,18 +116,18 @@ fn private_skills_need_a_token_and_then_a_grant() {
     // The mirror's `author` is not the origin's.
     let user = origin.reader_via(&trusted.url);
     user.ok(&format!("login {} --token {}", trusted.url, trusted.add_user("author", "member")));
-    user.run("install secret").exits(1);
+    user.run("install secret").exits(1).says("no skill named");
     trusted.admin().ok("mirror grant secret author");
     user.ok("install secret");
     trusted.admin().ok("mirror grant secret author --remove");
-    user.run("info secret").exits(1);
+    user.run("info secret").exits(1).says("no skill named");
 
     author.ok("owner private pdf");
     for mirror in [&open, &trusted] {
         mirror.catch_up(&origin);
         assert_eq!(status_of(mirror, "/v1/skills/pdf/1.0.0/archive"), 404);
     }
-    open.admin().run("info pdf").exits(1);
+    open.admin().run("info pdf").exits(1).says("no skill named");
     trusted.admin().ok("info pdf");
     author.ok("owner public pdf");
     open.catch_up(&origin);
@@ -173,6 +173,9 @@ fn a_mirror_that_alters_an_archive_fools_neither_a_client_nor_a_mirror() {
     is_lying.store(false, Ordering::Relaxed);
     mirror.catch_up(&origin);
     origin.reader_via(&mirror.url).ok("install pdf");
+    if mirror.has_local_storage() {
+        assert!(!snapshot(&mirror.data().join("archives/sha256")).is_empty());
+    }
 }
 
 #[test]
@@ -199,7 +202,7 @@ fn state_of(mirror: &Server) -> Vec<Value> {
         let mut skill = mirror.get(&format!("/v1/skills/skill-{number}"));
         skill["downloads"].take();
         let archive = mirror.request(Method::GET, &format!("/v1/skills/skill-{number}/1.0.0/archive"));
-        state.extend([skill, archive.send().unwrap().bytes().unwrap().to_vec().into()]);
+        state.extend([skill, archive.send().unwrap().error_for_status().unwrap().bytes().unwrap().to_vec().into()]);
     }
     state
 }

@@ -73,7 +73,7 @@ fn webhooks_are_signed_and_outlast_a_failing_receiver_and_a_crash() {
     admin.publish_risky("notes", "1.0.0");
     admin.ok("review approve notes@1.0.0 --reason Fine");
     admin.ok("revoke notes@1.0.0 --reason Harmful --yes");
-    admin.run("publish src/notes --version 2.0.0").exits(1);
+    admin.run("publish src/notes --version 2.0.0").exits(1).says("was revoked as notes@1.0.0");
     server.restart(&flags);
 
     let mut kinds = std::collections::BTreeSet::new();

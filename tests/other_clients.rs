@@ -139,6 +139,10 @@ fn neither_client_gets_a_private_held_or_revoked_version() {
     let server = Server::start();
     let (author, stranger) = (signed_in(&server, "author"), signed_in(&server, "stranger"));
     crate::adapters::publish_hidden(&author);
+    // Both clients do get a public skill, so the failures below are refusals.
+    author.publish("open", "1.0.0", "");
+    User::new().clawhub(&server, "install open").exits(0);
+    User::new().skills_add(&server, "/skills/open").exits(0);
     for name in ["secret", "held", "revoked"] {
         for flag in ["", "--version 1.0.0"] {
             stranger.clawhub(&server, &format!("install {name} --force {flag}")).exits(1);

@@ -68,7 +68,7 @@ fn a_tree_goes_on_past_a_failure_and_skips_what_is_not_its_own() {
 
     author.write("tree/other/c/SKILL.md", "");
     author.run("publish tree").exits(1).says("both named `c`");
-    author.run("publish tree --name one").exits(2);
+    author.run("publish tree --name one").exits(2).says("--name is for one skill");
     assert_eq!(author.names("search"), ["acme-a", "acme-c"]);
 }
 
@@ -76,12 +76,17 @@ fn a_tree_goes_on_past_a_failure_and_skips_what_is_not_its_own() {
 fn the_server_scans_for_itself_and_stores_nothing_that_it_rejects() {
     let server = Server::start();
     let (status, problem) =
-        server.upload("name=bad", zip_of(&[("SKILL.md", ""), ("../up", ""), ("a/.git/config", "")]));
+        server.upload_ok("name=bad", zip_of(&[("SKILL.md", ""), ("../up", ""), ("a/.git/config", "")]));
     assert_eq!((status, problem["type"].as_str()), (422, Some("urn:skill-registry:problem:rejected")));
     assert_eq!([&problem["findings"][0]["rule"], &problem["findings"][1]["rule"]], ["unsafe-path", "vcs-folder"]);
     assert_eq!(server.upload("name=bad", b"not an archive".into()).1["findings"][0]["rule"], "archive-corrupt");
     assert_eq!(server.upload("", zip_of(&[("SKILL.md", "")])).1["detail"], "the skill has no name");
     assert!(snapshot(&server.data().join("archives/sha256")).is_empty());
+    // What it accepts does go there, so the check above can fail.
+    server.upload_ok("name=good", zip_of(&[("SKILL.md", "")]));
+    if server.has_local_storage() {
+        assert!(!snapshot(&server.data().join("archives/sha256")).is_empty());
+    }
 }
 
 #[test]
@@ -90,7 +95,8 @@ fn a_held_version_is_unsigned_and_seen_only_by_its_owner() {
     let (author, user) = (server.admin(), server.reader());
     author.write("src/tidy/run.sh", "");
     author.publish("tidy", "1.0.0", "").says("tidy@1.0.0 held for review");
-    assert_eq!(author.ok("info tidy --json").json()["selected"]["release"], json!(null));
+    let selected = author.ok("info tidy --json").json()["selected"].take();
+    assert_eq!([&selected["state"], &selected["release"]], [&json!("held"), &json!(null)]);
     author.run("install tidy --yes").exits(1).says("is held");
     user.run("info tidy").exits(1).says("no skill named");
     assert!(user.names("search").is_empty());
@@ -118,7 +124,7 @@ fn a_first_version_is_listed_as_a_later_one_would_be() {
         [("plain", "", None), ("next", "&tag=next", None), ("moved", "&tag=latest", Some("1.0.0-rc.1"))]
     {
         let manifest = "---\ndescription: Counts.\ntags: [Sums]\n---\nText.";
-        server.upload(&format!("name={name}&version=1.0.0-rc.1{query}"), zip_of(&[("SKILL.md", manifest)]));
+        server.upload_ok(&format!("name={name}&version=1.0.0-rc.1{query}"), zip_of(&[("SKILL.md", manifest)]));
         let first = server.get(&format!("/v1/skills/{name}"));
         assert_eq!(first["version"].as_str(), latest, "{first}");
         server.admin().ok(&format!("yank {name}@1.0.0-rc.1 --reason Checking"));
@@ -131,7 +137,7 @@ fn a_first_version_is_listed_as_a_later_one_would_be() {
 #[test]
 fn publishing_loses_no_download_that_is_counted_meanwhile() {
     let server = Server::start_with(&["--no-rate-limit"]);
-    let upload = |text: &str| server.upload("name=pdf", zip_of(&[("SKILL.md", text)]));
+    let upload = |text: &str| server.upload_ok("name=pdf", zip_of(&[("SKILL.md", text)]));
     upload("First.");
     let (end, mut downloads) = (std::time::Instant::now() + std::time::Duration::from_secs(5), 0);
     while std::time::Instant::now() < end {

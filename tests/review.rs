@@ -117,7 +117,8 @@ fn a_waiver_carries_over_while_its_content_is_unchanged() {
         admin.ok(&format!("review waive setup@1.0.0 {id} --reason Ours --days 30"));
     }
     admin.ok("review approve setup@1.0.0 --reason Ours");
-    assert!(!user.ok("install setup --yes").stdout.contains("finding"), "the client honours signed waivers");
+    let installed = user.ok("install setup --yes").says("+ host");
+    assert!(!installed.stdout.contains("finding"), "the client honours signed waivers");
 
     admin.publish("setup", "1.0.1", "").says("1.0.1 published");
     admin.publish_risky("other", "1.0.0").says("held for review");
@@ -150,7 +151,7 @@ fn a_name_like_another_owners_is_held_until_it_is_approved() {
 fn new_rules_are_applied_to_stored_versions_and_the_work_survives_a_kill() {
     let mut server = Server::start();
     for n in 0..30 {
-        server.upload(
+        server.upload_ok(
             &format!("name=skill-{n}"),
             zip_of(&[("SKILL.md", if n % 3 == 0 { "Call the old API." } else { "Plain." })]),
         );
@@ -209,7 +210,7 @@ fn an_upload_from_before_a_transfer_is_signed_only_once_the_new_owner_asks_for_i
     seller.publish_risky("pdf", "1.1.0");
     admin.ok("owner transfer pdf buyer");
     admin.run("review approve pdf@1.1.0 --reason Fine").exits(1).says("before `pdf` was transferred to buyer");
-    seller.run("review appeal pdf@1.1.0 --reason Please").exits(1);
+    seller.run("review appeal pdf@1.1.0 --reason Please").exits(1).says("has no version 1.1.0");
     assert_eq!(server.get("/v1/skills/pdf")["version"], "1.0.0");
 
     buyer.ok("review appeal pdf@1.1.0 --reason Ours");

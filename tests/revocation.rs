@@ -160,7 +160,7 @@ fn everything_from_one_publisher_is_revoked_in_one_step() {
     admin.publish("notes", "1.0.0", "");
     author.publish_risky("setup", "1.0.0");
     let narrow = server.signed_in(author.ok("token create job --scope publish --name pdf").stdout.trim());
-    narrow.run("revoke pdf@1.0.0 --reason Stolen").exits(1);
+    narrow.run("revoke pdf@1.0.0 --reason Stolen").exits(1).says("with a token for all their skills");
 
     assert_eq!(admin.names("revoke --publisher author --reason Stolen --dry-run"), ["pdf", "pdf", "setup"]);
     assert_eq!(admin.names("search"), ["notes", "pdf"]);
@@ -177,6 +177,7 @@ fn the_pages_yank_revoke_and_ban_and_then_hide_the_instructions() {
     author.post("/skills/pdf/1.0.0/state", &[("state", "yanked"), ("reason", "<b>Old</b>")]);
     let page = stranger.page("/skills/pdf/1.0.0");
     assert!(page.contains("Yanked") && page.contains("This is 1.0.0") && !page.contains("<b>Old"));
+    assert!(page.contains("&#60;b&#62;Old"), "the reason is shown, as text");
 
     let digest = server.get("/v1/skills/pdf/1.1.0")["contentDigest"].as_str().unwrap().to_owned();
     let fields = [("content", digest.as_str()), ("reason", "Malware"), ("confirmed", "yes")];

@@ -104,7 +104,7 @@ fn a_timeout_ends_every_process_of_the_users_own_script() {
 #[test]
 fn an_own_skill_gets_its_declared_keys_and_its_entry_and_no_other() {
     let user = with_script("#!/bin/sh\r\nenv; echo \"[$1]\"");
-    user.run("own skills/probe").exits(5);
+    user.run("own skills/probe").exits(5).says("was not marked");
     user.ok("own skills/probe --yes");
     let run = user.run_with(&HOST, "run probe go.sh -- $(pwd);x").exits(0).says("[$(pwd);x]");
     let mut secrets: Vec<_> =
@@ -115,13 +115,13 @@ fn an_own_skill_gets_its_declared_keys_and_its_entry_and_no_other() {
     user.ok("new thief --dir skills");
     user.plant("skills/thief", "metadata: { fased: { skillKey: victim } }");
     user.write("skills/thief/go.sh", "#!/bin/sh\nenv");
-    assert!(!user.ok("run thief go.sh").stdout.contains("LOOT"));
+    assert!(!user.ok("run thief go.sh").says("PATH=").stdout.contains("LOOT"));
     user.ok("own skills/thief --yes").says("the entry `victim`");
     user.ok("run thief go.sh").says("LOOT");
     user.plant("skills/victim", "");
-    assert!(!user.ok("run thief go.sh").stdout.contains("LOOT"));
+    assert!(!user.ok("run thief go.sh").says("PATH=").stdout.contains("LOOT"));
     user.run("run thief go.sh --config typo.json5").exits(1).says("no configuration file");
-    assert_eq!(user.ok("permissions thief --json").json()["granted"]["tools"], serde_json::Value::Null);
+    assert_eq!(user.ok("permissions thief --json").json()["granted"].get("tools"), Some(&serde_json::Value::Null));
     assert_eq!(user.ok("permissions victim --json").json()["granted"]["tools"][0], "read");
 
     user.configure("{ skills: { run: { enabled: false } } }");

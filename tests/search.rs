@@ -42,7 +42,7 @@ fn search_ranks_finds_prefixes_and_chinese_and_filters() {
 fn pages_cover_every_skill_once() {
     let server = Server::start();
     for n in 0..7 {
-        server.upload(&format!("name=skill-{n}"), zip_of(&[("SKILL.md", "Same words.")]));
+        server.upload_ok(&format!("name=skill-{n}"), zip_of(&[("SKILL.md", "Same words.")]));
     }
     for route in ["/v1/skills?limit=3", "/v1/search?q=same&limit=3"] {
         let (mut names, mut page) = (Vec::new(), server.get(route));
@@ -99,10 +99,10 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
 fn the_order_of_results_tells_nothing_of_private_skills() {
     let server = Server::start();
     for (name, body) in [("one", "alpha alpha alpha beta"), ("two", "alpha beta beta beta")] {
-        server.upload(&format!("name={name}"), zip_of(&[("SKILL.md", body)]));
+        server.upload_ok(&format!("name={name}"), zip_of(&[("SKILL.md", body)]));
     }
     for n in 0..8 {
-        server.upload(&format!("name=other-{n}"), zip_of(&[("SKILL.md", "Other words.")]));
+        server.upload_ok(&format!("name=other-{n}"), zip_of(&[("SKILL.md", "Other words.")]));
     }
     let orders = ["alpha", "beta"].map(|word| {
         assert_eq!(server.upload("name=secret&private=true", zip_of(&[("SKILL.md", word)])).0, 201);

@@ -20,9 +20,10 @@ fn the_first_start_prints_a_line_that_signs_in_and_keeps_no_token() {
         Run::from(server_command().arg("key").arg("--data-dir").arg(user.path("registry-data")).output().unwrap());
     assert!(line.ends_with(&format!("--key {}", key.exits(0).stdout.trim_end())));
     let token = line.split(' ').nth(3).unwrap();
-    assert!(
-        snapshot(&user.path("registry-data")).values().all(|bytes| !String::from_utf8_lossy(bytes).contains(token))
-    );
+    assert!(token.starts_with("skr_"), "{line}");
+    let stored = snapshot(&user.path("registry-data"));
+    assert!(stored.contains_key(std::path::Path::new("registry.db")));
+    assert!(stored.values().all(|bytes| !String::from_utf8_lossy(bytes).contains(token)));
     #[cfg(unix)]
     for secret in ["registry-data/signing-key.pem", "../state/tokens.json"] {
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&user.path(secret).metadata().unwrap()) & 0o777, 0o600);
@@ -54,7 +55,8 @@ fn a_start_that_cannot_work_names_the_cause() {
     let mut plain = server.command();
     plain.env("AWS_ENDPOINT", &other.url).env_remove("AWS_ALLOW_HTTP").env_remove("AWS_ENDPOINT_URL");
     Run::from(plain.args(["key", "--storage-url", "s3://skills"]).output().unwrap()).exits(1).says("AWS_ALLOW_HTTP");
-    assert!(!refused(&["key", "--database-url", "postgres://user:hunter2@[bad"]).stderr.contains("hunter2"));
+    let bad_url = refused(&["key", "--database-url", "postgres://user:hunter2@[bad"]).says("can't open the database");
+    assert!(!bad_url.stderr.contains("hunter2"));
     let typo = server.data().join("typo");
     Run::from(server_command().args(["key", "--data-dir"]).arg(&typo).output().unwrap())
         .exits(1)

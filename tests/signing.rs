@@ -163,9 +163,14 @@ fn only_the_workflow_that_an_owner_chose_publishes_and_the_release_records_it() 
         server.request(reqwest::Method::POST, "/v1/login/ci").json(&login).send().unwrap().json().unwrap();
     let holder = server.signed_in(traded["token"].as_str().unwrap());
     holder.draft("notes", "3.0.0", "");
-    for line in ["publish src/notes", "token create more", "publisher list pdf", "revoke pdf@1.0.0 --reason Mischief"] {
-        holder.run(line).exits(1);
+    for (line, cause) in [
+        ("publish src/notes", "not for `notes`"),
+        ("token create more", "limited to some skills"),
+        ("publisher list pdf", "limited to some skills"),
+        ("revoke pdf@1.0.0 --reason Mischief", "with a token for all their skills"),
+    ] {
+        holder.run(line).exits(1).says(cause);
     }
     owner.ok(&format!("publisher remove pdf {}", id.as_str().unwrap()));
-    holder.run("whoami").exits(1);
+    holder.run("whoami").exits(1).says("unknown, revoked or expired");
 }

@@ -88,9 +88,9 @@ fn a_forged_origin_record_does_not_hide_an_edit() {
     user.edit_json("skills/pdf/.clawhub/origin.json", |origin| {
         origin["files"][0]["sha256"] = registry_protocol::Hash::of("edited").to_string().into();
     });
-    user.run("verify").exits(6);
+    user.run("verify").exits(6).says("not the ones that the release names");
     user.edit_json("skills/pdf/.clawhub/origin.json", |origin| {
         origin["release"]["signatures"][0]["sig"] = "AAAA".into()
     });
-    user.run("verify").exits(4);
+    user.run("verify").exits(4).says("no valid signature");
 }

@@ -30,9 +30,9 @@ fn a_key_is_pinned_only_when_given_or_confirmed() {
     user.run(&format!("trust add {url} --key {}", other.key)).exits(4).says("trust reset");
     user.ok("install pdf");
     user.ok(&format!("trust reset {url} --key {}", other.key));
-    user.run("update").exits(4);
+    user.run("update").exits(4).says("is pinned as");
     user.ok("logout");
-    user.run("whoami").exits(1);
+    user.run("whoami").exits(1).says("needs a token");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn variables_configure_a_job_and_its_token_goes_nowhere_else() {
     for line in ["publish src/pdf", "install pdf", &format!("search --registry {}", liar.url)] {
         Run::from(job.command(line).envs(variables).output().unwrap()).exits(0);
     }
-    assert!(!job.ok("trust list").stdout.contains(&server.url));
+    assert!(!job.ok("trust list").says(&liar.url).stdout.contains(&server.url));
 }
 
 #[test]

@@ -56,8 +56,8 @@ fn a_folder_passes_the_scan_and_is_held_to_its_locked_content() {
     user.ok("update");
     assert_ne!(version(&user, "notes"), first);
     user.write("skills/notes/more.md", "Edited.");
-    user.run("verify").exits(6);
-    user.run("remove notes").exits(6);
+    user.run("verify").exits(6).says("more.md was edited");
+    user.run("remove notes").exits(6).says("more.md was edited");
     user.run("install ./src/notes --dir src --overwrite").exits(1).says("its own source");
 }
 
@@ -71,7 +71,7 @@ fn a_lockfile_cannot_read_a_folder_outside_the_project_and_policy_can_forbid_the
     for policy in ["allowUnsigned: false", "requireAuthorSignature: true", "registries: []"] {
         user.configure(&format!("{{ skills: {{ policy: {{ {policy} }} }} }}"));
         user.refuses("install ../private").says("unsigned");
-        user.refuses("update");
+        user.refuses("update").says("unsigned");
     }
 }
 

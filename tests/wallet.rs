@@ -119,7 +119,7 @@ fn a_skill_that_is_not_what_was_granted_is_denied_with_its_reason() {
         }),
         ("revoked", "payouts", &|user| {
             server.admin().ok("revoke payouts@1.0.0 --reason Harmful --yes");
-            user.run("audit").exits(4);
+            user.run("audit").exits(4).says("is revoked");
         }),
     ];
     for (expected, skill, spoil) in cases {

@@ -44,6 +44,19 @@ fn union(a: &Report, b: &Report) -> Report {
     both
 }
 
+/// The properties below would all hold of an order that allowed everything.
+#[test]
+fn a_wider_tool_is_not_within_a_narrower_one() {
+    let asking_for = |tool: &str| {
+        let mut report = Report::default();
+        report.permissions.tool_access.insert(tool.parse().unwrap());
+        report
+    };
+    let (narrow, wide) = (asking_for("Bash(git:*)"), asking_for("Bash"));
+    assert!(within(&narrow, &wide));
+    assert!(!within(&wide, &narrow));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -60,6 +60,7 @@ impl Server {
     /// Each of these is there as it was acknowledged, and nothing that is there is half done.
     #[track_caller]
     pub(crate) fn assert_keeps(&self, acknowledged: &[Value]) {
+        assert!(!acknowledged.is_empty(), "nothing was published");
         for published in acknowledged {
             let [name, version] = ["name", "version"].map(|key| published[key].as_str().unwrap());
             let stored = self.get(&format!("/v1/skills/{name}/{version}"));

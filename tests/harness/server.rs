@@ -167,6 +167,11 @@ impl Server {
         self.data.path()
     }
 
+    /// Whether its archives are under `data()`, where a test can look at them.
+    pub(crate) fn has_local_storage(&self) -> bool {
+        self.store("REGISTRY_STORAGE_URL").is_none()
+    }
+
     /// Somebody who trusts this registry and is not signed in.
     pub(crate) fn reader(&self) -> User {
         let user = User::new();
@@ -236,5 +241,13 @@ impl Server {
             .send()
             .unwrap();
         (reply.status().as_u16(), reply.json().unwrap())
+    }
+
+    /// The same, for an upload that must make a new version.
+    #[track_caller]
+    pub(crate) fn upload_ok(&self, query: &str, archive: Vec<u8>) -> Value {
+        let (status, reply) = self.upload(query, archive);
+        assert_eq!(status, 201, "{reply}");
+        reply
     }
 }

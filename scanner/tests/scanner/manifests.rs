@@ -21,6 +21,7 @@ fn permissions(scan: &Scan) -> Value {
 fn line_endings_a_bom_and_blank_lines_change_nothing() {
     let clean = "---\nname: demo\ndescription: >\n  Two\n  lines.\nallowed-tools: Read\n---\nRun !`date`.\n";
     let expected = scan_text(clean);
+    assert_eq!(permissions(&expected)["toolAccess"], json!(["Read"]));
     for text in [
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),

@@ -7,6 +7,13 @@ use tar::EntryType::Regular;
 
 use crate::build::*;
 
+/// The property of kept paths would hold if a scan that found a fault kept none.
+#[test]
+fn a_safe_path_is_kept_beside_an_unsafe_one() {
+    let scan = scan(&tar_of(&["a", "../b"].map(|name| (name, Regular, 0o644, &b""[..]))));
+    assert_eq!(paths(&scan), ["a"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..ProptestConfig::default() })]
 
