@@ -76,7 +76,7 @@ fn a_tree_goes_on_past_a_failure_and_skips_what_is_not_its_own() {
 fn the_server_scans_for_itself_and_stores_nothing_that_it_rejects() {
     let server = Server::start();
     let (status, problem) =
-        server.upload_ok("name=bad", zip_of(&[("SKILL.md", ""), ("../up", ""), ("a/.git/config", "")]));
+        server.upload("name=bad", zip_of(&[("SKILL.md", ""), ("../up", ""), ("a/.git/config", "")]));
     assert_eq!((status, problem["type"].as_str()), (422, Some("urn:skill-registry:problem:rejected")));
     assert_eq!([&problem["findings"][0]["rule"], &problem["findings"][1]["rule"]], ["unsafe-path", "vcs-folder"]);
     assert_eq!(server.upload("name=bad", b"not an archive".into()).1["findings"][0]["rule"], "archive-corrupt");
