@@ -4,9 +4,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::body::{MessageBody, SizedStream};
-use actix_web::web::Bytes;
-use futures_util::stream;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
@@ -19,7 +16,6 @@ const LONGEST_EXPORT_WAIT: Duration = Duration::from_secs(1);
 /// So that even tiny requests are bounded in number.
 const SMALLEST_KIB: u32 = 64;
 const READ_MEMORY: u64 = 64 << 20;
-const PIECE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Capacity {
     pub(crate) uploads: Memory,
@@ -107,17 +103,6 @@ impl Memory {
     pub(crate) fn in_use(&self) -> i64 {
         (i64::from(self.kibibytes) - self.free.available_permits() as i64) << 10
     }
-}
-
-/// A reply that was made in memory, in pieces. It keeps its share of memory until the last has been taken, so that
-/// readers who stall can't hold more than the whole share between them.
-pub(crate) fn in_pieces(bytes: Vec<u8>, room: OwnedSemaphorePermit) -> impl MessageBody {
-    let size = bytes.len() as u64;
-    let pieces = stream::unfold((Bytes::from(bytes), room), |(mut rest, room)| async move {
-        let piece = rest.split_to(rest.len().min(PIECE_BYTES));
-        if piece.is_empty() { None } else { Some((Ok::<_, Error>(piece), (rest, room))) }
-    });
-    SizedStream::new(size, pieces)
 }
 
 impl Threads {

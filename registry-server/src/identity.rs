@@ -117,7 +117,7 @@ impl KeyFile {
         if !read_key(&self.next_path(), current.name()).is_ok_and(|next| next.key() == current) {
             return Ok(None);
         }
-        let retired = self.path.with_added_extension(format!("retired-{}", crate::registry::now()));
+        let retired = self.path.with_added_extension(format!("retired-{}", crate::time::now()));
         let moved = std::fs::copy(&self.path, &retired).and_then(|_| std::fs::rename(self.next_path(), &self.path));
         moved.map(|()| Some(retired)).map_err(StartError::about(format!("can't replace {}", self.path.display())))
     }

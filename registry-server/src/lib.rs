@@ -10,6 +10,7 @@ mod capacity;
 mod cli;
 mod compat_digests;
 mod db;
+mod download_counts;
 mod error;
 mod http;
 mod identity;
@@ -24,6 +25,7 @@ mod serve;
 mod settings;
 mod storage;
 mod throttle;
+mod time;
 mod web;
 
 pub use cli::main;

@@ -1,12 +1,11 @@
 //! Whether this server is a registry's origin or a mirror of it. Its database is one or the other, for good.
 
-use actix_web::http::StatusCode;
 use registry_protocol::RegistryKey;
-use sea_orm::{ActiveModelTrait, EntityTrait, IntoActiveModel, Set};
+use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::db::tables::{identity, mirror};
 use crate::db::{Db, Only, Text};
-use crate::error::{Error, Result, StartError};
+use crate::error::{Error, ErrorKind, Result, StartError};
 use crate::identity::KeyFile;
 use crate::settings::{Mirroring, Settings};
 
@@ -89,7 +88,7 @@ impl Mode {
     pub(crate) fn key_file(&self) -> Result<&KeyFile> {
         match self {
             Self::Origin(file) => Ok(file),
-            Self::Mirror(mirror) => Err(Error::new(StatusCode::FORBIDDEN, "mirror", "this is a read-only mirror")
+            Self::Mirror(mirror) => Err(Error::new(ErrorKind::ReadOnlyMirror, "this is a read-only mirror")
                 .hint(format!("publish to, and manage skills at, {}", mirror.origin))),
         }
     }
@@ -111,4 +110,9 @@ impl Mode {
     pub(crate) fn mirror_of(&self) -> Option<&str> {
         if let Self::Mirror(mirror) = self { Some(&mirror.origin) } else { None }
     }
+}
+
+/// A mirror's one row: its origin, and how much of the log it has.
+pub(crate) async fn mirror_state(db: &impl ConnectionTrait) -> Result<mirror::Model> {
+    mirror::Entity::find().only(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
 }

@@ -1,17 +1,16 @@
 //! Everything that an operation needs.
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use registry_protocol::RegistryKey;
 use registry_scanner::Policy;
 
 use crate::capacity::Capacity;
 use crate::db::Db;
+use crate::download_counts::DownloadCounts;
 use crate::error::{Result, StartError};
 use crate::identity;
 use crate::mode::{Mode, Purpose};
-use crate::ops::catalog::downloads::Tally;
 use crate::settings::Settings;
 use crate::storage::Storage;
 use crate::throttle::Throttle;
@@ -22,17 +21,9 @@ pub(crate) struct Registry {
     pub(crate) storage: Storage,
     pub(crate) mode: Mode,
     pub(crate) policy: Policy,
-    pub(crate) downloads: Tally,
+    pub(crate) downloads: DownloadCounts,
     pub(crate) throttle: Throttle,
     pub(crate) capacity: Capacity,
-}
-
-pub(crate) const HOUR: i64 = 3_600_000;
-pub(crate) const DAY: i64 = 24 * HOUR;
-
-/// Epoch milliseconds.
-pub(crate) fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as i64)
 }
 
 fn create_private_folder(path: &Path) -> std::io::Result<()> {
@@ -75,7 +66,7 @@ impl Registry {
         let mode = Mode::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, mode, policy, downloads: Tally::default(), capacity })
+        Ok(Self { settings, throttle, db, storage, mode, policy, downloads: DownloadCounts::default(), capacity })
     }
 
     /// The newest public key.

@@ -3,11 +3,10 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
 
-use actix_web::http::StatusCode;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use registry_protocol::{Handle, Hash};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::settings::Load;
 
 pub(crate) struct Throttle {
@@ -59,12 +58,8 @@ impl Throttle {
                 })
         };
         if self.is_on && !is_allowed() {
-            return Err(Error::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "throttled",
-                "there were too many attempts to sign in",
-            )
-            .hint("wait a minute, then try again"));
+            return Err(Error::new(ErrorKind::TooManySignIns, "there were too many attempts to sign in")
+                .hint("wait a minute, then try again"));
         }
         Ok(())
     }
@@ -81,7 +76,7 @@ impl Throttle {
             None => self.requests_by_address.check_key(&host(address())).is_ok(),
         };
         if self.is_on && !is_allowed() {
-            return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, "rate-limit", "there were too many requests")
+            return Err(Error::new(ErrorKind::TooManyRequests, "there were too many requests")
                 .hint("slow down; those who are signed in each have a limit of their own"));
         }
         Ok(())

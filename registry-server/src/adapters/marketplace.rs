@@ -7,12 +7,12 @@ use registry_protocol::{Handle, SkillName, Version};
 use serde_json::{Value, json};
 
 use crate::error::Result;
+use crate::http::files;
 use crate::ops::access::Viewer;
-use crate::ops::catalog;
+use crate::ops::catalog::archive::{self, Purpose};
 use crate::ops::catalog::installable::Installable;
 use crate::registry::Registry;
 use crate::settings::Settings;
-use crate::{capacity, compat_digests};
 
 /// After the host, so that two registries differ. The prefix keeps it off the names that the client reserves.
 pub(super) fn name(settings: &Settings) -> String {
@@ -42,13 +42,9 @@ pub(super) async fn plugin(
     path: Path<(SkillName, Version)>,
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
-    let installable = Installable::of(&registry, &viewer, &name).await?;
-    let version = installable.pick(&number.clone().into())?;
-    let room = registry.capacity.reads.reserve(version.size as u64 * 2).await?;
-    let archive = catalog::archive(&registry, version).await?;
+    let archive = archive::open(&registry, &viewer, &name, &number, Purpose::OtherClient).await?;
+    let (zip, room) = archive.as_plugin().await?;
+    archive.count_download();
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
-    registry.downloads.add(&name, 1);
-    let zip = registry.compute(move || compat_digests::plugin(&name, &archive)).await??;
-
-    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(capacity::in_pieces(zip, room)))
+    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(files::in_pieces(zip, room)))
 }

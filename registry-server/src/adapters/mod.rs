@@ -10,10 +10,10 @@ use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
 use actix_web::middleware::Next;
-use registry_protocol::api::{Problem, SkillSummary};
+use registry_protocol::api::SkillSummary;
 use registry_protocol::{Severity, Version, visible};
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::http::{Routes, routes};
 use crate::settings::Settings;
 
@@ -61,16 +61,18 @@ pub(crate) fn commands(
     ]
 }
 
-fn as_text(problem: &Problem) -> String {
-    let findings: Vec<_> = problem.findings.iter().filter(|finding| finding.severity == Severity::Block).collect();
-    let mut lines = vec![problem.detail.clone()];
+fn as_text(error: &Error) -> String {
+    let findings: Vec<_> = error.findings.iter().filter(|finding| finding.severity == Severity::Block).collect();
+    let mut lines = vec![error.detail.clone()];
     lines.extend(findings.iter().take(MOST_FINDINGS).map(|finding| {
         let (place, message) = (finding.location(), finding.message.trim_end_matches('.'));
         format!("  {} {place}: {message}. {}", finding.rule, finding.remedy)
     }));
     lines.extend((findings.len() > MOST_FINDINGS).then(|| "  and more; `registry scan` lists them all".to_owned()));
-    lines.extend(problem.hint.as_ref().map(|hint| match problem.status {
-        401 => "hint: sign in with `clawhub login --token TOKEN`; make a token on your account page".to_owned(),
+    lines.extend(error.hint.as_ref().map(|hint| match error.kind {
+        ErrorKind::Unauthenticated => {
+            "hint: sign in with `clawhub login --token TOKEN`; make a token on your account page".to_owned()
+        }
         _ => format!("hint: {hint}"),
     }));
     lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n")
@@ -81,14 +83,15 @@ pub(crate) async fn plain_errors(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse, actix_web::Error> {
-    let reply = next.call(request).await?;
-    let error = reply.response().error().and_then(|error| error.as_error::<Error>());
-    let problem = error.filter(|_| answers(reply.request().path())).map(|error| error.0.clone());
-    let (request, reply) = reply.map_into_boxed_body().into_parts();
-    Ok(ServiceResponse::new(request, problem.iter().fold(reply, |reply, problem| with_text(reply, problem))))
+    let (request, reply) = next.call(request).await?.map_into_boxed_body().into_parts();
+    let reply = match reply.error().and_then(|error| error.as_error::<Error>()).cloned() {
+        Some(error) if answers(request.path()) => with_text(reply, &error),
+        _ => reply,
+    };
+    Ok(ServiceResponse::new(request, reply))
 }
 
-pub(crate) fn with_text(mut reply: HttpResponse, problem: &Problem) -> HttpResponse {
+pub(crate) fn with_text(mut reply: HttpResponse, error: &Error) -> HttpResponse {
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-    reply.set_body(as_text(problem).boxed())
+    reply.set_body(as_text(error).boxed())
 }

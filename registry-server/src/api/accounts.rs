@@ -1,9 +1,7 @@
 //! Users, teams and the audit trail.
 
 use actix_web::HttpResponse;
-use actix_web::http::header::ContentDisposition;
-use actix_web::web::{Bytes, Data, Json, Path, Query};
-use futures_util::TryStreamExt;
+use actix_web::web::{Data, Json, Path, Query};
 use registry_protocol::Handle;
 use registry_protocol::api::{
     AuditEvent, AuditQuery, Invitation, Membership, NewTeam, NewUser, Page, Team, User, UserChange,
@@ -11,6 +9,7 @@ use registry_protocol::api::{
 
 use super::done;
 use crate::error::Result;
+use crate::http::files;
 use crate::ops;
 use crate::ops::access::Viewer;
 use crate::registry::Registry;
@@ -105,15 +104,10 @@ pub(super) async fn audit(
 
 /// Export the audit trail
 #[utoipa::path(get, path = "/v1/audit.csv", params(AuditQuery), responses((status = OK, content_type = "text/csv")))]
-pub(crate) async fn export_audit(
+pub(super) async fn export_audit(
     registry: Data<Registry>,
     viewer: Viewer,
     query: Query<AuditQuery>,
 ) -> Result<HttpResponse> {
-    let rows = ops::audit::export(registry.into_inner(), viewer.actor()?.clone(), query.into_inner()).await?;
-    let mut reply = HttpResponse::Ok();
-    Ok(reply
-        .content_type("text/csv; charset=utf-8")
-        .insert_header(ContentDisposition::attachment("audit.csv"))
-        .streaming(rows.map_ok(Bytes::from)))
+    files::audit_csv(registry.into_inner(), viewer.actor()?, query.into_inner()).await
 }

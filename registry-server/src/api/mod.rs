@@ -1,8 +1,8 @@
 //! The native API. A handler parses, calls one operation and renders; its doc comment is its OpenAPI text.
 
-pub(crate) mod accounts;
+mod accounts;
 mod auth;
-pub(crate) mod catalog;
+mod catalog;
 mod ci;
 mod collections;
 mod log;

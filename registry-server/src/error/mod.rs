@@ -1,12 +1,9 @@
-//! Why a request failed.
+//! Why an operation failed.
 
 mod start;
 
 use std::fmt::Display;
 
-use actix_web::http::{StatusCode, header};
-use actix_web::{HttpResponse, ResponseError};
-use registry_protocol::api::Problem;
 use registry_protocol::{Finding, InvalidValue};
 use sea_orm::{DbErr, RuntimeErr};
 
@@ -14,58 +11,94 @@ pub(crate) use self::start::StartError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A refused or failed request, in the words that its sender will see.
+/// What went wrong, as far as a caller might act on it. `http::errors` gives each kind its status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    Invalid,
+    Unauthenticated,
+    Forbidden,
+    /// A change was asked of a mirror.
+    ReadOnlyMirror,
+    NotFound,
+    /// The skill exists, but has no such version to give.
+    NoVersion,
+    Conflict,
+    Revoked,
+    TooLarge,
+    OverQuota,
+    /// By the scanner.
+    Rejected,
+    /// A bundle did not verify.
+    Untrusted,
+    TooManySignIns,
+    TooManyRequests,
+    Internal,
+    /// For now, so the same request may work later.
+    Unavailable,
+    DiskFull,
+}
+
+impl ErrorKind {
+    pub(crate) fn is_not_found(self) -> bool {
+        matches!(self, Self::NotFound | Self::NoVersion)
+    }
+
+    /// Whether the registry is at fault, and not the request.
+    pub(crate) fn is_server_fault(self) -> bool {
+        matches!(self, Self::Internal | Self::Unavailable | Self::DiskFull)
+    }
+}
+
+/// A refused or failed operation, in the words that its caller will see.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{}", .0.detail)]
-pub(crate) struct Error(pub(crate) Box<Problem>);
+#[error("{detail}")]
+pub(crate) struct Error {
+    pub(crate) kind: ErrorKind,
+    pub(crate) detail: String,
+    /// The next step.
+    pub(crate) hint: Option<String>,
+    /// Why the scanner rejected a skill.
+    pub(crate) findings: Vec<Finding>,
+}
 
 impl Error {
-    pub(crate) fn new(status: StatusCode, kind: &str, detail: impl Display) -> Self {
-        Self(Box::new(Problem {
-            kind: format!("urn:skill-registry:problem:{kind}"),
-            title: status.canonical_reason().unwrap_or_default().to_owned(),
-            status: status.as_u16(),
-            detail: detail.to_string(),
-            hint: None,
-            findings: Vec::new(),
-        }))
+    pub(crate) fn new(kind: ErrorKind, detail: impl Display) -> Self {
+        Self { kind, detail: detail.to_string(), hint: None, findings: Vec::new() }
     }
 
     pub(crate) fn invalid(detail: impl Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "invalid", detail)
+        Self::new(ErrorKind::Invalid, detail)
     }
 
     pub(crate) fn unauthenticated(detail: impl Display) -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).hint("sign in with `registry login URL`")
+        Self::new(ErrorKind::Unauthenticated, detail).hint("sign in with `registry login URL`")
     }
 
     pub(crate) fn forbidden(detail: impl Display) -> Self {
-        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
+        Self::new(ErrorKind::Forbidden, detail)
     }
 
     pub(crate) fn not_found(detail: impl Display) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not-found", detail)
+        Self::new(ErrorKind::NotFound, detail)
     }
 
     pub(crate) fn conflict(detail: impl Display) -> Self {
-        Self::new(StatusCode::CONFLICT, "conflict", detail)
+        Self::new(ErrorKind::Conflict, detail)
     }
 
     pub(crate) fn too_large(most: usize) -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", format!("the upload is larger than {most} bytes"))
+        Self::new(ErrorKind::TooLarge, format!("the upload is larger than {most} bytes"))
             .hint("remove large files, or ask the operator to raise `total-bytes`")
     }
 
     pub(crate) fn rejected(findings: Vec<Finding>) -> Self {
-        let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "rejected", "the scanner rejected the skill");
-        error.0.findings = findings;
-        error
+        Self { findings, ..Self::new(ErrorKind::Rejected, "the scanner rejected the skill") }
     }
 
     /// The cause goes to the log alone, as it may name hosts and paths.
     pub(crate) fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause}");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the registry failed")
+        Self::new(ErrorKind::Internal, "the registry failed")
             .hint("try again; the operator will find the cause in the server's log")
     }
 
@@ -75,7 +108,7 @@ impl Error {
     }
 
     pub(crate) fn later(detail: impl Display) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail).hint("try again shortly")
+        Self::new(ErrorKind::Unavailable, detail).hint("try again shortly")
     }
 
     /// For a failure to write, which may be for want of space.
@@ -90,12 +123,12 @@ impl Error {
 
     fn disk_full(cause: impl Display) -> Self {
         tracing::error!("the disk is full: {cause}");
-        Self::new(StatusCode::INSUFFICIENT_STORAGE, "disk-full", "the registry's disk is full, so nothing was changed")
+        Self::new(ErrorKind::DiskFull, "the registry's disk is full, so nothing was changed")
             .hint("tell its operator, then try again")
     }
 
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
-        self.0.hint = Some(hint.to_string());
+        self.hint = Some(hint.to_string());
         self
     }
 }
@@ -130,24 +163,5 @@ impl From<DbErr> for Error {
             ),
         };
         if is_passing { Self::unavailable("database", error) } else { Self::internal(error) }
-    }
-}
-
-impl ResponseError for Error {
-    fn status_code(&self) -> StatusCode {
-        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
-    }
-
-    fn error_response(&self) -> HttpResponse {
-        let mut reply = HttpResponse::build(self.status_code());
-        match self.status_code() {
-            StatusCode::UNAUTHORIZED => reply.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::SERVICE_UNAVAILABLE => reply.insert_header((header::RETRY_AFTER, "2")),
-            StatusCode::TOO_MANY_REQUESTS => {
-                reply.insert_header((header::RETRY_AFTER, if self.0.kind.ends_with("throttled") { "30" } else { "1" }))
-            }
-            _ => &mut reply,
-        };
-        reply.content_type("application/problem+json").json(&self.0)
     }
 }

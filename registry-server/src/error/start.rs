@@ -29,6 +29,6 @@ impl From<DbErr> for StartError {
 
 impl From<Error> for StartError {
     fn from(error: Error) -> Self {
-        error.0.hint.as_ref().map_or_else(|| Self(error.to_string()), |hint| Self::new(&error, hint))
+        error.hint.as_ref().map_or_else(|| Self(error.to_string()), |hint| Self::new(&error, hint))
     }
 }

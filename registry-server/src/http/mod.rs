@@ -1,6 +1,9 @@
 //! What the API, the pages and the adapters share.
 
+mod bearer;
 pub(crate) mod body;
+pub(crate) mod errors;
+pub(crate) mod files;
 pub(crate) mod replies;
 pub(crate) mod sender;
 

@@ -6,13 +6,13 @@ use futures_util::{Stream, stream};
 use registry_protocol::api::{AuditEvent, AuditQuery, Page, Scope};
 use sea_orm::{ColumnTrait, EntityTrait, NotSet, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Set};
 
+use super::access::Actor;
+use super::input::{self, one_line};
 use crate::db::Write;
 use crate::db::tables::audit;
 use crate::error::{Error, Result};
-use crate::ops::access::Actor;
-use crate::ops::catalog::summary::one_line;
-use crate::ops::input;
-use crate::registry::{DAY, Registry, now};
+use crate::registry::Registry;
+use crate::time::{DAY, now};
 
 /// The actor of what the server does by itself, or at its own command line. No user can have this name.
 pub(super) const SERVER: &str = "(server)";

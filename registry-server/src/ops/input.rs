@@ -3,10 +3,21 @@
 use sea_orm::sea_query::LikeExpr;
 
 use crate::error::{Error, Result};
-use crate::ops::catalog::summary::one_line;
-use crate::registry::{DAY, now};
+use crate::time::{DAY, now};
 
 const LONGEST_TEXT: usize = 1000;
+
+/// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
+pub(super) fn one_line(text: &str, chars: usize) -> String {
+    let words: Vec<_> =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    words.join(" ").chars().take(chars).collect()
+}
+
+/// The form in which categories, tags and tools are stored and compared.
+pub(super) fn label_of(text: &str) -> String {
+    one_line(text, 100).to_lowercase()
+}
 
 /// A reason, message or label, as one line.
 pub(super) fn required(what: &str, text: &str) -> Result<String> {

@@ -15,8 +15,9 @@ use crate::db::tables::{outbox, version};
 use crate::error::{Error, Result, StartError};
 use crate::identity::random;
 use crate::outbound::{client_for, root_cause};
-use crate::registry::{HOUR, Registry, now};
+use crate::registry::Registry;
 use crate::settings::Operations;
+use crate::time::{HOUR, now};
 
 /// The waits double from a second to an hour, so this is about three days.
 const MOST_ATTEMPTS: i64 = 84;

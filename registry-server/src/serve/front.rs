@@ -58,7 +58,7 @@ fn outage() -> Error {
 fn refusal(error: &Error, is_api: bool) -> HttpResponse {
     let mut reply = error.error_response();
     add_defaults(reply.headers_mut());
-    if is_api { reply } else { adapters::with_text(reply, &error.0) }
+    if is_api { reply } else { adapters::with_text(reply, error) }
 }
 
 impl Front {

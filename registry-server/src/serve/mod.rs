@@ -5,14 +5,14 @@ mod front;
 
 use self::front::Front;
 use crate::error::{Error, Result};
-use crate::http::Routes;
+use crate::http::{Routes, errors};
 use crate::jobs::Jobs;
 use crate::registry::Registry;
 use crate::{adapters, api, ops};
-use actix_web::http::{Method, StatusCode, header};
+use actix_web::http::Method;
 use actix_web::middleware::from_fn;
 use actix_web::web::{self, Data, JsonConfig, PathConfig, QueryConfig, ServiceConfig};
-use actix_web::{App, HttpResponse, HttpServer, ResponseError};
+use actix_web::{App, HttpResponse, HttpServer};
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,8 @@ pub(crate) fn all_routes() -> Routes {
 fn configure(config: &mut ServiceConfig) {
     for (path, handlers) in all_routes() {
         let allowed = handlers.iter().map(|(method, _)| method.as_str()).collect::<Vec<_>>().join(", ");
-        let mut resource = web::resource(path).default_service(web::to(move || wrong_method(allowed.clone())));
+        let mut resource =
+            web::resource(path).default_service(web::to(move || std::future::ready(errors::wrong_method(&allowed))));
         for (method, route) in handlers {
             let answers = move |asked: &Method| *asked == method || (*asked == Method::HEAD && method == Method::GET);
             resource =
@@ -32,15 +33,6 @@ fn configure(config: &mut ServiceConfig) {
         }
         config.service(resource);
     }
-}
-
-async fn wrong_method(allowed: String) -> HttpResponse {
-    let mut reply =
-        Error::new(StatusCode::METHOD_NOT_ALLOWED, "method", format!("this route takes {allowed}")).error_response();
-    if let Ok(allowed) = allowed.parse() {
-        reply.headers_mut().insert(header::ALLOW, allowed);
-    }
-    reply
 }
 
 async fn no_route() -> Result<HttpResponse> {

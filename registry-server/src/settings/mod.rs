@@ -167,7 +167,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
-    let is_sane = |time: &Duration| (100..=400 * crate::registry::DAY as u128).contains(&time.as_millis());
+    let is_sane = |time: &Duration| (100..=400 * crate::time::DAY as u128).contains(&time.as_millis());
     humantime::parse_duration(text).ok().filter(is_sane).ok_or("write it as 30s or 5m, from 100ms to a year")
 }
 

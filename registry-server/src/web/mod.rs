@@ -16,7 +16,6 @@ mod upload;
 mod visitor;
 mod withdraw;
 
-pub(crate) use source::inert_file;
 pub(crate) use visitor::error_pages;
 
 use crate::http::{Routes, routes};

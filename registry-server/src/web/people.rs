@@ -10,9 +10,10 @@ use super::form::Form;
 use super::text;
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
+use crate::http::files;
+use crate::ops;
 use crate::ops::access::Actor;
 use crate::ops::accounts::{teams, users};
-use crate::{api, ops};
 
 #[derive(Template)]
 #[template(path = "people.html")]
@@ -113,5 +114,5 @@ pub(super) async fn audit(visitor: Visitor, query: Query<AuditQuery>) -> Result<
 }
 
 pub(super) async fn export_audit(visitor: Visitor, query: Query<AuditQuery>) -> Result<HttpResponse> {
-    api::accounts::export_audit(visitor.registry.clone(), visitor.viewer()?, query).await
+    files::audit_csv(visitor.registry.clone().into_inner(), visitor.actor()?, query.into_inner()).await
 }

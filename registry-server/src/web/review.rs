@@ -133,9 +133,9 @@ fn needs_excerpt(finding: &Finding, lines: &[Line]) -> bool {
 pub(super) async fn case(visitor: Visitor, target: Target) -> Result<HttpResponse> {
     let (registry, viewer, (name, number)) = (&visitor.registry, visitor.viewer()?, &*target);
     let case = ops::review::queue::case(registry, &viewer, name, number).await?;
-    let tree = catalog::files(registry, &viewer, name, number).await?;
+    let tree = catalog::archive::files(registry, &viewer, name, number).await?;
     let old = match &case.baseline {
-        Some(baseline) => catalog::files(registry, &viewer, name, baseline).await?,
+        Some(baseline) => catalog::archive::files(registry, &viewer, name, baseline).await?,
         None => SkillTree::default(),
     };
     let page = CasePage {

@@ -10,7 +10,7 @@ use registry_scanner::{SkillFile, instructions};
 use super::form::Form;
 use super::visitor::Visitor;
 use super::{markdown, text};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{self, catalog};
 
 const CHART_DAYS: i64 = 30;
@@ -87,8 +87,8 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     let number = number.or(detail.skill.version.as_ref()).or(detail.versions.first().map(|row| &row.version));
     let number = number.cloned().ok_or_else(|| Error::not_found(format!("`{name}` has no version to show")))?;
     let version = catalog::version_detail(registry, &viewer, name, &number).await?;
-    let tree = match catalog::files(registry, &viewer, name, &number).await {
-        Err(error) if error.0.status == 410 => None,
+    let tree = match catalog::archive::files(registry, &viewer, name, &number).await {
+        Err(error) if error.kind == ErrorKind::Revoked => None,
         other => Some(other?),
     };
     let obstacle = tree.as_ref().and_then(|tree| tree.skills_cli_obstacle());

@@ -1,8 +1,7 @@
 //! A version's files: as numbered lines, as raw bytes, and as a diff.
 
-use actix_web::http::header::ContentDisposition;
+use actix_web::HttpResponse;
 use actix_web::web::{Path, Query};
-use actix_web::{HttpResponse, mime};
 use askama::Template;
 use registry_protocol::{Escalation, Finding, Grant, Severity, SkillName, SkillPath, Version};
 use registry_scanner::{Change, FileDiff, SkillFile, SkillTree};
@@ -10,10 +9,10 @@ use serde::Deserialize;
 
 use super::text;
 use super::visitor::Visitor;
-use crate::api;
-use crate::capacity;
 use crate::error::{Error, Result};
+use crate::http::files::{inert_file, send_archive};
 use crate::ops::catalog;
+use crate::ops::catalog::archive::Purpose;
 use crate::registry::Registry;
 
 /// What one page shows of a file or a diff. Whatever is cut is said to be, with a link to the rest.
@@ -92,7 +91,7 @@ impl Changes {
 type FilePath = Path<(SkillName, Version, SkillPath)>;
 
 async fn find(visitor: &Visitor, (name, number, path): &(SkillName, Version, SkillPath)) -> Result<SkillFile> {
-    let tree = catalog::files(&visitor.registry, &visitor.viewer()?, name, number).await?;
+    let tree = catalog::archive::files(&visitor.registry, &visitor.viewer()?, name, number).await?;
     tree.get(path).cloned().ok_or_else(|| Error::not_found(format!("{name}@{number} has no file `{path}`")))
 }
 
@@ -132,21 +131,10 @@ pub(super) async fn raw(visitor: Visitor, target: FilePath) -> Result<HttpRespon
     inert_file(&visitor.registry, &target.2, find(&visitor, &target).await?)
 }
 
-/// Never by its own type: an SVG or HTML file would run with the reader's session.
-pub(crate) fn inert_file(registry: &Registry, path: &SkillPath, file: SkillFile) -> Result<HttpResponse> {
-    let room = registry.capacity.replies.reserve_now(file.bytes.len() as u64)?;
-    let mut reply = HttpResponse::Ok();
-    if file.text().is_some() {
-        reply.content_type(mime::TEXT_PLAIN_UTF_8);
-    } else {
-        let name = path.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
-        reply.content_type(mime::APPLICATION_OCTET_STREAM).insert_header(ContentDisposition::attachment(name));
-    }
-    Ok(reply.body(capacity::in_pieces(file.bytes, room)))
-}
-
 pub(super) async fn archive(visitor: Visitor, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
-    api::catalog::archive(visitor.request.clone(), visitor.registry.clone(), visitor.viewer()?, path).await
+    let archive =
+        catalog::archive::open(&visitor.registry, &visitor.viewer()?, &path.0, &path.1, Purpose::Download).await?;
+    send_archive(&visitor.request, archive).await
 }
 
 #[derive(Deserialize)]
@@ -169,8 +157,8 @@ pub(super) async fn diff(visitor: Visitor, name: Path<SkillName>, pair: Query<Pa
     let owner = catalog::skill_detail(registry, &viewer, &name).await?.skill.owner;
     let before = catalog::version_detail(registry, &viewer, &name, &pair.from).await?.report;
     let after = catalog::version_detail(registry, &viewer, &name, &pair.to).await?.report;
-    let old = catalog::files(registry, &viewer, &name, &pair.from).await?;
-    let new = catalog::files(registry, &viewer, &name, &pair.to).await?;
+    let old = catalog::archive::files(registry, &viewer, &name, &pair.from).await?;
+    let new = catalog::archive::files(registry, &viewer, &name, &pair.to).await?;
     let gains = text::grouped(Grant::of(&owner, &before).escalations(&name, &owner, &after));
     let page = DiffPage {
         name: &name,

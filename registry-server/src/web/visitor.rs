@@ -18,6 +18,7 @@ use registry_protocol::api::{MirrorStatus, Problem, Role};
 
 use super::{assets, text};
 use crate::error::{Error, Result};
+use crate::http::errors;
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::tokens;
 use crate::ops::mirror;
@@ -193,7 +194,8 @@ async fn explain(request: &HttpRequest, error: &Error) -> Result<HttpResponse> {
     let mut visitor = Visitor::unknown(request);
     // If the database is what failed, the page is shown as to a stranger.
     drop(visitor.recognise().await);
-    let mut reply = visitor.page(&error.0.title, &ErrorPage { problem: &error.0, was_form }).await?;
+    let problem = errors::problem(error);
+    let mut reply = visitor.page(&problem.title, &ErrorPage { problem: &problem, was_form }).await?;
     *reply.status_mut() = error.status_code();
     Ok(reply)
 }

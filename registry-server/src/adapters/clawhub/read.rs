@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use crate::db::tables::version;
 use crate::error::{Error, Result};
+use crate::http::files;
 use crate::ops::access::Viewer;
+use crate::ops::catalog;
+use crate::ops::catalog::archive::{self, Purpose};
 use crate::ops::catalog::installable::{self, Installable};
-use crate::ops::catalog::{self};
 use crate::ops::search::{self, Order};
 use crate::registry::Registry;
 
@@ -199,9 +201,9 @@ pub(super) async fn file(
 ) -> Result<HttpResponse> {
     let (installable, path) = (asked.installable(&registry, &viewer, &slug).await?, needed("path", &asked.path)?);
     let number = &installable.pick(&asked.selector()?)?.version;
-    let tree = catalog::files(&registry, &viewer, &slug, number).await?;
+    let tree = archive::files(&registry, &viewer, &slug, number).await?;
     let file = tree.get(path).ok_or_else(|| Error::not_found(format!("{slug}@{} has no file `{path}`", **number)))?;
-    crate::web::inert_file(&registry, path, file.clone())
+    files::inert_file(&registry, path, file.clone())
 }
 
 pub(super) async fn download(
@@ -210,16 +212,17 @@ pub(super) async fn download(
     viewer: Viewer,
     asked: Query<Asked>,
 ) -> Result<HttpResponse> {
-    let installable = asked.installable(&registry, &viewer, needed("slug", &asked.slug)?).await?;
-    crate::api::catalog::send_archive(&request, &registry, &installable.skill, installable.pick(&asked.selector()?)?)
-        .await
+    let slug = needed("slug", &asked.slug)?;
+    let installable = asked.installable(&registry, &viewer, slug).await?;
+    let number = &installable.pick(&asked.selector()?)?.version;
+    files::send_archive(&request, archive::open(&registry, &viewer, slug, number, Purpose::OtherClient).await?).await
 }
 
 /// A skill that is missing or hidden has neither field, which the client takes for a new one.
 pub(super) async fn resolve(registry: Data<Registry>, viewer: Viewer, asked: Query<Asked>) -> Result<Json<Value>> {
     let (slug, hash) = (needed("slug", &asked.slug)?, needed("hash", &asked.hash)?);
     let installable = match asked.installable(&registry, &viewer, slug).await {
-        Err(error) if error.0.status == 404 => return Ok(Json(json!({ "match": null, "latestVersion": null }))),
+        Err(error) if error.kind.is_not_found() => return Ok(Json(json!({ "match": null, "latestVersion": null }))),
         other => other?,
     };
     let has_files =

@@ -95,7 +95,7 @@ pub(super) async fn publish(registry: Data<Registry>, viewer: Viewer, body: Json
     let ids = ids.ok_or_else(|| Error::invalid("a file has no `uploadTicket`").hint("use clawhub 0.23 or later"))?;
     let state = match tickets::find(&registry, actor, &ids).await {
         Ok(tickets) => tickets::publish(&registry, actor, &body.query(&actor.handle)?, tickets).await?.state,
-        Err(error) if error.0.status == 404 => body.earlier(&registry, &viewer).await.ok_or(error)?,
+        Err(error) if error.kind.is_not_found() => body.earlier(&registry, &viewer).await.ok_or(error)?,
         Err(error) => return Err(error),
     };
     let label = format!("{}@{}", body.slug, body.version);

@@ -16,7 +16,8 @@ use crate::db::Json;
 use crate::db::tables::{publisher, token};
 use crate::error::{Error, Result};
 use crate::ops::audit;
-use crate::registry::{HOUR, Registry, now};
+use crate::registry::Registry;
+use crate::time::{HOUR, now};
 
 /// The job that GitHub's or GitLab's claims describe, and its repository's lasting id.
 fn job_of(claims: &Value) -> Option<(Provenance, Option<String>)> {

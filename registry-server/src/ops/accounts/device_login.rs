@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
 use crate::ops::audit;
-use crate::registry::{DAY, HOUR, Registry, now};
+use crate::registry::Registry;
+use crate::time::{DAY, HOUR, now};
 
 /// No vowels, so that a code spells nothing, and no letters that pass for digits.
 const LETTERS: &[u8; 16] = b"CDFGHJKLMNPRTVWX";

@@ -1,6 +1,5 @@
 //! How much each owner stores. Versions are never deleted, so held, rejected and revoked ones count too.
 
-use actix_web::http::StatusCode;
 use bytesize::ByteSize;
 use registry_protocol::Handle;
 use sea_orm::sea_query::{Expr, ExprTrait};
@@ -8,7 +7,7 @@ use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
 use crate::db::tables::account;
 use crate::db::{Only, Text, Write};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::registry::Registry;
 
 fn allow(registry: &Registry, owner: &Handle, bytes: i64) -> Result<()> {
@@ -16,12 +15,8 @@ fn allow(registry: &Registry, owner: &Handle, bytes: i64) -> Result<()> {
     if wanted <= quota {
         return Ok(());
     }
-    Err(Error::new(
-        StatusCode::PAYLOAD_TOO_LARGE,
-        "quota",
-        format!("{owner} would then store {wanted}, over their quota of {quota}"),
-    )
-    .hint(format!("ask the operator to raise it, with --quota-for {owner}=SIZE")))
+    Err(Error::new(ErrorKind::OverQuota, format!("{owner} would then store {wanted}, over their quota of {quota}"))
+        .hint(format!("ask the operator to raise it, with --quota-for {owner}=SIZE")))
 }
 
 pub(in crate::ops) async fn check(

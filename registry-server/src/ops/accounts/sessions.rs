@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
 use crate::ops::audit;
-use crate::registry::{HOUR, Registry};
+use crate::registry::Registry;
+use crate::time::HOUR;
 
 pub(super) async fn start(write: Write<'_>, user: &Handle, how: &str) -> Result<String> {
     let secret = tokens::issue(&write, Kind::Session, user, "browser", 12 * HOUR).await?;

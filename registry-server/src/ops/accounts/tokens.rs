@@ -1,18 +1,19 @@
 //! Secrets that stand for a user: API tokens, sessions and one-time links. Only their hashes are stored.
 
 use registry_protocol::api::{NewToken, Scope, Token};
-use registry_protocol::{Handle, Hash};
+use registry_protocol::{Handle, Hash, NamePattern};
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
 use super::users;
-use crate::db::tables::{account, membership, token};
+use crate::db::tables::{account, grant, membership, token};
 use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::{Actor, role_for};
-use crate::ops::{audit, input, mirror};
-use crate::registry::{Registry, now};
+use crate::ops::{audit, input};
+use crate::registry::Registry;
+use crate::time::now;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -104,6 +105,12 @@ pub(super) async fn find(
     Ok(is_live.then_some((token, user, teams)))
 }
 
+/// What any of a user's accounts, their own and their teams', was granted.
+async fn mirror_grants(db: &impl ConnectionTrait, accounts: Vec<Text<Handle>>) -> Result<Vec<NamePattern>> {
+    let rows = grant::Entity::find().filter(grant::Column::Account.is_in(accounts)).all(db).await?;
+    Ok(rows.into_iter().map(|row| row.name.0).collect())
+}
+
 /// It is not cached, so a revocation, a new role or a disabled user counts from the next request.
 pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) -> Result<Option<Actor>> {
     let db = registry.db.read();
@@ -111,7 +118,7 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
     registry.throttle.recognise(*token.hash, &user.handle);
     let accounts = teams.iter().map(|row| row.team.clone()).chain([user.handle.clone()]).collect();
     let granted = match registry.mode.mirror_of() {
-        Some(_) => Some(mirror::grants::of(db, accounts).await?),
+        Some(_) => Some(mirror_grants(db, accounts).await?),
         None => None,
     };
     Ok(Some(Actor {

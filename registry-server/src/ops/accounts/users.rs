@@ -13,7 +13,8 @@ use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
-use crate::registry::{DAY, HOUR, Registry, now};
+use crate::registry::Registry;
+use crate::time::{DAY, HOUR, now};
 
 /// The id of the token that the first start makes, or that `--admin-token` sets.
 const FIRST_TOKEN: &str = "first";

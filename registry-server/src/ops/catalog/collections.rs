@@ -14,7 +14,8 @@ use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::{audit, input};
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
+use crate::time::now;
 
 const MOST_MEMBERS: u64 = 500;
 const MOST_FOR_ONE_OWNER: u64 = 200;

@@ -1,7 +1,6 @@
-//! Counts downloads in memory and saves them in batches, so that a download never waits for the write lock.
+//! Saves the download counts, and reads them back by day.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use registry_protocol::SkillName;
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
@@ -11,24 +10,8 @@ use crate::db::Text;
 use crate::db::tables::{download, skill};
 use crate::error::Result;
 use crate::ops::access::Viewer;
-use crate::registry::{DAY, Registry, now};
-
-#[derive(Default)]
-pub(crate) struct Tally(Mutex<HashMap<SkillName, i64>>);
-
-impl Tally {
-    fn counts(&self) -> MutexGuard<'_, HashMap<SkillName, i64>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(crate) fn add(&self, name: &SkillName, count: i64) {
-        let mut counts = self.counts();
-        match counts.get_mut(name) {
-            Some(known) => *known += count,
-            None => _ = counts.insert(name.clone(), count),
-        }
-    }
-}
+use crate::registry::Registry;
+use crate::time::{DAY, now};
 
 /// A skill's downloads on each of the last `days` days, oldest first, with each day's start.
 pub(crate) async fn recent(
@@ -51,9 +34,11 @@ pub(crate) async fn recent(
 
 /// Counts that can't be saved are kept for the next time.
 pub(crate) async fn flush(registry: &Registry) {
-    let counts = std::mem::take(&mut *registry.downloads.counts());
+    let counts = registry.downloads.take();
     if !counts.is_empty() && save(registry, &counts).await.is_err() {
-        counts.into_iter().for_each(|(name, count)| registry.downloads.add(&name, count));
+        for (name, count) in counts {
+            registry.downloads.add(&name, count);
+        }
     }
 }
 

@@ -3,16 +3,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use actix_web::http::StatusCode;
 use registry_protocol::api::VersionState;
 use registry_protocol::{Rival, Selector, Severity, SkillName, Tag, Version};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
+use super::reports;
 use crate::db::tables::{dist_tag, skill, version};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::Viewer;
 use crate::ops::catalog;
-use crate::ops::review::waivers;
 use crate::ops::search::{self, Order};
 use crate::registry::Registry;
 
@@ -85,7 +84,7 @@ impl Installable {
             Rival { version: &row.version, state: *row.state, published_at: row.published_at }
         }
         let (name, tagged) = (&*self.skill.name, selector.tag().and_then(|tag| self.tags.get(tag)));
-        let none = |detail| Error::new(StatusCode::NOT_FOUND, "no-version", detail);
+        let none = |detail| Error::new(ErrorKind::NoVersion, detail);
         let row = selector.pick(tagged, None, &self.released, describe);
         let row = row.ok_or_else(|| none(format!("no published version of `{name}` matches `{selector}`")))?;
         catalog::check_not_revoked(row)?;
@@ -99,6 +98,6 @@ impl Installable {
 /// Whether a version has a `high` finding that no reviewer has accepted.
 pub(crate) async fn is_suspicious(registry: &Registry, version: &version::Model) -> Result<bool> {
     let db = registry.db.read();
-    let report = waivers::applied_to(db, &version.skill, &catalog::content(db, version).await?).await?;
+    let report = reports::of(db, &version.skill, &catalog::content(db, version).await?).await?;
     Ok(report.worst() >= Some(Severity::High) && (version.review.is_none() || version.in_queue))
 }

@@ -1,27 +1,29 @@
 //! Reads one skill, its versions and their contents.
 
+pub(crate) mod archive;
 pub(crate) mod collections;
 pub(super) mod confusable;
 pub(crate) mod downloads;
 pub(crate) mod installable;
 pub(crate) mod ownership;
+pub(super) mod reports;
 pub(crate) mod resolve;
 pub(crate) mod stars;
 pub(super) mod summary;
 pub(crate) mod tags;
 pub(crate) mod withdraw;
 
-use registry_protocol::api::{SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::api::{SkillDetail, VersionDetail, VersionState, VersionSummary};
 use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, Tag, Version};
-use registry_scanner::SkillTree;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, NotSet, QueryFilter};
 
 use crate::db::tables::{content, dist_tag, skill, version};
 use crate::db::{Json, Only, Text, Write};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::Viewer;
-use crate::ops::review::waivers;
-use crate::registry::{Registry, now};
+use crate::ops::search;
+use crate::registry::Registry;
+use crate::time::now;
 
 /// In every state, highest first.
 pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<version::Model>> {
@@ -113,21 +115,6 @@ pub(crate) async fn find(
     Ok((skill, version))
 }
 
-pub(super) fn summary(skill: skill::Model) -> SkillSummary {
-    SkillSummary {
-        name: skill.name.0,
-        display_name: skill.display_name,
-        description: skill.description,
-        owner: skill.owner.0,
-        private: skill.private,
-        version: skill.latest.map(|latest| latest.0),
-        category: skill.category,
-        tags: skill.tags.0,
-        downloads: skill.downloads as u64,
-        updated_at: skill.updated_at,
-    }
-}
-
 fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary {
     VersionSummary {
         version: version.version.0,
@@ -152,7 +139,7 @@ pub(crate) async fn skill_detail(registry: &Registry, viewer: &Viewer, name: &Sk
     Ok(SkillDetail {
         dist_tags: tags.into_iter().map(|row| (row.tag.0, row.version.0)).chain(latest).collect(),
         versions: versions.map(|version| version_summary(version, viewer.is_insider(&skill))).collect(),
-        skill: summary(skill),
+        skill: search::describe(skill),
     })
 }
 
@@ -164,7 +151,7 @@ pub(crate) async fn version_detail(
 ) -> Result<VersionDetail> {
     let (skill, version) = find(registry, viewer, name, number).await?;
     let content = content(registry.db.read(), &version).await?;
-    let report = waivers::applied_to(registry.db.read(), name, &content).await?;
+    let report = reports::of(registry.db.read(), name, &content).await?;
     Ok(VersionDetail {
         name: name.clone(),
         summary: version_summary(version, viewer.is_insider(&skill)),
@@ -176,38 +163,13 @@ pub(crate) async fn version_detail(
     })
 }
 
-/// A stored archive, checked against its digest.
-pub(crate) async fn archive(registry: &Registry, version: &version::Model) -> Result<actix_web::web::Bytes> {
-    let bytes = registry.storage.get(&version.integrity).await?;
-    if Integrity::of(&bytes) == *version.integrity { Ok(bytes) } else { Err(damaged(version)) }
-}
-
-pub(super) fn damaged(version: &version::Model) -> Error {
-    Error::internal(format!("the stored archive of {}@{} is damaged", *version.skill, *version.version))
-}
-
-pub(crate) fn check_not_revoked(version: &version::Model) -> Result<()> {
+fn check_not_revoked(version: &version::Model) -> Result<()> {
     if *version.state != VersionState::Revoked {
         return Ok(());
     }
     let reason = version.withdrawal.as_ref().map(|withdrawal| format!(": {}", withdrawal.reason)).unwrap_or_default();
     let detail = format!("{}@{} is revoked{reason}", *version.skill, *version.version);
-    Err(Error::new(actix_web::http::StatusCode::GONE, "revoked", detail).hint("choose another version"))
-}
-
-pub(crate) async fn files(
-    registry: &Registry,
-    viewer: &Viewer,
-    name: &SkillName,
-    number: &Version,
-) -> Result<SkillTree> {
-    let (skill, version) = find(registry, viewer, name, number).await?;
-    if !viewer.investigates(&skill) {
-        check_not_revoked(&version)?;
-    }
-    let _room = registry.capacity.reads.reserve(version.size as u64).await?;
-    let bytes = archive(registry, &version).await?;
-    registry.compute(move || SkillTree::reopen(&bytes)).await
+    Err(Error::new(ErrorKind::Revoked, detail).hint("choose another version"))
 }
 
 /// A version and its skill as they are now, for one who was allowed to read it a moment ago.

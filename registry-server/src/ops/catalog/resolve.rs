@@ -2,20 +2,26 @@
 
 use std::collections::HashMap;
 
-use registry_protocol::api::{Resolution, ResolveReply, ResolveRequest, Wanted};
-use registry_protocol::{Envelope, LogState, Rival, Selector, SkillName, Tag, VerifiedRelease, Version};
+use registry_protocol::api::{Resolution, ResolveRequest, Wanted};
+use registry_protocol::{Envelope, LogState, LogView, Rival, Selector, SkillName, Tag, VerifiedRelease, Version};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 
 use crate::db::Json;
 use crate::db::tables::{content, dist_tag, skill, version};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::{Viewer, no_such_skill};
 use crate::ops::log::proofs;
 use crate::registry::Registry;
 
 const MOST_WANTED: usize = 500;
 
-pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &ResolveRequest) -> Result<ResolveReply> {
+/// The answer for each wanted skill, in order, and the log that they are all in.
+pub(crate) struct Resolved {
+    pub(crate) results: Vec<Result<Resolution>>,
+    pub(crate) log: LogView,
+}
+
+pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &ResolveRequest) -> Result<Resolved> {
     let (db, wanted) = (registry.db.read(), &request.wanted);
     if wanted.len() > MOST_WANTED {
         return Err(Error::invalid(format!("ask for at most {MOST_WANTED} skills at a time")));
@@ -50,8 +56,9 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     let indexes: Vec<_> = chosen.iter().flatten().filter_map(|row| row.leaf_index).collect();
     let proofs::Shown { view: log, inclusions, .. } = proofs::view(registry, &request.log, &indexes).await?;
 
-    let resolution = |(wanted, choice): (&Wanted, Result<&version::Model>)| match choice {
-        Ok(row) => Resolution {
+    let resolution = |(wanted, choice): (&Wanted, Result<&version::Model>)| {
+        let row = choice?;
+        Ok(Resolution {
             release: releases.get(&row.id).map(|release| release.0.clone()),
             inclusion: row.leaf_index.and_then(|index| inclusions.get(&index)).cloned(),
             state: Some(*row.state),
@@ -63,10 +70,9 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
                 .map(|other| (other.version.0.clone(), *other.state))
                 .collect(),
             problem: None,
-        },
-        Err(error) => Resolution { problem: Some(*error.0), ..Resolution::default() },
+        })
     };
-    Ok(ResolveReply { results: wanted.iter().zip(chosen).map(resolution).collect(), log })
+    Ok(Resolved { results: wanted.iter().zip(chosen).map(resolution).collect(), log })
 }
 
 /// One release and its leaf's index, if it has been signed and verifies as a client would have it.
@@ -81,7 +87,7 @@ pub(crate) async fn verified(
     let request = ResolveRequest { wanted, published_before: None, log: Default::default() };
     let (key, mut reply) = (registry.key().await?, resolve(registry, viewer, &request).await?);
     let mut verify = || {
-        let (Resolution { release, inclusion, .. }, mut log) = (reply.results.pop()?, LogState::default());
+        let (Resolution { release, inclusion, .. }, mut log) = (reply.results.pop()?.ok()?, LogState::default());
         let head = log.advance(&key, &reply.log, false).ok()?;
         Some((log.admit(&head, release?, inclusion.as_ref(), name, &selector).ok()?, inclusion?.index))
     };
@@ -101,7 +107,7 @@ fn choose<'a>(
     if let Some(row) = best.filter(|row| row.state.is_released()) {
         return Ok(row);
     }
-    let none = |detail| Error::new(actix_web::http::StatusCode::NOT_FOUND, "no-version", detail);
+    let none = |detail| Error::new(ErrorKind::NoVersion, detail);
     let released: Vec<_> =
         versions.iter().filter(|row| row.state.is_released()).take(8).map(|row| row.version.to_string()).collect();
     Err(match best.or(versions.first().copied().filter(|_| released.is_empty())) {

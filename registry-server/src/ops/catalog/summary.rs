@@ -10,20 +10,9 @@ use crate::db::tables::{content, dist_tag, label, skill, version};
 use crate::db::{Json, Only, Text, Write};
 use crate::error::Result;
 use crate::ops::catalog;
+use crate::ops::input::{label_of, one_line};
 use crate::ops::search::{TAG, TOOL, fulltext};
-use crate::registry::now;
-
-/// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
-pub(in crate::ops) fn one_line(text: &str, chars: usize) -> String {
-    let words: Vec<_> =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-    words.join(" ").chars().take(chars).collect()
-}
-
-/// The form in which categories, tags and tools are stored and compared.
-pub(in crate::ops) fn label_of(text: &str) -> String {
-    one_line(text, 100).to_lowercase()
-}
+use crate::time::now;
 
 /// A skill with nothing to show yet, and no id.
 pub(in crate::ops) fn blank(name: &SkillName, owner: &Handle, private: bool) -> skill::Model {

@@ -13,7 +13,8 @@ use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::{audit, catalog, input, log, webhooks};
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
+use crate::time::now;
 
 /// A revocation is for good, so neither a team's mere publisher nor a narrow token for CI can make one.
 pub(crate) fn require_revoker(actor: &Actor, name: &SkillName, owner: &registry_protocol::Handle) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::db::tables::{identity, leaf, node, rotation};
 use crate::db::{Text, Write};
 use crate::error::{Error, Result};
 use crate::identity::random;
-use crate::registry::now;
+use crate::time::now;
 
 const LEAVES_AT_ONCE: usize = 1000;
 

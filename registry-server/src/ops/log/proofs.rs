@@ -10,12 +10,12 @@ use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter,
 use super::ask_tree;
 use crate::db::Text;
 use crate::db::tables::{leaf, revocation, rotation, skill};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::identity::{self, KeyFile};
-use crate::mode::Mode;
+use crate::mode::{Mode, mirror_state};
 use crate::ops::access::Viewer;
-use crate::ops::mirror;
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
+use crate::time::now;
 
 const LEAVES_AT_ONCE: u64 = 1000;
 const HASHES_AT_ONCE: u64 = 10_000;
@@ -33,7 +33,7 @@ pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64])
     let db = registry.db.read();
     let (mut view, head) = match &registry.mode {
         Mode::Origin(key_file) => sign(db, key_file).await?,
-        Mode::Mirror(_) => mirror::state(db).await?.into_log()?,
+        Mode::Mirror(_) => last_imported(db).await?,
     };
     view.revocations.take_if(|_| seen.revocations == Some(head.revocations));
     view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
@@ -57,6 +57,15 @@ pub(in crate::ops) async fn hashes(db: &impl ConnectionTrait, indexes: Range<u64
 /// The leaves whose text a reader can take. One that has not asked for `later_kinds` would stop at the first.
 pub(in crate::ops) fn readable_kinds(later_kinds: bool) -> Condition {
     if later_kinds { Condition::all() } else { Condition::all().add(leaf::Column::LaterKind.eq(false)) }
+}
+
+/// A mirror signs nothing, and shows the head that came with its last bundle.
+async fn last_imported(db: &impl ConnectionTrait) -> Result<(LogView, Head)> {
+    let state = mirror_state(db).await?;
+    state.log.map(|log| log.0).ok_or_else(|| {
+        Error::conflict(format!("this mirror has nothing from {} yet", state.origin))
+            .hint("ask its operator; `registry mirror status` shows its state")
+    })
 }
 
 async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView, Head)> {

@@ -14,9 +14,10 @@ use crate::db::Text;
 use crate::db::tables::version;
 use crate::error::{Error, StartError};
 use crate::identity;
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
 use crate::secret_file::{SecretFile, unwritable};
 use crate::storage::Object;
+use crate::time::now;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HEADER: &str = "backup.json";

@@ -13,8 +13,9 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, Query
 use crate::db::tables::{clock, ticket, version};
 use crate::db::{self, Text};
 use crate::error::{Error, Result};
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
 use crate::storage::{Listed, Object};
+use crate::time::now;
 
 /// Other writers wait while these are deleted.
 const DELETED_AT_ONCE: usize = 50;

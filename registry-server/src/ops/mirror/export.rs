@@ -14,6 +14,7 @@ use super::catalog::counts;
 use crate::db::tables::{content, leaf, skill, version};
 use crate::db::{Json, Text};
 use crate::error::{Error, Result};
+use crate::mode::mirror_state;
 use crate::ops::access::{Viewer, matching};
 use crate::ops::catalog;
 use crate::ops::log::proofs;
@@ -44,7 +45,7 @@ pub(crate) async fn export(
     check_chosen(&registry, &viewer, &request.skills).await?;
     // Read before the head, which must not be older than it.
     let whole_to = match registry.mode.mirror_of() {
-        Some(_) => Some(super::state(registry.db.read()).await?.since()),
+        Some(_) => Some(mirror_state(registry.db.read()).await?.since()),
         None => None,
     };
     let mut seen = HeadQuery::default();
@@ -71,7 +72,7 @@ pub(crate) async fn export(
     let (out, pieces) = mpsc::channel(2);
     let size = head.size as i64;
     let export = Export { registry, viewer, request, size, revoked, writer: Writer::default(), out: out.clone() };
-    actix_web::rt::spawn(async move {
+    tokio::task::spawn_local(async move {
         drop(out.send(export.write(header, contents == Contents::Releases).await).await);
     });
     Ok(stream::unfold((pieces, turn), |(mut pieces, turn)| async { Some((pieces.recv().await?, (pieces, turn))) }))
@@ -252,7 +253,7 @@ impl Export {
             }
         }
         if hasher.finalize()[..] != row.integrity.hash().as_bytes()[..] {
-            return Err(catalog::damaged(row));
+            return Err(catalog::archive::damaged(row));
         }
         self.send(|writer| writer.end_archive(size as usize)).await
     }

@@ -10,9 +10,10 @@ use sea_orm::{ActiveModelTrait, EntityTrait, NotSet, QueryOrder, Set};
 use super::import::{Loaded, load};
 use super::rows::history;
 use crate::db::tables::{lacking, mirror};
-use crate::error::{Error, Result, StartError};
+use crate::error::{Error, ErrorKind, Result, StartError};
+use crate::mode::mirror_state;
 use crate::ops::catalog;
-use crate::ops::catalog::summary::one_line;
+use crate::ops::input::one_line;
 use crate::outbound::{client_for, root_cause};
 use crate::registry::Registry;
 use crate::settings::Mirroring;
@@ -68,7 +69,7 @@ impl Follower {
     pub(crate) async fn round(&mut self, registry: &Registry) {
         let outcome =
             self.sync(registry, self.whole_to.filter(|_| !self.rounds.is_multiple_of(ROUNDS_PER_CATALOG))).await;
-        if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.0.status == 401) {
+        if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unauthenticated) {
             // A token that has ended must not hold revocations up. What only it could read is withdrawn.
             drop(Self { token: None, ..self.clone() }.sync(registry, None).await);
         }
@@ -98,7 +99,7 @@ impl Follower {
                 (Ok(_), _) => {}
                 (Err(Failure::Source(error)), _) => return Err(error),
                 (Err(Failure::Bundle(mut error)), [one]) => {
-                    error.0.detail = format!("`{}`: {error}", *one.name);
+                    error.detail = format!("`{}`: {error}", *one.name);
                     first_failure.get_or_insert(error);
                 }
                 // One bad skill must not hold up the others.
@@ -140,7 +141,9 @@ impl Follower {
             let piece = reply.chunk().await.map_err(|error| failed("the bundle broke off at", error))?;
             Ok(piece.map(|piece| (piece, reply)))
         });
-        let blame = |error: Error| if error.0.status == 503 { Failure::Source(error) } else { Failure::Bundle(error) };
+        let blame = |error: Error| {
+            if error.kind == ErrorKind::Unavailable { Failure::Source(error) } else { Failure::Bundle(error) }
+        };
         load(registry, None, Box::pin(pieces)).await.map_err(blame)
     }
 }
@@ -154,16 +157,16 @@ async fn request(registry: &Registry, contents: Contents, wanted: &[lacking::Mod
         skills.push(Chosen { name: name.as_str().parse()?, versions: Vec::new(), since });
     }
     let mut request = ExportRequest::default();
-    (request.contents, request.skills, request.known) = (Some(contents), skills, super::state(db).await?.size());
+    (request.contents, request.skills, request.known) = (Some(contents), skills, mirror_state(db).await?.size());
     request.later_kinds = true;
     Ok(request)
 }
 
 async fn note(registry: &Registry, outcome: Result<u64>) -> Result<()> {
     let write = registry.db.write().await?;
-    let state = super::state(&*write).await?;
+    let state = mirror_state(&*write).await?;
     let problem = outcome.as_ref().err().map(|error| {
-        let hint = error.0.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
         registry_protocol::visible(&one_line(&format!("{error}{hint}"), 1000)).to_string()
     });
     if let Some(problem) = problem.as_ref().filter(|_| problem != state.problem) {

@@ -1,8 +1,7 @@
 //! Who may read a mirror's private skills. Its accounts are its own, so sharing an owner's name gives nothing.
 
 use registry_protocol::api::{MirrorGrant, Scope};
-use registry_protocol::{Handle, NamePattern};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
+use sea_orm::{EntityTrait, IntoActiveModel, QueryOrder};
 
 use crate::db::tables::{account, grant};
 use crate::db::{Only, Text};
@@ -10,12 +9,6 @@ use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
 use crate::registry::Registry;
-
-/// What any of a user's accounts, their own and their teams', was granted.
-pub(in crate::ops) async fn of(db: &impl ConnectionTrait, accounts: Vec<Text<Handle>>) -> Result<Vec<NamePattern>> {
-    let rows = grant::Entity::find().filter(grant::Column::Account.is_in(accounts)).all(db).await?;
-    Ok(rows.into_iter().map(|row| row.name.0).collect())
-}
 
 pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<MirrorGrant>> {
     actor.require(Scope::Admin)?;

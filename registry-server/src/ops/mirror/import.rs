@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use actix_web::web::Bytes;
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use registry_protocol::api::{ImportReply, Scope};
 use registry_protocol::bundle::{BundleError, Item};
@@ -15,6 +15,7 @@ use super::spool::Spool;
 use crate::db::tables::{clock, identity, lacking, mirror};
 use crate::db::{self, Json, Text, Write};
 use crate::error::{Error, Result};
+use crate::mode::mirror_state;
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::{audit, log};
 use crate::registry::Registry;
@@ -66,14 +67,14 @@ pub(super) async fn load(
 ) -> Result<Loaded> {
     let mode = registry.mode.mirror()?;
     let _turn = mode.turn.lock().await;
-    let (state, mut known) = (super::state(registry.db.read()).await?, LogState::default());
+    let (state, mut known) = (mirror_state(registry.db.read()).await?, LogState::default());
     if let Some(Json((view, _))) = &state.log {
         known.advance(&registry.key().await?, view, false).map_err(Error::internal)?;
     }
     let spool = Spool::receive(source, &registry.settings.data_dir, mode.pinned.clone(), known.clone()).await?;
     check_fits(registry, &state, &spool)?;
     let write = store_archives(registry, &spool).await?;
-    if super::state(&*write).await?.log != state.log {
+    if mirror_state(&*write).await?.log != state.log {
         return Err(Error::conflict("another import has just finished").hint("import this one again"));
     }
     let rows = Rows::new(registry, &write, &spool, state.size(), state.knows_better_than(&spool));

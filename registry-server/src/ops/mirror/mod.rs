@@ -9,19 +9,15 @@ pub(crate) mod replay;
 mod rows;
 mod spool;
 
+use registry_protocol::Head;
 use registry_protocol::api::MirrorStatus;
-use registry_protocol::{Head, LogView};
-use sea_orm::{ConnectionTrait, EntityTrait, PaginatorTrait};
+use sea_orm::{EntityTrait, PaginatorTrait};
 
-use super::access::Viewer;
-use crate::db::Only;
 use crate::db::tables::{lacking, mirror};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::mode::mirror_state;
+use crate::ops::access::Viewer;
 use crate::registry::Registry;
-
-pub(super) async fn state(db: &impl ConnectionTrait) -> Result<mirror::Model> {
-    mirror::Entity::find().only(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
-}
 
 impl mirror::Model {
     fn head(&self) -> Option<Head> {
@@ -45,18 +41,11 @@ impl mirror::Model {
     fn since(&self) -> u64 {
         self.whole_to.map_or(self.size(), |size| size as u64)
     }
-
-    pub(super) fn into_log(self) -> Result<(LogView, Head)> {
-        self.log.map(|log| log.0).ok_or_else(|| {
-            Error::conflict(format!("this mirror has nothing from {} yet", self.origin))
-                .hint("ask its operator; `registry mirror status` shows its state")
-        })
-    }
 }
 
 pub(crate) async fn status(registry: &Registry, viewer: &Viewer) -> Result<MirrorStatus> {
     let (offline, db) = (registry.mode.mirror()?.settings.offline, registry.db.read());
-    let (state, is_admin) = (state(db).await?, viewer.actor().is_ok_and(|actor| actor.is_admin()));
+    let (state, is_admin) = (mirror_state(db).await?, viewer.actor().is_ok_and(|actor| actor.is_admin()));
     // The cause can name a private skill, or a host.
     let tell = |cause: String| if is_admin { cause } else { "the last sync failed".to_owned() };
     Ok(MirrorStatus {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::path::Path;
 
-use actix_web::web::Bytes;
+use bytes::Bytes;
 use futures_util::TryStreamExt;
 use registry_protocol::api::Role;
 use registry_protocol::bundle::Item;

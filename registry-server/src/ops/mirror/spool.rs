@@ -4,21 +4,20 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
-use actix_web::http::StatusCode;
-use actix_web::rt::task::{JoinHandle, spawn_blocking};
-use actix_web::web::Bytes;
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use registry_protocol::bundle::{BundleError, Header, Item, Unopened};
 use registry_protocol::{Head, LogState, RegistryKey};
 use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 impl From<BundleError> for Error {
     fn from(error: BundleError) -> Self {
         match error {
             BundleError::Io(cause) => Self::unwritable("disk", &cause),
-            _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "untrusted", &error).hint(error.hint()),
+            _ => Self::new(ErrorKind::Untrusted, &error).hint(error.hint()),
         }
     }
 }

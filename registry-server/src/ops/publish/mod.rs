@@ -8,7 +8,7 @@ pub(crate) mod tickets;
 pub(super) mod triage;
 mod versioning;
 
-use actix_web::web::Bytes;
+use bytes::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope};
 use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
 use registry_scanner::{CheckedSkill, Policy, Scan};

@@ -9,8 +9,7 @@ use super::versioning::{Target, choose_version};
 use super::{Examined, Upload, imports};
 use crate::db::tables::{skill, version};
 use crate::error::{Error, Result};
-use crate::ops::catalog::{self, ownership, withdraw};
-use crate::ops::review::waivers;
+use crate::ops::catalog::{self, ownership, reports, withdraw};
 
 pub(super) struct Plan {
     /// None if the name is new.
@@ -69,7 +68,7 @@ impl Upload<'_> {
 
     pub(super) async fn triage(&self, db: &impl ConnectionTrait, plan: &Plan) -> Result<Triage> {
         let Examined { name, checked, .. } = &self.skill;
-        let report = waivers::apply(db, name, checked.report(), checked.files()).await?;
+        let report = reports::with_waivers(db, name, checked.report(), checked.files()).await?;
         let mut triage =
             triage::of_upload(self.registry, db, self.actor, name, &plan.owner, &plan.versions, report).await?;
         if let Some(import) = &self.attribution.import {

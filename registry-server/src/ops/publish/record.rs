@@ -11,8 +11,8 @@ use crate::db::tables::{content, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
 use crate::ops::accounts::quota;
-use crate::ops::audit;
 use crate::ops::catalog::{self, ownership, summary, tags};
+use crate::ops::{audit, input};
 
 impl Upload<'_> {
     pub(super) async fn record(&self, write: &Write<'_>, plan: &Plan, triage: &Triage) -> Result<()> {
@@ -59,7 +59,7 @@ impl Upload<'_> {
     fn version(&self, number: &Version, owner: &Handle, triage: &Triage) -> version::Model {
         let Examined { name, checked, archive, integrity, digests, .. } = &self.skill;
         let archive = (*integrity, checked.content_digest(), archive.len() as u64);
-        let changelog = self.query.changelog.as_deref().map(|text| summary::one_line(text, 2000));
+        let changelog = self.query.changelog.as_deref().map(|text| input::one_line(text, 2000));
         version::Model {
             uploaded_for: Some(Text(owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),

@@ -7,11 +7,11 @@ use sea_orm::{ActiveModelTrait, IntoActiveModel};
 use crate::db::tables::{content, skill, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
-use crate::ops::catalog::{self, summary, tags, withdraw};
+use crate::ops::catalog::{self, reports, summary, tags, withdraw};
 use crate::ops::log::Place;
-use crate::ops::review::waivers;
 use crate::ops::webhooks;
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
+use crate::time::now;
 
 /// Signs it with `report`, which has the waivers applied, and logs it. The caller stores the two rows.
 pub(super) async fn sign(
@@ -80,7 +80,7 @@ pub(in crate::ops) async fn approve(
     let others = catalog::versions(db, &skill.name).await?;
     withdraw::check_not_revoked(&others, *version.content_digest)?;
     let mut content = catalog::content(db, &version).await?;
-    let report = waivers::applied_to(db, &skill.name, &content).await?;
+    let report = reports::of(db, &skill.name, &content).await?;
     sign(registry, write, &skill.owner, report, &mut version, &mut content).await?;
     content.into_active_model().reset_all().update(db).await?;
     let version = version.into_active_model().reset_all().update(db).await?;

@@ -1,7 +1,6 @@
 //! Files that arrive one at a time, each under a ticket, and wait in storage until they are published together.
 
-use actix_web::http::StatusCode;
-use actix_web::web::Bytes;
+use bytes::Bytes;
 use registry_protocol::Hash;
 use registry_protocol::api::{PublishQuery, Published, Scope};
 use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect};
@@ -9,12 +8,13 @@ use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelec
 use super::Arrival;
 use crate::db::tables::ticket;
 use crate::db::{Json, Text};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
 use crate::ops::publish;
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
 use crate::storage::Object;
+use crate::time::now;
 
 /// How many skills of the largest size one user's open tickets may add up to.
 const OPEN_SKILLS: u64 = 2;
@@ -42,12 +42,7 @@ pub(crate) async fn issue(registry: &Registry, actor: &Actor, path: &str, size: 
     let bytes = sizes.iter().sum::<i64>() as u64 + size;
     if sizes.len() as u64 >= limits.files * OPEN_SKILLS || bytes > limits.total_bytes * OPEN_SKILLS {
         let wait = humantime::format_duration(registry.settings.load.ticket_lifetime);
-        return Err(Error::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "too-large",
-            "you have uploaded too much that is not published",
-        )
-        .hint(format!(
+        return Err(Error::new(ErrorKind::TooLarge, "you have uploaded too much that is not published").hint(format!(
             "a skill may have {} files and {} bytes; uploads expire after {wait}",
             limits.files, limits.total_bytes
         )));
@@ -114,7 +109,7 @@ pub(crate) async fn publish(
         publish::publish(registry, actor, query, Arrival::Files(files)).await
     };
     let outcome = attempt.await;
-    if !outcome.as_ref().is_err_and(|error| error.0.status >= 500) {
+    if !outcome.as_ref().is_err_and(|error| error.kind.is_server_fault()) {
         // What this leaves behind goes when it expires.
         drop(discard(registry, tickets).await);
     }

@@ -9,8 +9,7 @@ use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder
 use crate::db::tables::{skill, version};
 use crate::error::Result;
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::catalog::confusable;
-use crate::ops::review::waivers;
+use crate::ops::catalog::{confusable, reports};
 use crate::registry::Registry;
 use crate::settings::Hold;
 
@@ -92,7 +91,7 @@ pub(super) async fn of_upload(
     let previous = versions.iter().filter(|row| row.state.is_released()).max_by_key(|row| row.id);
     let clean = baseline(versions, i64::MAX);
     let old = match clean.or(previous) {
-        Some(row) => Some(waivers::baseline_report(db, row).await?),
+        Some(row) => Some(reports::as_baseline(db, row).await?),
         None => None,
     };
     // What a first version asks for is no escalation, and a finding is known only once somebody has seen it.

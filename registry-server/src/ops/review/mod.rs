@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::publish::release;
 use crate::ops::{audit, catalog, input};
-use crate::registry::{Registry, now};
+use crate::registry::Registry;
+use crate::time::now;
 
 pub(super) fn check_not_own(registry: &Registry, actor: &Actor, version: &version::Model) -> Result<()> {
     if registry.settings.no_self_review && *version.publisher == actor.handle {

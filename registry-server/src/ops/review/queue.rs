@@ -5,13 +5,13 @@ use registry_protocol::{Finding, Severity, SkillName, Version};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
-use super::waivers;
 use crate::db::Text;
 use crate::db::tables::{skill, version};
 use crate::error::Result;
 use crate::ops::access::Viewer;
+use crate::ops::catalog::{self, reports};
+use crate::ops::input;
 use crate::ops::publish::triage;
-use crate::ops::{catalog, input};
 use crate::registry::Registry;
 
 const PAGE: usize = 100;
@@ -89,11 +89,11 @@ pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName,
     viewer.actor()?.require_on(Scope::Review, name)?;
     let db = registry.db.read();
     let (skill, version) = catalog::find(registry, viewer, name, number).await?;
-    let report = waivers::applied_to(db, name, &catalog::content(db, &version).await?).await?;
+    let report = reports::of(db, name, &catalog::content(db, &version).await?).await?;
     let versions = catalog::versions(db, name).await?;
     let baseline = triage::baseline(&versions, version.id);
     let old = match baseline {
-        Some(row) => Some(waivers::baseline_report(db, row).await?),
+        Some(row) => Some(reports::as_baseline(db, row).await?),
         None => None,
     };
     let (gains, fresh) = triage::changes(name, &skill.owner, old.as_ref(), &report);
@@ -114,6 +114,6 @@ pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName,
         other_findings,
         repeated,
         new_findings,
-        waivers: waivers::in_force(db, name).await?.into_iter().map(|row| row.details.0).collect(),
+        waivers: reports::waivers_in_force(db, name).await?.into_iter().map(|row| row.details.0).collect(),
     })
 }

@@ -7,12 +7,12 @@ use registry_protocol::api::VersionState;
 use registry_scanner::{Policy, Scan};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Set};
 
-use super::waivers;
 use crate::db::tables::{content, version};
 use crate::db::{Json, Text};
 use crate::error::Result;
+use crate::ops::audit;
+use crate::ops::catalog::{self, reports};
 use crate::ops::publish::triage;
-use crate::ops::{audit, catalog};
 use crate::registry::Registry;
 
 /// Newest first, since those are the ones being installed. Says whether none failed.
@@ -42,7 +42,7 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     if seen.scanned_with == stamp {
         return Ok(false);
     }
-    let archive = catalog::archive(registry, seen).await?;
+    let archive = catalog::archive::stored(registry, seen).await?;
     // Limits are for uploads. Lowering one must not stop an old version from being read.
     let policy = registry.policy.clone().with_limits(*Policy::for_release(Default::default()).limits());
     let report = registry.capacity.scans.run(move || Scan::archive(&archive, &policy).report().clone()).await?;
@@ -50,7 +50,7 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     let write = registry.db.write().await?;
     let (skill, version) = catalog::reread(&write, seen).await?;
     let content = catalog::content(&*write, &version).await?;
-    let effective = waivers::apply(&*write, &skill.name, &report, &content.files).await?;
+    let effective = reports::with_waivers(&*write, &skill.name, &report, &content.files).await?;
     let (_, found) = triage::changes(&skill.name, &skill.owner, Some(&content.report), &effective);
     content::ActiveModel { report: Set(Json(report)), ..content.into() }.update(&*write).await?;
     let mut row = version::ActiveModel { scanned_with: Set(stamp), ..version.clone().into() };

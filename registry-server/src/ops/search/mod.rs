@@ -11,12 +11,27 @@ use self::fulltext::Words;
 use crate::db::tables::{label, skill};
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
-use crate::ops::catalog::summary::label_of;
-use crate::ops::{catalog, input};
+use crate::ops::input::{self, label_of};
 use crate::registry::Registry;
 
 pub(super) const TAG: &str = "tag";
 pub(super) const TOOL: &str = "tool";
+
+/// A skill as lists show it.
+pub(super) fn describe(skill: skill::Model) -> SkillSummary {
+    SkillSummary {
+        name: skill.name.0,
+        display_name: skill.display_name,
+        description: skill.description,
+        owner: skill.owner.0,
+        private: skill.private,
+        version: skill.latest.map(|latest| latest.0),
+        category: skill.category,
+        tags: skill.tags.0,
+        downloads: skill.downloads as u64,
+        updated_at: skill.updated_at,
+    }
+}
 
 fn labelled(kind: &str, value: Expr) -> SelectStatement {
     let labels = label::Entity::find().select_only().column(label::Column::Skill);
@@ -74,7 +89,7 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
         }
     };
     rows.truncate(limit);
-    Ok(Page { items: rows.into_iter().map(catalog::summary).collect(), next_cursor })
+    Ok(Page { items: rows.into_iter().map(describe).collect(), next_cursor })
 }
 
 #[derive(Clone, Copy)]
@@ -133,5 +148,5 @@ pub(crate) async fn owned(registry: &Registry, viewer: &Viewer) -> Result<Vec<Sk
     let owners = actor.teams.iter().chain([&actor.handle]).map(|owner| owner.as_str());
     let skills = skill::Entity::find().filter(skill::Column::Owner.is_in(owners)).filter(viewer.readable());
     let skills = skills.order_by_asc(skill::Column::Listed).order_by_desc(skill::Column::UpdatedAt).limit(12);
-    Ok(skills.all(registry.db.read()).await?.into_iter().map(catalog::summary).collect())
+    Ok(skills.all(registry.db.read()).await?.into_iter().map(describe).collect())
 }
