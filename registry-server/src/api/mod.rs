@@ -12,61 +12,114 @@ mod publish;
 mod review;
 mod service;
 
+use std::sync::LazyLock;
+
+use actix_web::Route;
+use utoipa::OpenApi;
+
 use crate::http::{Routes, routes};
 
 fn done((): ()) -> actix_web::HttpResponse {
     actix_web::HttpResponse::NoContent().finish()
 }
 
+/// A handler, and the OpenAPI document of it alone.
+struct Endpoint {
+    document: &'static utoipa::openapi::OpenApi,
+    route: Route,
+}
+
+macro_rules! endpoints {
+    ($($module:ident::$handler:ident),+ $(,)?) => {
+        vec![$({
+            #[derive(OpenApi)]
+            #[openapi(paths($module::$handler))]
+            struct One;
+            static DOCUMENT: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(One::openapi);
+            Endpoint { document: &DOCUMENT, route: actix_web::web::route().to($module::$handler) }
+        }),+]
+    };
+}
+
+/// Every handler under `/v1`. Its `#[utoipa::path]` gives its method and path, to the router and to the API's document.
+/// Where two paths could match one request, the first here wins.
+fn endpoints() -> Vec<Endpoint> {
+    endpoints![
+        service::registry,
+        auth::whoami,
+        catalog::search,
+        catalog::categories,
+        catalog::resolve,
+        catalog::list,
+        publish::publish,
+        catalog::skill,
+        publish::change,
+        publish::set_tag,
+        publish::remove_tag,
+        catalog::version,
+        catalog::archive,
+        review::appeal,
+        log::set_state,
+        collections::list,
+        collections::create,
+        collections::show,
+        collections::change,
+        collections::delete,
+        collections::add_skill,
+        collections::remove_skill,
+        log::sweep,
+        log::head,
+        log::leaves,
+        mirror::export,
+        mirror::import,
+        mirror::status,
+        mirror::grants,
+        mirror::grant,
+        mirror::ungrant,
+        ci::list_publishers,
+        ci::add_publisher,
+        ci::remove_publisher,
+        review::queue,
+        review::case,
+        review::decide,
+        review::waive,
+        review::withdraw,
+        auth::begin_login,
+        ci::trade,
+        auth::collect_login,
+        auth::list_tokens,
+        auth::create_token,
+        auth::revoke_token,
+        accounts::users,
+        accounts::add_user,
+        accounts::change_user,
+        accounts::invite,
+        accounts::teams,
+        accounts::create_team,
+        accounts::set_member,
+        accounts::remove_member,
+        accounts::reserve,
+        accounts::release,
+        accounts::audit,
+        accounts::export_audit,
+    ]
+}
+
 pub(crate) fn routes() -> Routes {
-    routes! {
+    let mut routes: Routes = routes! {
         "/healthz" { GET service::health }
         "/readyz" { GET service::ready }
         "/metrics" { GET service::metrics }
         "/openapi.json" { GET openapi::json }
         "/docs" { GET openapi::docs }
         "/docs/{file:.*}" { GET openapi::viewer }
-        "/v1/registry" { GET service::registry }
-        "/v1/whoami" { GET auth::whoami }
-        "/v1/search" { GET catalog::search }
-        "/v1/categories" { GET catalog::categories }
-        "/v1/resolve" { POST catalog::resolve }
-        "/v1/skills" { GET catalog::list, POST publish::publish }
-        "/v1/skills/{name}" { GET catalog::skill, PATCH publish::change }
-        "/v1/skills/{name}/tags/{tag}" { PUT publish::set_tag, DELETE publish::remove_tag }
-        "/v1/skills/{name}/{version}" { GET catalog::version }
-        "/v1/skills/{name}/{version}/archive" { GET catalog::archive }
-        "/v1/skills/{name}/{version}/appeal" { POST review::appeal }
-        "/v1/skills/{name}/{version}/state" { PUT log::set_state }
-        "/v1/collections" { GET collections::list, POST collections::create }
-        "/v1/collections/{name}" { GET collections::show, PATCH collections::change, DELETE collections::delete }
-        "/v1/collections/{name}/skills/{skill}" { PUT collections::add_skill, DELETE collections::remove_skill }
-        "/v1/revocations" { POST log::sweep }
-        "/v1/log/head" { GET log::head }
-        "/v1/log/leaves" { GET log::leaves }
-        "/v1/mirror/export" { POST mirror::export }
-        "/v1/mirror/import" { POST mirror::import }
-        "/v1/mirror/status" { GET mirror::status }
-        "/v1/mirror/grants" { GET mirror::grants }
-        "/v1/mirror/grants/{account}/{name}" { PUT mirror::grant, DELETE mirror::ungrant }
-        "/v1/publishers/{name}" { GET ci::list_publishers, POST ci::add_publisher }
-        "/v1/publishers/{name}/{id}" { DELETE ci::remove_publisher }
-        "/v1/review" { GET review::queue }
-        "/v1/review/{name}/{version}" { GET review::case, POST review::decide }
-        "/v1/review/{name}/{version}/waivers" { POST review::waive }
-        "/v1/waivers/{name}/{fingerprint}" { DELETE review::withdraw }
-        "/v1/login" { POST auth::begin_login }
-        "/v1/login/ci" { POST ci::trade }
-        "/v1/login/token" { POST auth::collect_login }
-        "/v1/tokens" { GET auth::list_tokens, POST auth::create_token }
-        "/v1/tokens/{id}" { DELETE auth::revoke_token }
-        "/v1/users" { GET accounts::users, POST accounts::add_user }
-        "/v1/users/{handle}" { PATCH accounts::change_user }
-        "/v1/users/{handle}/invitation" { POST accounts::invite }
-        "/v1/teams" { GET accounts::teams, POST accounts::create_team }
-        "/v1/teams/{team}/members/{handle}" { PUT accounts::set_member, DELETE accounts::remove_member }
-        "/v1/teams/{team}/prefixes/{prefix}" { PUT accounts::reserve, DELETE accounts::release }
-        "/v1/audit" { GET accounts::audit }
-        "/v1/audit.csv" { GET accounts::export_audit }
+    };
+    for Endpoint { document, route } in endpoints() {
+        let (path, method) = openapi::path_and_method(document);
+        match routes.iter_mut().find(|(known, _)| *known == path) {
+            Some((_, handlers)) => handlers.push((method, route)),
+            None => routes.push((path, vec![(method, route)])),
+        }
     }
+    routes
 }

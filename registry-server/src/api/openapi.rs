@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use actix_web::http::Method;
 use actix_web::http::header::{self, ContentType};
 use actix_web::web::{Path, Redirect};
 use actix_web::{HttpResponse, Responder};
@@ -9,79 +10,38 @@ use registry_protocol::api::Problem;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{accounts, auth, catalog, ci, collections, log, mirror, publish, review, service};
 use crate::error::{Error, Result};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Skill registry", description = "Times are epoch milliseconds. Replies gain fields over time."),
-    paths(
-        service::registry,
-        auth::whoami,
-        catalog::list,
-        catalog::search,
-        catalog::categories,
-        catalog::resolve,
-        catalog::skill,
-        catalog::version,
-        catalog::archive,
-        publish::publish,
-        publish::set_tag,
-        publish::remove_tag,
-        publish::change,
-        collections::list,
-        collections::create,
-        collections::show,
-        collections::change,
-        collections::delete,
-        collections::add_skill,
-        collections::remove_skill,
-        log::set_state,
-        log::sweep,
-        log::head,
-        log::leaves,
-        mirror::export,
-        mirror::import,
-        mirror::status,
-        mirror::grants,
-        mirror::grant,
-        mirror::ungrant,
-        ci::list_publishers,
-        ci::add_publisher,
-        ci::remove_publisher,
-        ci::trade,
-        review::appeal,
-        review::queue,
-        review::case,
-        review::decide,
-        review::waive,
-        review::withdraw,
-        auth::begin_login,
-        auth::collect_login,
-        auth::list_tokens,
-        auth::create_token,
-        auth::revoke_token,
-        accounts::users,
-        accounts::add_user,
-        accounts::change_user,
-        accounts::invite,
-        accounts::teams,
-        accounts::create_team,
-        accounts::set_member,
-        accounts::remove_member,
-        accounts::reserve,
-        accounts::release,
-        accounts::audit,
-        accounts::export_audit,
-    ),
     components(schemas(Problem, registry_protocol::Tag))
 )]
 struct Api;
 
+/// Where one handler's document says that it answers.
+pub(super) fn path_and_method(document: &utoipa::openapi::OpenApi) -> (&str, Method) {
+    let (path, item) = document.paths.paths.first_key_value().expect("a handler has a path");
+    let operations = [
+        (Method::GET, &item.get),
+        (Method::POST, &item.post),
+        (Method::PUT, &item.put),
+        (Method::PATCH, &item.patch),
+        (Method::DELETE, &item.delete),
+    ];
+    let (method, _) =
+        operations.into_iter().find(|(_, operation)| operation.is_some()).expect("a handler has a method");
+    (path, method)
+}
+
 /// The handlers' own descriptions, with what they all share: text in their paths, tokens, and one form of error.
 pub(crate) fn document() -> &'static str {
     static DOCUMENT: LazyLock<String> = LazyLock::new(|| {
-        let mut document = json!(Api::openapi());
+        let mut whole = Api::openapi();
+        for endpoint in super::endpoints() {
+            whole.merge(endpoint.document.clone());
+        }
+        let mut document = json!(whole);
         document["security"] = json!([{}, {"token": []}]);
         document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
         let problem = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
@@ -118,17 +78,4 @@ pub(super) async fn viewer(file: Path<String>) -> Result<HttpResponse> {
     }
     reply.content_type(file.content_type).insert_header((header::CONTENT_SECURITY_POLICY, policy));
     Ok(reply.body(file.bytes.into_owned()))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_api_route_is_documented() {
-        let document: serde_json::Value = serde_json::from_str(super::document()).unwrap();
-        for (path, handlers) in crate::api::routes().into_iter().filter(|(path, _)| path.starts_with("/v1")) {
-            for (method, _) in handlers {
-                assert!(document["paths"][path][method.as_str().to_lowercase()].is_object(), "{method} {path}");
-            }
-        }
-    }
 }

@@ -5,6 +5,7 @@ pub(crate) mod collections;
 pub(super) mod confusable;
 pub(crate) mod downloads;
 pub(crate) mod installable;
+pub(super) mod new_version;
 pub(crate) mod ownership;
 pub(super) mod reports;
 pub(crate) mod resolve;
@@ -14,16 +15,15 @@ pub(crate) mod tags;
 pub(crate) mod withdraw;
 
 use registry_protocol::api::{SkillDetail, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{ContentDigest, Handle, Integrity, SkillName, Tag, Version};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, NotSet, QueryFilter};
+use registry_protocol::{SkillName, Tag, Version};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
 use crate::db::tables::{content, dist_tag, skill, version};
-use crate::db::{Json, Only, Text, Write};
+use crate::db::{Only, Write};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::Viewer;
 use crate::ops::search;
 use crate::registry::Registry;
-use crate::time::now;
 
 /// In every state, highest first.
 pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<version::Model>> {
@@ -35,47 +35,6 @@ pub(super) async fn versions(db: &impl ConnectionTrait, name: &SkillName) -> Res
 /// Whoever may read it.
 pub(super) async fn skill_named(db: &impl ConnectionTrait, name: &SkillName) -> Result<Option<skill::Model>> {
     Ok(skill::Entity::find().filter(skill::Column::Name.eq(name.as_str())).only(db).await?)
-}
-
-/// The row of a version that is held, and in no queue. It has no id yet.
-pub(super) fn new_version(
-    registry: &Registry,
-    (name, number): (&SkillName, &Version),
-    (integrity, content, size): (Integrity, ContentDigest, u64),
-    publisher: &Handle,
-) -> version::Model {
-    version::Model {
-        id: 0,
-        skill: Text(name.clone()),
-        version: Text(number.clone()),
-        state: Text(VersionState::Held),
-        integrity: Text(integrity),
-        content_digest: Text(content),
-        size: size as i64,
-        publisher: Text(publisher.clone()),
-        uploaded_for: None,
-        changelog: None,
-        foreign_digests: None,
-        wanted_tag: None,
-        leaf_index: None,
-        published_at: None,
-        withdrawal: None,
-        review: None,
-        in_queue: false,
-        urgency: 0,
-        reasons: Json(Vec::new()),
-        appeal: None,
-        scanned_with: Text(registry.policy.stamp()),
-        created_at: now(),
-    }
-}
-
-/// Stores both under a new id.
-pub(super) async fn insert(write: &Write<'_>, version: &version::Model, content: content::Model) -> Result<()> {
-    let row = version::ActiveModel { id: NotSet, ..version.clone().into() };
-    let id = version::Entity::insert(row).exec(&**write).await?.last_insert_id;
-    let row = content::ActiveModel::from(content::Model { id, ..content });
-    Ok(content::Entity::insert(row).exec_without_returning(&**write).await.map(drop)?)
 }
 
 pub(super) fn highest_stable(versions: &[version::Model]) -> Option<&Version> {

@@ -17,12 +17,11 @@ use sea_orm::{
 
 use super::import::Loaded;
 use super::spool::Spool;
-use crate::compat_digests::CompatDigests;
 use crate::db::tables::{content, dist_tag, lacking, leaf, skill, version};
 use crate::db::{Json, Only, Text, Write};
 use crate::error::{Error, Result};
+use crate::ops::catalog::new_version::{self, Contents, NewVersion};
 use crate::ops::catalog::{self, summary};
-use crate::ops::search::fulltext;
 use crate::registry::Registry;
 
 pub(super) struct Rows<'a> {
@@ -154,41 +153,34 @@ impl<'a> Rows<'a> {
         self.loaded.releases += 1;
         self.loaded.bytes += archive.as_ref().map_or(0, |_| release.size);
 
-        let is_revoked = self.spool.after.revoked().covers(release.envelope().statement_hash(), release.content_digest);
-        let mut row = version::Model {
-            state: Text(if is_revoked { VersionState::Revoked } else { VersionState::Published }),
-            leaf_index: Some(index as i64),
-            published_at: Some(release.published_at),
-            created_at: release.published_at,
-            ..catalog::new_version(
-                self.registry,
-                (&release.name, &release.version),
-                (release.integrity, release.content_digest, release.size),
-                &release.owner,
-            )
-        };
         // The report is the signed one. This scan only reads what the catalog shows.
         let name = release.name.clone();
         let read = move || {
-            let archive = archive?.0;
+            let Some((archive, _)) = archive else { return Contents::default() };
             let scan = Scan::archive(archive.bytes(), &Policy::for_release(Default::default()));
-            let files = scan.tree().entries();
-            let digests = CompatDigests::of(&name, scan.tree(), &files, archive.bytes()).ok();
-            Some((scan.manifest().clone(), files, fulltext::of_instructions(scan.tree()), digests))
+            Contents::of(&name, scan.manifest(), scan.tree(), scan.tree().entries(), archive.bytes())
         };
-        let (mut manifest, files, words, digests) = self.registry.compute(read).await?.unwrap_or_default();
-        row.foreign_digests = digests.map(Json);
-        manifest.category = manifest.category.or(category);
-        let content = content::Model {
-            id: 0,
-            manifest: Json(manifest),
-            report: Json(release.report.clone()),
-            files: Json(files),
-            words,
-            attribution: Json(release.attribution.clone()),
-            release: Some(Json(release.envelope().clone())),
+        let new = NewVersion {
+            name: &release.name,
+            number: &release.version,
+            integrity: release.integrity,
+            content_digest: release.content_digest,
+            size: release.size,
+            publisher: &release.owner,
+            report: &release.report,
+            attribution: &release.attribution,
+            category,
+            contents: self.registry.compute(read).await?,
         };
-        catalog::insert(self.write, &row, content).await
+        let (mut row, mut content) = new.into_rows(self.registry);
+
+        let is_revoked = self.spool.after.revoked().covers(release.envelope().statement_hash(), release.content_digest);
+        row.state = Text(if is_revoked { VersionState::Revoked } else { VersionState::Published });
+        row.leaf_index = Some(index as i64);
+        row.published_at = Some(release.published_at);
+        row.created_at = release.published_at;
+        content.release = Some(Json(release.envelope().clone()));
+        new_version::insert(self.write, &row, content).await
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -14,12 +14,11 @@ use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
 use self::versioning::Target;
-use crate::compat_digests::CompatDigests;
 use crate::db;
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::accounts::quota;
-use crate::ops::search::fulltext;
+use crate::ops::catalog::new_version::Contents;
 use crate::registry::Registry;
 use crate::storage::Object;
 
@@ -37,8 +36,7 @@ struct Examined {
     checked: CheckedSkill,
     archive: Bytes,
     integrity: Integrity,
-    digests: CompatDigests,
-    words: String,
+    contents: Contents,
 }
 
 /// A skill that passed the scan, and what its sender asked for.
@@ -60,14 +58,11 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
         Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
     })?;
     let archive = Bytes::from(checked.pack());
-    Ok(Examined {
-        integrity: Integrity::of(&archive),
-        digests: CompatDigests::of(&name, checked.tree(), checked.files(), &archive)?,
-        words: fulltext::of_instructions(checked.tree()),
-        name,
-        checked,
-        archive,
-    })
+    let contents = Contents::of(&name, checked.manifest(), checked.tree(), checked.files().to_vec(), &archive);
+    if contents.digests.is_none() {
+        return Err(Error::internal(format!("the archive that was just packed for `{name}` can't be read")));
+    }
+    Ok(Examined { integrity: Integrity::of(&archive), name, checked, archive, contents })
 }
 
 fn attribution(actor: &Actor, query: &PublishQuery) -> Result<Attribution> {

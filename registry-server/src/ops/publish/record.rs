@@ -11,7 +11,8 @@ use crate::db::tables::{content, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
 use crate::ops::accounts::quota;
-use crate::ops::catalog::{self, ownership, summary, tags};
+use crate::ops::catalog::new_version::{self, NewVersion};
+use crate::ops::catalog::{ownership, summary, tags};
 use crate::ops::{audit, input};
 
 impl Upload<'_> {
@@ -24,7 +25,7 @@ impl Upload<'_> {
         };
         match &plan.target {
             Target::New(number) => {
-                let (mut version, mut content) = (self.version(number, &plan.owner, triage), self.content());
+                let (mut version, mut content) = self.rows(number, &plan.owner, triage);
                 quota::charge(registry, write, &plan.owner, version.size).await?;
                 if !triage.is_held {
                     let report = triage.report.clone();
@@ -34,7 +35,7 @@ impl Upload<'_> {
                     let skill = summary::blank(name, &plan.owner, self.query.private);
                     summary::begin(write, skill, &version, &content).await?;
                 }
-                catalog::insert(write, &version, content).await?;
+                new_version::insert(write, &version, content).await?;
                 release::announce(registry, write, &version, &plan.versions).await?;
 
                 let is_private = known.as_ref().map_or(self.query.private, |skill| skill.private);
@@ -56,34 +57,31 @@ impl Upload<'_> {
         }
     }
 
-    fn version(&self, number: &Version, owner: &Handle, triage: &Triage) -> version::Model {
-        let Examined { name, checked, archive, integrity, digests, .. } = &self.skill;
-        let archive = (*integrity, checked.content_digest(), archive.len() as u64);
+    fn rows(&self, number: &Version, owner: &Handle, triage: &Triage) -> (version::Model, content::Model) {
+        let Examined { name, checked, archive, integrity, contents } = &self.skill;
+        let new = NewVersion {
+            name,
+            number,
+            integrity: *integrity,
+            content_digest: checked.content_digest(),
+            size: archive.len() as u64,
+            publisher: &self.actor.handle,
+            report: checked.report(),
+            attribution: &self.attribution,
+            category: self.query.category.clone(),
+            contents: contents.clone(),
+        };
+        let (version, content) = new.into_rows(self.registry);
         let changelog = self.query.changelog.as_deref().map(|text| input::one_line(text, 2000));
-        version::Model {
+        let version = version::Model {
             uploaded_for: Some(Text(owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),
             changelog: changelog.filter(|text| !text.is_empty()),
-            foreign_digests: Some(Json(digests.clone())),
             in_queue: !triage.reasons.is_empty(),
             urgency: triage.severity as i64,
             reasons: Json(triage.reasons.clone()),
-            ..catalog::new_version(self.registry, (name, number), archive, &self.actor.handle)
-        }
-    }
-
-    fn content(&self) -> content::Model {
-        let Examined { checked, words, .. } = &self.skill;
-        let mut manifest = checked.manifest().clone();
-        manifest.category = manifest.category.or_else(|| self.query.category.clone());
-        content::Model {
-            id: 0,
-            manifest: Json(manifest),
-            report: Json(checked.report().clone()),
-            files: Json(checked.files().to_vec()),
-            words: words.clone(),
-            attribution: Json(self.attribution.clone()),
-            release: None,
-        }
+            ..version
+        };
+        (version, content)
     }
 }
