@@ -15,47 +15,41 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod address;
 mod agents;
-mod author;
-mod bundle;
-mod cache;
+mod check;
 mod client;
-mod config;
-mod deny;
 mod error;
-mod git;
-mod glob;
 mod home;
-mod http;
-mod log;
-mod log_hashes;
-mod manage;
-mod mirror;
-mod offer;
-mod options;
-mod outside;
-mod project;
-mod remote;
-mod restrictions;
-mod revoked;
-mod trust;
+mod install;
+mod net;
+mod registry;
+mod settings;
+mod sources;
+mod state;
 
-pub use address::RegistryUrl;
 pub use agents::Agent;
-pub use author::ci_token;
+pub use check::audit::{Audited, Standing};
+pub use check::audit_scope::{AuditOptions, AuditReport, AuditScope, audit};
+pub use check::examine::{Condition, Examined};
+pub use check::status::{Listed, Outdated};
+pub use check::verify::Verified;
 pub use client::Client;
-pub use config::config_schemas;
+pub use client::author::ci_token;
+pub use client::mirror::{BundleSummary, Bundled};
+pub use client::trust::Trusted;
 pub use error::{Error, ErrorKind, Result};
-pub use log::Replayed;
-pub use mirror::{BundleSummary, Bundled};
-pub use options::Options;
-pub use outside::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
-pub use project::{
-    Action, AuditOptions, AuditReport, AuditScope, Audited, Change, Condition, Difference, DifferenceKind, Examined,
-    InstallOptions, Listed, Outcome, Outdated, Project, Question, Standing, Unsigned, Verified, audit,
-};
+pub use install::change::{Action, Change};
+pub use install::gate::Question;
+pub use install::request::InstallOptions;
+pub use install::unsigned::Unsigned;
+pub use net::address::RegistryUrl;
+pub use net::connection::Connection;
+pub use registry::log::Replayed;
+pub use registry::remote::Remote;
 pub use registry_protocol as protocol;
 pub use registry_scanner as scanner;
-pub use remote::Remote;
-pub use trust::{Connection, Trusted};
+pub use settings::config::config_schemas;
+pub use settings::options::Options;
+pub use sources::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
+pub use state::inspect::{Difference, DifferenceKind};
+pub use state::{Outcome, Project};

@@ -7,11 +7,11 @@ use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{SkillName, Version};
 use serde::Serialize;
 
-use super::copies::{Found, Known};
-use super::swap::{Backup, Workbench};
+use super::find_installed::{Found, Known};
 use super::walk::{Place, Walk};
-use super::{Outcome, Project};
-use crate::offer::Offer;
+use crate::registry::offer::Offer;
+use crate::state::staging::{Backup, Staging};
+use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
 /// How a registry has taken a release back.
@@ -60,7 +60,7 @@ impl Project<'_> {
     }
 
     /// The same, leaving out the folders that `walk` has been to.
-    pub(super) fn audit_along(&self, walk: &mut Walk, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
+    pub(crate) fn audit_along(&self, walk: &mut Walk, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
         let Found { releases, banned, unchecked } = self.copies(offline, walk);
         let remote_of =
             |known: &Known| self.client.remote_for_revocations(self.client.by_identity(&known.log_name, &known.url)?.0);
@@ -123,7 +123,7 @@ impl Project<'_> {
         });
         let Some(offer) = offer? else {
             let signed_at = self.client.logs.get(name)?.head().map_or(0, |head| head.time);
-            return self.restrictions.check_head(url, signed_at).map(|()| None);
+            return self.policies.check_head(url, signed_at).map(|()| None);
         };
         Ok(match offer.state {
             _ if offer.release.content_digest != known.content => Some((Standing::Unlogged, None)),
@@ -171,6 +171,6 @@ impl Project<'_> {
             )),
             _ => error,
         })?;
-        Workbench::open(self, &folder)?.remove(path, true)?.map_or(Ok(None), Backup::disarm)
+        Staging::open(self, &folder)?.remove(path, true)?.map_or(Ok(None), Backup::disarm)
     }
 }

@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::approvals::Approval;
-use super::copies::name_of;
+use super::audit::Audited;
+use super::find_installed::name_of;
 use super::walk::Walk;
-use super::{Audited, LOCKFILE, Outcome, Project, home_folder, project_root};
-use crate::{Agent, Client, Error, Options, Result};
+use crate::agents::Agent;
+use crate::client::Client;
+use crate::settings::options::Options;
+use crate::state::approvals::Approval;
+use crate::state::{LOCKFILE, Outcome, Project, home_folder, project_root};
+use crate::{Error, Result};
 
 /// Where an audit looks.
 #[derive(Debug, Clone)]

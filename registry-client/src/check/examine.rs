@@ -1,16 +1,18 @@
 //! Tells where one folder on disk is from, for an agent that is about to load it. Nothing is contacted.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use registry_protocol::{ContentDigest, LogState, RegistryKey, SkillName, Version};
+use registry_protocol::{ContentDigest, SkillName, Version};
 use registry_scanner::Scan;
 use serde::Serialize;
 
-use super::approvals::Approval;
-use super::inspect::OnDisk;
-use super::origin::Claim;
-use crate::{Client, Error, RegistryUrl, Result};
+use crate::client::Client;
+use crate::client::trust::Trusted;
+use crate::net::address::RegistryUrl;
+use crate::state::approvals::Approval;
+use crate::state::inspect::OnDisk;
+use crate::state::origin::Claim;
+use crate::{Error, Result};
 
 /// How far a folder on disk can be believed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -59,9 +61,9 @@ impl Client {
         let state = name.as_ref().map_or(Ok(OnDisk::Nothing), |name| OnDisk::read(self, &folder, name))?;
         let entry = state.entry();
         let approved = entry.zip(approval.as_ref()).is_some_and(|(entry, given)| entry.is_same_version(given));
-        let is_of_claim = |trusted: &crate::Trusted| {
+        let is_of_claim = |trusted: &Trusted| {
             trusted.key.as_ref().zip(claim.as_ref()).is_some_and(|(key, claim)| key.name() == claim.registry_name)
-                && self.restrictions.check_registry(&trusted.url).is_ok()
+                && self.policies.check_registry(&trusted.url).is_ok()
         };
         let registries: Vec<_> = self.trusted().into_iter().filter(is_of_claim).map(|trusted| trusted.url).collect();
 
@@ -116,20 +118,5 @@ impl Client {
         }
         let scan = Scan::path(folder, &self.policy, false).map_err(Error::failed)?;
         self.revokes_content(ContentDigest::of(&scan.tree().entries()))
-    }
-
-    fn pinned_logs(&self) -> Result<Vec<(RegistryKey, Arc<LogState>)>> {
-        let keys = self.trusted().into_iter().filter_map(|trusted| trusted.key);
-        keys.map(|key| self.logs.get(key.name()).map(|log| (key, log))).collect()
-    }
-
-    /// Whether files that carry no signature are banned, or are those of cached releases that are all revoked.
-    pub(super) fn revokes_content(&self, content: ContentDigest) -> Result<bool> {
-        let mut verdicts = Vec::new();
-        for (key, log) in self.pinned_logs()? {
-            let same = self.cache().with_content(&key, &log, content).into_iter();
-            verdicts.extend(same.map(|release| log.revoked().covers(release.envelope().statement_hash(), content)));
-        }
-        Ok(self.is_banned(content) || (!verdicts.is_empty() && !verdicts.contains(&false)))
     }
 }

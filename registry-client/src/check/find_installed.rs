@@ -4,24 +4,28 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use registry_protocol::api::Wanted;
-use registry_protocol::{ContentDigest, Hash, Revocation, SkillName, VerifiedRelease, Version};
+use registry_protocol::{ContentDigest, Hash, SkillName, VerifiedRelease, Version};
 use registry_scanner::Scan;
 
-use super::approvals::Approval;
-use super::origin::Claim;
-use super::records::{Entry, Source};
 use super::walk::{Place, Walk};
-use super::{Project, adopt};
-use crate::{Agent, Error, RegistryUrl, Remote, Result};
+use crate::agents::Agent;
+use crate::client::Client;
+use crate::net::address::RegistryUrl;
+use crate::registry::remote::Remote;
+use crate::state::approvals::Approval;
+use crate::state::lockfile::{Entry, Source};
+use crate::state::origin::Claim;
+use crate::state::{Project, inspect};
+use crate::{Error, Result};
 
 #[derive(Clone)]
-pub(super) struct Known {
-    pub(super) name: SkillName,
-    pub(super) version: Version,
-    pub(super) log_name: String,
-    pub(super) url: RegistryUrl,
-    pub(super) statement: Hash,
-    pub(super) content: ContentDigest,
+pub(crate) struct Known {
+    pub(crate) name: SkillName,
+    pub(crate) version: Version,
+    pub(crate) log_name: String,
+    pub(crate) url: RegistryUrl,
+    pub(crate) statement: Hash,
+    pub(crate) content: ContentDigest,
 }
 
 impl Known {
@@ -45,12 +49,12 @@ impl Known {
 }
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// A release in the lockfile is here even if it is nowhere on disk.
-    pub(super) releases: Vec<(Known, Vec<Place>)>,
+    pub(crate) releases: Vec<(Known, Vec<Place>)>,
     /// Folders of no known release, whose content a registry has banned.
-    pub(super) banned: Vec<(SkillName, Place)>,
-    pub(super) unchecked: Vec<(SkillName, Error)>,
+    pub(crate) banned: Vec<(SkillName, Place)>,
+    pub(crate) unchecked: Vec<(SkillName, Error)>,
 }
 
 impl Found {
@@ -71,7 +75,7 @@ impl Found {
     }
 }
 
-pub(super) fn name_of(path: &Path) -> SkillName {
+pub(crate) fn name_of(path: &Path) -> SkillName {
     let title = path.file_name().unwrap_or_default().to_string_lossy();
     SkillName::from_title(&title).unwrap_or_else(|| "unnamed".parse().expect("it is a valid name"))
 }
@@ -79,7 +83,7 @@ pub(super) fn name_of(path: &Path) -> SkillName {
 /// Whether a folder has the files of the release in its record. If not, they may be another release's.
 fn holds(path: &Path, claim: Option<&Claim>, release: &Known) -> bool {
     claim.is_some_and(|Claim { files, .. }| {
-        ContentDigest::of(files) == release.content && adopt::check_files(path, "", files).is_ok()
+        ContentDigest::of(files) == release.content && inspect::check_files(path, "", files).is_ok()
     })
 }
 
@@ -129,7 +133,7 @@ impl Project<'_> {
     }
 
     /// Goes by the folders, so that a copy made by hand is found too.
-    pub(super) fn copies(&self, offline: bool, walk: &mut Walk) -> Found {
+    pub(crate) fn copies(&self, offline: bool, walk: &mut Walk) -> Found {
         let (mut found, mut unproven, mut proven) = (Found::default(), Vec::new(), Vec::new());
         let entries = self.entries(&self.usual_folders());
         for known in entries.iter().filter_map(|(name, entry)| Known::locked(name, entry)) {
@@ -241,7 +245,8 @@ impl Project<'_> {
                 // Some clients lose the executable flags, or add a file of their own.
                 let has_its_files = || {
                     let files = remote.version(&name, version).map(|detail| detail.files).unwrap_or_default();
-                    ContentDigest::of(&files) == release.content_digest && adopt::check_files(path, "", &files).is_ok()
+                    ContentDigest::of(&files) == release.content_digest
+                        && inspect::check_files(path, "", &files).is_ok()
                 };
                 if release.content_digest == content || has_its_files() {
                     return Ok(Some(Known::signed(&release, remote.url())));
@@ -276,13 +281,8 @@ impl Project<'_> {
     }
 }
 
-impl crate::Client {
-    pub(super) fn is_banned(&self, content: ContentDigest) -> bool {
-        let keys = self.trusted().into_iter().filter_map(|trusted| trusted.key);
-        keys.flat_map(|key| self.logs.get(key.name())).any(|log| log.revoked().has(&Revocation::Content(content)))
-    }
-
-    pub(super) fn has_revoked(&self, release: &Known) -> Result<bool> {
+impl Client {
+    pub(crate) fn has_revoked(&self, release: &Known) -> Result<bool> {
         self.logs.revokes(&release.log_name, release.statement, release.content)
     }
 }

@@ -7,11 +7,13 @@ use registry_protocol::api::{Chosen, VersionState, Wanted};
 use registry_protocol::{Selector, SkillName, Version};
 use serde::Serialize;
 
-use super::inspect::OnDisk;
-use super::records::{Entry, Source};
-use super::{Outcome, Project};
-use crate::offer::Offer;
-use crate::{Error, RegistryUrl, Remote, Result};
+use crate::net::address::RegistryUrl;
+use crate::registry::offer::Offer;
+use crate::registry::remote::Remote;
+use crate::state::inspect::OnDisk;
+use crate::state::lockfile::{Entry, Source};
+use crate::state::{Outcome, Project};
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use registry_protocol::{SkillName, Version};
 use serde::Serialize;
 
-use super::approvals::Approval;
-use super::inspect::{Difference, OnDisk};
-use super::origin::Claim;
-use super::records::Entry;
-use super::targets::resolve;
-use super::{Outcome, Project};
-use crate::offer::revoked;
+use crate::registry::offer::revoked;
+use crate::state::approvals::Approval;
+use crate::state::inspect::{Difference, OnDisk};
+use crate::state::lockfile::Entry;
+use crate::state::origin::Claim;
+use crate::state::targets::resolve;
+use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
 /// A skill whose files are as they were installed.

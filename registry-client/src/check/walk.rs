@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::origin::Claim;
 use crate::Error;
+use crate::state::origin::Claim;
 
 /// Agents load skills that are grouped in folders, and inside other skills. opencode looks at least eight deep.
 const DEPTH: usize = 12;
@@ -14,21 +14,21 @@ const MOST_FOLDERS: usize = 100_000;
 
 /// A skill's folder, or a link to one.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(crate) struct Place {
     /// The folder that it was found below. No link is between the two.
-    pub(super) folder: PathBuf,
-    pub(super) path: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
 /// One walk for a whole audit, so that no folder is searched twice.
 #[derive(Clone, Default)]
-pub(super) struct Walk {
+pub(crate) struct Walk {
     /// The folders that were found to be skills.
     found: BTreeSet<PathBuf>,
     /// The folders whose children were looked at, each with the least depth that it was reached at.
     entered: BTreeMap<PathBuf, usize>,
     /// The skills folders that exist.
-    pub(super) searched: Vec<PathBuf>,
+    pub(crate) searched: Vec<PathBuf>,
 }
 
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -52,13 +52,13 @@ fn is_skill(path: &Path, inside: &[PathBuf]) -> bool {
 impl Walk {
     /// Forgets what was seen since `earlier` outside `root`. A project can link to another's folders, where it may
     /// move nothing, and that must not keep the other from searching them.
-    pub(super) fn forget_outside(&mut self, root: &Path, earlier: &Self) {
+    pub(crate) fn forget_outside(&mut self, root: &Path, earlier: &Self) {
         self.found.retain(|path| path.starts_with(root) || earlier.found.contains(path));
         self.entered.retain(|path, _| path.starts_with(root) || earlier.entered.contains_key(path));
     }
 
     /// The skills at or below a resolved folder, outer ones first, and what could not be searched.
-    pub(super) fn search(&mut self, top: &Path) -> (Vec<Place>, Vec<(PathBuf, Error)>) {
+    pub(crate) fn search(&mut self, top: &Path) -> (Vec<Place>, Vec<(PathBuf, Error)>) {
         let (mut places, mut failures) = (Vec::new(), Vec::new());
         if !top.is_dir() {
             return (places, failures);

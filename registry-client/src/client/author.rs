@@ -6,9 +6,11 @@ use registry_protocol::{RegistryKey, Signer};
 use reqwest::Method;
 use serde::Deserialize;
 
+use super::Client;
 use crate::home::{Access, read_text, write_file};
-use crate::http::Http;
-use crate::{Client, Connection, Error, Result};
+use crate::net::connection::Connection;
+use crate::net::http::Http;
+use crate::{Error, Result};
 
 const KEY_NAME: &str = "author";
 

@@ -13,9 +13,12 @@ use reqwest::blocking::Body;
 use reqwest::header::CONTENT_TYPE;
 use serde::Serialize;
 
+use super::Client;
 use crate::home::{Access, write_with};
-use crate::log::Logs;
-use crate::{Client, Error, Remote, Result, bundle};
+use crate::registry::bundle;
+use crate::registry::log::Logs;
+use crate::registry::remote::Remote;
+use crate::{Error, Result};
 
 /// The reply comes only once the whole bundle is loaded.
 const IMPORT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);

@@ -1,18 +1,29 @@
 //! The user's settings, and which registry a command goes to.
 
+pub(crate) mod author;
+mod config;
+pub(crate) mod mirror;
+mod revoked;
+pub(crate) mod trust;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use registry_protocol::{RegistryKey, SkillName};
 use registry_scanner::Policy;
 
-use crate::bundle::Bundle;
-use crate::config::Config;
+use self::trust::{Pin, Trusted};
 use crate::home::Home;
-use crate::log::Logs;
-use crate::restrictions::{self, Restrictions};
-use crate::trust::{self, Pin};
-use crate::{Connection, Error, ErrorKind, Options, RegistryUrl, Remote, Result, Trusted};
+use crate::net::address::RegistryUrl;
+use crate::net::connection::Connection;
+use crate::registry::bundle::Bundle;
+use crate::registry::cache::Cache;
+use crate::registry::log::Logs;
+use crate::registry::remote::{Remote, not_trusted};
+use crate::settings::config::Config;
+use crate::settings::options::Options;
+use crate::settings::policy::{self, Policies};
+use crate::{Error, ErrorKind, Result};
 
 /// One user's configuration, pinned keys and tokens. Start here.
 pub struct Client {
@@ -23,16 +34,11 @@ pub struct Client {
     pub(crate) tokens: BTreeMap<RegistryUrl, String>,
     /// The user's own `policy.toml`, which can make rules stricter than a registry has them.
     pub(crate) policy: Policy,
-    pub(crate) restrictions: Restrictions,
+    pub(crate) policies: Policies,
     pub(crate) logs: Logs,
     pub(crate) bundle: Option<Arc<Bundle>>,
     /// Kept so that their connections are used again.
     remotes: Mutex<BTreeMap<RegistryUrl, Remote>>,
-}
-
-pub(crate) fn not_trusted(url: &RegistryUrl, cause: &str) -> Error {
-    Error::new(ErrorKind::Untrusted, format!("{url} {cause}"))
-        .hint(format!("if you trust it, get its key from its operator and run `registry trust add {url} --key KEY`"))
 }
 
 /// Whether one of several registries has what it was asked for.
@@ -59,15 +65,13 @@ impl Client {
     pub(crate) fn open_despite_policies(options: Options) -> Result<(Self, Vec<Error>)> {
         let home = Home::locate(options.home.as_deref())?;
         let own = home.config.join("config.json5");
-        let (mut restrictions, mut faults) = (Restrictions::default(), Vec::new());
-        faults.extend(restrictions.add_only(&restrictions::machine_file()).err());
+        let (mut policies, mut faults) = (Policies::default(), Vec::new());
+        faults.extend(policies.add_only(&policy::machine_file()).err());
         if let Some(file) = &options.policy_file {
-            faults.extend(
-                file.metadata().map_err(Error::io("read", file)).and_then(|_| restrictions.add_only(file)).err(),
-            );
+            faults.extend(file.metadata().map_err(Error::io("read", file)).and_then(|_| policies.add_only(file)).err());
         }
         for file in [Some(&own), options.config.as_ref()].into_iter().flatten() {
-            faults.extend(restrictions.add(file).err());
+            faults.extend(policies.add(file).err());
         }
         let policy_file = home.config.join("policy.toml");
         let policy = if policy_file.exists() { Policy::load(&policy_file) } else { Ok(Policy::default()) };
@@ -77,7 +81,7 @@ impl Client {
         });
         let mut client = Self {
             bundle: options.bundle.as_deref().map(Bundle::at).transpose()?.map(Arc::new),
-            restrictions,
+            policies,
             logs: Logs::new(home.clone()),
             config: Config::load(options.config.clone().unwrap_or(own))?,
             pins: trust::load(&home, trust::PINS)?,
@@ -116,6 +120,10 @@ impl Client {
             Error::new(ErrorKind::Untrusted, format!("the bundle is from `{log_name:.100}`, a registry that you don't trust"))
                 .hint("if you do, get its key from its operator, never from the bundle, and run `registry trust add URL --key KEY`")
         })
+    }
+
+    pub(crate) fn cache(&self) -> Cache<'_> {
+        Cache(&self.home.cache)
     }
 
     pub(crate) fn open_remotes(&self) -> MutexGuard<'_, BTreeMap<RegistryUrl, Remote>> {
@@ -177,9 +185,9 @@ impl Client {
     pub(crate) fn remote_at(&self, url: &RegistryUrl) -> Result<Remote> {
         let url = self.origin_of(url);
         self.check_known(url)?;
-        self.restrictions.check_registry(url)?;
+        self.policies.check_registry(url)?;
         if self.bundle.is_none() {
-            self.restrictions.check_registry(self.connection(url, false).place(url))?;
+            self.policies.check_registry(self.connection(url, false).place(url))?;
         }
         self.remote_for_revocations(url)
     }
@@ -228,7 +236,7 @@ impl Client {
             return Err(Error::new(ErrorKind::Untrusted, "no registry is on your allowlist")
                 .hint("run `registry trust add URL --key KEY`, or the `registry login` line that the server printed"));
         }
-        let is_allowed = |url: &&RegistryUrl| self.restrictions.check_registry(url).is_ok();
+        let is_allowed = |url: &&RegistryUrl| self.policies.check_registry(url).is_ok();
         if urls.iter().any(is_allowed) {
             urls.retain(is_allowed);
         }

@@ -7,9 +7,11 @@ use registry_protocol::api::HeadQuery;
 use registry_protocol::{Event, Leaf, Revocation, SkillName, Version};
 use serde::{Deserialize, Serialize};
 
+use super::Client;
+use crate::Result;
 use crate::home::{Access, read_json, write_json};
-use crate::log::Logs;
-use crate::{Client, Remote, Result};
+use crate::registry::log::Logs;
+use crate::registry::remote::Remote;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Names {

@@ -1,46 +1,17 @@
 //! Pinned keys and saved tokens.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use registry_protocol::RegistryKey;
 use registry_protocol::api::Whoami;
 use serde::{Deserialize, Serialize};
 
+use super::Client;
 use crate::home::{Access, Home, read_json, write_json};
-use crate::{Client, Error, ErrorKind, RegistryUrl, Remote, Result};
-
-/// How one registry may be reached.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Connection {
-    /// Allows plain HTTP beyond loopback. Releases are still verified, but tokens and private skills can be read.
-    pub allow_http: bool,
-    /// PEM certificates to trust beside the system's.
-    pub ca_file: Option<PathBuf>,
-    /// Gets every request, so that the registry itself is never contacted. The other settings are then for this.
-    pub mirror: Option<RegistryUrl>,
-    /// The storage that downloads may be redirected to. With none, the registry is asked to send them itself.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub downloads_from: Option<RegistryUrl>,
-}
-
-impl Connection {
-    pub(crate) fn or(&self, other: &Self) -> Self {
-        Self {
-            allow_http: self.allow_http || other.allow_http,
-            ca_file: self.ca_file.clone().or(other.ca_file.clone()),
-            downloads_from: self.downloads_from.clone().or(other.downloads_from.clone()),
-            mirror: self.mirror.clone().or(other.mirror.clone()),
-        }
-    }
-
-    /// Where requests for the registry at `url` go.
-    pub(crate) fn place<'a>(&'a self, url: &'a RegistryUrl) -> &'a RegistryUrl {
-        self.mirror.as_ref().unwrap_or(url)
-    }
-}
+use crate::net::address::RegistryUrl;
+use crate::net::connection::Connection;
+use crate::registry::remote::Remote;
+use crate::{Error, ErrorKind, Result};
 
 /// An allowlisted registry. Nothing is installed from it until it has a key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -165,9 +136,9 @@ impl Client {
 
     /// A registry that the user has just named, to ask for its key or to sign in. Nothing can be installed from it.
     pub fn introduce(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
-        self.restrictions.check_registry(url)?;
+        self.policies.check_registry(url)?;
         let (origin, connection) = (self.origin_of(url), self.connection(self.origin_of(url), true));
-        self.restrictions.check_registry(connection.place(origin))?;
+        self.policies.check_registry(connection.place(origin))?;
         Remote::new(origin.clone(), None, token.map(str::to_owned), &connection, &self.logs)
     }
 

@@ -4,35 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use registry_protocol::api::{VersionState, Wanted};
-use registry_protocol::{FileEntry, SkillName, Version};
+use registry_protocol::{SkillName, Version};
 use serde_json::Value;
 
-use super::inspect::{DifferenceKind, differences, edits_in};
-use super::install::{Approve, Goal, InstallOptions};
+use super::apply::Slot;
+use super::change::Change;
 use super::job::Job;
-use super::origin::ForeignClaim;
-use super::place::Slot;
-use super::targets::LockedPath;
-use super::{Change, Outcome, Project};
+use super::request::{Approve, Goal, InstallOptions};
 use crate::home::read_json;
-use crate::{Error, ErrorKind, Remote, Result};
+use crate::registry::remote::Remote;
+use crate::state::inspect::check_files;
+use crate::state::origin::ForeignClaim;
+use crate::state::targets::LockedPath;
+use crate::state::{Outcome, Project};
+use crate::{Error, ErrorKind, Result};
 
 /// An import may have given the files another number, so some other versions are tried too.
 const MOST_TRIED: usize = 20;
-
-/// Those clients lose the executable flags, and leave records of their own.
-pub(super) fn check_files(path: &Path, label: &str, files: &[FileEntry]) -> Result<()> {
-    let mut found = differences(path, files)?;
-    found.retain(|difference| match difference.kind {
-        DifferenceKind::Mode => false,
-        DifferenceKind::Added => !matches!(difference.path.as_str(), "_meta.json" | ".clawdhub"),
-        _ => true,
-    });
-    edits_in(&found).map_or(Ok(()), |edits| {
-        Err(Error::new(ErrorKind::Modified, format!("{} is not {label}: {edits}", path.display()))
-            .hint("undo that, or replace the folder with `registry install NAME --overwrite`, which keeps a backup"))
-    })
-}
 
 /// `clawhub pin` is noted in the lock of the folder that it ran in, under `NAME` or `@OWNER/NAME`.
 fn is_pinned(skill: &Path) -> bool {

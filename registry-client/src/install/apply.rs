@@ -6,18 +6,22 @@ use std::sync::PoisonError;
 
 use registry_protocol::{Escalation, Selector, SkillName};
 
-use super::approvals::Approval;
+use super::change::{Action, Change};
 use super::fetch::Candidate;
 use super::gate::{History, Question};
-use super::inspect::OnDisk;
-use super::install::{Approve, InstallOptions};
-use super::origin::{ForeignClaim, Origin};
-use super::records::{Entry, Source};
-use super::swap::{Backup, Workbench};
-use super::targets::{LockedPath, SkillsFolder};
-use super::{Action, Change, Condition, Outcome, Project, adopt, side_by_side};
+use super::new_origin::Origin;
+use super::parallel::side_by_side;
+use super::request::{Approve, InstallOptions};
+use crate::check::examine::Condition;
 use crate::home::to_json;
-use crate::offer::REVOKED_HINT;
+use crate::registry::offer::REVOKED_HINT;
+use crate::state::approvals::Approval;
+use crate::state::inspect::{self, OnDisk};
+use crate::state::lockfile::{Entry, Source};
+use crate::state::origin::ForeignClaim;
+use crate::state::staging::{Backup, Staging};
+use crate::state::targets::{LockedPath, SkillsFolder};
+use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
 /// A skill's place in a project.
@@ -92,7 +96,7 @@ impl Project<'_> {
     /// What is at `path`, if the candidate may replace it.
     fn look(&self, path: &Path, candidate: &Candidate, adopts: bool, options: &InstallOptions) -> Result<OnDisk> {
         if adopts && !path.is_symlink() && ForeignClaim::read(path).is_some() {
-            adopt::check_files(path, &candidate.label(), candidate.skill().files()).map(|()| OnDisk::Nothing)
+            inspect::check_files(path, &candidate.label(), candidate.skill().files()).map(|()| OnDisk::Nothing)
         } else {
             self.inspect_for_change(path, &candidate.name, options.overwrite)
         }
@@ -165,14 +169,14 @@ impl Project<'_> {
         }
         for folder in placements.iter().flat_map(|placement| &placement.folders).collect::<BTreeSet<_>>() {
             let is_stale = placements.iter().flat_map(|it| &it.stale).any(|path| path.parent() == Some(folder.path()));
-            let bench = is_stale.then(|| Workbench::open(self, folder));
+            let staging = is_stale.then(|| Staging::open(self, folder));
             let work = placements.iter().zip(&mut results).filter_map(|(placement, result)| {
                 let path = folder.place_of(&placement.candidate.name);
                 let is_due = result.is_ok() && placement.folders.contains(folder) && placement.has_work_at(&path);
                 is_due.then_some((placement, path, result))
             });
             side_by_side(work, |(placement, path, result)| {
-                match self.write(placement, &path, bench.as_ref(), options) {
+                match self.write(placement, &path, staging.as_ref(), options) {
                     Ok(backup) => result.iter_mut().for_each(|change| change.backups.extend(backup.clone())),
                     Err(error) => *result = Err(error),
                 }
@@ -195,17 +199,20 @@ impl Project<'_> {
         &self,
         Placement { candidate, adopts, change, approvals, stale, .. }: &Placement,
         path: &PathBuf,
-        bench: Option<&Result<Workbench>>,
+        staging: Option<&Result<Staging>>,
         options: &InstallOptions,
     ) -> Result<Option<PathBuf>> {
         // In this order, a crash can leave an approval without its files, but never files without their approval.
         approvals.iter().filter(|it| it.path == *path).try_for_each(|approval| approval.save(self.client))?;
-        let Some(bench) = bench.filter(|_| stale.contains(path)) else { return Ok(None) };
+        let Some(staging) = staging.filter(|_| stale.contains(path)) else { return Ok(None) };
         // Looked at again, since a person may have taken minutes to answer.
         let state = self.look(path, candidate, *adopts, options)?;
         let origin = to_json(&Origin::new(candidate, &change.granted))?;
-        let bench = bench.as_ref().map_err(Error::clone)?;
-        self.shelve(&state, bench.install(candidate, &origin, state.objection(path).is_some())?)
+        let staging = staging.as_ref().map_err(Error::clone)?;
+        self.shelve(
+            &state,
+            staging.install(&candidate.name, candidate.skill().tree(), &origin, state.objection(path).is_some())?,
+        )
     }
 
     /// Saves the approvals and the lockfile, once for a whole command. Nothing that they lack counts as done.

@@ -1,19 +1,20 @@
 //! From a wanted skill to verified, scanned files in memory.
 
-use std::collections::BTreeMap;
-
-use registry_protocol::api::Wanted;
 use registry_protocol::{
     Finding, Grant, Handle, Integrity, Report, SkillName, VerifiedArchive, VerifiedRelease, VerifyError, Version,
     complete_version,
 };
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
-use super::Project;
 use super::gate::Applicant;
-use super::records::{Entry, Source};
-use crate::offer::{Offer, revoked};
-use crate::{Client, Error, RegistryUrl, Remote, Result};
+use crate::client::Client;
+use crate::net::address::RegistryUrl;
+use crate::registry::cache::not_cached;
+use crate::registry::offer::revoked;
+use crate::registry::remote::Remote;
+use crate::state::Project;
+use crate::state::lockfile::{Entry, Source};
+use crate::{Error, Result};
 
 /// Files that were scanned here, after their release, if they have one, was verified. Only this is ever written to a
 /// skills folder.
@@ -52,30 +53,6 @@ impl Candidate {
 }
 
 impl Client {
-    pub(super) fn remote_for(&self, source: &Source) -> Result<Remote> {
-        match source {
-            Source::Registry { name, url } => self.remote_at(self.by_identity(name, url)?.0),
-            other => Err(Error::failed(format!("{} is not a registry", other.identity()))),
-        }
-    }
-
-    fn cached_offer(&self, remote: &Remote, wanted: &Wanted, published_before: Option<i64>) -> Result<Option<Offer>> {
-        let key = remote.key()?;
-        Ok(self.cache().offer(key, &*self.logs.get(key.name())?, wanted, published_before))
-    }
-
-    pub(super) fn locate_cached(&self, wanted: &Wanted) -> Result<Remote> {
-        self.locate_by(&wanted.name, |remote| Ok(self.cached_offer(remote, wanted, None)?.is_some()))
-    }
-
-    /// Whether the revocations known so far cover an entry's release, or ban its content.
-    pub(super) fn is_revoked(&self, entry: &Entry) -> Result<bool> {
-        match entry.source.log_name().zip(entry.statement) {
-            Some((name, statement)) => self.logs.revokes(name, statement, entry.content_digest),
-            None => self.revokes_content(entry.content_digest),
-        }
-    }
-
     fn is_strict(&self) -> bool {
         self.options.strict_scripts || self.config.strict_scripts
     }
@@ -114,12 +91,12 @@ impl Client {
 
 impl Project<'_> {
     fn check_allowed(&self, candidate: &Candidate) -> Result<()> {
-        self.restrictions.check_asks(&candidate.label(), &candidate.at_gate().asks(), &candidate.report.findings)
+        self.policies.check_asks(&candidate.label(), &candidate.at_gate().asks(), &candidate.report.findings)
     }
 
     /// What a policy forbids is not even cached.
     pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
-        self.restrictions.check_release(release)?;
+        self.policies.check_release(release)?;
         let cached = self.client.cache().bytes(&release.integrity);
         let is_new = cached.is_none();
         let archive = match cached {
@@ -163,43 +140,4 @@ impl Project<'_> {
         client.cache().store_bytes(&candidate.facts.integrity, &archive)?;
         Ok(candidate)
     }
-
-    /// Resolves every request, with one round trip to each registry.
-    pub(super) fn offers(&self, requests: &[(Remote, Wanted)], offline: bool) -> Vec<Result<Offer>> {
-        self.offers_if(requests, offline, |url| self.restrictions.check_registry(url))
-    }
-
-    /// The same, from the registries that pass `may_ask`.
-    pub(super) fn offers_if(
-        &self,
-        requests: &[(Remote, Wanted)],
-        offline: bool,
-        may_ask: impl Fn(&RegistryUrl) -> Result<()>,
-    ) -> Vec<Result<Offer>> {
-        let before = self.restrictions.published_before();
-        let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
-        for (index, (remote, _)) in requests.iter().enumerate() {
-            by_registry.entry(remote.url()).or_insert((remote, Vec::new())).1.push(index);
-        }
-        let mut results = BTreeMap::new();
-        for (remote, indexes) in by_registry.into_values() {
-            let wanted: Vec<_> = indexes.iter().map(|index| requests[*index].1.clone()).collect();
-            let cached = |wanted: &Wanted| {
-                self.client
-                    .cached_offer(remote, wanted, before)?
-                    .ok_or_else(|| not_cached(format!("{}@{}", wanted.name, wanted.selector)))
-            };
-            let offers = may_ask(remote.url()).and_then(|()| {
-                if offline { Ok(wanted.iter().map(cached).collect()) } else { remote.offers(&wanted, before) }
-            });
-            let fresh = |offer: Offer| self.restrictions.check_head(remote.url(), offer.head_time).map(|()| offer);
-            let offers = offers.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
-            results.extend(indexes.into_iter().zip(offers.into_iter().map(|offer| offer.and_then(fresh))));
-        }
-        results.into_values().collect()
-    }
-}
-
-pub(super) fn not_cached(what: String) -> Error {
-    Error::failed(format!("{what} is not in the cache")).hint("install it once without --offline")
 }

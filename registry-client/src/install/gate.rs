@@ -5,7 +5,7 @@ mod tests;
 
 use registry_protocol::{CapabilityId, Escalation, Grant, Handle, Integrity, Report, SkillName, Version};
 
-use super::records::Entry;
+use crate::state::lockfile::Entry;
 use crate::{Error, ErrorKind};
 
 /// What the caller must decide, or put to a person.

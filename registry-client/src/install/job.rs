@@ -3,10 +3,12 @@
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{Handle, VerifiedRelease};
 
-use super::place::Slot;
-use super::records::{Entry, Source};
-use crate::offer::{Offer, revoked};
-use crate::{Client, Error, ErrorKind, Remote, Result};
+use super::apply::Slot;
+use crate::client::Client;
+use crate::registry::offer::{Offer, revoked};
+use crate::registry::remote::Remote;
+use crate::state::lockfile::{Entry, Source};
+use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Job {
     pub(super) remote: Remote,

@@ -7,11 +7,13 @@ use registry_protocol::SkillName;
 use registry_protocol::api::VersionState;
 use registry_scanner::Scan;
 
+use super::change::Change;
 use super::fetch::Candidate;
-use super::inspect::OnDisk;
-use super::install::{Approve, Goal, InstallOptions};
 use super::job::{Choice, Job};
-use super::{Change, Outcome, Project, side_by_side};
+use super::parallel::side_by_side;
+use super::request::{Approve, Goal, InstallOptions};
+use crate::state::inspect::OnDisk;
+use crate::state::{Outcome, Project};
 use crate::{Error, Result};
 
 /// Two of these are in memory together: the next is fetched while one is written.

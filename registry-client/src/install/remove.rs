@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use registry_protocol::SkillName;
 
-use super::approvals::Approval;
-use super::inspect::OnDisk;
-use super::records::Entry;
-use super::swap::Workbench;
-use super::{Action, Change, Outcome, Project};
+use super::change::{Action, Change};
 use crate::Result;
+use crate::state::approvals::Approval;
+use crate::state::inspect::OnDisk;
+use crate::state::lockfile::Entry;
+use crate::state::staging::Staging;
+use crate::state::{Outcome, Project};
 
 impl Project<'_> {
     /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
@@ -34,7 +35,7 @@ impl Project<'_> {
             paths.iter().map(|path| self.inspect_for_change(path, name, overwrite)).collect::<Result<Vec<_>>>()?;
         for ((folder, path), state) in folders.iter().zip(&paths).zip(states) {
             if !matches!(state, OnDisk::Nothing) {
-                let backup = Workbench::open(self, folder)?.remove(path, state.objection(path).is_some())?;
+                let backup = Staging::open(self, folder)?.remove(path, state.objection(path).is_some())?;
                 backups.extend(self.shelve(&state, backup)?);
             }
             Approval::forget(self.client, path)?;

@@ -3,12 +3,14 @@
 use registry_protocol::api::Wanted;
 use registry_protocol::{Selector, SkillName, SkillSpec};
 
+use super::apply::Slot;
+use super::change::Change;
 use super::gate::Question;
 use super::job::Job;
-use super::place::Slot;
-use super::records::Entry;
-use super::{Change, Outcome, Project};
-use crate::{Error, Remote, Result};
+use crate::registry::remote::Remote;
+use crate::state::lockfile::Entry;
+use crate::state::{Outcome, Project};
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use registry_protocol::SkillName;
 use registry_scanner::{Scan, find_skills};
 
-use super::approvals::Approval;
-use super::fetch::{Candidate, not_cached};
-use super::install::{Approve, Goal, InstallOptions};
-use super::records::{Entry, Source};
-use super::{Change, Outcome, Project};
-use crate::git::{Checkout, Repository};
+use super::change::Change;
+use super::fetch::Candidate;
+use super::request::{Approve, Goal, InstallOptions};
+use crate::registry::cache::not_cached;
+use crate::sources::git::{Checkout, Repository};
+use crate::state::approvals::Approval;
+use crate::state::lockfile::{Entry, Source};
+use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
 /// Where skills are, outside any registry.
@@ -39,7 +41,7 @@ impl Project<'_> {
         options: &InstallOptions,
         approve: Approve,
     ) -> Result<Vec<Outcome<Change>>> {
-        self.restrictions.check_unsigned()?;
+        self.policies.check_unsigned()?;
         let (root, git) = match from {
             Unsigned::Folder(path) => (path.canonicalize().map_err(Error::io("read", path))?, None),
             Unsigned::Git { .. } if options.offline => return Err(not_cached("a git repository".to_owned())),
@@ -99,7 +101,7 @@ impl Project<'_> {
     ) -> Vec<Outcome<Change>> {
         let mut checkouts = Checkouts::new();
         let mut renew = |name: &SkillName, entry: Entry| {
-            self.restrictions.check_unsigned()?;
+            self.policies.check_unsigned()?;
             self.check_targets(name, &entry.targets)?;
             let candidate = self.refetch(name, &entry, goal, options.offline, &mut checkouts)?;
             let is_same = candidate.facts.content_digest == entry.content_digest;

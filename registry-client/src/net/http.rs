@@ -9,7 +9,9 @@ use reqwest::header::{LOCATION, RETRY_AFTER};
 use reqwest::{Certificate, Method, StatusCode, redirect};
 use serde::de::DeserializeOwned;
 
-use crate::{Connection, Error, ErrorKind, RegistryUrl, Result};
+use super::address::RegistryUrl;
+use super::connection::Connection;
+use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the reply to start, and then for each further piece of it.
@@ -25,22 +27,6 @@ pub(crate) struct Http {
     pub(crate) token: Option<String>,
     /// Where downloads may be sent. It gets no token.
     storage: Option<Box<Self>>,
-}
-
-impl Connection {
-    pub(crate) fn check(&self, url: &RegistryUrl) -> Result<()> {
-        if url.is_plain_http() && !url.is_loopback() && !self.allow_http {
-            let command = if self.mirror.is_some() { "ORIGIN --mirror " } else { "" };
-            return Err(Error::new(
-                ErrorKind::Untrusted,
-                format!("{url} uses plain HTTP, which others on the network can read"),
-            )
-            .hint(format!(
-                "use https, or accept that with `registry trust add {command}{url} --key KEY --allow-http`"
-            )));
-        }
-        Ok(())
-    }
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

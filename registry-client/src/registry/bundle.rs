@@ -12,8 +12,8 @@ use registry_protocol::{
     Head, History, Integrity, LeafHashes, LogState, RegistryKey, Rival, SkillName, VerifiedArchive, VerifiedRelease,
 };
 
-use crate::log::Logs;
-use crate::offer::Offer;
+use super::log::Logs;
+use super::offer::Offer;
 use crate::{Error, ErrorKind, Result};
 
 impl From<BundleError> for Error {

@@ -9,17 +9,15 @@ use registry_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::log::short_name;
+use super::offer::Offer;
 use crate::home::{Access, read_json, write_file, write_json};
-use crate::log::short_name;
-use crate::offer::Offer;
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
-pub(crate) struct Cache<'a>(&'a Path);
+pub(crate) struct Cache<'a>(pub(crate) &'a Path);
 
-impl Client {
-    pub(crate) fn cache(&self) -> Cache<'_> {
-        Cache(&self.home.cache)
-    }
+pub(crate) fn not_cached(what: String) -> Error {
+    Error::failed(format!("{what} is not in the cache")).hint("install it once without --offline")
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,8 +9,9 @@ use registry_protocol::{ContentDigest, Event, Hash, Head, Leaf, LogState, LogVie
 use reqwest::Method;
 use serde::Serialize;
 
+use super::remote::Remote;
 use crate::home::{Access, Home, read_json, write_json};
-use crate::{Error, Remote, Result};
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub(crate) struct Logs {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use registry_protocol::api::HeadQuery;
 use registry_protocol::{Hash, Head, LeafHashes, LogState, VerifyError};
 
+use super::log::Logs;
+use super::remote::Remote;
+use crate::Result;
 use crate::home::{Access, write_file};
-use crate::log::Logs;
-use crate::{Remote, Result};
 
 impl Logs {
     fn hashes_path(&self, log_name: &str) -> PathBuf {

@@ -8,8 +8,9 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::log::Seen;
-use crate::{Error, ErrorKind, Remote, Result};
+use super::log::Seen;
+use super::remote::Remote;
+use crate::{Error, ErrorKind, Result};
 
 const RESOLVED_AT_ONCE: usize = 500;
 pub(crate) const REVOKED_HINT: &str = "choose another version. If it is installed, `registry audit --fix` takes it out; \

@@ -13,11 +13,12 @@ use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 
-use crate::bundle::Bundle;
-use crate::client::not_trusted;
-use crate::http::Http;
-use crate::log::Logs;
-use crate::{Connection, Error, RegistryUrl, Result};
+use super::bundle::Bundle;
+use super::log::Logs;
+use crate::net::address::RegistryUrl;
+use crate::net::connection::Connection;
+use crate::net::http::Http;
+use crate::{Error, ErrorKind, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -31,6 +32,11 @@ pub struct Remote {
     pub(crate) logs: Logs,
     /// Stands in for the server, as a source of releases.
     pub(crate) bundle: Option<Arc<Bundle>>,
+}
+
+pub(crate) fn not_trusted(url: &RegistryUrl, cause: &str) -> Error {
+    Error::new(ErrorKind::Untrusted, format!("{url} {cause}"))
+        .hint(format!("if you trust it, get its key from its operator and run `registry trust add {url} --key KEY`"))
 }
 
 impl Remote {

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::git::Repository;
 use crate::home::{Access, check_not_newer, read_text, write_file};
-use crate::{Client, Error, RegistryUrl, Result};
+use crate::net::address::RegistryUrl;
+use crate::sources::git::Repository;
+use crate::{Error, Result};
 
 #[derive(Deserialize, JsonSchema)]
 struct File<T> {
@@ -94,8 +95,32 @@ impl Config {
         Ok(())
     }
 
+    /// Sets `key` in the object at `keys`, or with `None` removes it.
+    pub(crate) fn set(&mut self, keys: &[&str], key: &str, value: Option<Value>) -> Result<()> {
+        self.edit(keys, |object| {
+            // Of two equal keys, a reader would take the last.
+            let is_named = |name: jsonc_parser::cst::ObjectPropName| name.decoded_value().is_ok_and(|name| name == key);
+            let mut old = object.properties().into_iter().filter(|old| old.name().is_some_and(is_named));
+            match (old.next(), value.map(to_input)) {
+                (Some(old), Some(value)) => old.set_value(value),
+                (Some(old), None) => old.remove(),
+                (None, Some(value)) => _ = object.append(key, value),
+                (None, None) => {}
+            }
+            for duplicate in old {
+                duplicate.remove();
+            }
+        })
+    }
+
     /// Adds `item` to a list under `skills.marketplace`, or takes away every spelling of it.
-    fn set_listed(&mut self, list: &str, item: &str, is_listed: bool, is_same: impl Fn(&str) -> bool) -> Result<()> {
+    pub(crate) fn set_listed(
+        &mut self,
+        list: &str,
+        item: &str,
+        is_listed: bool,
+        is_same: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         self.edit(&["skills", "marketplace"], |marketplace| {
             let list = marketplace.array_value_or_set(list);
             for element in list.elements() {
@@ -141,49 +166,7 @@ pub fn config_schemas() -> [Value; 2] {
     #[derive(JsonSchema)]
     #[allow(dead_code, reason = "it is only described")]
     struct Governed {
-        policy: crate::restrictions::Block,
+        policy: super::policy::Block,
     }
     [schemars::schema_for!(File<Skills>), schemars::schema_for!(File<Governed>)].map(Value::from)
-}
-
-impl Client {
-    pub fn config_path(&self) -> &Path {
-        &self.config.path
-    }
-
-    /// The configuration file, as far as `T` has it.
-    #[doc(hidden)]
-    pub fn read_config<T: DeserializeOwned>(&self) -> Result<T> {
-        read_whole(&self.config.path)
-    }
-
-    /// Sets `key` in the object at `keys`, or with `None` removes it. Comments and other keys stay.
-    #[doc(hidden)]
-    pub fn write_config(&mut self, keys: &[&str], key: &str, value: Option<Value>) -> Result<()> {
-        let _lock = self.home.lock("trust")?;
-        self.config.edit(keys, |object| {
-            // Of two equal keys, a reader would take the last.
-            let is_named = |name: jsonc_parser::cst::ObjectPropName| name.decoded_value().is_ok_and(|name| name == key);
-            let mut old = object.properties().into_iter().filter(|old| old.name().is_some_and(is_named));
-            match (old.next(), value.map(to_input)) {
-                (Some(old), Some(value)) => old.set_value(value),
-                (Some(old), None) => old.remove(),
-                (None, Some(value)) => _ = object.append(key, value),
-                (None, None) => {}
-            }
-            old.for_each(|twin| twin.remove());
-        })
-    }
-
-    /// The git repositories that a lockfile may name.
-    pub fn trusted_git(&self) -> &[String] {
-        &self.config.allowed_git
-    }
-
-    /// Adds a repository to those, or takes it off. Gives its address as it is listed.
-    pub fn trust_git(&mut self, address: &str, is_trusted: bool) -> Result<String> {
-        let (_lock, shown) = (self.home.lock("trust")?, Repository::typed(address).plain()?.shown);
-        self.config.set_listed("allowGit", &shown, is_trusted, |text| Repository::new(text).shown == shown)?;
-        Ok(shown)
-    }
 }

@@ -4,7 +4,7 @@ use registry_protocol::{CapabilityId, Escalation, Finding, Severity, ToolPattern
 use serde::Deserialize;
 use url::Host;
 
-use crate::glob::Glob;
+use super::glob::Glob;
 
 const KINDS: [&str; 11] =
     ["tool", "wallet", "secret", "config", "program", "install", "autorun", "host", "file", "process", "finding"];

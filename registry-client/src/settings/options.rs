@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use registry_protocol::RegistryKey;
 
-use crate::{Connection, RegistryUrl, Result};
+use crate::Result;
+use crate::net::address::RegistryUrl;
+use crate::net::connection::Connection;
 
 /// How to open a [`Client`](crate::Client). Start from `from_env` or `default`, then set fields.
 #[derive(Clone, Default)]

@@ -6,9 +6,11 @@ use std::time::Duration;
 use registry_protocol::{Escalation, Finding, RegistryKey, Release, Severity};
 use serde::{Deserialize, Deserializer};
 
-use crate::deny::DenyRule;
+use super::config;
+use super::deny::DenyRule;
 use crate::home::now;
-use crate::{Error, ErrorKind, RegistryUrl, Result, config};
+use crate::net::address::RegistryUrl;
+use crate::{Error, ErrorKind, Result};
 
 /// An unknown key is an error, since a misspelt one would silently allow what it was meant to forbid.
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
@@ -44,7 +46,7 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Restrictions(Vec<(PathBuf, Block)>);
+pub(crate) struct Policies(Vec<(PathBuf, Block)>);
 
 pub(crate) fn machine_file() -> PathBuf {
     let folder = std::env::var_os("ProgramData").filter(|_| cfg!(windows));
@@ -59,7 +61,7 @@ fn is_older(time: i64, age: Duration) -> bool {
     i128::from(now()) - i128::from(time) >= age.as_millis() as i128
 }
 
-impl Restrictions {
+impl Policies {
     /// Adds the block of a configuration file, if there is such a file.
     pub(crate) fn add(&mut self, file: &Path) -> Result<()> {
         #[derive(Default, Deserialize)]

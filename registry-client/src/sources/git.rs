@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 use url::Url;
 
-use crate::{Error, Result, address};
+use crate::net::address;
+use crate::{Error, Result};
 
 /// These outrank the repository's own, which could otherwise name filters to run, or change line endings.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";

@@ -1,6 +1,9 @@
-//! Skills in other people's repositories and registries, to be imported. Nothing here is trusted, or ever installed.
+//! Fetches skills from git, well-known indexes and ClawHub registries. Nothing that comes from them is trusted.
+//!
+//! It needs no `Client`, configuration or user's folder, so a server can use it too.
 
 mod clawhub;
+pub(crate) mod git;
 mod site;
 mod well_known;
 
@@ -10,9 +13,10 @@ use std::str::FromStr;
 use registry_protocol::{Import, SkillName};
 use registry_scanner::{Policy, Scan, find_skills};
 
+use self::git::{Checkout, Repository};
 use self::site::Site;
-use crate::git::{Checkout, Repository};
-use crate::{Connection, Error, ErrorKind, Result};
+use crate::net::connection::Connection;
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]

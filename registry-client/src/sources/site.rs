@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use url::{Position, Url};
 
 use super::OutsideOptions;
-use crate::http::Http;
-use crate::{Error, ErrorKind, RegistryUrl, Result};
+use crate::net::address::RegistryUrl;
+use crate::net::http::Http;
+use crate::{Error, ErrorKind, Result};
 
 const MOST_REDIRECTS: usize = 5;
 const LARGEST_JSON: u64 = 64 << 20;

@@ -11,26 +11,27 @@ use registry_protocol::{Hash, SkillName};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use super::records::Entry;
+use super::lockfile::Entry;
 use super::targets::LockedPath;
+use crate::client::Client;
 use crate::home::{Access, read_json, write_json};
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
 const FOLDERS: &str = "approvals";
 const PROJECTS: &str = "projects";
 
 /// The version that passed the gate for one folder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Approval {
-    pub(super) path: PathBuf,
+pub(crate) struct Approval {
+    pub(crate) path: PathBuf,
     /// The project that it was given in.
-    pub(super) project: PathBuf,
-    pub(super) entry: Entry,
+    pub(crate) project: PathBuf,
+    pub(crate) entry: Entry,
 }
 
 /// The last approved version of each skill in one project.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct ProjectRecord {
+pub(crate) struct ProjectRecord {
     project: PathBuf,
     skills: BTreeMap<SkillName, Entry>,
 }
@@ -40,12 +41,12 @@ fn record_path(client: &Client, kind: &str, subject: &Path) -> PathBuf {
 }
 
 impl Approval {
-    pub(super) fn load(client: &Client, path: &Path) -> Result<Option<Self>> {
+    pub(crate) fn load(client: &Client, path: &Path) -> Result<Option<Self>> {
         read_json(&record_path(client, FOLDERS, path))
     }
 
     /// Every folder's, in every project. One that can't be read doesn't hide the others.
-    pub(super) fn all(client: &Client) -> Vec<Result<Self>> {
+    pub(crate) fn all(client: &Client) -> Vec<Result<Self>> {
         let folder = client.home.state.join(FOLDERS);
         let files = match std::fs::read_dir(&folder) {
             Ok(files) => files.flatten().map(|file| file.path()),
@@ -56,23 +57,23 @@ impl Approval {
         files.filter_map(|path| read_json(&path).transpose()).collect()
     }
 
-    pub(super) fn save(&self, client: &Client) -> Result<()> {
+    pub(crate) fn save(&self, client: &Client) -> Result<()> {
         write_json(&record_path(client, FOLDERS, &self.path), self, Access::Private)
     }
 
-    pub(super) fn forget(client: &Client, path: &Path) -> Result<()> {
+    pub(crate) fn forget(client: &Client, path: &Path) -> Result<()> {
         let file = record_path(client, FOLDERS, path);
         if file.exists() { std::fs::remove_file(&file).map_err(Error::io("remove", &file)) } else { Ok(()) }
     }
 
-    pub(super) fn is_for(&self, name: &SkillName) -> bool {
+    pub(crate) fn is_for(&self, name: &SkillName) -> bool {
         self.path.ends_with(name.as_str())
     }
 }
 
 /// A project's approvals, read when they are first needed.
 #[derive(Default)]
-pub(super) struct Approvals {
+pub(crate) struct Approvals {
     record: Option<ProjectRecord>,
     is_changed: bool,
     folders: Option<Vec<Approval>>,
@@ -98,13 +99,13 @@ impl Project<'_> {
     }
 
     /// The records of the folders that this user installed into from this project.
-    pub(super) fn approved_folders(&self) -> Result<Vec<Approval>> {
+    pub(crate) fn approved_folders(&self) -> Result<Vec<Approval>> {
         self.folder_records(|given| given.project == self.root)
     }
 
     /// A skill's records in the projects around this one, and inside it. By moving or adding a lockfile, a repository
     /// chooses which of them a command works in.
-    pub(super) fn approved_in_nested_projects(&self, name: &SkillName) -> Result<Vec<Approval>> {
+    pub(crate) fn approved_in_nested_projects(&self, name: &SkillName) -> Result<Vec<Approval>> {
         let home = super::home_folder().ok();
         if home.as_ref() == Some(&self.root) {
             return Ok(Vec::new());
@@ -117,7 +118,7 @@ impl Project<'_> {
 
     /// What this user has approved for a skill in this project. `in_place` are the records of the folders that it is to
     /// go to.
-    pub(super) fn approved(&self, name: &SkillName, in_place: &[Approval]) -> Result<Vec<Entry>> {
+    pub(crate) fn approved(&self, name: &SkillName, in_place: &[Approval]) -> Result<Vec<Entry>> {
         if let Some(entry) = self.with_record(|record, _| record.skills.get(name).cloned())? {
             return Ok(vec![entry]);
         }
@@ -131,14 +132,14 @@ impl Project<'_> {
     }
 
     /// It lasts once [`save_approvals`](Self::save_approvals) has run.
-    pub(super) fn approve(&self, name: &SkillName, entry: &Entry) -> Result<()> {
+    pub(crate) fn approve(&self, name: &SkillName, entry: &Entry) -> Result<()> {
         self.with_record(|record, is_changed| {
             *is_changed |= record.skills.insert(name.clone(), entry.clone()).as_ref() != Some(entry);
         })
     }
 
     /// Ends a skill's approval, unless this user still has a copy of it from this project.
-    pub(super) fn end_approval(&self, name: &SkillName) -> Result<()> {
+    pub(crate) fn end_approval(&self, name: &SkillName) -> Result<()> {
         self.save_approvals()?;
         let mut has_copy = false;
         for given in self.approved_folders()?.iter().filter(|given| given.is_for(name)) {
@@ -154,7 +155,7 @@ impl Project<'_> {
         self.save_approvals()
     }
 
-    pub(super) fn save_approvals(&self) -> Result<()> {
+    pub(crate) fn save_approvals(&self) -> Result<()> {
         let approvals = std::mem::take(&mut *self.approvals.lock().unwrap_or_else(PoisonError::into_inner));
         match approvals.record {
             Some(record) if approvals.is_changed => {
@@ -167,7 +168,7 @@ impl Project<'_> {
 
     /// Skills that this user installed in `targets`, and that the lockfile doesn't list: a teammate removed them from it,
     /// or they were installed from another project.
-    pub(super) fn unlocked_entries(&self, targets: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
+    pub(crate) fn unlocked_entries(&self, targets: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
         let mut entries = BTreeMap::new();
         for target in targets {
             for child in std::fs::read_dir(self.peek(target)).into_iter().flatten().flatten() {

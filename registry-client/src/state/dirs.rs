@@ -7,18 +7,18 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, OpenOptions};
 
 /// Opens a folder that the user chose, making it if need be.
-pub(super) fn open_root(path: &Path) -> io::Result<Dir> {
+pub(crate) fn open_root(path: &Path) -> io::Result<Dir> {
     std::fs::create_dir_all(path)?;
     Dir::open_ambient_dir(path, cap_std::ambient_authority())
 }
 
 /// Opens the folder at `path` below `root`. A link on the way is an error, even one that stays inside.
-pub(super) fn open_below(root: &Dir, path: &Path) -> io::Result<Dir> {
+pub(crate) fn open_below(root: &Dir, path: &Path) -> io::Result<Dir> {
     path.iter().try_fold(root.try_clone()?, |folder, part| folder.open_dir_nofollow(part))
 }
 
 /// The same, making the folders that are missing.
-pub(super) fn create_below(root: &Dir, path: &Path) -> io::Result<Dir> {
+pub(crate) fn create_below(root: &Dir, path: &Path) -> io::Result<Dir> {
     let mut folder = root.try_clone()?;
     for part in path {
         match folder.create_dir(part) {
@@ -30,12 +30,12 @@ pub(super) fn create_below(root: &Dir, path: &Path) -> io::Result<Dir> {
 }
 
 /// Whether anything has this name, even a link that leads nowhere.
-pub(super) fn has(folder: &Dir, name: impl AsRef<Path>) -> bool {
+pub(crate) fn has(folder: &Dir, name: impl AsRef<Path>) -> bool {
     folder.symlink_metadata(name).is_ok()
 }
 
 /// Removes a folder, a file or a link, but never what a link leads to.
-pub(super) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
+pub(crate) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
     match folder.symlink_metadata(name) {
         Ok(metadata) if metadata.is_dir() => folder.remove_dir_all(name),
         Ok(_) => folder.remove_file_or_symlink(name),
@@ -44,7 +44,7 @@ pub(super) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
     }
 }
 
-pub(super) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
+pub(crate) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
     if let Some((parent, _)) = path.rsplit_once('/') {
         folder.create_dir_all(parent)?;
     }
@@ -59,7 +59,7 @@ pub(super) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool
 }
 
 /// Replaces a file whole, or leaves it as it was. The caller holds the folder's lock.
-pub(super) fn replace_file(folder: &Dir, name: &str, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn replace_file(folder: &Dir, name: &str, bytes: &[u8]) -> io::Result<()> {
     let draft = format!(".registry-{name}");
     remove(folder, &draft)?;
     let replaced = write_new(folder, &draft, bytes, false).and_then(|()| folder.rename(&draft, folder, name));
@@ -67,12 +67,12 @@ pub(super) fn replace_file(folder: &Dir, name: &str, bytes: &[u8]) -> io::Result
 }
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
-pub(super) fn exchange((a, a_name): (&Dir, &str), (b, b_name): (&Dir, &str)) -> io::Result<()> {
+pub(crate) fn exchange((a, a_name): (&Dir, &str), (b, b_name): (&Dir, &str)) -> io::Result<()> {
     Ok(rustix::fs::renameat_with(a, a_name, b, b_name, rustix::fs::RenameFlags::EXCHANGE)?)
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-pub(super) fn exchange(_: (&Dir, &str), _: (&Dir, &str)) -> io::Result<()> {
+pub(crate) fn exchange(_: (&Dir, &str), _: (&Dir, &str)) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

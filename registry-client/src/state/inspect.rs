@@ -8,9 +8,10 @@ use registry_protocol::{ContentDigest, FileEntry, Hash, SkillName, VerifyError};
 use serde::Serialize;
 
 use super::approvals::Approval;
+use super::lockfile::Entry;
 use super::origin::{self, Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
-use super::records::Entry;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::client::Client;
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -48,7 +49,7 @@ impl std::fmt::Display for Difference {
     }
 }
 
-pub(super) enum OnDisk {
+pub(crate) enum OnDisk {
     Nothing,
     /// Something that we did not install, or can't prove that we did.
     Unproven(Error),
@@ -56,12 +57,12 @@ pub(super) enum OnDisk {
 }
 
 impl OnDisk {
-    pub(super) fn read(client: &Client, path: &Path, name: &SkillName) -> Result<Self> {
+    pub(crate) fn read(client: &Client, path: &Path, name: &SkillName) -> Result<Self> {
         Self::read_for(client, path, path, name)
     }
 
     /// For a folder that is not in its `place`.
-    pub(super) fn read_for(client: &Client, path: &Path, place: &Path, name: &SkillName) -> Result<Self> {
+    pub(crate) fn read_for(client: &Client, path: &Path, place: &Path, name: &SkillName) -> Result<Self> {
         let metadata = match fs::symlink_metadata(path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
             other => other.map_err(Error::io("read", path))?,
@@ -94,12 +95,12 @@ impl OnDisk {
         Self::Unproven(Error { message: format!("can't verify {}: {error}", path.display()), ..error })
     }
 
-    pub(super) fn entry(&self) -> Option<&Entry> {
+    pub(crate) fn entry(&self) -> Option<&Entry> {
         if let Self::Installed(entry, _) = self { Some(entry) } else { None }
     }
 
     /// Why replacing the folder would lose somebody's work.
-    pub(super) fn objection(&self, path: &Path) -> Option<Error> {
+    pub(crate) fn objection(&self, path: &Path) -> Option<Error> {
         match self {
             Self::Nothing => None,
             Self::Unproven(error) => Some(error.clone()),
@@ -110,8 +111,22 @@ impl OnDisk {
     }
 }
 
+/// Checks that another client's copy has `files`. Those clients lose the executable flags, and leave records of their own.
+pub(crate) fn check_files(path: &Path, label: &str, files: &[FileEntry]) -> Result<()> {
+    let mut found = differences(path, files)?;
+    found.retain(|difference| match difference.kind {
+        DifferenceKind::Mode => false,
+        DifferenceKind::Added => !matches!(difference.path.as_str(), "_meta.json" | ".clawdhub"),
+        _ => true,
+    });
+    edits_in(&found).map_or(Ok(()), |edits| {
+        Err(Error::new(ErrorKind::Modified, format!("{} is not {label}: {edits}", path.display()))
+            .hint("undo that, or replace the folder with `registry install NAME --overwrite`, which keeps a backup"))
+    })
+}
+
 /// In words, the differences that are somebody's work.
-pub(super) fn edits_in(differences: &[Difference]) -> Option<String> {
+pub(crate) fn edits_in(differences: &[Difference]) -> Option<String> {
     let edits: Vec<_> = differences.iter().filter(|difference| difference.kind != DifferenceKind::Generated).collect();
     let listed: Vec<_> = edits.iter().take(10).map(ToString::to_string).collect();
     let more =
@@ -119,7 +134,7 @@ pub(super) fn edits_in(differences: &[Difference]) -> Option<String> {
     (!edits.is_empty()).then(|| listed.join(", ") + &more)
 }
 
-pub(super) fn differences(path: &Path, files: &[FileEntry]) -> Result<Vec<Difference>> {
+pub(crate) fn differences(path: &Path, files: &[FileEntry]) -> Result<Vec<Difference>> {
     let mut expected = files.iter().map(|file| (file.path.as_str(), file)).collect();
     let mut found = Vec::new();
     compare(path, "", &mut expected, &mut found).map_err(Error::io("read", path))?;

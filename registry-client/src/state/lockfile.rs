@@ -11,13 +11,14 @@ use serde_json::{Map, Value};
 
 use super::targets::LockedPath;
 use super::{LOCKFILE, dirs};
-use crate::git::Repository;
 use crate::home::{read_json, to_json};
-use crate::{Error, RegistryUrl, Result};
+use crate::net::address::RegistryUrl;
+use crate::sources::git::Repository;
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Lockfile {
-    pub(super) skills: BTreeMap<SkillName, Entry>,
+pub(crate) struct Lockfile {
+    pub(crate) skills: BTreeMap<SkillName, Entry>,
     /// What a later release wrote, which is written back.
     #[serde(flatten)]
     unknown: Map<String, Value>,
@@ -25,31 +26,31 @@ pub(super) struct Lockfile {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Entry {
-    pub(super) range: Selector,
-    pub(super) version: Version,
-    pub(super) source: Source,
-    pub(super) integrity: Integrity,
-    pub(super) content_digest: ContentDigest,
+pub(crate) struct Entry {
+    pub(crate) range: Selector,
+    pub(crate) version: Version,
+    pub(crate) source: Source,
+    pub(crate) integrity: Integrity,
+    pub(crate) content_digest: ContentDigest,
     /// The hash by which the log, and a revocation, name the release. An unsigned skill has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) statement: Option<Hash>,
+    pub(crate) statement: Option<Hash>,
     /// The author's key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) signer: Option<RegistryKey>,
+    pub(crate) signer: Option<RegistryKey>,
     /// The folders that it is installed in.
-    pub(super) targets: BTreeSet<LockedPath>,
+    pub(crate) targets: BTreeSet<LockedPath>,
     /// The rule set that `grant` was derived with.
-    pub(super) rules_version: u32,
-    pub(super) grant: Grant,
+    pub(crate) rules_version: u32,
+    pub(crate) grant: Grant,
     /// What a later release wrote, which stays for as long as the version does.
     #[serde(flatten)]
-    pub(super) unknown: Map<String, Value>,
+    pub(crate) unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub(super) enum Source {
+pub(crate) enum Source {
     /// `name` is the log name, which identifies the registry. `url` only says where it was.
     Registry {
         name: String,
@@ -71,12 +72,12 @@ pub(super) enum Source {
 
 impl Source {
     /// None for a source that signs nothing.
-    pub(super) fn log_name(&self) -> Option<&str> {
+    pub(crate) fn log_name(&self) -> Option<&str> {
         if let Self::Registry { name, .. } = self { Some(name) } else { None }
     }
 
     /// What stays the same from one version to the next.
-    pub(super) fn identity(&self) -> String {
+    pub(crate) fn identity(&self) -> String {
         match self {
             Self::Registry { name, .. } => name.clone(),
             Self::Git { url, path, .. } => format!("git {}#{path}", Repository::new(url).shown),
@@ -84,14 +85,14 @@ impl Source {
         }
     }
 
-    pub(super) fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         self.log_name() == other.log_name() && self.identity() == other.identity()
     }
 }
 
 impl Entry {
     /// The entry for a release whose files gave `report`, with no range and no folders yet.
-    pub(super) fn signed(release: &VerifiedRelease, url: &RegistryUrl, report: &Report) -> Self {
+    pub(crate) fn signed(release: &VerifiedRelease, url: &RegistryUrl, report: &Report) -> Self {
         Self {
             range: Selector::default(),
             targets: BTreeSet::new(),
@@ -108,7 +109,7 @@ impl Entry {
     }
 
     /// An unsigned skill is packed here, so only its content is the same on every machine.
-    pub(super) fn has_files_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_files_of(&self, other: &Self) -> bool {
         match (self.source.log_name(), other.source.log_name()) {
             (Some(_), Some(_)) => self.integrity == other.integrity,
             (None, None) => self.content_digest == other.content_digest,
@@ -116,7 +117,7 @@ impl Entry {
         }
     }
 
-    pub(super) fn is_same_version(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_version(&self, other: &Self) -> bool {
         self.source.is_same(&other.source)
             && self.has_files_of(other)
             && (self.statement, &self.version) == (other.statement, &other.version)
@@ -124,13 +125,13 @@ impl Entry {
 }
 
 impl Lockfile {
-    pub(super) fn load(path: &Path) -> Result<Self> {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
         let mut lock: Self = read_json(path)?.unwrap_or_default();
         lock.unknown.remove("version");
         Ok(lock)
     }
 
-    pub(super) fn save(&self, path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
         let (bytes, folder) = (to_json(self)?, dirs::open_root(path.parent().unwrap_or(path)));
         folder.and_then(|folder| dirs::replace_file(&folder, LOCKFILE, &bytes)).map_err(Error::io("write", path))
     }

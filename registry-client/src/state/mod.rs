@@ -1,74 +1,51 @@
-//! A folder with a `skills.lock`, and the skills installed for it.
+//! A project and its records: `skills.lock`, the user's approvals, each skill's `origin.json`, and the folders on disk.
 
-mod adopt;
-mod approvals;
-mod audit;
-mod audit_scope;
-mod batch;
-mod copies;
+pub(crate) mod approvals;
 mod dirs;
-mod examine;
-mod fetch;
-mod gate;
-mod inspect;
-mod install;
-mod job;
-mod origin;
+pub(crate) mod inspect;
+pub(crate) mod lockfile;
+mod offers;
+pub(crate) mod origin;
 mod own;
-mod place;
-mod records;
 mod recover;
-mod remove;
-mod status;
-mod swap;
-mod targets;
-mod unsigned;
-mod verify;
-mod walk;
+mod revocations;
+pub(crate) mod staging;
+pub(crate) mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub use audit::{Audited, Standing};
-pub use audit_scope::{AuditOptions, AuditReport, AuditScope, audit};
-pub use examine::{Condition, Examined};
-pub use gate::Question;
-pub use inspect::{Difference, DifferenceKind};
-pub use install::InstallOptions;
-use registry_protocol::{Escalation, SkillName, Version};
-use serde::Serialize;
-pub use status::{Listed, Outdated};
-pub use unsigned::Unsigned;
-pub use verify::Verified;
+use registry_protocol::SkillName;
 
 use self::approvals::Approvals;
-use self::records::{Entry, Lockfile};
+use self::lockfile::{Entry, Lockfile};
 use self::targets::LockedPath;
-use crate::restrictions::Restrictions;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::client::Client;
+use crate::settings::policy::Policies;
+use crate::{Error, ErrorKind, Result};
 
-const LOCKFILE: &str = "skills.lock";
+pub(crate) const LOCKFILE: &str = "skills.lock";
 const LARGEST_FILE: u64 = 64 << 20;
 /// It holds only `skills.policy`, which can't grant anything.
 const PROJECT_CONFIG: &str = "skills.config.json5";
 
 /// While it exists, other processes wait to open the same project.
 pub struct Project<'a> {
-    client: &'a Client,
-    root: PathBuf,
-    is_global: bool,
-    lock_path: PathBuf,
-    lock: Lockfile,
+    pub(crate) client: &'a Client,
+    pub(crate) root: PathBuf,
+    pub(crate) is_global: bool,
+    pub(crate) lock_path: PathBuf,
+    pub(crate) lock: Lockfile,
     /// What this command has put on disk, and has yet to lock.
-    placed: Mutex<BTreeMap<SkillName, Entry>>,
+    pub(crate) placed: Mutex<BTreeMap<SkillName, Entry>>,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
-    named: Vec<LockedPath>,
+    pub(crate) named: Vec<LockedPath>,
     /// Those of them that the user gave by their paths, and that may therefore be anywhere.
     chosen: Vec<PathBuf>,
     approvals: Mutex<Approvals>,
-    restrictions: Restrictions,
+    pub(crate) policies: Policies,
     _guard: File,
 }
 
@@ -80,66 +57,13 @@ pub struct Outcome<T> {
     pub result: Result<T>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Action {
-    Installed,
-    Updated,
-    Unchanged,
-    Removed,
-    /// Taken over from another client.
-    Adopted,
-}
-
-/// What an install, update, adoption or removal did to one skill.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Change {
-    pub action: Action,
-    pub version: Version,
-    pub previous: Option<Version>,
-    pub paths: Vec<PathBuf>,
-    /// False for a skill from git or a folder.
-    pub signed: bool,
-    /// What was approved in this step.
-    pub granted: Vec<Escalation>,
-    /// Where overwritten files were kept.
-    pub backups: Vec<PathBuf>,
-    /// What the user should know, such as that the version is yanked.
-    pub warnings: Vec<String>,
-}
-
-impl Change {
-    fn none(entry: &Entry, paths: Vec<PathBuf>) -> Self {
-        Self {
-            action: Action::Unchanged,
-            signed: entry.source.log_name().is_some(),
-            version: entry.version.clone(),
-            previous: None,
-            paths,
-            granted: Vec::new(),
-            backups: Vec::new(),
-            warnings: Vec::new(),
-        }
-    }
-}
-
-/// Gives each of a few items a thread, and the results in order.
-fn side_by_side<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))).collect()
-    })
-}
-
 /// The folder with a `skills.lock` at or above `folder`, or else `folder`.
-fn project_root(folder: &Path) -> Result<PathBuf> {
+pub(crate) fn project_root(folder: &Path) -> Result<PathBuf> {
     let folder = folder.canonicalize().map_err(Error::io("open", folder))?;
     Ok(folder.ancestors().find(|above| above.join(LOCKFILE).is_file()).unwrap_or(&folder).to_owned())
 }
 
-fn home_folder() -> Result<PathBuf> {
+pub(crate) fn home_folder() -> Result<PathBuf> {
     let home = etcetera::home_dir().map_err(|error| Error::failed(error).hint("set HOME"))?;
     home.canonicalize().map_err(Error::io("open", &home))
 }
@@ -173,15 +97,19 @@ impl<'a> Project<'a> {
     }
 
     /// Leaves out a lockfile or a policy that can't be read, and gives those errors. Only an audit may go on after one.
-    fn open_despite_faults(client: &'a Client, root: PathBuf, is_global: bool) -> Result<(Self, Vec<Error>)> {
-        let _guard = swap::lock_folder(&client.home, &root)?;
+    pub(crate) fn open_despite_faults(
+        client: &'a Client,
+        root: PathBuf,
+        is_global: bool,
+    ) -> Result<(Self, Vec<Error>)> {
+        let _guard = staging::lock_folder(&client.home, &root)?;
         client.logs.reread();
         let folder = if is_global { client.home.state.join("global") } else { root.clone() };
         let mut project = Self {
             client,
             root,
             is_global,
-            restrictions: client.restrictions.clone(),
+            policies: client.policies.clone(),
             lock: Lockfile::default(),
             lock_path: folder.join(LOCKFILE),
             placed: Mutex::default(),
@@ -192,10 +120,10 @@ impl<'a> Project<'a> {
         };
         let policy = folder.join(PROJECT_CONFIG);
         let faults = [
-            check_is_file(&policy).and_then(|()| project.restrictions.add_only(&policy)),
+            check_is_file(&policy).and_then(|()| project.policies.add_only(&policy)),
             project.read_lockfile().and_then(|()| project.finish_interrupted()),
         ];
-        for warning in project.restrictions.warnings() {
+        for warning in project.policies.warnings() {
             client.logs.warn(warning);
         }
         Ok((project, faults.into_iter().filter_map(Result::err).collect()))
@@ -229,7 +157,7 @@ impl<'a> Project<'a> {
 
     /// The entries within the named folders. Skills that this user installed in `searched`, and that the lockfile
     /// doesn't list, are among them.
-    fn entries(&self, searched: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
+    pub(crate) fn entries(&self, searched: &[LockedPath]) -> BTreeMap<SkillName, Entry> {
         let in_scope =
             |entry: &Entry| self.named.is_empty() || entry.targets.iter().any(|target| self.named.contains(target));
         let mut entries = self.unlocked_entries(searched);
@@ -244,7 +172,7 @@ impl<'a> Project<'a> {
     }
 
     /// Those for `names`, or all of them.
-    fn select(&self, names: &[SkillName], searched: &[LockedPath]) -> Vec<Outcome<Entry>> {
+    pub(crate) fn select(&self, names: &[SkillName], searched: &[LockedPath]) -> Vec<Outcome<Entry>> {
         let entries = self.entries(searched);
         if names.is_empty() {
             return entries.into_iter().map(|(name, entry)| Outcome { name, result: Ok(entry) }).collect();

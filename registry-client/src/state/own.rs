@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::origin::ORIGIN_FOLDER;
+use crate::client::Client;
 use crate::home::{Access, read_json, write_json};
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
 #[derive(Default, Serialize, Deserialize)]
 struct OwnFolders {
@@ -53,7 +54,7 @@ impl Client {
     }
 
     /// The configuration entry that a folder was marked with, if the mark still holds.
-    pub(super) fn own_entry(&self, folder: &Path) -> Result<Option<String>> {
+    pub(crate) fn own_entry(&self, folder: &Path) -> Result<Option<String>> {
         let (mark, stamp) = (self.own_folders()?.folders.remove(folder), stamp(folder)?);
         Ok(mark.filter(|mark| mark.stamp == stamp && !folder.join(ORIGIN_FOLDER).exists()).map(|mark| mark.entry))
     }

@@ -7,20 +7,20 @@ use std::path::Path;
 
 use super::approvals::Approval;
 use super::inspect::OnDisk;
-use super::swap::{Opened, SET_ASIDE, Workbench, sides, staged_name, staging_name};
+use super::staging::{Opened, SET_ASIDE, Staging, sides, staged_name, staging_name};
 use super::targets::SkillsFolder;
 use super::{Project, dirs};
 use crate::{Error, Result};
 
-pub(super) fn finish_interrupted(project: &Project, folder: &SkillsFolder) -> Result<()> {
+pub(crate) fn finish_interrupted(project: &Project, folder: &SkillsFolder) -> Result<()> {
     if sides(folder).any(|side| side.join(staging_name(folder.path())).symlink_metadata().is_ok()) {
-        Workbench::open(project, folder)?;
+        Staging::open(project, folder)?;
     }
     Ok(())
 }
 
 /// Fills the place of each skill that was set aside in `side`'s staging folder, and never replaced.
-pub(super) fn put_back(project: &Project, folder: &Opened, side: &Opened) -> Result<()> {
+pub(crate) fn put_back(project: &Project, folder: &Opened, side: &Opened) -> Result<()> {
     let staging_name = staging_name(&folder.path);
     let Ok(staging) = dirs::open_below(&side.dir, staging_name.as_ref()) else { return Ok(()) };
     let Ok(set_aside) = dirs::open_below(&staging, SET_ASIDE.as_ref()) else { return Ok(()) };

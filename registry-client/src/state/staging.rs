@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use registry_protocol::Hash;
+use registry_protocol::{Hash, SkillName};
+use registry_scanner::SkillTree;
 
-use super::fetch::Candidate;
 use super::origin::ORIGIN_FILE;
 use super::targets::SkillsFolder;
 use super::{Project, dirs, recover};
@@ -18,27 +18,27 @@ use crate::{Error, Result};
 
 const BACKUPS: &str = ".registry-backups";
 /// In the staging folder, where a skill waits between two renames.
-pub(super) const SET_ASIDE: &str = "old";
+pub(crate) const SET_ASIDE: &str = "old";
 
 fn short_hash(folder: &Path) -> String {
     Hash::of(folder.as_os_str().as_encoded_bytes()).to_string()[..12].to_owned()
 }
 
 /// Waits for other processes that work on `folder`. Unix locks the folder itself, which also holds between users.
-pub(super) fn lock_folder(home: &Home, folder: &Path) -> Result<File> {
+pub(crate) fn lock_folder(home: &Home, folder: &Path) -> Result<File> {
     let direct = cfg!(unix).then(|| File::open(folder).and_then(|file| file.lock().map(|()| file)));
     // Windows, and some network filesystems, lock only files.
     direct.and_then(io::Result::ok).map_or_else(|| home.lock(&short_hash(folder)), Ok)
 }
 
 /// An open folder, and its path for messages.
-pub(super) struct Opened {
-    pub(super) dir: Dir,
-    pub(super) path: PathBuf,
+pub(crate) struct Opened {
+    pub(crate) dir: Dir,
+    pub(crate) path: PathBuf,
 }
 
 /// A skills folder that no other process is changing, and a place to work beside it.
-pub(super) struct Workbench {
+pub(crate) struct Staging {
     folder: Opened,
     /// What holds the staging folder and the backups.
     side: Opened,
@@ -48,30 +48,30 @@ pub(super) struct Workbench {
 }
 
 /// A folder that was moved out of a skills folder, and kept.
-pub(super) struct Backup {
+pub(crate) struct Backup {
     parent: Dir,
     name: String,
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
-pub(super) fn staging_name(folder: &Path) -> String {
+pub(crate) fn staging_name(folder: &Path) -> String {
     format!(".registry-staging-{}", short_hash(folder))
 }
 
-pub(super) fn staged_name(skill: &str) -> String {
+pub(crate) fn staged_name(skill: &str) -> String {
     format!("new-{skill}")
 }
 
 /// Where to stage: beside the skills folder, where agents don't search. Inside it only if nothing beside it can be
 /// renamed into it, or may be written.
-pub(super) fn sides(folder: &SkillsFolder) -> impl Iterator<Item = &Path> {
+pub(crate) fn sides(folder: &SkillsFolder) -> impl Iterator<Item = &Path> {
     let beside = folder.path().parent().filter(|parent| parent.starts_with(folder.root()));
     beside.filter(|parent| is_same_filesystem(parent, folder.path())).into_iter().chain([folder.path()])
 }
 
-impl Workbench {
+impl Staging {
     /// It first finishes what a crash has left.
-    pub(super) fn open(project: &Project, checked: &SkillsFolder) -> Result<Self> {
+    pub(crate) fn open(project: &Project, checked: &SkillsFolder) -> Result<Self> {
         let root = dirs::open_root(checked.root()).map_err(Error::io("create", checked.root()))?;
         let open = |path: &Path| {
             let below = path.strip_prefix(checked.root()).map_err(io::Error::other);
@@ -117,19 +117,25 @@ impl Workbench {
     }
 
     /// With `keep_old`, gives the replaced folder.
-    pub(super) fn install(&self, candidate: &Candidate, origin: &[u8], keep_old: bool) -> Result<Option<Backup>> {
-        let name = candidate.name.as_str();
-        self.swap_in(name, candidate, origin, keep_old).map_err(Error::io("install", &self.folder.path.join(name)))
+    pub(crate) fn install(
+        &self,
+        name: &SkillName,
+        files: &SkillTree,
+        origin: &[u8],
+        keep_old: bool,
+    ) -> Result<Option<Backup>> {
+        let name = name.as_str();
+        self.swap_in(name, files, origin, keep_old).map_err(Error::io("install", &self.folder.path.join(name)))
     }
 
-    fn swap_in(&self, name: &str, candidate: &Candidate, origin: &[u8], keep_old: bool) -> io::Result<Option<Backup>> {
+    fn swap_in(&self, name: &str, files: &SkillTree, origin: &[u8], keep_old: bool) -> io::Result<Option<Backup>> {
         // What is exchanged ends up where the new files were staged, so a backup needs no second step to lose.
         let backup = if keep_old { Some(self.backup(name)?) } else { None };
         let (folder, staged) =
             (&self.folder.dir, backup.as_ref().map_or_else(|| staged_name(name), |it| it.name.clone()));
         let parent = backup.as_ref().map_or(self.staging(), |backup| &backup.parent);
         parent.create_dir(&staged)?;
-        write_files(&parent.open_dir_nofollow(&staged)?, candidate, origin)?;
+        write_files(&parent.open_dir_nofollow(&staged)?, files, origin)?;
 
         if !dirs::has(folder, name) {
             return parent.rename(&staged, folder, name).map(|()| None);
@@ -149,7 +155,7 @@ impl Workbench {
     }
 
     /// Takes away a skill that is anywhere below the folder.
-    pub(super) fn remove(&self, path: &Path, keep: bool) -> Result<Option<Backup>> {
+    pub(crate) fn remove(&self, path: &Path, keep: bool) -> Result<Option<Backup>> {
         let remove = || {
             let below = path.strip_prefix(&self.folder.path).map_err(io::Error::other)?;
             let parent = dirs::open_below(&self.folder.dir, below.parent().unwrap_or(Path::new("")))?;
@@ -164,7 +170,7 @@ impl Workbench {
     }
 }
 
-impl Drop for Workbench {
+impl Drop for Staging {
     fn drop(&mut self) {
         self.staging = None;
         // If this fails, the next command does it.
@@ -172,8 +178,8 @@ impl Drop for Workbench {
     }
 }
 
-fn write_files(staged: &Dir, candidate: &Candidate, origin: &[u8]) -> io::Result<()> {
-    for (path, file) in candidate.skill().tree().iter() {
+fn write_files(staged: &Dir, files: &SkillTree, origin: &[u8]) -> io::Result<()> {
+    for (path, file) in files.iter() {
         dirs::write_new(staged, path.as_str(), &file.bytes, file.executable)?;
     }
     dirs::write_new(staged, ORIGIN_FILE, origin, false)
@@ -182,7 +188,7 @@ fn write_files(staged: &Dir, candidate: &Candidate, origin: &[u8]) -> io::Result
 impl Backup {
     /// Renames every `SKILL.md` in it, so that even an agent that searches everywhere finds no skill there. It gives
     /// nothing for a link, which is only deleted: what that leads to is somebody else's.
-    pub(super) fn disarm(self) -> Result<Option<PathBuf>> {
+    pub(crate) fn disarm(self) -> Result<Option<PathBuf>> {
         let failed = Error::io("quarantine", &self.path);
         if !self.parent.symlink_metadata(&self.name).map_err(&failed)?.is_dir() {
             return self.parent.remove_file_or_symlink(&self.name).map(|()| None).map_err(failed);

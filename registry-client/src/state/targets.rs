@@ -7,10 +7,10 @@ use registry_protocol::{SkillName, is_hidden};
 use serde::{Deserialize, Serialize};
 
 use super::approvals::Approval;
-use super::records::Entry;
+use super::lockfile::Entry;
 use super::{Project, recover};
-use crate::agents::SHARED;
-use crate::{Agent, Error, ErrorKind, Result};
+use crate::agents::{Agent, SHARED};
+use crate::{Error, ErrorKind, Result};
 
 /// Past this many it is a loop. The path then stays as it is, and the check refuses it.
 const MOST_LINKS: usize = 40;
@@ -19,10 +19,10 @@ const MOST_LINKS: usize = 40;
 /// anything, so it is no `Path`. Only [`Project::check_target`] leads from it to a write.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct LockedPath(String);
+pub(crate) struct LockedPath(String);
 
 impl LockedPath {
-    pub(super) fn join(&self, name: &str) -> Self {
+    pub(crate) fn join(&self, name: &str) -> Self {
         Self(format!("{}/{name}", self.0))
     }
 }
@@ -41,22 +41,22 @@ impl std::fmt::Display for LockedPath {
 
 /// A folder that skills may be written to, and removed from. Its path has no link in it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SkillsFolder {
+pub(crate) struct SkillsFolder {
     path: PathBuf,
     /// No write leaves this: the project, or for a folder that the user chose outside it, that folder's parent.
     root: PathBuf,
 }
 
 impl SkillsFolder {
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
-    pub(super) fn place_of(&self, name: &SkillName) -> PathBuf {
+    pub(crate) fn place_of(&self, name: &SkillName) -> PathBuf {
         self.path.join(name.as_str())
     }
 
@@ -66,7 +66,7 @@ impl SkillsFolder {
 }
 
 /// Follows every link, also one that leads nowhere yet, since an install may make the folder that it needs.
-pub(super) fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
 }
 
@@ -131,7 +131,7 @@ impl Project<'_> {
     }
 
     /// A resolved path as a lockfile has it.
-    pub(super) fn locked_path(&self, folder: &Path) -> Result<LockedPath> {
+    pub(crate) fn locked_path(&self, folder: &Path) -> Result<LockedPath> {
         let not_text = || Error::failed(format!("the name of {} is not UTF-8", folder.display()));
         Ok(LockedPath(match folder.strip_prefix(&self.root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
@@ -143,12 +143,12 @@ impl Project<'_> {
     }
 
     /// Where a path leads, to show it or to look for revoked and edited skills there. Nothing that writes takes this.
-    pub(super) fn peek(&self, path: &LockedPath) -> PathBuf {
+    pub(crate) fn peek(&self, path: &LockedPath) -> PathBuf {
         resolve(&self.root.join(&path.0))
     }
 
     /// The same for a skill in each target. Two targets that are one folder, through a link, give one path.
-    pub(super) fn paths<'t>(
+    pub(crate) fn paths<'t>(
         &self,
         name: &SkillName,
         targets: impl IntoIterator<Item = &'t LockedPath>,
@@ -157,12 +157,12 @@ impl Project<'_> {
         paths.into_iter().collect()
     }
 
-    pub(super) fn default_target(&self) -> LockedPath {
+    pub(crate) fn default_target(&self) -> LockedPath {
         if self.is_global { SHARED } else { "skills" }.into()
     }
 
     /// The folders that an install by name goes to: those that have the skill already, and those named.
-    pub(super) fn targets_for(&self, existing: Option<&Entry>) -> BTreeSet<LockedPath> {
+    pub(crate) fn targets_for(&self, existing: Option<&Entry>) -> BTreeSet<LockedPath> {
         let mut targets: BTreeSet<_> =
             existing.iter().flat_map(|entry| &entry.targets).chain(&self.named).cloned().collect();
         if targets.is_empty() {
@@ -178,12 +178,12 @@ impl Project<'_> {
 
     /// A repository must not reach outside itself, by a path in its lockfile or by a link, unless this user agreed: now,
     /// with `--dir`, or when they installed this skill there from this project.
-    pub(super) fn check_target(&self, name: &SkillName, target: &LockedPath) -> Result<SkillsFolder> {
+    pub(crate) fn check_target(&self, name: &SkillName, target: &LockedPath) -> Result<SkillsFolder> {
         self.check_place(name, self.peek(target))
     }
 
     /// The same for a resolved folder.
-    pub(super) fn check_place(&self, name: &SkillName, folder: PathBuf) -> Result<SkillsFolder> {
+    pub(crate) fn check_place(&self, name: &SkillName, folder: PathBuf) -> Result<SkillsFolder> {
         let was_agreed = !self.is_inside(&folder)
             && Approval::load(self.client, &folder.join(name.as_str()))?
                 .is_some_and(|given| given.project == self.root);
@@ -213,14 +213,14 @@ impl Project<'_> {
     }
 
     /// Two targets that are one folder, through a link, give one.
-    pub(super) fn check_targets(&self, name: &SkillName, targets: &BTreeSet<LockedPath>) -> Result<Vec<SkillsFolder>> {
+    pub(crate) fn check_targets(&self, name: &SkillName, targets: &BTreeSet<LockedPath>) -> Result<Vec<SkillsFolder>> {
         let folders = targets.iter().map(|target| self.check_target(name, target)).collect::<Result<BTreeSet<_>>>()?;
         Ok(folders.into_iter().collect())
     }
 
     /// The folder that an unsigned skill is read from. It is outside only if the lockfile says so openly, and this user
     /// installed the skill from there.
-    pub(super) fn check_source_folder(
+    pub(crate) fn check_source_folder(
         &self,
         name: &SkillName,
         path: &LockedPath,
@@ -235,7 +235,7 @@ impl Project<'_> {
     }
 
     /// The named folders, or else every folder where a skill of this project could be.
-    pub(super) fn usual_folders(&self) -> Vec<LockedPath> {
+    pub(crate) fn usual_folders(&self) -> Vec<LockedPath> {
         if !self.named.is_empty() {
             return self.named.clone();
         }

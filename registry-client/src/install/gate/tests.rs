@@ -2,7 +2,7 @@ use registry_protocol::{ContentDigest, Hash, Selector, Signer};
 use registry_scanner::{Policy, Scan};
 
 use super::*;
-use crate::project::records::Source;
+use crate::state::lockfile::Source;
 
 /// A version of `pdf`, as the gate would be shown it.
 #[derive(Clone)]

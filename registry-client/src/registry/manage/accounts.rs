@@ -8,7 +8,8 @@ use registry_protocol::api::{
 use reqwest::Method;
 
 use super::checked_id;
-use crate::{Remote, Result};
+use crate::Result;
+use crate::registry::remote::Remote;
 
 impl Remote {
     pub fn begin_login(&self) -> Result<PendingLogin> {

@@ -4,7 +4,8 @@ use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, Me
 use registry_protocol::{Selector, SkillName};
 use reqwest::Method;
 
-use crate::{Remote, Result};
+use crate::Result;
+use crate::registry::remote::Remote;
 
 impl Remote {
     pub fn collections(&self) -> Result<Vec<CollectionSummary>> {

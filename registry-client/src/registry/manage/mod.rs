@@ -9,7 +9,8 @@ use reqwest::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Remote, Result};
+use crate::registry::remote::Remote;
+use crate::{Error, Result};
 
 impl Remote {
     fn ask<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {

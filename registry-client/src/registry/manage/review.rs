@@ -4,7 +4,8 @@ use registry_protocol::api::{Appeal, Case, Decision, NewWaiver, Queue, QueueQuer
 use registry_protocol::{Hash, SkillName, Version};
 use reqwest::Method;
 
-use crate::{Remote, Result};
+use crate::Result;
+use crate::registry::remote::Remote;
 
 impl Remote {
     pub fn queue(&self, query: &QueueQuery) -> Result<Queue> {

@@ -7,7 +7,8 @@ use registry_protocol::{SkillName, Version};
 use reqwest::Method;
 
 use super::checked_id;
-use crate::{Remote, Result};
+use crate::Result;
+use crate::registry::remote::Remote;
 
 impl Remote {
     pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {
