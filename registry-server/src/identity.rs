@@ -45,10 +45,10 @@ pub(crate) struct KeyFile {
 
 impl KeyFile {
     /// The first start fixes the log name and the key. Every later one must bring the newest key.
-    pub(crate) async fn establish(write: Write<'_>, settings: &Settings, must_sign: bool) -> Result<Self, StartError> {
+    pub(crate) async fn establish(write: &Write, settings: &Settings, must_sign: bool) -> Result<Self, StartError> {
         let path = settings.key_path();
         let file = Self { path, loaded: Mutex::default() };
-        if let Some(known) = identity::Entity::find().only(&*write).await? {
+        if let Some(known) = identity::Entity::find().only(write).await? {
             let name = known.key.name();
             if settings.log_name.as_ref().is_some_and(|wanted| wanted != name) {
                 return Err(StartError::new(
@@ -73,10 +73,9 @@ impl KeyFile {
             })?;
             identity::Model { id: 1, key: Text(signer.key().clone()), log_size: 0 }
                 .into_active_model()
-                .insert(&*write)
+                .insert(write)
                 .await?;
         }
-        write.commit().await?;
         Ok(file)
     }
 

@@ -24,6 +24,7 @@ mod secret_file;
 mod serve;
 mod settings;
 mod storage;
+mod text;
 mod throttle;
 mod time;
 mod web;

@@ -4,7 +4,7 @@ use registry_protocol::RegistryKey;
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::db::tables::{identity, mirror};
-use crate::db::{Db, Only, Text};
+use crate::db::{Db, Only, Text, Write, transact};
 use crate::error::{Error, ErrorKind, Result, StartError};
 use crate::identity::KeyFile;
 use crate::settings::{Mirroring, Settings};
@@ -33,8 +33,11 @@ pub(crate) struct Mirror {
 impl Mode {
     /// A server must be told that it is a mirror. The other commands go by the database.
     pub(crate) async fn establish(db: &Db, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
-        let write = db.write().await?;
-        let (known, row) = (identity::Entity::find().only(&*write).await?, mirror::Entity::find().only(&*write).await?);
+        transact(db, async |write| Self::establish_in(write, settings, purpose).await).await
+    }
+
+    async fn establish_in(write: &Write, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
+        let (known, row) = (identity::Entity::find().only(write).await?, mirror::Entity::find().only(write).await?);
         let flags = &settings.mirror;
         let given = flags.origin().zip(flags.mirror_key.clone());
         let another_folder = "give the mirror a --data-dir or a database of its own";
@@ -54,19 +57,19 @@ impl Mode {
             }
             (Some((origin, key)), Some(known), Some(row)) => {
                 if row.log.is_none() {
-                    identity::ActiveModel { key: Set(Text(key.clone())), ..known.into() }.update(&*write).await?;
+                    identity::ActiveModel { key: Set(Text(key.clone())), ..known.into() }.update(write).await?;
                 }
                 let whole_to = Set(row.whole_to.or(flags.first_whole_size()));
                 let problem = Set(row.problem.clone().filter(|_| !flags.offline));
                 mirror::ActiveModel { origin: Set(origin.clone()), whole_to, problem, ..row.into() }
-                    .update(&*write)
+                    .update(write)
                     .await?;
                 (origin, key)
             }
             (Some((origin, key)), None, _) => {
                 identity::Model { id: 1, key: Text(key.clone()), log_size: 0 }
                     .into_active_model()
-                    .insert(&*write)
+                    .insert(write)
                     .await?;
                 let whole_to = flags.first_whole_size();
                 let row = mirror::Model {
@@ -77,11 +80,10 @@ impl Mode {
                     catalog_size: 0,
                     problem: None,
                 };
-                row.into_active_model().insert(&*write).await?;
+                row.into_active_model().insert(write).await?;
                 (origin, key)
             }
         };
-        write.commit().await?;
         Ok(Self::Mirror(Mirror { origin, pinned, settings: flags.clone(), turn: Default::default() }.into()))
     }
 

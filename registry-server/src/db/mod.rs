@@ -1,21 +1,22 @@
-//! The database, and the one way to write to it.
+//! The database: its tables, and how to read it. `write` has the one way to change it.
 
 mod columns;
 mod epoch;
 mod outage;
 pub(crate) mod tables;
+mod write;
 
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use columns::{Json, Text};
 use sea_orm::{
-    AccessMode, ConnAcquireErr, ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction,
-    DbBackend, DbErr, EntityTrait, IsolationLevel, Select, Statement, TransactionOptions, TransactionTrait,
+    AccessMode, ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr,
+    EntityTrait, IsolationLevel, Select, Statement, TransactionTrait,
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::Mutex;
+pub(crate) use write::{Write, transact, transact_quietly};
 
 use self::epoch::Epoch;
 use self::outage::Outage;
@@ -39,14 +40,6 @@ pub(crate) struct Db {
     turnstile: Option<PathBuf>,
     epoch: Epoch,
     pub(crate) outage: Outage,
-}
-
-/// A transaction that holds the registry's one write lock. What it reads stays true until it commits, and the log
-/// has no gaps, on any number of replicas.
-pub(crate) struct Write<'a> {
-    transaction: DatabaseTransaction,
-    epoch: &'a Epoch,
-    _turn: MutexGuard<'a, ()>,
 }
 
 /// Work that only one replica does at a time.
@@ -124,14 +117,16 @@ impl Db {
             outage,
         };
         db.check_encoding().await?;
-        let write = db.write().await?;
-        if !registry_migrations::migrate(&write).await? {
-            return Err(StartError::new(
+        transact_quietly(&db, async |write| {
+            if registry_migrations::migrate(write.transaction()).await? {
+                return Ok(());
+            }
+            Err(StartError::new(
                 "a newer release has migrated this database",
                 "run that release, or restore a backup from before it",
-            ));
-        }
-        write.commit_quietly().await?;
+            ))
+        })
+        .await?;
         Ok(db)
     }
 
@@ -166,34 +161,6 @@ impl Db {
         clock(&snapshot).await.map(|clock| (snapshot, clock))
     }
 
-    pub(crate) async fn write(&self) -> Result<Write<'_>, DbErr> {
-        let queue = async {
-            let open = |path| File::options().create(true).truncate(false).write(true).open(path).ok();
-            let (turn, turnstile) = (self.turn.lock().await, self.turnstile.as_ref().and_then(open));
-            while turnstile.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
-            (turn, turnstile)
-        };
-        let waited = tokio::time::timeout(LONGEST_WAIT, queue).await;
-        let (turn, _turnstile) = waited.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))?;
-        let options = TransactionOptions {
-            sqlite_transaction_mode: Some(sea_orm::SqliteTransactionMode::Immediate),
-            ..TransactionOptions::default()
-        };
-        let transaction = self.writer.begin_with_options(options).await?;
-        if self.is_postgres() {
-            // A replica that freezes with the lock loses it, and so can't stop the others for good.
-            let lock = format!(
-                "SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
-                 SELECT pg_advisory_xact_lock({WRITE_LOCK})",
-                LONGEST_WAIT.as_millis()
-            );
-            transaction.execute_unprepared(&lock).await?;
-        }
-        Ok(Write { transaction, epoch: &self.epoch, _turn: turn })
-    }
-
     /// Gives None, without starting `work`, while another replica does this job.
     pub(crate) async fn alone<T>(&self, job: Job, work: impl Future<Output = T>) -> Result<Option<T>, DbErr> {
         if !self.is_postgres() {
@@ -211,25 +178,5 @@ impl Db {
     /// those of others too.
     pub(crate) async fn epoch(&self) -> Result<u64, DbErr> {
         self.epoch.now(&self.pool, &self.outage).await
-    }
-}
-
-impl Write<'_> {
-    pub(crate) async fn commit(self) -> Result<(), DbErr> {
-        self.transaction.execute_unprepared("UPDATE clock SET generation = generation + 1").await?;
-        self.transaction.commit().await.map(|()| self.epoch.advance())
-    }
-
-    /// For what no reader needs at once and no publish depends on, such as counts.
-    pub(crate) async fn commit_quietly(self) -> Result<(), DbErr> {
-        self.transaction.commit().await
-    }
-}
-
-impl std::ops::Deref for Write<'_> {
-    type Target = DatabaseTransaction;
-
-    fn deref(&self) -> &DatabaseTransaction {
-        &self.transaction
     }
 }

@@ -167,16 +167,11 @@ impl Viewer {
         shown.add(Condition::any().add(public).add(private))
     }
 
-    /// Opens the transaction in which one of a skill's publishers changes it.
-    pub(super) async fn edit_skill<'a>(
-        &self,
-        registry: &'a Registry,
-        name: &SkillName,
-    ) -> Result<(Write<'a>, skill::Model, &Actor)> {
-        registry.mode.require_origin()?;
-        let (actor, write) = (self.actor()?, registry.db.write().await?);
-        let skill = self.skill(&*write, name).await?;
-        actor.require_publisher(name, &skill.owner).map(|()| (write, skill, actor))
+    /// A skill that the viewer may change as one of its publishers.
+    pub(super) async fn skill_to_edit(&self, write: &Write, name: &SkillName) -> Result<skill::Model> {
+        let skill = self.skill(write, name).await?;
+        self.actor()?.require_publisher(name, &skill.owner)?;
+        Ok(skill)
     }
 
     pub(crate) async fn skill(&self, db: &impl ConnectionTrait, name: &SkillName) -> Result<skill::Model> {

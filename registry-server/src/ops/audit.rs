@@ -1,41 +1,19 @@
-//! The audit trail: who changed what, written in the transaction that changes it.
-
-use std::fmt::Display;
+//! Reads the audit trail: who changed what. `Write::audit` adds to it, in the transaction that makes the change.
 
 use futures_util::{Stream, stream};
 use registry_protocol::api::{AuditEvent, AuditQuery, Page, Scope};
-use sea_orm::{ColumnTrait, EntityTrait, NotSet, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Set};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 
 use super::access::Actor;
-use super::input::{self, one_line};
-use crate::db::Write;
+use super::input;
 use crate::db::tables::audit;
 use crate::error::{Error, Result};
 use crate::registry::Registry;
-use crate::time::{DAY, now};
+use crate::time::DAY;
 
 /// The actor of what the server does by itself, or at its own command line. No user can have this name.
 pub(super) const SERVER: &str = "(server)";
 const PAGE: usize = 100;
-
-pub(super) async fn record(
-    write: &Write<'_>,
-    actor: impl Display,
-    action: &str,
-    target: impl Display,
-    detail: impl Display,
-) -> Result<()> {
-    let row = audit::ActiveModel {
-        id: NotSet,
-        at: Set(now()),
-        actor: Set(actor.to_string()),
-        action: Set(action.to_owned()),
-        target: Set(target.to_string().to_lowercase()),
-        detail: Set(one_line(&detail.to_string(), 2000)),
-    };
-    audit::Entity::insert(row).exec_without_returning(&**write).await?;
-    Ok(())
-}
 
 fn start_of(day: &Option<String>) -> Result<Option<i64>> {
     let parse = |text: &str| Some(format!("{text}T00:00:00Z").parse::<jiff::Timestamp>().ok()?.as_millisecond());

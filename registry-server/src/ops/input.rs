@@ -3,16 +3,10 @@
 use sea_orm::sea_query::LikeExpr;
 
 use crate::error::{Error, Result};
+use crate::text::one_line;
 use crate::time::{DAY, now};
 
 const LONGEST_TEXT: usize = 1000;
-
-/// One line of at most `chars` characters. PostgreSQL can't store a NUL, nor index a long value.
-pub(super) fn one_line(text: &str, chars: usize) -> String {
-    let words: Vec<_> =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-    words.join(" ").chars().take(chars).collect()
-}
 
 /// The form in which categories, tags and tools are stored and compared.
 pub(super) fn label_of(text: &str) -> String {

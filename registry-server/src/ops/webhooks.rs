@@ -10,8 +10,8 @@ use serde_json::json;
 use url::Url;
 
 use super::audit;
-use crate::db::Write;
 use crate::db::tables::{outbox, version};
+use crate::db::{Write, transact_quietly};
 use crate::error::{Error, Result, StartError};
 use crate::identity::random;
 use crate::outbound::{client_for, root_cause};
@@ -23,7 +23,7 @@ use crate::time::{HOUR, now};
 const MOST_ATTEMPTS: i64 = 84;
 
 /// Announces the state that `version` has just been given.
-pub(super) async fn announce(registry: &Registry, write: &Write<'_>, version: &version::Model) -> Result<()> {
+pub(super) async fn announce(registry: &Registry, write: &Write, version: &version::Model) -> Result<()> {
     if registry.settings.operations.webhook_url.is_none() {
         return Ok(());
     }
@@ -47,7 +47,7 @@ pub(super) async fn announce(registry: &Registry, write: &Write<'_>, version: &v
         attempts: Set(0),
         due_at: Set(now()),
     };
-    Ok(outbox::Entity::insert(row).exec_without_returning(&**write).await.map(drop)?)
+    Ok(outbox::Entity::insert(row).exec_without_returning(write).await.map(drop)?)
 }
 
 pub(crate) struct WebhookSender {
@@ -80,24 +80,25 @@ impl WebhookSender {
     pub(crate) async fn deliver(&self, registry: &Registry) -> Result<(), Error> {
         let due = outbox::Entity::find().filter(outbox::Column::DueAt.lte(now())).order_by_asc(outbox::Column::Id);
         for message in due.limit(200).all(registry.db.read()).await? {
-            let (outcome, attempts) = (self.send(&message).await, message.attempts + 1);
-            let write = registry.db.write().await?;
-            match outcome {
-                Err(cause) if attempts < MOST_ATTEMPTS => {
-                    tracing::warn!("the webhook {} was not delivered: {cause}", message.message_id);
-                    let due_at = Set(now() + (500_i64 << attempts.min(20)).min(HOUR));
-                    outbox::ActiveModel { attempts: Set(attempts), due_at, ..message.into() }.update(&*write).await?;
-                }
-                outcome => {
-                    if outcome.is_err() {
-                        audit::record(&write, audit::SERVER, "webhook.give-up", &message.message_id, &message.body)
-                            .await?;
-                    }
-                    outbox::Entity::delete_by_id(message.id).exec(&*write).await?;
-                }
-            }
-            write.commit_quietly().await?;
+            let outcome = self.send(&message).await;
+            transact_quietly(&registry.db, async |write| record_attempt(write, message, outcome).await).await?;
         }
         Ok(())
     }
+}
+
+async fn record_attempt(write: &Write, message: outbox::Model, outcome: Result<(), String>) -> Result<()> {
+    let attempts = message.attempts + 1;
+    match outcome {
+        Err(cause) if attempts < MOST_ATTEMPTS => {
+            tracing::warn!("the webhook {} was not delivered: {cause}", message.message_id);
+            let due_at = Set(now() + (500_i64 << attempts.min(20)).min(HOUR));
+            outbox::ActiveModel { attempts: Set(attempts), due_at, ..message.into() }.update(write).await?;
+            return Ok(());
+        }
+        Err(_) => write.audit(audit::SERVER, "webhook.give-up", &message.message_id, &message.body),
+        Ok(()) => {}
+    }
+    outbox::Entity::delete_by_id(message.id).exec(write).await?;
+    Ok(())
 }

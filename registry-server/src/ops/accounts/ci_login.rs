@@ -12,10 +12,9 @@ use wildmatch::WildMatch;
 
 use super::tokens::{self, Kind};
 use super::{oidc, trusted_publishers, users};
-use crate::db::Json;
 use crate::db::tables::{publisher, token};
+use crate::db::{Json, transact};
 use crate::error::{Error, Result};
-use crate::ops::audit;
 use crate::registry::Registry;
 use crate::time::{HOUR, now};
 
@@ -94,28 +93,28 @@ pub(crate) async fn trade(
     let chosen = trusted_publishers::of(registry.db.read(), name).await?.into_iter().find(fits).ok_or_else(unknown)?;
     verify(&chosen.rule, id_token).await?;
 
-    let write = registry.db.write().await?;
-    let row = trusted_publishers::of(&*write, name)
-        .await?
-        .into_iter()
-        .find(|row| row.id == chosen.id && fits(row))
-        .ok_or_else(unknown)?;
-    if users::find(&*write, &row.account).await?.disabled {
-        return Err(Error::forbidden("the user who added this trusted publisher is disabled")
-            .hint("ask an owner to add it again"));
-    }
-    let (secret, expires_at) = (tokens::new_secret(), now() + HOUR / 4);
-    let token = token::Model {
-        scopes: Json(vec![Scope::Read, Scope::Publish]),
-        names: Json(vec![name.as_str().parse()?]),
-        parent: Some(row.id.clone()),
-        provenance: Some(Json(job.clone())),
-        ..tokens::row(Kind::Api, &secret, &row.account, "trusted publisher", Some(expires_at))
-    };
-    audit::record(&write, &*row.account, "token.create", &*row.account, format!("{} for {name}: {job}", token.id))
-        .await?;
-    token.into_active_model().insert(&*write).await?;
-    publisher::ActiveModel { repository_id: Set(repository_id), ..row.into() }.update(&*write).await?;
-    write.commit().await?;
-    Ok(CiToken { token: secret, expires_at })
+    transact(&registry.db, async |write| {
+        let row = trusted_publishers::of(write, name)
+            .await?
+            .into_iter()
+            .find(|row| row.id == chosen.id && fits(row))
+            .ok_or_else(unknown)?;
+        if users::find(write, &row.account).await?.disabled {
+            return Err(Error::forbidden("the user who added this trusted publisher is disabled")
+                .hint("ask an owner to add it again"));
+        }
+        let (secret, expires_at) = (tokens::new_secret(), now() + HOUR / 4);
+        let token = token::Model {
+            scopes: Json(vec![Scope::Read, Scope::Publish]),
+            names: Json(vec![name.as_str().parse()?]),
+            parent: Some(row.id.clone()),
+            provenance: Some(Json(job.clone())),
+            ..tokens::row(Kind::Api, &secret, &row.account, "trusted publisher", Some(expires_at))
+        };
+        write.audit(&*row.account, "token.create", &*row.account, format!("{} for {name}: {job}", token.id));
+        token.into_active_model().insert(write).await?;
+        publisher::ActiveModel { repository_id: Set(repository_id.clone()), ..row.into() }.update(write).await?;
+        Ok(CiToken { token: secret, expires_at })
+    })
+    .await
 }

@@ -8,11 +8,10 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, Query
 
 use super::tokens::{self, Kind};
 use crate::db::tables::login;
-use crate::db::{Only, Text};
+use crate::db::{Only, Text, transact};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
-use crate::ops::audit;
 use crate::registry::Registry;
 use crate::time::{DAY, HOUR, now};
 
@@ -23,31 +22,38 @@ pub(crate) async fn begin(registry: &Registry, from: Option<IpAddr>) -> Result<P
     registry.throttle.attempt(from, None)?;
     let code: String = random::<8>().iter().map(|byte| char::from(LETTERS[usize::from(byte % 16)])).collect();
     let secret = tokens::new_secret();
-    let write = registry.db.write().await?;
-    login::Entity::delete_many().filter(login::Column::ExpiresAt.lt(now())).exec(&*write).await?;
-    let row =
-        login::Model { code: code.clone(), hash: Text(Hash::of(&secret)), account: None, expires_at: now() + HOUR / 6 };
-    row.into_active_model().insert(&*write).await?;
-    write.commit().await?;
-    // The link leaves the code out, so that following one from somebody else is not enough to sign them in.
-    Ok(PendingLogin {
-        code: format!("{}-{}", &code[..4], &code[4..]),
-        url: format!("{}/login/device", registry.settings.base_url()),
-        secret,
+    transact(&registry.db, async |write| {
+        login::Entity::delete_many().filter(login::Column::ExpiresAt.lt(now())).exec(write).await?;
+        let row = login::Model {
+            code: code.clone(),
+            hash: Text(Hash::of(&secret)),
+            account: None,
+            expires_at: now() + HOUR / 6,
+        };
+        row.into_active_model().insert(write).await?;
+        // The link leaves the code out, so that following one from somebody else is not enough to sign them in.
+        Ok(PendingLogin {
+            code: format!("{}-{}", &code[..4], &code[4..]),
+            url: format!("{}/login/device", registry.settings.base_url()),
+            secret,
+        })
     })
+    .await
 }
 
 pub(crate) async fn confirm(registry: &Registry, actor: &Actor, from: Option<IpAddr>, code: &str) -> Result<()> {
     registry.throttle.attempt(from, Some(&format!("SIGNED IN {}", actor.handle)))?;
     let code: String = code.chars().filter(char::is_ascii_alphabetic).collect();
-    let write = registry.db.write().await?;
-    let login = login::Entity::find_by_id(code.to_uppercase()).only(&*write).await?;
-    let login = login.filter(|login| login.account.is_none() && now() < login.expires_at);
-    let login = login.ok_or_else(|| {
-        Error::invalid("no sign-in waits for that code").hint("check it, or run `registry login` again")
-    })?;
-    login::ActiveModel { account: Set(Some(Text(actor.handle.clone()))), ..login.into() }.update(&*write).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        let login = login::Entity::find_by_id(code.to_uppercase()).only(write).await?;
+        let login = login.filter(|login| login.account.is_none() && now() < login.expires_at);
+        let login = login.ok_or_else(|| {
+            Error::invalid("no sign-in waits for that code").hint("check it, or run `registry login` again")
+        })?;
+        login::ActiveModel { account: Set(Some(Text(actor.handle.clone()))), ..login.into() }.update(write).await?;
+        Ok(())
+    })
+    .await
 }
 
 /// The token, once, after the user has confirmed.
@@ -58,12 +64,13 @@ pub(crate) async fn collect(registry: &Registry, secret: &str) -> Result<Option<
         login::Entity::find().filter(login::Column::Hash.eq(Text(Hash::of(secret)))).only(registry.db.read()).await?;
     let login = login.filter(|login| now() < login.expires_at).ok_or_else(ended)?;
     let Some(user) = login.account else { return Ok(None) };
-    let write = registry.db.write().await?;
-    if login::Entity::delete_by_id(login.code).exec(&*write).await?.rows_affected == 0 {
-        return Err(ended());
-    }
-    let token = tokens::issue(&write, Kind::Api, &user, "registry login", 90 * DAY).await?;
-    audit::record(&write, &*user, "token.create", &*user, "registry login").await?;
-    write.commit().await?;
-    Ok(Some(token))
+    transact(&registry.db, async |write| {
+        if login::Entity::delete_by_id(login.code).exec(write).await?.rows_affected == 0 {
+            return Err(ended());
+        }
+        let token = tokens::issue(write, Kind::Api, &user, "registry login", 90 * DAY).await?;
+        write.audit(&*user, "token.create", &*user, "registry login");
+        Ok(Some(token))
+    })
+    .await
 }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{sessions, users};
 use crate::db::tables::{account, membership};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::audit;
@@ -111,20 +111,21 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
         info.into_iter().for_each(|(name, value)| claims[name] = value);
     }
 
-    let write = registry.db.write().await?;
-    let user = find_or_add(&write, subject, &claims).await?;
-    if user.disabled {
-        return Err(Error::forbidden("your account is disabled").hint("ask an administrator"));
-    }
-    let handle = user.handle.0.clone();
-    follow_groups(&write, oidc, user, &claims[&oidc.oidc_groups_claim]).await?;
-    sessions::start(write, &handle, "single sign-on").await
+    transact(&registry.db, async |write| {
+        let user = find_or_add(write, subject, &claims).await?;
+        if user.disabled {
+            return Err(Error::forbidden("your account is disabled").hint("ask an administrator"));
+        }
+        let handle = user.handle.0.clone();
+        follow_groups(write, oidc, user, &claims[&oidc.oidc_groups_claim]).await?;
+        sessions::start(write, &handle, "single sign-on").await
+    })
+    .await
 }
 
 /// Users are matched by issuer and subject alone. A name or an address is never proof of an existing account.
-async fn find_or_add(write: &Write<'_>, subject: String, claims: &Value) -> Result<account::Model> {
-    if let Some(user) = account::Entity::find().filter(account::Column::OidcSubject.eq(&subject)).only(&**write).await?
-    {
+async fn find_or_add(write: &Write, subject: String, claims: &Value) -> Result<account::Model> {
+    if let Some(user) = account::Entity::find().filter(account::Column::OidcSubject.eq(&subject)).only(write).await? {
         return Ok(user);
     }
     let names = ["preferred_username", "email", "name"]
@@ -132,47 +133,47 @@ async fn find_or_add(write: &Write<'_>, subject: String, claims: &Value) -> Resu
         .filter_map(|claim| claims[claim].as_str()?.split('@').next());
     let name =
         names.chain(["user"]).find_map(Handle::from_title).ok_or_else(|| Error::internal("`user` is a handle"))?;
-    let is_taken = account::Entity::find_by_id(Text(name.clone())).only(&**write).await?.is_some();
+    let is_taken = account::Entity::find_by_id(Text(name.clone())).only(write).await?.is_some();
     let handle = if is_taken {
         format!("{}-{}", format!("{name:.50}").trim_end_matches('-'), &Hash::of(&subject).to_string()[..6]).parse()?
     } else {
         name
     };
     let user = users::insert(write, &handle, Role::Member, false).await?;
-    audit::record(write, audit::SERVER, "user.add", &handle, &subject).await?;
-    Ok(account::ActiveModel { oidc_subject: Set(Some(subject)), ..user.into() }.update(&**write).await?)
+    write.audit(audit::SERVER, "user.add", &handle, &subject);
+    Ok(account::ActiveModel { oidc_subject: Set(Some(subject)), ..user.into() }.update(write).await?)
 }
 
 /// Memberships that a person added stay, whatever the groups say.
-async fn follow_groups(write: &Write<'_>, oidc: &Oidc, user: account::Model, groups: &Value) -> Result<()> {
+async fn follow_groups(write: &Write, oidc: &Oidc, user: account::Model, groups: &Value) -> Result<()> {
     let is_in = |group: &String| {
         groups == group || groups.as_array().is_some_and(|groups| groups.iter().any(|member| member == group))
     };
-    let (db, handle) = (&**write, user.handle.clone());
+    let handle = user.handle.clone();
     let role =
         oidc.oidc_role.iter().filter(|(group, _)| is_in(group)).map(|(_, role)| *role).max().unwrap_or(Role::Member);
     if !oidc.oidc_role.is_empty() && role != *user.role {
-        audit::record(write, audit::SERVER, "user.role", &*handle, format!("{} -> {role}", *user.role)).await?;
-        account::ActiveModel { role: Set(Text(role)), ..user.into() }.update(db).await?;
+        write.audit(audit::SERVER, "user.role", &*handle, format!("{} -> {role}", *user.role));
+        account::ActiveModel { role: Set(Text(role)), ..user.into() }.update(write).await?;
     }
 
     let wanted: std::collections::BTreeSet<_> =
         oidc.oidc_team.iter().filter(|(group, _)| is_in(group)).map(|(_, team)| team).collect();
-    let current = membership::Entity::find().filter(membership::Column::Member.eq(handle.clone())).all(db).await?;
+    let current = membership::Entity::find().filter(membership::Column::Member.eq(handle.clone())).all(write).await?;
     for row in current.iter().filter(|row| row.from_oidc && !wanted.contains(&*row.team)) {
-        membership::Entity::delete_by_id((handle.clone(), row.team.clone())).exec(db).await?;
-        audit::record(write, audit::SERVER, "team.leave", &*row.team, &*handle).await?;
+        membership::Entity::delete_by_id((handle.clone(), row.team.clone())).exec(write).await?;
+        write.audit(audit::SERVER, "team.leave", &*row.team, &*handle);
     }
     for team in wanted.into_iter().filter(|team| current.iter().all(|row| *row.team != **team)) {
-        if account::Entity::find_by_id(Text(team.clone())).only(db).await?.is_some_and(|account| account.is_team) {
+        if account::Entity::find_by_id(Text(team.clone())).only(write).await?.is_some_and(|account| account.is_team) {
             let row = membership::Model {
                 member: handle.clone(),
                 team: Text(team.clone()),
                 is_owner: false,
                 from_oidc: true,
             };
-            row.into_active_model().insert(db).await?;
-            audit::record(write, audit::SERVER, "team.join", team, format!("{} as a publisher", *handle)).await?;
+            row.into_active_model().insert(write).await?;
+            write.audit(audit::SERVER, "team.join", team, format!("{} as a publisher", *handle));
         }
     }
     Ok(())
@@ -180,13 +181,18 @@ async fn follow_groups(write: &Write<'_>, oidc: &Oidc, user: account::Model, gro
 
 /// Makes the teams that groups are mapped to, before any user can take their names.
 pub(crate) async fn create_teams(registry: &Registry) -> Result<()> {
-    let write = registry.db.write().await?;
-    for (_, team) in &registry.settings.oidc.oidc_team {
-        if !account::Entity::find_by_id(Text(team.clone())).only(&*write).await?.is_some_and(|account| account.is_team)
-        {
-            users::insert(&write, team, Role::Member, true).await?;
-            audit::record(&write, audit::SERVER, "team.create", team, "").await?;
+    transact(&registry.db, async |write| {
+        for (_, team) in &registry.settings.oidc.oidc_team {
+            if !account::Entity::find_by_id(Text(team.clone()))
+                .only(write)
+                .await?
+                .is_some_and(|account| account.is_team)
+            {
+                users::insert(write, team, Role::Member, true).await?;
+                write.audit(audit::SERVER, "team.create", team, "");
+            }
         }
-    }
-    Ok(write.commit().await?)
+        Ok(())
+    })
+    .await
 }

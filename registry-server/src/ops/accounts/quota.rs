@@ -30,9 +30,9 @@ pub(in crate::ops) async fn check(
 }
 
 /// It fails if that takes the owner over their quota. Giving bytes back never does.
-pub(in crate::ops) async fn charge(registry: &Registry, write: &Write<'_>, owner: &Handle, bytes: i64) -> Result<()> {
+pub(in crate::ops) async fn charge(registry: &Registry, write: &Write, owner: &Handle, bytes: i64) -> Result<()> {
     let column = account::Column::StoredBytes;
     let update = account::Entity::update_many().col_expr(column, Expr::col(column).add(bytes));
-    let rows = update.filter(account::Column::Handle.eq(owner.as_str())).exec_with_returning(&**write).await?;
+    let rows = update.filter(account::Column::Handle.eq(owner.as_str())).exec_with_returning(write).await?;
     if bytes < 0 { Ok(()) } else { allow(registry, owner, rows.first().map_or(bytes, |row| row.stored_bytes)) }
 }

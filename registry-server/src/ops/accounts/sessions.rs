@@ -10,18 +10,16 @@ use sea_orm::{ActiveModelTrait, EntityTrait, Set};
 use super::tokens::{self, Kind};
 use super::users;
 use crate::db::tables::{account, token};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
-use crate::ops::audit;
 use crate::registry::Registry;
 use crate::time::HOUR;
 
-pub(super) async fn start(write: Write<'_>, user: &Handle, how: &str) -> Result<String> {
-    let secret = tokens::issue(&write, Kind::Session, user, "browser", 12 * HOUR).await?;
-    audit::record(&write, user, "user.sign-in", user, how).await?;
-    write.commit().await?;
+pub(super) async fn start(write: &Write, user: &Handle, how: &str) -> Result<String> {
+    let secret = tokens::issue(write, Kind::Session, user, "browser", 12 * HOUR).await?;
+    write.audit(user, "user.sign-in", user, how);
     Ok(secret)
 }
 
@@ -63,7 +61,7 @@ pub(crate) async fn sign_in(registry: &Registry, from: Option<IpAddr>, name: &st
         Error::forbidden("that name and password don't match")
             .hint("if you forgot it, an administrator can send you a new link")
     })?;
-    start(registry.db.write().await?, &user.handle, "password").await
+    transact(&registry.db, async |write| start(write, &user.handle, "password").await).await
 }
 
 fn used_link() -> Error {
@@ -71,16 +69,18 @@ fn used_link() -> Error {
         .hint("ask an administrator for a new one, or run `registry-server admin-link`")
 }
 
-async fn use_up(write: &Write<'_>, kind: Kind, secret: &str) -> Result<account::Model> {
-    let (token, user, _) = tokens::find(&**write, kind, secret).await?.ok_or_else(used_link)?;
-    token::Entity::delete_by_id(token.id).exec(&**write).await?;
+async fn use_up(write: &Write, kind: Kind, secret: &str) -> Result<account::Model> {
+    let (token, user, _) = tokens::find(write, kind, secret).await?.ok_or_else(used_link)?;
+    token::Entity::delete_by_id(token.id).exec(write).await?;
     Ok(user)
 }
 
 pub(crate) async fn follow_link(registry: &Registry, secret: &str) -> Result<String> {
-    let write = registry.db.write().await?;
-    let user = use_up(&write, Kind::Link, secret).await?;
-    start(write, &user.handle, "link").await
+    transact(&registry.db, async |write| {
+        let user = use_up(write, Kind::Link, secret).await?;
+        start(write, &user.handle, "link").await
+    })
+    .await
 }
 
 /// Looking doesn't use an invitation up, since mail and chat programs open links by themselves.
@@ -89,19 +89,21 @@ pub(crate) async fn invited(registry: &Registry, secret: &str) -> Result<Handle>
 }
 
 /// Ends the user's other sessions, and starts a new one.
-async fn store_password(write: Write<'_>, user: account::Model, hash: String) -> Result<String> {
-    let user = account::ActiveModel { password_hash: Set(Some(hash)), ..user.into() }.update(&*write).await?;
-    tokens::end_all(&write, &user.handle, &[Kind::Session, Kind::Invitation]).await?;
-    audit::record(&write, &*user.handle, "user.password", &*user.handle, "").await?;
+async fn store_password(write: &Write, user: account::Model, hash: String) -> Result<String> {
+    let user = account::ActiveModel { password_hash: Set(Some(hash)), ..user.into() }.update(write).await?;
+    tokens::end_all(write, &user.handle, &[Kind::Session, Kind::Invitation]).await?;
+    write.audit(&*user.handle, "user.password", &*user.handle, "");
     start(write, &user.handle, "password").await
 }
 
 pub(crate) async fn accept_invitation(registry: &Registry, secret: &str, password: &str) -> Result<String> {
     invited(registry, secret).await?;
     let hash = hash_new(registry, password).await?;
-    let write = registry.db.write().await?;
-    let user = use_up(&write, Kind::Invitation, secret).await?;
-    store_password(write, user, hash).await
+    transact(&registry.db, async |write| {
+        let user = use_up(write, Kind::Invitation, secret).await?;
+        store_password(write, user, hash).await
+    })
+    .await
 }
 
 /// Whether the actor has a password, or `None` if they use single sign-on and so may not.
@@ -126,5 +128,5 @@ pub(crate) async fn change_password(
         return Err(Error::invalid("the current password is wrong"));
     }
     let hash = hash_new(registry, new).await?;
-    store_password(registry.db.write().await?, user, hash).await
+    transact(&registry.db, async |write| store_password(write, user, hash).await).await
 }

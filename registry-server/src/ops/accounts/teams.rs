@@ -6,10 +6,9 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 
 use super::users;
 use crate::db::tables::{account, membership, prefix};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
-use crate::ops::audit;
 use crate::registry::Registry;
 
 /// The actor's teams, or for an administrator, all.
@@ -43,25 +42,28 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<Team>
 /// Only administrators make teams, since a team's name is a claim to be somebody.
 pub(crate) async fn create(registry: &Registry, actor: &Actor, team: &Handle) -> Result<()> {
     actor.require(Scope::Admin)?;
-    let write = registry.db.write().await?;
-    users::insert(&write, team, Role::Member, true).await?;
-    audit::record(&write, &actor.handle, "team.create", team, "").await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        users::insert(write, team, Role::Member, true).await?;
+        write.audit(&actor.handle, "team.create", team, "");
+        Ok(())
+    })
+    .await
 }
 
-async fn open<'a>(registry: &'a Registry, actor: &Actor, team: &Handle, is_leaving: bool) -> Result<Write<'a>> {
+fn require_manager(actor: &Actor, team: &Handle, is_leaving: bool) -> Result<()> {
     actor.require_full()?;
-    if !actor.leads(team) && !is_leaving {
-        return Err(
-            Error::forbidden(format!("only an owner of {team} can change it")).hint("ask one, or an administrator")
-        );
+    if actor.leads(team) || is_leaving {
+        return Ok(());
     }
-    let write = registry.db.write().await?;
-    let found = account::Entity::find_by_id(Text(team.clone())).only(&*write).await?.filter(|account| account.is_team);
-    found.map(|_| write).ok_or_else(|| {
-        Error::not_found(format!("there is no team named `{team}`"))
-            .hint("an administrator can make it with `registry team create`")
-    })
+    Err(Error::forbidden(format!("only an owner of {team} can change it")).hint("ask one, or an administrator"))
+}
+
+async fn check_exists(write: &Write, team: &Handle) -> Result<()> {
+    if account::Entity::find_by_id(Text(team.clone())).only(write).await?.is_some_and(|account| account.is_team) {
+        return Ok(());
+    }
+    Err(Error::not_found(format!("there is no team named `{team}`"))
+        .hint("an administrator can make it with `registry team create`"))
 }
 
 /// Makes a user an owner or a publisher, or with `None` takes them out.
@@ -72,22 +74,26 @@ pub(crate) async fn set_member(
     member: &Handle,
     is_owner: Option<bool>,
 ) -> Result<()> {
-    let write = open(registry, actor, team, *member == actor.handle && is_owner.is_none()).await?;
-    let key = (users::find(&*write, member).await?.handle, Text(team.clone()));
-    let removed = membership::Entity::delete_by_id(key.clone()).exec(&*write).await?.rows_affected;
-    match is_owner {
-        Some(is_owner) => {
-            membership::Model { member: key.0, team: key.1, is_owner, from_oidc: false }
-                .into_active_model()
-                .insert(&*write)
-                .await?;
-            let standing = if is_owner { "an owner" } else { "a publisher" };
-            audit::record(&write, &actor.handle, "team.join", team, format!("{member} as {standing}")).await?;
+    require_manager(actor, team, *member == actor.handle && is_owner.is_none())?;
+    transact(&registry.db, async |write| {
+        check_exists(write, team).await?;
+        let key = (users::find(write, member).await?.handle, Text(team.clone()));
+        let removed = membership::Entity::delete_by_id(key.clone()).exec(write).await?.rows_affected;
+        match is_owner {
+            Some(is_owner) => {
+                membership::Model { member: key.0, team: key.1, is_owner, from_oidc: false }
+                    .into_active_model()
+                    .insert(write)
+                    .await?;
+                let standing = if is_owner { "an owner" } else { "a publisher" };
+                write.audit(&actor.handle, "team.join", team, format!("{member} as {standing}"));
+            }
+            None if removed == 0 => return Err(Error::not_found(format!("{member} is not in {team}"))),
+            None => write.audit(&actor.handle, "team.leave", team, member),
         }
-        None if removed == 0 => return Err(Error::not_found(format!("{member} is not in {team}"))),
-        None => audit::record(&write, &actor.handle, "team.leave", team, member).await?,
-    }
-    Ok(write.commit().await?)
+        Ok(())
+    })
+    .await
 }
 
 /// The longest reserved prefix that `name` starts with.
@@ -105,30 +111,32 @@ pub(crate) async fn set_prefix(
     prefix: &Handle,
     is_reserved: bool,
 ) -> Result<()> {
-    let write = open(registry, actor, team, false).await?;
-    let row = prefix::Model { prefix: Text(prefix.clone()), team: Text(team.clone()) };
-    let holder = reservation(&*write, &format!("{prefix}-")).await?;
-    match (is_reserved, holder) {
-        (true, Some(holder)) if holder == row => return Ok(()),
-        (true, Some(holder)) if holder.prefix == row.prefix || (holder.team != row.team && !actor.is_admin()) => {
-            return Err(Error::conflict(format!("{}-* is reserved for {}", *holder.prefix, *holder.team)));
+    require_manager(actor, team, false)?;
+    transact(&registry.db, async |write| {
+        check_exists(write, team).await?;
+        let row = prefix::Model { prefix: Text(prefix.clone()), team: Text(team.clone()) };
+        let holder = reservation(write, &format!("{prefix}-")).await?;
+        match (is_reserved, holder) {
+            (true, Some(holder)) if holder == row => return Ok(()),
+            (true, Some(holder)) if holder.prefix == row.prefix || (holder.team != row.team && !actor.is_admin()) => {
+                return Err(Error::conflict(format!("{}-* is reserved for {}", *holder.prefix, *holder.team)));
+            }
+            (true, _) if prefix != team && !actor.is_admin() => {
+                return Err(
+                    Error::forbidden(format!("a team's owners can reserve only {team}-*")).hint("ask an administrator")
+                );
+            }
+            (true, _) => drop(row.into_active_model().insert(write).await?),
+            (false, Some(holder)) if holder == row => _ = prefix::Entity::delete_by_id(row.prefix).exec(write).await?,
+            (false, _) => return Err(Error::not_found(format!("{team} has not reserved {prefix}-*"))),
         }
-        (true, _) if prefix != team && !actor.is_admin() => {
-            return Err(
-                Error::forbidden(format!("a team's owners can reserve only {team}-*")).hint("ask an administrator")
-            );
-        }
-        (true, _) => drop(row.into_active_model().insert(&*write).await?),
-        (false, Some(holder)) if holder == row => _ = prefix::Entity::delete_by_id(row.prefix).exec(&*write).await?,
-        (false, _) => return Err(Error::not_found(format!("{team} has not reserved {prefix}-*"))),
-    }
-    audit::record(
-        &write,
-        &actor.handle,
-        if is_reserved { "team.reserve" } else { "team.release" },
-        team,
-        format!("{prefix}-*"),
-    )
-    .await?;
-    Ok(write.commit().await?)
+        write.audit(
+            &actor.handle,
+            if is_reserved { "team.reserve" } else { "team.release" },
+            team,
+            format!("{prefix}-*"),
+        );
+        Ok(())
+    })
+    .await
 }

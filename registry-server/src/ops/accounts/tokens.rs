@@ -7,11 +7,11 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 
 use super::users;
 use crate::db::tables::{account, grant, membership, token};
-use crate::db::{Json, Only, Text, Write};
+use crate::db::{Json, Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::{Actor, role_for};
-use crate::ops::{audit, input};
+use crate::ops::input;
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -58,34 +58,28 @@ pub(super) fn row(kind: Kind, secret: &str, account: &Handle, label: &str, expir
 }
 
 /// Makes a secret that lasts `lifetime` milliseconds, and sweeps out those that have ended.
-pub(super) async fn issue(
-    write: &Write<'_>,
-    kind: Kind,
-    account: &Handle,
-    label: &str,
-    lifetime: i64,
-) -> Result<String> {
-    token::Entity::delete_many().filter(token::Column::ExpiresAt.lt(now())).exec(&**write).await?;
+pub(super) async fn issue(write: &Write, kind: Kind, account: &Handle, label: &str, lifetime: i64) -> Result<String> {
+    token::Entity::delete_many().filter(token::Column::ExpiresAt.lt(now())).exec(write).await?;
     let secret = new_secret();
-    row(kind, &secret, account, label, Some(now() + lifetime)).into_active_model().insert(&**write).await?;
+    row(kind, &secret, account, label, Some(now() + lifetime)).into_active_model().insert(write).await?;
     Ok(secret)
 }
 
-pub(super) async fn end_all(write: &Write<'_>, account: &Handle, kinds: &[Kind]) -> Result<()> {
+pub(super) async fn end_all(write: &Write, account: &Handle, kinds: &[Kind]) -> Result<()> {
     let of_kind = token::Column::Kind.is_in(kinds.iter().map(|kind| kind.as_str()));
     end(write, token::Column::Account.eq(account.as_str()).and(of_kind)).await
 }
 
-pub(super) async fn end_made_by(write: &Write<'_>, parent: &str) -> Result<()> {
+pub(super) async fn end_made_by(write: &Write, parent: &str) -> Result<()> {
     end(write, token::Column::Parent.eq(parent)).await
 }
 
 /// The row stays until it expires, so that a restart doesn't bring back a token that `--admin-token` still names.
-async fn end(write: &Write<'_>, which: Expr) -> Result<()> {
+async fn end(write: &Write, which: Expr) -> Result<()> {
     token::Entity::update_many()
         .col_expr(token::Column::Kind, Expr::value("revoked"))
         .filter(which)
-        .exec(&**write)
+        .exec(write)
         .await?;
     Ok(())
 }
@@ -164,72 +158,76 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor, user: Option<&Handl
 
 pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken) -> Result<Token> {
     let handle = managed(actor, wanted.user.as_ref())?;
-    let write = registry.db.write().await?;
-    let user = users::find(&*write, handle).await?;
-    let scopes: Vec<_> =
-        Scope::ALL.iter().copied().filter(|scope| *scope == Scope::Read || wanted.scopes.contains(scope)).collect();
-    for scope in &scopes[1..] {
-        actor.require(*scope)?;
-        if role_for(*scope) > *user.role {
-            return Err(Error::invalid(format!(
-                "the `{scope}` scope needs the {} role, which {handle} lacks",
-                role_for(*scope)
-            )));
+    transact(&registry.db, async |write| {
+        let user = users::find(write, handle).await?;
+        let scopes: Vec<_> =
+            Scope::ALL.iter().copied().filter(|scope| *scope == Scope::Read || wanted.scopes.contains(scope)).collect();
+        for scope in &scopes[1..] {
+            actor.require(*scope)?;
+            if role_for(*scope) > *user.role {
+                return Err(Error::invalid(format!(
+                    "the `{scope}` scope needs the {} role, which {handle} lacks",
+                    role_for(*scope)
+                )));
+            }
         }
-    }
-    if wanted.names.len() > 100 {
-        return Err(Error::invalid("a token can name at most 100 skills").hint("use a prefix, as in acme-*"));
-    }
-    let expires_at = Ord::min(input::expiry(wanted.days.unwrap_or(90))?, actor.token_expiry.unwrap_or(i64::MAX));
-    let (secret, label) = (new_secret(), input::required("label", &wanted.label)?);
-    let words = scopes
-        .iter()
-        .map(|scope| scope.as_str())
-        .chain(wanted.names.iter().map(|name| name.as_str()))
-        .collect::<Vec<_>>()
-        .join(" ");
-    let token = token::Model {
-        scopes: Json(scopes),
-        names: Json(wanted.names.clone()),
-        parent: Some(actor.token_id.clone()),
-        ..row(Kind::Api, &secret, handle, &label, Some(expires_at))
-    };
-    let token = token.into_active_model().insert(&*write).await?;
-    audit::record(&write, &actor.handle, "token.create", handle, format!("{} ({words}): {label}", token.id)).await?;
-    write.commit().await?;
-    Ok(describe(token, Some(secret)))
+        if wanted.names.len() > 100 {
+            return Err(Error::invalid("a token can name at most 100 skills").hint("use a prefix, as in acme-*"));
+        }
+        let expires_at = Ord::min(input::expiry(wanted.days.unwrap_or(90))?, actor.token_expiry.unwrap_or(i64::MAX));
+        let (secret, label) = (new_secret(), input::required("label", &wanted.label)?);
+        let words = scopes
+            .iter()
+            .map(|scope| scope.as_str())
+            .chain(wanted.names.iter().map(|name| name.as_str()))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let token = token::Model {
+            scopes: Json(scopes),
+            names: Json(wanted.names.clone()),
+            parent: Some(actor.token_id.clone()),
+            ..row(Kind::Api, &secret, handle, &label, Some(expires_at))
+        };
+        let token = token.into_active_model().insert(write).await?;
+        write.audit(&actor.handle, "token.create", handle, format!("{} ({words}): {label}", token.id));
+        Ok(describe(token, Some(secret)))
+    })
+    .await
 }
 
 /// Any token may revoke itself, but none a token with a scope that it lacks. The user's tokens that were made with a
 /// revoked token end too, or a thief could keep one.
 pub(crate) async fn revoke(registry: &Registry, actor: &Actor, id: &str) -> Result<()> {
-    let write = registry.db.write().await?;
-    let token = token::Entity::find_by_id(id.replace('\0', "")).only(&*write).await?;
-    let token = token.filter(|token| {
-        token.id == actor.token_id || (token.kind == Kind::Api.as_str() && managed(actor, Some(&token.account)).is_ok())
-    });
-    let token = token
-        .ok_or_else(|| Error::not_found("you have no such token").hint("`registry token list` shows their ids"))?;
-    token
-        .scopes
-        .iter()
-        .filter(|scope| role_for(**scope) <= actor.role && !actor.is_admin())
-        .try_for_each(|scope| if actor.scopes.contains(scope) { Ok(()) } else { actor.require(*scope) })?;
-    let mut ids = vec![token.id.clone()];
-    while !ids.is_empty() {
-        end(&write, token::Column::Id.is_in(ids.clone())).await?;
-        let made = token::Entity::find()
-            .filter(token::Column::Parent.is_in(ids))
-            .filter(token::Column::Account.eq(token.account.clone()));
-        ids = made
-            .all(&*write)
-            .await?
-            .into_iter()
-            .filter(|_| token.kind == Kind::Api.as_str())
-            .map(|row| row.id)
-            .collect();
-    }
-    let action = if token.kind == Kind::Session.as_str() { "user.sign-out" } else { "token.revoke" };
-    audit::record(&write, &actor.handle, action, &*token.account, format!("{}: {}", token.id, token.label)).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        let token = token::Entity::find_by_id(id.replace('\0', "")).only(write).await?;
+        let token = token.filter(|token| {
+            token.id == actor.token_id
+                || (token.kind == Kind::Api.as_str() && managed(actor, Some(&token.account)).is_ok())
+        });
+        let token = token
+            .ok_or_else(|| Error::not_found("you have no such token").hint("`registry token list` shows their ids"))?;
+        token
+            .scopes
+            .iter()
+            .filter(|scope| role_for(**scope) <= actor.role && !actor.is_admin())
+            .try_for_each(|scope| if actor.scopes.contains(scope) { Ok(()) } else { actor.require(*scope) })?;
+        let mut ids = vec![token.id.clone()];
+        while !ids.is_empty() {
+            end(write, token::Column::Id.is_in(ids.clone())).await?;
+            let made = token::Entity::find()
+                .filter(token::Column::Parent.is_in(ids))
+                .filter(token::Column::Account.eq(token.account.clone()));
+            ids = made
+                .all(write)
+                .await?
+                .into_iter()
+                .filter(|_| token.kind == Kind::Api.as_str())
+                .map(|row| row.id)
+                .collect();
+        }
+        let action = if token.kind == Kind::Session.as_str() { "user.sign-out" } else { "token.revoke" };
+        write.audit(&actor.handle, action, &*token.account, format!("{}: {}", token.id, token.label));
+        Ok(())
+    })
+    .await
 }

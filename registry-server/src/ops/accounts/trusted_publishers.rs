@@ -6,11 +6,11 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 
 use super::tokens;
 use crate::db::tables::{publisher, skill};
-use crate::db::{Json, Text, Write};
+use crate::db::{Json, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::Viewer;
-use crate::ops::{audit, input};
+use crate::ops::input;
 use crate::registry::Registry;
 
 const MOST_FOR_A_SKILL: usize = 20;
@@ -49,71 +49,66 @@ pub(crate) async fn add(
     wanted: &TrustedPublisher,
 ) -> Result<PublisherEntry> {
     registry.mode.require_origin()?;
-    let (actor, write) = (viewer.actor()?, registry.db.write().await?);
-    let skill = managed(&*write, viewer, name).await?;
-    if !actor.acts_for(&skill.owner) {
-        return Err(
-            Error::forbidden(format!("the job would publish as you, and `{name}` is not yours")).hint("ask an owner")
-        );
-    }
-    let rule = TrustedPublisher {
-        issuer: input::required("issuer", &wanted.issuer)?,
-        audience: input::required("audience", &wanted.audience)?,
-        repository: input::required("repository", &wanted.repository)?,
-        workflow: input::required("workflow", &wanted.workflow)?,
-        git_ref: wanted.git_ref.as_deref().map(|pattern| input::required("ref", pattern)).transpose()?,
-    };
-    if !registry.settings.ci_issuer.contains(&rule.issuer) {
-        return Err(Error::invalid(format!("this registry takes no tokens from {}", rule.issuer))
-            .hint("ask the operator to start it with that --ci-issuer"));
-    }
-    if !rule.repository.contains('/') || rule.repository.contains(':') {
-        return Err(Error::invalid("write the repository as OWNER/NAME, with no host"));
-    }
-    if rule.git_ref.as_ref().is_some_and(|pattern| !pattern.starts_with("refs/")) {
-        return Err(Error::invalid("write the whole ref, as in refs/heads/main or refs/tags/v*"));
-    }
-    if of(&*write, name).await?.len() >= MOST_FOR_A_SKILL {
-        return Err(
-            Error::conflict(format!("a skill has at most {MOST_FOR_A_SKILL} trusted publishers")).hint("remove one")
-        );
-    }
-    let id = hex::encode(random::<6>());
-    audit::record(
-        &write,
-        &actor.handle,
-        "publisher.add",
-        name,
-        format!("{id}: {} of {}", rule.workflow, rule.repository),
-    )
-    .await?;
-    let row = publisher::Model {
-        id,
-        skill: skill.name,
-        account: Text(actor.handle.clone()),
-        rule: Json(rule),
-        repository_id: None,
-    };
-    let row = row.into_active_model().insert(&*write).await?;
-    write.commit().await?;
-    Ok(describe(row))
+    let actor = viewer.actor()?;
+    transact(&registry.db, async |write| {
+        let skill = managed(write, viewer, name).await?;
+        if !actor.acts_for(&skill.owner) {
+            return Err(Error::forbidden(format!("the job would publish as you, and `{name}` is not yours"))
+                .hint("ask an owner"));
+        }
+        let rule = TrustedPublisher {
+            issuer: input::required("issuer", &wanted.issuer)?,
+            audience: input::required("audience", &wanted.audience)?,
+            repository: input::required("repository", &wanted.repository)?,
+            workflow: input::required("workflow", &wanted.workflow)?,
+            git_ref: wanted.git_ref.as_deref().map(|pattern| input::required("ref", pattern)).transpose()?,
+        };
+        if !registry.settings.ci_issuer.contains(&rule.issuer) {
+            return Err(Error::invalid(format!("this registry takes no tokens from {}", rule.issuer))
+                .hint("ask the operator to start it with that --ci-issuer"));
+        }
+        if !rule.repository.contains('/') || rule.repository.contains(':') {
+            return Err(Error::invalid("write the repository as OWNER/NAME, with no host"));
+        }
+        if rule.git_ref.as_ref().is_some_and(|pattern| !pattern.starts_with("refs/")) {
+            return Err(Error::invalid("write the whole ref, as in refs/heads/main or refs/tags/v*"));
+        }
+        if of(write, name).await?.len() >= MOST_FOR_A_SKILL {
+            return Err(Error::conflict(format!("a skill has at most {MOST_FOR_A_SKILL} trusted publishers"))
+                .hint("remove one"));
+        }
+        let id = hex::encode(random::<6>());
+        write.audit(&actor.handle, "publisher.add", name, format!("{id}: {} of {}", rule.workflow, rule.repository));
+        let row = publisher::Model {
+            id,
+            skill: skill.name,
+            account: Text(actor.handle.clone()),
+            rule: Json(rule),
+            repository_id: None,
+        };
+        let row = row.into_active_model().insert(write).await?;
+        Ok(describe(row))
+    })
+    .await
 }
 
 /// Also ends the tokens that its jobs hold.
-pub(in crate::ops) async fn end(write: &Write<'_>, row: publisher::Model) -> Result<()> {
+pub(in crate::ops) async fn end(write: &Write, row: publisher::Model) -> Result<()> {
     tokens::end_made_by(write, &row.id).await?;
-    Ok(publisher::Entity::delete_by_id(row.id).exec(&**write).await.map(drop)?)
+    Ok(publisher::Entity::delete_by_id(row.id).exec(write).await.map(drop)?)
 }
 
 pub(crate) async fn remove(registry: &Registry, viewer: &Viewer, name: &SkillName, id: &str) -> Result<()> {
     registry.mode.require_origin()?;
-    let write = registry.db.write().await?;
-    managed(&*write, viewer, name).await?;
-    let row = of(&*write, name).await?.into_iter().find(|row| row.id == id).ok_or_else(|| {
-        Error::not_found(format!("`{name}` has no such trusted publisher"))
-            .hint(format!("`registry publisher list {name}` shows their ids"))
-    })?;
-    audit::record(&write, &viewer.actor()?.handle, "publisher.remove", name, id).await?;
-    end(&write, row).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        managed(write, viewer, name).await?;
+        let row = of(write, name).await?.into_iter().find(|row| row.id == id).ok_or_else(|| {
+            Error::not_found(format!("`{name}` has no such trusted publisher"))
+                .hint(format!("`registry publisher list {name}` shows their ids"))
+        })?;
+        write.audit(&viewer.actor()?.handle, "publisher.remove", name, id);
+        end(write, row).await?;
+        Ok(())
+    })
+    .await
 }

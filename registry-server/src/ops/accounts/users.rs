@@ -9,7 +9,7 @@ use sea_orm::{
 
 use super::tokens::{self, Kind};
 use crate::db::tables::{account, token};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
@@ -25,12 +25,12 @@ pub(super) async fn find(db: &impl ConnectionTrait, handle: &Handle) -> Result<a
 }
 
 pub(in crate::ops) async fn insert(
-    write: &Write<'_>,
+    write: &Write,
     handle: &Handle,
     role: Role,
     is_team: bool,
 ) -> Result<account::Model> {
-    if account::Entity::find_by_id(Text(handle.clone())).only(&**write).await?.is_some() {
+    if account::Entity::find_by_id(Text(handle.clone())).only(write).await?.is_some() {
         return Err(Error::conflict(format!("a user or team is named `{handle}` already")).hint("choose another name"));
     }
     let (handle, role) = (Text(handle.clone()), Text(role));
@@ -44,7 +44,7 @@ pub(in crate::ops) async fn insert(
         stored_bytes: 0,
         created_at: now(),
     };
-    Ok(row.into_active_model().insert(&**write).await?)
+    Ok(row.into_active_model().insert(write).await?)
 }
 
 fn describe(row: account::Model) -> User {
@@ -57,10 +57,9 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<User>
     Ok(users.all(registry.db.read()).await?.into_iter().map(describe).collect())
 }
 
-async fn issue_invitation(registry: &Registry, write: Write<'_>, handle: &Handle) -> Result<Invitation> {
-    tokens::end_all(&write, handle, &[Kind::Invitation]).await?;
-    let secret = tokens::issue(&write, Kind::Invitation, handle, "invitation", 7 * DAY).await?;
-    write.commit().await?;
+async fn issue_invitation(registry: &Registry, write: &Write, handle: &Handle) -> Result<Invitation> {
+    tokens::end_all(write, handle, &[Kind::Invitation]).await?;
+    let secret = tokens::issue(write, Kind::Invitation, handle, "invitation", 7 * DAY).await?;
     Ok(Invitation {
         handle: handle.clone(),
         url: format!("{}/invitation/{secret}", registry.settings.base_url()),
@@ -70,48 +69,53 @@ async fn issue_invitation(registry: &Registry, write: Write<'_>, handle: &Handle
 
 pub(crate) async fn add(registry: &Registry, actor: &Actor, user: &NewUser) -> Result<Invitation> {
     actor.require(Scope::Admin)?;
-    let write = registry.db.write().await?;
-    insert(&write, &user.handle, user.role, false).await?;
-    audit::record(&write, &actor.handle, "user.add", &user.handle, user.role).await?;
-    issue_invitation(registry, write, &user.handle).await
+    transact(&registry.db, async |write| {
+        insert(write, &user.handle, user.role, false).await?;
+        write.audit(&actor.handle, "user.add", &user.handle, user.role);
+        issue_invitation(registry, write, &user.handle).await
+    })
+    .await
 }
 
 /// A new link, which is also how a forgotten password is reset.
 pub(crate) async fn invite(registry: &Registry, actor: &Actor, handle: &Handle) -> Result<Invitation> {
     actor.require(Scope::Admin)?;
-    let write = registry.db.write().await?;
-    let user = find(&*write, handle).await?;
-    if user.oidc_subject.is_some() || user.disabled {
-        let state = if user.disabled { "is disabled" } else { "uses single sign-on" };
-        return Err(Error::conflict(format!("{handle} {state}, and so can't set a password")));
-    }
-    audit::record(&write, &actor.handle, "user.invite", handle, "").await?;
-    issue_invitation(registry, write, handle).await
+    transact(&registry.db, async |write| {
+        let user = find(write, handle).await?;
+        if user.oidc_subject.is_some() || user.disabled {
+            let state = if user.disabled { "is disabled" } else { "uses single sign-on" };
+            return Err(Error::conflict(format!("{handle} {state}, and so can't set a password")));
+        }
+        write.audit(&actor.handle, "user.invite", handle, "");
+        issue_invitation(registry, write, handle).await
+    })
+    .await
 }
 
 pub(crate) async fn change(registry: &Registry, actor: &Actor, handle: &Handle, change: &UserChange) -> Result<User> {
     actor.require(Scope::Admin)?;
-    let write = registry.db.write().await?;
-    let old = find(&*write, handle).await?;
-    let (role, disabled) = (change.role.unwrap_or(*old.role), change.disabled.unwrap_or(old.disabled));
-    if role != *old.role {
-        audit::record(&write, &actor.handle, "user.role", handle, format!("{} -> {role}", *old.role)).await?;
-    }
-    if disabled != old.disabled {
-        // For good: enabling a user again must not bring back a token that was stolen.
-        tokens::end_all(&write, handle, &[Kind::Api, Kind::Session, Kind::Invitation, Kind::Link]).await?;
-        audit::record(&write, &actor.handle, if disabled { "user.disable" } else { "user.enable" }, handle, "").await?;
-    }
-    let user =
-        account::ActiveModel { role: Set(Text(role)), disabled: Set(disabled), ..old.into() }.update(&*write).await?;
-    let admins = account::Entity::find()
-        .filter(account::Column::Role.eq(Text(Role::Admin)))
-        .filter(account::Column::Disabled.eq(false));
-    if admins.count(&*write).await? == 0 {
-        return Err(Error::conflict(format!("{handle} is the last administrator")).hint("make another one first"));
-    }
-    write.commit().await?;
-    Ok(describe(user))
+    transact(&registry.db, async |write| {
+        let old = find(write, handle).await?;
+        let (role, disabled) = (change.role.unwrap_or(*old.role), change.disabled.unwrap_or(old.disabled));
+        if role != *old.role {
+            write.audit(&actor.handle, "user.role", handle, format!("{} -> {role}", *old.role));
+        }
+        if disabled != old.disabled {
+            // For good: enabling a user again must not bring back a token that was stolen.
+            tokens::end_all(write, handle, &[Kind::Api, Kind::Session, Kind::Invitation, Kind::Link]).await?;
+            write.audit(&actor.handle, if disabled { "user.disable" } else { "user.enable" }, handle, "");
+        }
+        let user =
+            account::ActiveModel { role: Set(Text(role)), disabled: Set(disabled), ..old.into() }.update(write).await?;
+        let admins = account::Entity::find()
+            .filter(account::Column::Role.eq(Text(Role::Admin)))
+            .filter(account::Column::Disabled.eq(false));
+        if admins.count(write).await? == 0 {
+            return Err(Error::conflict(format!("{handle} is the last administrator")).hint("make another one first"));
+        }
+        Ok(describe(user))
+    })
+    .await
 }
 
 fn first_admin() -> Result<Handle> {
@@ -120,34 +124,40 @@ fn first_admin() -> Result<Handle> {
 
 /// Makes the first administrator. Says whether this is the first start, and gives their token if it was made here.
 pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Result<(bool, Option<String>)> {
-    let (write, admin) = (registry.db.write().await?, first_admin()?);
-    let is_first = account::Entity::find_by_id(Text(admin.clone())).only(&*write).await?.is_none();
-    if is_first {
-        insert(&write, &admin, Role::Admin, false).await?;
-    }
-    let made = (is_first && chosen.is_none()).then(tokens::new_secret);
-    if let Some(secret) = chosen.as_ref().or(made.as_ref()) {
-        let row = token::Model {
-            id: FIRST_TOKEN.to_owned(),
-            ..tokens::row(Kind::Api, secret, &admin, "first administrator", None)
-        };
-        if token::Entity::find_by_id(FIRST_TOKEN).only(&*write).await?.is_none_or(|old| old.hash != row.hash) {
-            token::Entity::delete_by_id(FIRST_TOKEN).exec(&*write).await?;
-            row.into_active_model().insert(&*write).await?;
-            audit::record(&write, audit::SERVER, "token.create", &admin, FIRST_TOKEN).await?;
+    let admin = first_admin()?;
+    transact(&registry.db, async |write| {
+        let is_first = account::Entity::find_by_id(Text(admin.clone())).only(write).await?.is_none();
+        if is_first {
+            insert(write, &admin, Role::Admin, false).await?;
         }
-    }
-    write.commit().await?;
-    Ok((is_first, made))
+        let made = (is_first && chosen.is_none()).then(tokens::new_secret);
+        if let Some(secret) = chosen.as_ref().or(made.as_ref()) {
+            let row = token::Model {
+                id: FIRST_TOKEN.to_owned(),
+                ..tokens::row(Kind::Api, secret, &admin, "first administrator", None)
+            };
+            if token::Entity::find_by_id(FIRST_TOKEN).only(write).await?.is_none_or(|old| old.hash != row.hash) {
+                token::Entity::delete_by_id(FIRST_TOKEN).exec(write).await?;
+                row.into_active_model().insert(write).await?;
+                write.audit(audit::SERVER, "token.create", &admin, FIRST_TOKEN);
+            }
+        }
+        Ok((is_first, made))
+    })
+    .await
 }
 
 /// A link that signs `admin` in once, within an hour. It is the way back in, so it also restores that user's role.
 pub(crate) async fn admin_link(registry: &Registry) -> Result<String> {
-    let (write, admin) = (registry.db.write().await?, first_admin()?);
-    let user = find(&*write, &admin).await?;
-    account::ActiveModel { role: Set(Text(Role::Admin)), disabled: Set(false), ..user.into() }.update(&*write).await?;
-    let secret = tokens::issue(&write, Kind::Link, &admin, "link", HOUR).await?;
-    audit::record(&write, audit::SERVER, "user.link", &admin, "").await?;
-    write.commit().await?;
-    Ok(format!("{}/login/link/{secret}", registry.settings.base_url()))
+    let admin = first_admin()?;
+    transact(&registry.db, async |write| {
+        let user = find(write, &admin).await?;
+        account::ActiveModel { role: Set(Text(Role::Admin)), disabled: Set(false), ..user.into() }
+            .update(write)
+            .await?;
+        let secret = tokens::issue(write, Kind::Link, &admin, "link", HOUR).await?;
+        write.audit(audit::SERVER, "user.link", &admin, "");
+        Ok(format!("{}/login/link/{secret}", registry.settings.base_url()))
+    })
+    .await
 }

@@ -10,10 +10,10 @@ use sea_orm::{
 use super::installable::Installable;
 use super::ownership;
 use crate::db::tables::{collection, member};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{audit, input};
+use crate::ops::input;
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -88,15 +88,11 @@ pub(crate) fn require_curator(actor: &Actor, name: &SkillName, owner: &registry_
     Err(Error::forbidden(format!("the collection `{name}` belongs to {owner}")).hint("ask them, or make your own"))
 }
 
-/// Opens the transaction in which one collection is changed.
-async fn edit<'a>(registry: &'a Registry, viewer: &Viewer, name: &SkillName) -> Result<(Write<'a>, collection::Model)> {
-    registry.mode.require_origin()?;
-    let actor = viewer.actor()?;
-    let write = registry.db.write().await?;
-    let row = find(&*write, viewer, name).await?;
-    require_curator(actor, name, &row.owner)?;
-    let row = collection::ActiveModel { updated_at: Set(now()), ..row.into() }.update(&*write).await?;
-    Ok((write, row))
+/// A collection that the viewer may change, marked as changed now.
+async fn edit(write: &Write, viewer: &Viewer, name: &SkillName) -> Result<collection::Model> {
+    let row = find(write, viewer, name).await?;
+    require_curator(viewer.actor()?, name, &row.owner)?;
+    Ok(collection::ActiveModel { updated_at: Set(now()), ..row.into() }.update(write).await?)
 }
 
 fn description_in(change: &CollectionChange) -> Result<Option<String>> {
@@ -116,27 +112,31 @@ pub(crate) async fn create(
 ) -> Result<()> {
     registry.mode.require_origin()?;
     actor.require_full()?;
-    let write = registry.db.write().await?;
-    let owner = ownership::owner_for_new(&*write, actor, name, settings.owner.as_ref()).await?;
-    if collection::Entity::find_by_id(Text(name.clone())).only(&*write).await?.is_some() {
-        return Err(
-            Error::conflict(format!("there is already a collection named `{name}`")).hint("choose another name")
-        );
-    }
-    let theirs = collection::Entity::find().filter(collection::Column::Owner.eq(owner.as_str()));
-    if theirs.count(&*write).await? >= MOST_FOR_ONE_OWNER {
-        return Err(Error::conflict(format!("{owner} has {MOST_FOR_ONE_OWNER} collections")).hint("delete one first"));
-    }
-    let row = collection::Model {
-        name: Text(name.clone()),
-        owner: Text(owner),
-        private: settings.private.unwrap_or(false),
-        description: description_in(settings)?.unwrap_or_default(),
-        updated_at: now(),
-    };
-    audit::record(&write, &actor.handle, "collection.create", name, standing(&row)).await?;
-    collection::Entity::insert(row.into_active_model()).exec_without_returning(&*write).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        let owner = ownership::owner_for_new(write, actor, name, settings.owner.as_ref()).await?;
+        if collection::Entity::find_by_id(Text(name.clone())).only(write).await?.is_some() {
+            return Err(
+                Error::conflict(format!("there is already a collection named `{name}`")).hint("choose another name")
+            );
+        }
+        let theirs = collection::Entity::find().filter(collection::Column::Owner.eq(owner.as_str()));
+        if theirs.count(write).await? >= MOST_FOR_ONE_OWNER {
+            return Err(
+                Error::conflict(format!("{owner} has {MOST_FOR_ONE_OWNER} collections")).hint("delete one first")
+            );
+        }
+        let row = collection::Model {
+            name: Text(name.clone()),
+            owner: Text(owner),
+            private: settings.private.unwrap_or(false),
+            description: description_in(settings)?.unwrap_or_default(),
+            updated_at: now(),
+        };
+        write.audit(&actor.handle, "collection.create", name, standing(&row));
+        collection::Entity::insert(row.into_active_model()).exec_without_returning(write).await?;
+        Ok(())
+    })
+    .await
 }
 
 fn require_leader(actor: &Actor, row: &collection::Model) -> Result<()> {
@@ -155,29 +155,39 @@ pub(crate) async fn change(
     name: &SkillName,
     change: &CollectionChange,
 ) -> Result<()> {
-    let ((write, mut row), actor) = (edit(registry, viewer, name).await?, viewer.actor()?);
-    if let Some(private) = change.private.filter(|private| *private != row.private) {
-        require_leader(actor, &row)?;
-        row.private = private;
-    }
-    if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *row.owner) {
-        require_leader(actor, &row)?;
-        ownership::check_recipient(&*write, actor, owner).await?;
-        row.owner = Text(owner.clone());
-    }
-    row.description = description_in(change)?.unwrap_or(row.description);
-    audit::record(&write, &actor.handle, "collection.change", name, standing(&row)).await?;
-    row.into_active_model().reset_all().update(&*write).await?;
-    Ok(write.commit().await?)
+    registry.mode.require_origin()?;
+    let actor = viewer.actor()?;
+    transact(&registry.db, async |write| {
+        let mut row = edit(write, viewer, name).await?;
+        if let Some(private) = change.private.filter(|private| *private != row.private) {
+            require_leader(actor, &row)?;
+            row.private = private;
+        }
+        if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *row.owner) {
+            require_leader(actor, &row)?;
+            ownership::check_recipient(write, actor, owner).await?;
+            row.owner = Text(owner.clone());
+        }
+        row.description = description_in(change)?.unwrap_or(row.description);
+        write.audit(&actor.handle, "collection.change", name, standing(&row));
+        row.into_active_model().reset_all().update(write).await?;
+        Ok(())
+    })
+    .await
 }
 
 pub(crate) async fn delete(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<()> {
-    let ((write, row), actor) = (edit(registry, viewer, name).await?, viewer.actor()?);
-    require_leader(actor, &row)?;
-    member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(&*write).await?;
-    collection::Entity::delete_by_id(row.name).exec(&*write).await?;
-    audit::record(&write, &actor.handle, "collection.delete", name, "").await?;
-    Ok(write.commit().await?)
+    registry.mode.require_origin()?;
+    let actor = viewer.actor()?;
+    transact(&registry.db, async |write| {
+        let row = edit(write, viewer, name).await?;
+        require_leader(actor, &row)?;
+        member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(write).await?;
+        collection::Entity::delete_by_id(row.name).exec(write).await?;
+        write.audit(&actor.handle, "collection.delete", name, "");
+        Ok(())
+    })
+    .await
 }
 
 /// With no range, takes the skill out.
@@ -188,25 +198,31 @@ pub(crate) async fn set_member(
     skill: &SkillName,
     range: Option<&Selector>,
 ) -> Result<()> {
-    viewer.actor()?;
+    let actor = viewer.actor()?;
+    registry.mode.require_origin()?;
     let installable = match range {
         Some(range) => Some((Installable::of(registry, viewer, skill).await, range)),
         None => None,
     };
-    let (write, row) = edit(registry, viewer, name).await?;
-    let had = member::Entity::delete_by_id((row.name.clone(), Text(skill.clone()))).exec(&*write).await?.rows_affected;
-    if let Some((installable, range)) = installable {
-        installable?.pick(range)?;
-        let members = member::Entity::find().filter(member::Column::Collection.eq(name.as_str()));
-        if members.count(&*write).await? >= MOST_MEMBERS {
-            return Err(Error::conflict(format!("a collection may have at most {MOST_MEMBERS} skills")));
+    transact(&registry.db, async |write| {
+        let row = edit(write, viewer, name).await?;
+        let had =
+            member::Entity::delete_by_id((row.name.clone(), Text(skill.clone()))).exec(write).await?.rows_affected;
+        if let Some((installable, range)) = installable {
+            installable?.pick(range)?;
+            let members = member::Entity::find().filter(member::Column::Collection.eq(name.as_str()));
+            if members.count(write).await? >= MOST_MEMBERS {
+                return Err(Error::conflict(format!("a collection may have at most {MOST_MEMBERS} skills")));
+            }
+            let member =
+                member::Model { collection: row.name, skill: Text(skill.clone()), selector: Text(range.clone()) };
+            member::Entity::insert(member.into_active_model()).exec_without_returning(write).await?;
+        } else if had == 0 {
+            return Err(Error::not_found(format!("`{skill}` is not in `{name}`")));
         }
-        let member = member::Model { collection: row.name, skill: Text(skill.clone()), selector: Text(range.clone()) };
-        member::Entity::insert(member.into_active_model()).exec_without_returning(&*write).await?;
-    } else if had == 0 {
-        return Err(Error::not_found(format!("`{skill}` is not in `{name}`")));
-    }
-    let detail = format!("{skill}: {}", range.map_or_else(|| "removed".to_owned(), Selector::to_string));
-    audit::record(&write, &viewer.actor()?.handle, "collection.member", name, detail).await?;
-    Ok(write.commit().await?)
+        let detail = format!("{skill}: {}", range.map_or_else(|| "removed".to_owned(), Selector::to_string));
+        write.audit(&actor.handle, "collection.member", name, detail);
+        Ok(())
+    })
+    .await
 }

@@ -6,8 +6,8 @@ use registry_protocol::SkillName;
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
 use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
-use crate::db::Text;
 use crate::db::tables::{download, skill};
+use crate::db::{Text, transact_quietly};
 use crate::error::Result;
 use crate::ops::access::Viewer;
 use crate::registry::Registry;
@@ -43,16 +43,18 @@ pub(crate) async fn flush(registry: &Registry) {
 }
 
 async fn save(registry: &Registry, counts: &HashMap<SkillName, i64>) -> Result<()> {
-    let write = registry.db.write().await?;
-    for (name, &count) in counts {
-        let total = skill::Entity::update_many()
-            .col_expr(skill::Column::Downloads, Expr::col(skill::Column::Downloads).add(count));
-        total.filter(skill::Column::Name.eq(name.as_str())).exec(&*write).await?;
-        let row = download::Model { skill: Text(name.clone()), day: now() / DAY, count };
-        let add = OnConflict::columns([download::Column::Skill, download::Column::Day])
-            .value(download::Column::Count, Expr::col((download::Entity, download::Column::Count)).add(count))
-            .to_owned();
-        download::Entity::insert(row.into_active_model()).on_conflict(add).exec_without_returning(&*write).await?;
-    }
-    Ok(write.commit_quietly().await?)
+    transact_quietly(&registry.db, async |write| {
+        for (name, &count) in counts {
+            let total = skill::Entity::update_many()
+                .col_expr(skill::Column::Downloads, Expr::col(skill::Column::Downloads).add(count));
+            total.filter(skill::Column::Name.eq(name.as_str())).exec(write).await?;
+            let row = download::Model { skill: Text(name.clone()), day: now() / DAY, count };
+            let add = OnConflict::columns([download::Column::Skill, download::Column::Day])
+                .value(download::Column::Count, Expr::col((download::Entity, download::Column::Count)).add(count))
+                .to_owned();
+            download::Entity::insert(row.into_active_model()).on_conflict(add).exec_without_returning(write).await?;
+        }
+        Ok(())
+    })
+    .await
 }

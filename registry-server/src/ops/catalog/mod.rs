@@ -132,8 +132,8 @@ fn check_not_revoked(version: &version::Model) -> Result<()> {
 }
 
 /// A version and its skill as they are now, for one who was allowed to read it a moment ago.
-pub(super) async fn reread(write: &Write<'_>, seen: &version::Model) -> Result<(skill::Model, version::Model)> {
-    let skill = skill_named(&**write, &seen.skill).await?;
-    let version = version::Entity::find_by_id(seen.id).only(&**write).await?;
+pub(super) async fn reread(write: &Write, seen: &version::Model) -> Result<(skill::Model, version::Model)> {
+    let skill = skill_named(write, &seen.skill).await?;
+    let version = version::Entity::find_by_id(seen.id).only(write).await?;
     skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
 }

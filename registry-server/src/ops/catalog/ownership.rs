@@ -5,11 +5,11 @@ use registry_protocol::{Event, Handle, SkillName};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, Set};
 
 use crate::db::tables::{account, skill};
-use crate::db::{Only, Text, Write};
+use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::{quota, teams, trusted_publishers};
-use crate::ops::{audit, catalog, log};
+use crate::ops::{catalog, log};
 use crate::registry::Registry;
 
 /// Nobody is given a skill unasked: it would then be shown under their name.
@@ -59,7 +59,7 @@ pub(in crate::ops) fn require_leader(actor: &Actor, skill: &skill::Model) -> Res
 }
 
 pub(in crate::ops) async fn set_private(
-    write: &Write<'_>,
+    write: &Write,
     actor: &Actor,
     skill: skill::Model,
     private: bool,
@@ -69,32 +69,33 @@ pub(in crate::ops) async fn set_private(
     }
     require_leader(actor, &skill)?;
     log::append(write, Event::Visibility { name: skill.name.0.clone(), private }).await?;
-    audit::record(write, &actor.handle, "skill.visibility", &*skill.name, if private { "private" } else { "public" })
-        .await?;
-    Ok(skill::ActiveModel { private: Set(private), ..skill.into() }.update(&**write).await?)
+    write.audit(&actor.handle, "skill.visibility", &*skill.name, if private { "private" } else { "public" });
+    Ok(skill::ActiveModel { private: Set(private), ..skill.into() }.update(write).await?)
 }
 
 pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillName, change: &SkillChange) -> Result<()> {
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_full()?;
-    let write = registry.db.write().await?;
-    let mut skill = viewer.skill(&*write, name).await?;
-    require_leader(actor, &skill)?;
-    if let Some(private) = change.private {
-        skill = set_private(&write, actor, skill, private).await?;
-    }
-    if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
-        check_recipient(&*write, actor, owner).await?;
-        let bytes = catalog::versions(&*write, name).await?.iter().map(|row| row.size).sum();
-        quota::charge(registry, &write, owner, bytes).await?;
-        quota::charge(registry, &write, &skill.owner, -bytes).await?;
-        log::append(&write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
-        for row in trusted_publishers::of(&*write, name).await? {
-            trusted_publishers::end(&write, row).await?;
+    transact(&registry.db, async |write| {
+        let mut skill = viewer.skill(write, name).await?;
+        require_leader(actor, &skill)?;
+        if let Some(private) = change.private {
+            skill = set_private(write, actor, skill, private).await?;
         }
-        audit::record(&write, &actor.handle, "skill.transfer", name, format!("{} -> {owner}", *skill.owner)).await?;
-        skill::ActiveModel { owner: Set(Text(owner.clone())), ..skill.into() }.update(&*write).await?;
-    }
-    Ok(write.commit().await?)
+        if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
+            check_recipient(write, actor, owner).await?;
+            let bytes = catalog::versions(write, name).await?.iter().map(|row| row.size).sum();
+            quota::charge(registry, write, owner, bytes).await?;
+            quota::charge(registry, write, &skill.owner, -bytes).await?;
+            log::append(write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
+            for row in trusted_publishers::of(write, name).await? {
+                trusted_publishers::end(write, row).await?;
+            }
+            write.audit(&actor.handle, "skill.transfer", name, format!("{} -> {owner}", *skill.owner));
+            skill::ActiveModel { owner: Set(Text(owner.clone())), ..skill.into() }.update(write).await?;
+        }
+        Ok(())
+    })
+    .await
 }

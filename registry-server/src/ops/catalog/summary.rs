@@ -10,8 +10,9 @@ use crate::db::tables::{content, dist_tag, label, skill, version};
 use crate::db::{Json, Only, Text, Write};
 use crate::error::Result;
 use crate::ops::catalog;
-use crate::ops::input::{label_of, one_line};
+use crate::ops::input::label_of;
 use crate::ops::search::{TAG, TOOL, fulltext};
+use crate::text::one_line;
 use crate::time::now;
 
 /// A skill with nothing to show yet, and no id.
@@ -39,14 +40,14 @@ pub(in crate::ops) fn blank(name: &SkillName, owner: &Handle, private: bool) -> 
     }
 }
 
-pub(in crate::ops) async fn insert(write: &Write<'_>, skill: skill::Model) -> Result<skill::Model> {
+pub(in crate::ops) async fn insert(write: &Write, skill: skill::Model) -> Result<skill::Model> {
     let row = skill::ActiveModel { id: NotSet, ..skill.clone().into() };
-    Ok(skill::Model { id: skill::Entity::insert(row).exec(&**write).await?.last_insert_id, ..skill })
+    Ok(skill::Model { id: skill::Entity::insert(row).exec(write).await?.last_insert_id, ..skill })
 }
 
 /// Stores a new skill as its first version is to show it.
 pub(in crate::ops) async fn begin(
-    write: &Write<'_>,
+    write: &Write,
     skill: skill::Model,
     version: &version::Model,
     content: &content::Model,
@@ -57,10 +58,9 @@ pub(in crate::ops) async fn begin(
     index(write, &insert(write, skill).await?, content).await
 }
 
-pub(in crate::ops) async fn refresh(write: &Write<'_>, skill: skill::Model) -> Result<()> {
-    let db = &**write;
-    let versions = catalog::versions(db, &skill.name).await?;
-    let moved = dist_tag::Entity::find_by_id((skill.name.clone(), Text(Tag::latest()))).only(db).await?;
+pub(in crate::ops) async fn refresh(write: &Write, skill: skill::Model) -> Result<()> {
+    let versions = catalog::versions(write, &skill.name).await?;
+    let moved = dist_tag::Entity::find_by_id((skill.name.clone(), Text(Tag::latest()))).only(write).await?;
     let latest = latest(&versions, moved.as_ref().map(|row| &*row.version));
     let released =
         versions.iter().filter(|row| row.state.is_released()).min_by_key(|row| *row.state == VersionState::Revoked);
@@ -71,13 +71,13 @@ pub(in crate::ops) async fn refresh(write: &Write<'_>, skill: skill::Model) -> R
         .or(released)
         .or(versions.first());
     let Some(leading) = leading else { return Ok(()) };
-    let content = catalog::content(db, leading).await?;
+    let content = catalog::content(write, leading).await?;
 
     let mut row = showing(skill, &versions, latest, leading, &content).into_active_model().reset_all();
     // SQLite would look for every row that refers to the name, and the counts may have risen since they were read.
     (row.name, row.downloads, row.stars) = (NotSet, NotSet, NotSet);
-    let skill = row.update(db).await?;
-    label::Entity::delete_many().filter(label::Column::Skill.eq(skill.name.clone())).exec(db).await?;
+    let skill = row.update(write).await?;
+    label::Entity::delete_many().filter(label::Column::Skill.eq(skill.name.clone())).exec(write).await?;
     index(write, &skill, &content).await
 }
 
@@ -113,7 +113,7 @@ fn showing(
 }
 
 /// Adds its labels, of which it has none, and sets its search words.
-async fn index(write: &Write<'_>, skill: &skill::Model, content: &content::Model) -> Result<()> {
+async fn index(write: &Write, skill: &skill::Model, content: &content::Model) -> Result<()> {
     let tools: BTreeSet<_> = content.report.permissions.tool_access.iter().map(|tool| label_of(tool.tool())).collect();
     let labels = skill.tags.iter().map(|tag| (TAG, tag)).chain(tools.iter().map(|tool| (TOOL, tool)));
     let labels = labels.map(|(kind, value)| label::Model {
@@ -121,6 +121,6 @@ async fn index(write: &Write<'_>, skill: &skill::Model, content: &content::Model
         kind: kind.to_owned(),
         value: value.clone(),
     });
-    label::Entity::insert_many(labels.map(IntoActiveModel::into_active_model)).exec_without_returning(&**write).await?;
+    label::Entity::insert_many(labels.map(IntoActiveModel::into_active_model)).exec_without_returning(write).await?;
     fulltext::index(write, skill, &content.words).await
 }

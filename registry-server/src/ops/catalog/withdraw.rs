@@ -9,10 +9,10 @@ use sea_orm::{
 
 use super::summary;
 use crate::db::tables::{account, revocation, skill, version};
-use crate::db::{Json, Only, Text, Write};
+use crate::db::{Json, Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{audit, catalog, input, log, webhooks};
+use crate::ops::{catalog, input, log, webhooks};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -37,35 +37,37 @@ pub(crate) async fn set_state(
 ) -> Result<()> {
     registry.mode.require_origin()?;
     let (actor, state) = (viewer.actor()?, change.state);
-    let write = registry.db.write().await?;
-    let skill = viewer.skill(&*write, name).await?;
-    let version = catalog::version_of(&*write, viewer, &skill, number).await?;
-    match state {
-        VersionState::Revoked => require_revoker(actor, name, &skill.owner)?,
-        VersionState::Yanked | VersionState::Published => actor.require_publisher(name, &skill.owner)?,
-        _ => return Err(Error::invalid("the state must be `yanked`, `revoked` or `published`")),
-    }
-    if !version.state.is_released() {
-        return Err(Error::conflict(format!("{name}@{number} is {}, so nobody has installed it", *version.state))
-            .hint("a reviewer decides on it with `registry review`"));
-    }
-    let reason = (state != VersionState::Published).then(|| input::required("reason", &change.reason)).transpose()?;
-    match (*version.state, reason) {
-        (current, _) if current == state => return Ok(()),
-        (VersionState::Revoked, _) => {
-            return Err(
-                Error::conflict(format!("{name}@{number} is revoked, which is for good")).hint("publish a new version")
-            );
+    transact(&registry.db, async |write| {
+        let skill = viewer.skill(write, name).await?;
+        let version = catalog::version_of(write, viewer, &skill, number).await?;
+        match state {
+            VersionState::Revoked => require_revoker(actor, name, &skill.owner)?,
+            VersionState::Yanked | VersionState::Published => actor.require_publisher(name, &skill.owner)?,
+            _ => return Err(Error::invalid("the state must be `yanked`, `revoked` or `published`")),
         }
-        (_, Some(reason)) if state == VersionState::Revoked => {
-            for version in with_twins(&write, &[version]).await? {
-                revoke(registry, &write, actor, version, &reason).await?;
+        if !version.state.is_released() {
+            return Err(Error::conflict(format!("{name}@{number} is {}, so nobody has installed it", *version.state))
+                .hint("a reviewer decides on it with `registry review`"));
+        }
+        let reason =
+            (state != VersionState::Published).then(|| input::required("reason", &change.reason)).transpose()?;
+        match (*version.state, reason) {
+            (current, _) if current == state => return Ok(()),
+            (VersionState::Revoked, _) => {
+                return Err(Error::conflict(format!("{name}@{number} is revoked, which is for good"))
+                    .hint("publish a new version"));
             }
+            (_, Some(reason)) if state == VersionState::Revoked => {
+                for version in with_twins(write, &[version]).await? {
+                    revoke(registry, write, actor, version, &reason).await?;
+                }
+            }
+            (_, reason) => yank(write, actor, version, reason.map(|reason| Withdrawal { reason, at: now() })).await?,
         }
-        (_, reason) => yank(&write, actor, version, reason.map(|reason| Withdrawal { reason, at: now() })).await?,
-    }
-    summary::refresh(&write, skill).await?;
-    Ok(write.commit().await?)
+        summary::refresh(write, skill).await?;
+        Ok(())
+    })
+    .await
 }
 
 /// Yanks every published version. With no reason it undoes that, and leaves the versions that were yanked earlier.
@@ -75,54 +77,58 @@ pub(crate) async fn yank_all(
     name: &SkillName,
     reason: Option<&str>,
 ) -> Result<()> {
-    let (write, skill, actor) = viewer.edit_skill(registry, name).await?;
-    let versions = catalog::versions(&*write, name).await?;
-    let yanked_at = |row: &version::Model| {
-        row.withdrawal.as_ref().filter(|_| *row.state == VersionState::Yanked).map(|withdrawal| withdrawal.at)
-    };
-    let last = versions.iter().filter_map(yanked_at).max();
-    if !skill.offered && last.is_none() {
-        return Err(Error::conflict(format!("`{name}` has no published or yanked version")));
-    }
-    let reason = reason.map(|reason| input::required("reason", reason)).transpose()?;
-    let withdrawal = reason.map(|reason| Withdrawal { reason, at: now() });
-    for version in versions.into_iter().rev() {
-        let is_meant = match withdrawal {
-            Some(_) => *version.state == VersionState::Published,
-            None => !skill.offered && yanked_at(&version) == last,
+    registry.mode.require_origin()?;
+    let actor = viewer.actor()?;
+    transact(&registry.db, async |write| {
+        let skill = viewer.skill_to_edit(write, name).await?;
+        let versions = catalog::versions(write, name).await?;
+        let yanked_at = |row: &version::Model| {
+            row.withdrawal.as_ref().filter(|_| *row.state == VersionState::Yanked).map(|withdrawal| withdrawal.at)
         };
-        if is_meant {
-            yank(&write, actor, version, withdrawal.clone()).await?;
+        let last = versions.iter().filter_map(yanked_at).max();
+        if !skill.offered && last.is_none() {
+            return Err(Error::conflict(format!("`{name}` has no published or yanked version")));
         }
-    }
-    summary::refresh(&write, skill).await?;
-    Ok(write.commit().await?)
+        let reason = reason.map(|reason| input::required("reason", reason)).transpose()?;
+        let withdrawal = reason.map(|reason| Withdrawal { reason, at: now() });
+        for version in versions.into_iter().rev() {
+            let is_meant = match withdrawal {
+                Some(_) => *version.state == VersionState::Published,
+                None => !skill.offered && yanked_at(&version) == last,
+            };
+            if is_meant {
+                yank(write, actor, version, withdrawal.clone()).await?;
+            }
+        }
+        summary::refresh(write, skill).await?;
+        Ok(())
+    })
+    .await
 }
 
 /// With no `withdrawal`, undoes a yank.
-async fn yank(write: &Write<'_>, actor: &Actor, version: version::Model, withdrawal: Option<Withdrawal>) -> Result<()> {
+async fn yank(write: &Write, actor: &Actor, version: version::Model, withdrawal: Option<Withdrawal>) -> Result<()> {
     let (name, number) = (version.skill.0.clone(), version.version.0.clone());
     let reason = withdrawal.as_ref().map(|withdrawal| withdrawal.reason.clone());
     let (action, state) = match reason {
         Some(_) => ("version.yank", VersionState::Yanked),
         None => ("version.unyank", VersionState::Published),
     };
-    audit::record(write, &actor.handle, action, format!("{name}@{number}"), reason.as_deref().unwrap_or_default())
-        .await?;
+    write.audit(&actor.handle, action, format!("{name}@{number}"), reason.as_deref().unwrap_or_default());
     log::append(write, Event::Yank { name, version: number, reason }).await?;
     let row = version::ActiveModel { state: Set(Text(state)), withdrawal: Set(withdrawal.map(Json)), ..version.into() };
-    Ok(row.update(&**write).await.map(drop)?)
+    Ok(row.update(write).await.map(drop)?)
 }
 
-async fn append_revocation(write: &Write<'_>, event: Event, reason: &str) -> Result<()> {
+async fn append_revocation(write: &Write, event: Event, reason: &str) -> Result<()> {
     let line = event.revocation().ok_or_else(|| Error::internal("the event revokes nothing"))?.to_string();
     let row = revocation::Model { position: log::append(write, event).await?, line, reason: reason.to_owned() };
-    Ok(revocation::Entity::insert(row.into_active_model()).exec_without_returning(&**write).await.map(drop)?)
+    Ok(revocation::Entity::insert(row.into_active_model()).exec_without_returning(write).await.map(drop)?)
 }
 
 /// These versions of one skill, and its others that have a released one's files, which an update would only move to.
-async fn with_twins(write: &Write<'_>, hit: &[version::Model]) -> Result<Vec<version::Model>> {
-    let mut versions = catalog::versions(&**write, &hit[0].skill).await?;
+async fn with_twins(write: &Write, hit: &[version::Model]) -> Result<Vec<version::Model>> {
+    let mut versions = catalog::versions(write, &hit[0].skill).await?;
     versions.retain(|row| {
         let is_open = row.in_queue || !matches!(*row.state, VersionState::Revoked | VersionState::Rejected);
         let is_twin = |own: &version::Model| own.state.is_released() && own.content_digest == row.content_digest;
@@ -135,15 +141,15 @@ async fn with_twins(write: &Write<'_>, hit: &[version::Model]) -> Result<Vec<ver
 /// A version that was never signed is rejected instead.
 async fn revoke(
     registry: &Registry,
-    write: &Write<'_>,
+    write: &Write,
     actor: &Actor,
     version: version::Model,
     reason: &str,
 ) -> Result<()> {
     let (name, number) = (version.skill.0.clone(), version.version.0.clone());
-    let signed = version.leaf_index.zip(catalog::content(&**write, &version).await?.release);
+    let signed = version.leaf_index.zip(catalog::content(write, &version).await?.release);
     let action = if signed.is_some() { "version.revoke" } else { "version.reject" };
-    audit::record(write, &actor.handle, action, format!("{name}@{number}"), reason).await?;
+    write.audit(&actor.handle, action, format!("{name}@{number}"), reason);
     let mut row = version::ActiveModel { in_queue: Set(false), ..version.into() };
     if let Some((index, envelope)) = signed {
         let statement = envelope.statement_hash();
@@ -157,7 +163,7 @@ async fn revoke(
         row.review =
             Set(Some(Json(Review { reviewer: actor.handle.clone(), reason: reason.to_owned(), decided_at: now() })));
     }
-    let row = row.update(&**write).await?;
+    let row = row.update(write).await?;
     if *row.state == VersionState::Revoked { webhooks::announce(registry, write, &row).await } else { Ok(()) }
 }
 
@@ -187,61 +193,62 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
     registry.mode.require_origin()?;
     actor.require(Scope::Admin)?;
     let reason = input::required("reason", &sweep.reason)?;
-    let write = registry.db.write().await?;
-    let (hits, target) = match &sweep.target {
-        SweepTarget::Content(content) => {
-            (Condition::all().add(version::Column::ContentDigest.eq(Text(*content))), content.to_string())
-        }
-        SweepTarget::Publisher(handle) => {
-            let known = account::Entity::find_by_id(Text(handle.clone())).only(&*write).await?;
-            known.ok_or_else(|| Error::not_found(format!("there is no user or team named `{handle}`")))?;
-            let owned = skill::Entity::find()
-                .select_only()
-                .column(skill::Column::Name)
-                .filter(skill::Column::Owner.eq(handle.as_str()));
-            let theirs = Condition::any().add(version::Column::Publisher.eq(handle.as_str()));
-            (theirs.add(version::Column::Skill.in_subquery(owned.into_query())), handle.to_string())
-        }
-    };
-    let is_done = version::Column::State.is_in([VersionState::Revoked, VersionState::Rejected].map(Text));
-    let open = Condition::any().add(Condition::all().add(is_done).not()).add(version::Column::InQueue.eq(true));
-    let versions = version::Entity::find()
-        .filter(hits)
-        .filter(open)
-        .order_by_asc(version::Column::Skill)
-        .order_by_asc(version::Column::Id);
-    let versions = versions.all(&*write).await?;
+    transact(&registry.db, async |write| {
+        let (hits, target) = match &sweep.target {
+            SweepTarget::Content(content) => {
+                (Condition::all().add(version::Column::ContentDigest.eq(Text(*content))), content.to_string())
+            }
+            SweepTarget::Publisher(handle) => {
+                let known = account::Entity::find_by_id(Text(handle.clone())).only(write).await?;
+                known.ok_or_else(|| Error::not_found(format!("there is no user or team named `{handle}`")))?;
+                let owned = skill::Entity::find()
+                    .select_only()
+                    .column(skill::Column::Name)
+                    .filter(skill::Column::Owner.eq(handle.as_str()));
+                let theirs = Condition::any().add(version::Column::Publisher.eq(handle.as_str()));
+                (theirs.add(version::Column::Skill.in_subquery(owned.into_query())), handle.to_string())
+            }
+        };
+        let is_done = version::Column::State.is_in([VersionState::Revoked, VersionState::Rejected].map(Text));
+        let open = Condition::any().add(Condition::all().add(is_done).not()).add(version::Column::InQueue.eq(true));
+        let versions = version::Entity::find()
+            .filter(hits)
+            .filter(open)
+            .order_by_asc(version::Column::Skill)
+            .order_by_asc(version::Column::Id);
+        let versions = versions.all(write).await?;
 
-    let mut swept = Vec::new();
-    for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
-        let (skill, _) = catalog::reread(&write, &of_one_skill[0]).await?;
-        for row in with_twins(&write, of_one_skill).await? {
-            swept.push(Swept {
-                name: row.skill.0.clone(),
-                version: row.version.0.clone(),
-                owner: skill.owner.0.clone(),
-                state: *row.state,
-            });
+        let mut swept = Vec::new();
+        for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
+            let (skill, _) = catalog::reread(write, &of_one_skill[0]).await?;
+            for row in with_twins(write, of_one_skill).await? {
+                swept.push(Swept {
+                    name: row.skill.0.clone(),
+                    version: row.version.0.clone(),
+                    owner: skill.owner.0.clone(),
+                    state: *row.state,
+                });
+                if !sweep.dry_run {
+                    revoke(registry, write, actor, row, &reason).await?;
+                }
+            }
             if !sweep.dry_run {
-                revoke(registry, &write, actor, row, &reason).await?;
+                summary::refresh(write, skill).await?;
             }
         }
-        if !sweep.dry_run {
-            summary::refresh(&write, skill).await?;
+        if sweep.dry_run {
+            return Ok(swept);
         }
-    }
-    if sweep.dry_run {
-        return Ok(swept);
-    }
-    let action = match sweep.target {
-        SweepTarget::Content(content) if ban_of(&*write, content).await?.is_none() => {
-            append_revocation(&write, Event::Ban { content }, &reason).await?;
-            "content.ban"
-        }
-        SweepTarget::Content(_) => return Ok(swept),
-        SweepTarget::Publisher(_) => "publisher.revoke",
-    };
-    audit::record(&write, &actor.handle, action, target, &reason).await?;
-    write.commit().await?;
-    Ok(swept)
+        let action = match sweep.target {
+            SweepTarget::Content(content) if ban_of(write, content).await?.is_none() => {
+                append_revocation(write, Event::Ban { content }, &reason).await?;
+                "content.ban"
+            }
+            SweepTarget::Content(_) => return Ok(swept),
+            SweepTarget::Publisher(_) => "publisher.revoke",
+        };
+        write.audit(&actor.handle, action, target, &reason);
+        Ok(swept)
+    })
+    .await
 }

@@ -32,7 +32,7 @@ pub(super) async fn ask_tree<T>(db: &impl ConnectionTrait, question: impl Fn(&Tr
 }
 
 /// Adds leaves that are known by their hashes alone, from the index `first` on. The caller records the new size.
-pub(super) async fn extend(write: &Write<'_>, first: u64, hashes: &[Hash]) -> Result<()> {
+pub(super) async fn extend(write: &Write, first: u64, hashes: &[Hash]) -> Result<()> {
     for (first, hashes) in (first..).step_by(LEAVES_AT_ONCE).zip(hashes.chunks(LEAVES_AT_ONCE)) {
         let row = |(position, hash): (i64, &Hash)| leaf::Model {
             position,
@@ -46,14 +46,14 @@ pub(super) async fn extend(write: &Write<'_>, first: u64, hashes: &[Hash]) -> Re
     Ok(())
 }
 
-async fn store(write: &Write<'_>, leaves: Vec<leaf::Model>) -> Result<()> {
-    let (db, hashes): (_, Vec<_>) = (&**write, leaves.iter().map(|row| *row.hash).collect());
-    let nodes = ask_tree(db, |tree| tree.grow(leaves[0].position as u64, &hashes)).await?.into_iter();
+async fn store(write: &Write, leaves: Vec<leaf::Model>) -> Result<()> {
+    let hashes: Vec<_> = leaves.iter().map(|row| *row.hash).collect();
+    let nodes = ask_tree(write, |tree| tree.grow(leaves[0].position as u64, &hashes)).await?.into_iter();
     let nodes =
         nodes.map(|(position, hash)| node::Model { position: position as i64, hash: Text(hash) }.into_active_model());
-    node::Entity::insert_many(nodes).exec_without_returning(db).await?;
+    node::Entity::insert_many(nodes).exec_without_returning(write).await?;
     leaf::Entity::insert_many(leaves.into_iter().map(IntoActiveModel::into_active_model))
-        .exec_without_returning(db)
+        .exec_without_returning(write)
         .await?;
     Ok(())
 }
@@ -67,25 +67,25 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub(super) async fn next(write: &Write<'_>) -> Result<Self> {
+    pub(super) async fn next(write: &Write) -> Result<Self> {
         let size = identity::Column::LogSize;
         let grow = identity::Entity::update_many().col_expr(size, Expr::col(size).add(1));
-        let state = grow.exec_with_returning(&**write).await?.pop();
+        let state = grow.exec_with_returning(write).await?.pop();
         let state = state.ok_or_else(|| Error::internal("the identity row is missing"))?;
         Ok(Self { position: state.log_size - 1, key: state.key.0 })
     }
 
     /// Gives the leaf's index.
-    pub(super) async fn fill(self, write: &Write<'_>, event: Event) -> Result<i64> {
-        let (db, position, leaf) = (&**write, self.position, Leaf::new(event, now(), random()));
+    pub(super) async fn fill(self, write: &Write, event: Event) -> Result<i64> {
+        let (position, leaf) = (self.position, Leaf::new(event, now(), random()));
         let body = serde_json::to_string(&leaf).map_err(Error::internal)?;
         if let Event::Rotate { to, .. } = &leaf.event {
             identity::Entity::update_many()
                 .col_expr(identity::Column::Key, Expr::value(to.to_string()))
-                .exec(db)
+                .exec(write)
                 .await?;
             rotation::Entity::insert(rotation::Model { position }.into_active_model())
-                .exec_without_returning(db)
+                .exec_without_returning(write)
                 .await?;
         }
         let (skill, hash) = (leaf.event.skill().cloned().map(Text), Text(Leaf::hash(body.as_bytes())));
@@ -99,6 +99,6 @@ impl Place {
 }
 
 /// Gives the new leaf's index.
-pub(super) async fn append(write: &Write<'_>, event: Event) -> Result<i64> {
+pub(super) async fn append(write: &Write, event: Event) -> Result<i64> {
     Place::next(write).await?.fill(write, event).await
 }

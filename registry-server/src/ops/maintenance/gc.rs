@@ -11,7 +11,7 @@ use registry_protocol::{Hash, Integrity};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, Set};
 
 use crate::db::tables::{clock, ticket, version};
-use crate::db::{self, Text};
+use crate::db::{self, Text, Write, transact_quietly};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 use crate::storage::{Listed, Object};
@@ -74,24 +74,29 @@ pub(crate) async fn collect(registry: &Registry, min_age: Duration, dry_run: boo
     }
     for batch in garbage.chunks(DELETED_AT_ONCE) {
         // Committed first, so that it still warns publishes if this process dies.
-        let write = registry.db.write().await?;
-        let clock = db::clock(&*write).await?;
-        let sweeps = (clock.sweeps + 1) | 1;
-        clock::ActiveModel { sweeps: Set(sweeps), ..clock.into() }.update(&*write).await?;
-        write.commit_quietly().await?;
-
-        let write = registry.db.write().await?;
-        let clock = db::clock(&*write).await?;
-        if clock.sweeps != sweeps {
-            return Err(Error::conflict("another `gc` is running").hint("let it finish"));
-        }
-        in_use.update(&*write).await?;
-        for found in batch.iter().filter(|found| !in_use.has(found)) {
-            registry.storage.delete(found.object).await?;
-            sizes.push(found.size);
-        }
-        clock::ActiveModel { sweeps: Set(sweeps + 1), ..clock.into() }.update(&*write).await?;
-        write.commit_quietly().await?;
+        let sweeps = transact_quietly(&registry.db, begin_sweep).await?;
+        transact_quietly(&registry.db, async |write| {
+            let clock = db::clock(write).await?;
+            if clock.sweeps != sweeps {
+                return Err(Error::conflict("another `gc` is running").hint("let it finish"));
+            }
+            in_use.update(write).await?;
+            for found in batch.iter().filter(|found| !in_use.has(found)) {
+                registry.storage.delete(found.object).await?;
+                sizes.push(found.size);
+            }
+            clock::ActiveModel { sweeps: Set(sweeps + 1), ..clock.into() }.update(write).await?;
+            Ok(())
+        })
+        .await?;
     }
     Ok(sizes)
+}
+
+/// Makes the clock's count of sweeps odd, which says that one is under way, and gives that count.
+async fn begin_sweep(write: &Write) -> Result<i64> {
+    let clock = db::clock(write).await?;
+    let sweeps = (clock.sweeps + 1) | 1;
+    clock::ActiveModel { sweeps: Set(sweeps), ..clock.into() }.update(write).await?;
+    Ok(sweeps)
 }

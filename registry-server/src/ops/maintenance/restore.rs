@@ -10,7 +10,7 @@ use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter,
 use super::backup::{END, FORMAT, HEADER, Header, archives, chained};
 use super::dump::Rows;
 use crate::db::tables::{identity, skill};
-use crate::db::{Db, Only, Write};
+use crate::db::{Only, Write, transact};
 use crate::error::{Result, StartError};
 use crate::ops::audit;
 use crate::ops::catalog::summary;
@@ -91,11 +91,11 @@ fn place_key(settings: &Settings, header: &Header) -> Result<(), StartError> {
 }
 
 /// What each kind of database keeps in its own way: the search index, and the next ids.
-async fn rebuild(write: &Write<'_>) -> Result<()> {
+async fn rebuild(write: &Write) -> Result<()> {
     let mut last = 0;
     loop {
         let skills = skill::Entity::find().filter(skill::Column::Id.gt(last)).order_by_asc(skill::Column::Id);
-        let skills = skills.limit(500).all(&**write).await?;
+        let skills = skills.limit(500).all(write).await?;
         let Some(next) = skills.last().map(|skill| skill.id) else { break };
         for skill in skills {
             summary::refresh(write, skill).await?;
@@ -114,14 +114,6 @@ async fn rebuild(write: &Write<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The rows go in at the schema that they were written from, and the later migrations then run over them.
-async fn begin(db: &Db, schema: usize) -> Result<Write<'_>, StartError> {
-    let write = db.write().await?;
-    check_empty(&*write).await?;
-    registry_migrations::go_back_to(&write, schema).await?;
-    Ok(write)
-}
-
 /// Gives its header, and how many archives it lacks.
 pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header, usize), StartError> {
     let header = read(path, async |_, _| Ok(())).await?;
@@ -129,33 +121,41 @@ pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header,
     check_empty(db.read()).await?;
     place_key(settings, &header)?;
     // The archives come first, and are durable before the transaction begins.
-    let (mut write, mut carried) = (None, 0);
+    let mut carried = 0;
     read(path, async |name, bytes| {
         if name.starts_with("archives/") {
             carried += 1;
             storage.put(Object::Archive(Hash::of(&bytes)), bytes.into()).await?;
-        } else if name.starts_with("rows/") {
-            let write = match &mut write {
-                Some(write) => write,
-                none => none.insert(begin(&db, header.schema).await?),
-            };
-            serde_json::from_slice::<Rows>(&bytes).map_err(|error| damaged(path, error))?.insert(&**write).await?;
         }
         Ok(())
     })
     .await?;
-    let write = write.ok_or_else(|| damaged(path, "it has no rows"))?;
-    registry_migrations::migrate(&write).await?;
-    rebuild(&write).await?;
-    audit::record(
-        &write,
-        audit::SERVER,
-        "registry.restore",
-        header.key.name(),
-        format!("at log size {}", header.log_size),
-    )
+    let needed = transact(&db, async |write| load_rows(write, path, &header).await).await?;
+    Ok((header, needed.saturating_sub(carried)))
+}
+
+/// The rows go in at the schema that they were written from, and the later migrations then run over them. Gives the
+/// number of archives that they name.
+async fn load_rows(write: &Write, path: &Path, header: &Header) -> Result<usize, StartError> {
+    check_empty(write).await?;
+    registry_migrations::go_back_to(write.transaction(), header.schema).await?;
+    let mut has_rows = false;
+    read(path, async |name, bytes| {
+        if name.starts_with("rows/") {
+            has_rows = true;
+            serde_json::from_slice::<Rows>(&bytes).map_err(|error| damaged(path, error))?.insert(write).await?;
+        } else {
+            // PostgreSQL ends a transaction that is silent for a minute, and a large backup takes longer to read.
+            write.execute_unprepared("SELECT 1").await?;
+        }
+        Ok(())
+    })
     .await?;
-    let lacking = archives(&*write).await?.len().saturating_sub(carried);
-    write.commit().await?;
-    Ok((header, lacking))
+    if !has_rows {
+        return Err(damaged(path, "it has no rows"));
+    }
+    registry_migrations::migrate(write.transaction()).await?;
+    rebuild(write).await?;
+    write.audit(audit::SERVER, "registry.restore", header.key.name(), format!("at log size {}", header.log_size));
+    Ok(archives(write).await?.len())
 }

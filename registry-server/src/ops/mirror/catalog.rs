@@ -70,8 +70,7 @@ impl Catalog {
     /// Withdraws the skills that are no longer listed, and names them. Notes those that the mirror lacks anything of.
     ///
     /// An offline mirror's bundles may come from exporters who read less than others, so it keeps its private skills.
-    pub(super) async fn compare(mut self, write: &Write<'_>, offline: bool, size: u64) -> Result<Vec<SkillName>> {
-        let db = &**write;
+    pub(super) async fn compare(mut self, write: &Write, offline: bool, size: u64) -> Result<Vec<SkillName>> {
         let own = skill::Entity::find().select_only();
         let own = own.columns([skill::Column::Name, skill::Column::Private, skill::Column::Withdrawn]);
         // The catalog, which is of this log size, says nothing about a skill that a later bundle has changed.
@@ -81,7 +80,7 @@ impl Catalog {
             skill::Column::Name.not_in_subquery(later.filter(leaf::Column::Position.gte(size as i64)).into_query()),
         );
         let mut withdrawn = Vec::new();
-        for (name, private, is_withdrawn) in own.into_tuple::<(Text<SkillName>, bool, bool)>().all(db).await? {
+        for (name, private, is_withdrawn) in own.into_tuple::<(Text<SkillName>, bool, bool)>().all(write).await? {
             let column = match self.0.get_mut(&name) {
                 Some(line) => {
                     line.is_hidden = is_withdrawn;
@@ -95,13 +94,13 @@ impl Catalog {
             };
             if let Some(column) = column {
                 let update = skill::Entity::update_many().col_expr(column, Expr::value(true));
-                update.filter(skill::Column::Name.eq(name)).exec(db).await?;
+                update.filter(skill::Column::Name.eq(name)).exec(write).await?;
             }
         }
 
-        lacking::Entity::delete_many().exec(db).await?;
+        lacking::Entity::delete_many().exec(write).await?;
         for names in self.0.keys().collect::<Vec<_>>().chunks(NAMES_AT_ONCE) {
-            let counts = counts(db, names, i64::MAX, true).await?;
+            let counts = counts(write, names, i64::MAX, true).await?;
             let row = |name: &&SkillName| {
                 let (Line { leaves, releases, is_hidden, .. }, have) = (&self.0[*name], counts.get(*name));
                 let lacks = *is_hidden || have.is_none_or(|have| have.0 < *leaves || have.1 < *releases);
@@ -112,7 +111,7 @@ impl Catalog {
                 })
             };
             let rows = names.iter().filter_map(row).map(IntoActiveModel::into_active_model);
-            lacking::Entity::insert_many(rows).exec_without_returning(db).await?;
+            lacking::Entity::insert_many(rows).exec_without_returning(write).await?;
         }
         withdrawn.sort();
         Ok(withdrawn)

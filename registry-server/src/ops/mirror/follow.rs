@@ -10,13 +10,14 @@ use sea_orm::{ActiveModelTrait, EntityTrait, NotSet, QueryOrder, Set};
 use super::import::{Loaded, load};
 use super::rows::history;
 use crate::db::tables::{lacking, mirror};
+use crate::db::transact;
 use crate::error::{Error, ErrorKind, Result, StartError};
 use crate::mode::mirror_state;
 use crate::ops::catalog;
-use crate::ops::input::one_line;
 use crate::outbound::{client_for, root_cause};
 use crate::registry::Registry;
 use crate::settings::Mirroring;
+use crate::text::one_line;
 
 const SKILLS_AT_ONCE: usize = 50;
 /// What a token may read can change with no new leaf, so the catalog is also fetched every so many rounds.
@@ -163,16 +164,18 @@ async fn request(registry: &Registry, contents: Contents, wanted: &[lacking::Mod
 }
 
 async fn note(registry: &Registry, outcome: Result<u64>) -> Result<()> {
-    let write = registry.db.write().await?;
-    let state = mirror_state(&*write).await?;
-    let problem = outcome.as_ref().err().map(|error| {
-        let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-        registry_protocol::visible(&one_line(&format!("{error}{hint}"), 1000)).to_string()
-    });
-    if let Some(problem) = problem.as_ref().filter(|_| problem != state.problem) {
-        tracing::warn!("the sync failed: {problem}");
-    }
-    let whole_to = outcome.map_or(NotSet, |size| Set(Some(size as i64)));
-    mirror::ActiveModel { problem: Set(problem), whole_to, ..state.into() }.update(&*write).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        let state = mirror_state(write).await?;
+        let problem = outcome.as_ref().err().map(|error| {
+            let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+            registry_protocol::visible(&one_line(&format!("{error}{hint}"), 1000)).to_string()
+        });
+        if let Some(problem) = problem.as_ref().filter(|_| problem != state.problem) {
+            tracing::warn!("the sync failed: {problem}");
+        }
+        let whole_to = outcome.map_or(NotSet, |size| Set(Some(size as i64)));
+        mirror::ActiveModel { problem: Set(problem), whole_to, ..state.into() }.update(write).await?;
+        Ok(())
+    })
+    .await
 }

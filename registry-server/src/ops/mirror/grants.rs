@@ -4,10 +4,9 @@ use registry_protocol::api::{MirrorGrant, Scope};
 use sea_orm::{EntityTrait, IntoActiveModel, QueryOrder};
 
 use crate::db::tables::{account, grant};
-use crate::db::{Only, Text};
+use crate::db::{Only, Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
-use crate::ops::audit;
 use crate::registry::Registry;
 
 pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<MirrorGrant>> {
@@ -21,22 +20,24 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<Mirro
 pub(crate) async fn set(registry: &Registry, actor: &Actor, wanted: MirrorGrant, is_granted: bool) -> Result<()> {
     actor.require(Scope::Admin)?;
     registry.mode.mirror()?;
-    let (write, account, name) = (registry.db.write().await?, Text(wanted.account), Text(wanted.name));
-    if account::Entity::find_by_id(account.clone()).only(&*write).await?.is_none() {
-        return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))
-            .hint("make one with `registry user add` or `registry team create`"));
-    }
-    let removed = grant::Entity::delete_by_id((account.clone(), name.clone())).exec(&*write).await?.rows_affected;
-    if !is_granted && removed == 0 {
-        return Err(Error::not_found(format!("{} has no grant for {}", *account, *name))
-            .hint("`registry mirror grants` lists them"));
-    }
-    audit::record(&write, &actor.handle, if is_granted { "mirror.grant" } else { "mirror.ungrant" }, &*account, &*name)
-        .await?;
-    if is_granted {
-        grant::Entity::insert(grant::Model { account, name }.into_active_model())
-            .exec_without_returning(&*write)
-            .await?;
-    }
-    Ok(write.commit().await?)
+    let (account, name) = (Text(wanted.account), Text(wanted.name));
+    transact(&registry.db, async |write| {
+        if account::Entity::find_by_id(account.clone()).only(write).await?.is_none() {
+            return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))
+                .hint("make one with `registry user add` or `registry team create`"));
+        }
+        let removed = grant::Entity::delete_by_id((account.clone(), name.clone())).exec(write).await?.rows_affected;
+        if !is_granted && removed == 0 {
+            return Err(Error::not_found(format!("{} has no grant for {}", *account, *name))
+                .hint("`registry mirror grants` lists them"));
+        }
+        write.audit(&actor.handle, if is_granted { "mirror.grant" } else { "mirror.ungrant" }, &*account, &*name);
+        if is_granted {
+            grant::Entity::insert(grant::Model { account, name }.into_active_model())
+                .exec_without_returning(write)
+                .await?;
+        }
+        Ok(())
+    })
+    .await
 }

@@ -13,11 +13,11 @@ use super::catalog::Catalog;
 use super::rows::{self, Rows};
 use super::spool::Spool;
 use crate::db::tables::{clock, identity, lacking, mirror};
-use crate::db::{self, Json, Text, Write};
+use crate::db::{self, Json, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::mode::mirror_state;
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{audit, log};
+use crate::ops::log;
 use crate::registry::Registry;
 use crate::storage::Object;
 
@@ -73,22 +73,23 @@ pub(super) async fn load(
     }
     let spool = Spool::receive(source, &registry.settings.data_dir, mode.pinned.clone(), known.clone()).await?;
     check_fits(registry, &state, &spool)?;
-    let write = store_archives(registry, &spool).await?;
-    if mirror_state(&*write).await?.log != state.log {
-        return Err(Error::conflict("another import has just finished").hint("import this one again"));
-    }
-    let rows = Rows::new(registry, &write, &spool, state.size(), state.knows_better_than(&spool));
-    let (mut loaded, catalog) = apply(registry, &write, &spool, rows, known.revoked(), state.size()).await?;
-    if state.takes_catalog_of(&spool) {
-        loaded.withdrawn = catalog.compare(&write, mode.settings.offline, spool.head.size).await?;
-    }
-    record_head(&write, state, &spool).await?;
-    if let Some(actor) = actor {
-        let detail = format!("{} new, {} revoked, at size {}", loaded.releases, loaded.revoked, loaded.size);
-        audit::record(&write, &actor.handle, "mirror.import", mode.pinned.name(), detail).await?;
-    }
-    write.commit().await?;
-    Ok(loaded)
+    store_then_transact(registry, &spool, async |write| {
+        if mirror_state(write).await?.log != state.log {
+            return Err(Error::conflict("another import has just finished").hint("import this one again"));
+        }
+        let rows = Rows::new(registry, write, &spool, state.size(), state.knows_better_than(&spool));
+        let (mut loaded, catalog) = apply(registry, write, &spool, rows, known.revoked(), state.size()).await?;
+        if state.takes_catalog_of(&spool) {
+            loaded.withdrawn = catalog.compare(write, mode.settings.offline, spool.head.size).await?;
+        }
+        record_head(write, state.clone(), &spool).await?;
+        if let Some(actor) = actor {
+            let detail = format!("{} new, {} revoked, at size {}", loaded.releases, loaded.revoked, loaded.size);
+            write.audit(&actor.handle, "mirror.import", mode.pinned.name(), detail);
+        }
+        Ok(loaded)
+    })
+    .await
 }
 
 fn check_fits(registry: &Registry, state: &mirror::Model, spool: &Spool) -> Result<()> {
@@ -110,8 +111,12 @@ fn check_fits(registry: &Registry, state: &mirror::Model, spool: &Spool) -> Resu
     }
 }
 
-/// Makes the new archives durable, and then takes the write lock.
-pub(super) async fn store_archives<'a>(registry: &'a Registry, spool: &Spool) -> Result<Write<'a>> {
+/// Makes the new archives durable, and then runs `work` in a transaction. If `gc` ran in between, it starts again.
+pub(super) async fn store_then_transact<T>(
+    registry: &Registry,
+    spool: &Spool,
+    work: impl AsyncFn(&Write) -> Result<T>,
+) -> Result<T> {
     let store = |item| async move {
         if let Item::Release(carried) = item
             && let Some((archive, _)) = &carried.archive
@@ -127,21 +132,25 @@ pub(super) async fn store_archives<'a>(registry: &'a Registry, spool: &Spool) ->
     loop {
         let before = db::clock(registry.db.read()).await?;
         spool.items()?.map_ok(store).try_buffer_unordered(STORED_AT_ONCE).try_collect::<()>().await?;
-        let write = registry.db.write().await?;
-        let clock = db::clock(&*write).await?;
-        if !clock.may_have_swept_since(&before) {
-            return Ok(write);
+        let attempt = transact(&registry.db, async |write| {
+            let clock = db::clock(write).await?;
+            if !clock.may_have_swept_since(&before) {
+                return work(write).await.map(Some);
+            }
+            // A `gc` that finds its count changed stops, so this also gets past one that died.
+            clock::ActiveModel { sweeps: Set((clock.sweeps | 1) + 1), ..clock.into() }.update(write).await?;
+            Ok(None)
+        });
+        if let Some(outcome) = attempt.await? {
+            return Ok(outcome);
         }
-        // A `gc` that finds its count changed stops, so this also gets past one that died.
-        clock::ActiveModel { sweeps: Set((clock.sweeps | 1) + 1), ..clock.into() }.update(&*write).await?;
-        write.commit_quietly().await?;
     }
 }
 
 /// Writes a bundle's rows over a log of `size` leaves, whose revocations are `known`.
 pub(super) async fn apply(
     registry: &Registry,
-    write: &Write<'_>,
+    write: &Write,
     spool: &Spool,
     mut rows: Rows<'_>,
     known: &Revocations,
@@ -163,13 +172,13 @@ pub(super) async fn apply(
     }
     let loaded = rows.finish().await?;
     // This also finds an older bundle from a log that has forked.
-    if log::ask_tree(&**write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
+    if log::ask_tree(write, |tree| tree.root(spool.head.size)).await? != spool.head.root {
         return Err(BundleError::Unverified { what: "its log".to_owned(), cause: VerifyError::Fork }.into());
     }
     Ok((loaded, catalog))
 }
 
-async fn record_head(write: &Write<'_>, state: mirror::Model, spool: &Spool) -> Result<()> {
+async fn record_head(write: &Write, state: mirror::Model, spool: &Spool) -> Result<()> {
     let whole_to = state.whole_to.max(spool.header.span.map(|(_, to)| to.min(spool.head.size) as i64));
     let catalog_size = Set(if state.takes_catalog_of(spool) { spool.head.size as i64 } else { state.catalog_size });
     let mut row = mirror::ActiveModel { whole_to: Set(whole_to), catalog_size, ..state.into() };
@@ -180,7 +189,7 @@ async fn record_head(write: &Write<'_>, state: mirror::Model, spool: &Spool) -> 
         row.log = Set(Some(Json((view, spool.head))));
         let identity =
             identity::ActiveModel { id: Set(1), key: Set(Text(key.clone())), log_size: Set(spool.head.size as i64) };
-        identity.update(&**write).await?;
+        identity.update(write).await?;
     }
-    Ok(row.update(&**write).await.map(drop)?)
+    Ok(row.update(write).await.map(drop)?)
 }

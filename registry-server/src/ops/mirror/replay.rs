@@ -8,14 +8,14 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use registry_protocol::api::Role;
 use registry_protocol::bundle::Item;
-use registry_protocol::{Event, Handle, Head, Leaf, LogState, Replay, SkillName};
+use registry_protocol::{Event, Handle, Head, Leaf, LogState, RegistryKey, Replay, SkillName};
 use sea_orm::sea_query::Expr;
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter,
     QuerySelect, Set,
 };
 
-use super::import::{apply, store_archives};
+use super::import::{apply, store_then_transact};
 use super::rows::Rows;
 use super::spool::Spool;
 use crate::db::tables::{account, identity, leaf, revocation, rotation, skill};
@@ -68,36 +68,37 @@ pub(crate) async fn replay(registry: &Registry, bundle: &Path) -> Result<Replaye
         return Ok(Replayed { size, ..Replayed::default() });
     }
 
-    let write = store_archives(registry, &spool).await?;
-    if crate::identity::current(&*write).await?.log_size as u64 != size {
+    store_then_transact(registry, &spool, async |write| catch_up(registry, write, &spool, &key, size).await).await
+}
+
+/// Adds what the bundle has beyond this registry's `size` leaves, whose newest key is `key`.
+async fn catch_up(registry: &Registry, write: &Write, spool: &Spool, key: &RegistryKey, size: u64) -> Result<Replayed> {
+    if crate::identity::current(write).await?.log_size as u64 != size {
         return Err(Error::conflict("something was published meanwhile").hint("restore again, with no server running"));
     }
-    let rows = Rows::new(registry, &write, &spool, size, false);
-    let (loaded, catalog) = apply(registry, &write, &spool, rows, &Default::default(), size).await?;
-    let newest = spool.after.keys().last().unwrap_or(&key).clone();
-    let has_new_key = newest != key;
+    let rows = Rows::new(registry, write, spool, size, false);
+    let (loaded, catalog) = apply(registry, write, spool, rows, &Default::default(), size).await?;
+    let newest = spool.after.keys().last().unwrap_or(key).clone();
+    let has_new_key = newest != *key;
     identity::ActiveModel { id: Set(1), key: Set(Text(newest)), log_size: Set(spool.head.size as i64) }
-        .update(&*write)
+        .update(write)
         .await?;
-    add_rotations_and_revocations(&write, &spool, size as i64).await?;
+    add_rotations_and_revocations(write, spool, size as i64).await?;
 
     let public = skill::Entity::find().filter(skill::Column::Private.eq(false)).filter(skill::Column::Listed.eq(true));
-    let public: Vec<Text<SkillName>> =
-        public.select_only().column(skill::Column::Name).into_tuple().all(&*write).await?;
+    let public: Vec<Text<SkillName>> = public.select_only().column(skill::Column::Name).into_tuple().all(write).await?;
     let closed: Vec<_> = public.into_iter().map(|name| name.0).filter(|name| !catalog.has_public(name)).collect();
     for name in &closed {
         let update = skill::Entity::update_many().col_expr(skill::Column::Private, Expr::value(true));
-        update.filter(skill::Column::Name.eq(name.as_str())).exec(&*write).await?;
+        update.filter(skill::Column::Name.eq(name.as_str())).exec(write).await?;
         // A mirror goes by the last such leaf that it can read.
-        log::append(&write, Event::Visibility { name: name.clone(), private: true }).await?;
+        log::append(write, Event::Visibility { name: name.clone(), private: true }).await?;
     }
-    let strangers = add_owners(&write).await?;
+    let strangers = add_owners(write).await?;
     let hidden =
         leaf::Entity::find().filter(leaf::Column::Position.gte(size as i64)).filter(leaf::Column::Body.is_null());
-    let hidden = hidden.count(&*write).await?;
-    audit::record(&write, audit::SERVER, "registry.replay", key.name(), format!("from {} to {}", size, loaded.size))
-        .await?;
-    write.commit().await?;
+    let hidden = hidden.count(write).await?;
+    write.audit(audit::SERVER, "registry.replay", key.name(), format!("from {} to {}", size, loaded.size));
     Ok(Replayed { size: loaded.size, releases: loaded.releases, hidden, closed, strangers, has_new_key })
 }
 
@@ -119,46 +120,47 @@ async fn check_same_log(registry: &Registry, spool: &Spool, size: u64) -> Result
     .hint("restore the backup into empty data, with --bundle, and publish again what came since"))
 }
 
-async fn add_rotations_and_revocations(write: &Write<'_>, spool: &Spool, first: i64) -> Result<()> {
-    let db = &**write;
+async fn add_rotations_and_revocations(write: &Write, spool: &Spool, first: i64) -> Result<()> {
     for proof in spool.header.log.rotations.iter().filter(|proof| proof.index as i64 >= first) {
         let position = proof.index as i64;
-        rotation::Entity::insert(rotation::Model { position }.into_active_model()).exec_without_returning(db).await?;
+        rotation::Entity::insert(rotation::Model { position }.into_active_model())
+            .exec_without_returning(write)
+            .await?;
         leaf::ActiveModel { position: Set(position), body: Set(Some(proof.leaf.clone())), ..Default::default() }
-            .update(db)
+            .update(write)
             .await?;
     }
     let bodies =
         leaf::Entity::find().select_only().column(leaf::Column::Body).filter(leaf::Column::Position.gte(first));
-    let bodies: Vec<String> = bodies.filter(leaf::Column::Body.is_not_null()).into_tuple().all(db).await?;
+    let bodies: Vec<String> = bodies.filter(leaf::Column::Body.is_not_null()).into_tuple().all(write).await?;
     let reason_in = |body: &String| match Leaf::parse(body).ok()?.event {
         ref event @ Event::Revoke { ref reason, .. } => Some((event.revocation()?.to_string(), reason.clone())),
         _ => None,
     };
     let reasons: HashMap<_, _> = bodies.iter().filter_map(reason_in).collect();
     let known = revocation::Entity::find().select_only().column(revocation::Column::Line).into_tuple::<String>();
-    let known: BTreeSet<_> = known.all(db).await?.into_iter().collect();
+    let known: BTreeSet<_> = known.all(write).await?.into_iter().collect();
     // A hidden leaf's index is not known. The list needs only its order, and each line has a new leaf of its own.
     let lines = spool.header.log.revocations.as_deref().unwrap_or_default().lines();
     for (position, line) in (first..).zip(lines.filter(|line| !known.contains(*line))) {
         let reason = reasons.get(line).cloned().unwrap_or_else(|| "the reason was lost in a restore".to_owned());
         let row = revocation::Model { position, line: line.to_owned(), reason };
-        revocation::Entity::insert(row.into_active_model()).exec_without_returning(db).await?;
+        revocation::Entity::insert(row.into_active_model()).exec_without_returning(write).await?;
     }
     Ok(())
 }
 
 /// Disabled, so that nobody can take such a name and so own its skills. It also counts each owner's bytes again.
-async fn add_owners(write: &Write<'_>) -> Result<Vec<Handle>> {
+async fn add_owners(write: &Write) -> Result<Vec<Handle>> {
     let owners =
         skill::Entity::find().select_only().column(skill::Column::Owner).distinct().into_tuple::<Text<Handle>>();
     let accounts = account::Entity::find().select_only().column(account::Column::Handle).into_tuple::<Text<Handle>>();
-    let accounts: BTreeSet<_> = accounts.all(&**write).await?.into_iter().map(|handle| handle.0).collect();
+    let accounts: BTreeSet<_> = accounts.all(write).await?.into_iter().map(|handle| handle.0).collect();
     let strangers: Vec<_> =
-        owners.all(&**write).await?.into_iter().map(|it| it.0).filter(|it| !accounts.contains(it)).collect();
+        owners.all(write).await?.into_iter().map(|it| it.0).filter(|it| !accounts.contains(it)).collect();
     for handle in &strangers {
         let row = users::insert(write, handle, Role::Member, false).await?;
-        account::ActiveModel { disabled: Set(true), ..row.into() }.update(&**write).await?;
+        account::ActiveModel { disabled: Set(true), ..row.into() }.update(write).await?;
     }
     let count = "UPDATE accounts SET stored_bytes = (SELECT coalesce(sum(size), 0) FROM versions \
                  JOIN skills ON skills.name = versions.skill WHERE skills.owner = accounts.handle)";

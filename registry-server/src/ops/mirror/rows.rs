@@ -26,7 +26,7 @@ use crate::registry::Registry;
 
 pub(super) struct Rows<'a> {
     registry: &'a Registry,
-    write: &'a Write<'a>,
+    write: &'a Write,
     spool: &'a Spool,
     /// Whether the mirror has had a newer catalog.
     is_outdated: bool,
@@ -61,7 +61,7 @@ impl<'a> Rows<'a> {
     /// `size` is the log's before this bundle.
     pub(super) fn new(
         registry: &'a Registry,
-        write: &'a Write<'a>,
+        write: &'a Write,
         spool: &'a Spool,
         size: u64,
         is_outdated: bool,
@@ -73,7 +73,7 @@ impl<'a> Rows<'a> {
 
     /// Applies the revocation list, which reaches skills that the bundle doesn't carry.
     pub(super) async fn revoke(&mut self, known: &Revocations) -> Result<()> {
-        let (db, mut names) = (&**self.write, BTreeSet::new());
+        let mut names = BTreeSet::new();
         for line in self.spool.header.log.revocations.as_deref().unwrap_or_default().lines() {
             let hit = match line.parse()? {
                 revocation if known.has(&revocation) => continue,
@@ -83,14 +83,16 @@ impl<'a> Rows<'a> {
             };
             let open = version::Entity::find().filter(version::Column::State.ne(Text(VersionState::Revoked)));
             let open = open.filter(version::Column::LeafIndex.is_not_null());
-            for row in open.filter(hit).all(db).await? {
+            for row in open.filter(hit).all(self.write).await? {
                 names.insert(row.skill.0.clone());
-                version::ActiveModel { state: Set(Text(VersionState::Revoked)), ..row.into() }.update(db).await?;
+                version::ActiveModel { state: Set(Text(VersionState::Revoked)), ..row.into() }
+                    .update(self.write)
+                    .await?;
                 self.loaded.revoked += 1;
             }
         }
         for name in names {
-            if let Some(skill) = catalog::skill_named(db, &name).await? {
+            if let Some(skill) = catalog::skill_named(self.write, &name).await? {
                 self.settle(skill).await?;
             }
         }
@@ -116,7 +118,7 @@ impl<'a> Rows<'a> {
             .update_columns([leaf::Column::Skill, leaf::Column::Body, leaf::Column::LaterKind])
             .action_and_where(leaf::Column::Body.is_null())
             .to_owned();
-        let new = leaf::Entity::insert_many(rows).on_conflict(fill_in).exec_without_returning(&**self.write).await?;
+        let new = leaf::Entity::insert_many(rows).on_conflict(fill_in).exec_without_returning(self.write).await?;
         self.open.iter_mut().for_each(|open| open.is_changed |= new > 0);
         Ok(())
     }
@@ -125,16 +127,15 @@ impl<'a> Rows<'a> {
         &mut self,
         Carried { index, release, category, archive, .. }: Carried,
     ) -> Result<()> {
-        let db = &**self.write;
-        if has_release(db, index).await? {
+        if has_release(self.write, index).await? {
             return Ok(());
         }
         let open = self.open.as_mut().ok_or_else(|| Error::internal("a release came before its leaves"))?;
-        if catalog::skill_named(db, &open.name).await?.is_none() {
+        if catalog::skill_named(self.write, &open.name).await?.is_none() {
             // A public skill that the newer catalog left out has turned private since.
             let withdrawn = self.is_outdated
                 && !open.private
-                && lacking::Entity::find_by_id(Text(open.name.clone())).only(db).await?.is_none();
+                && lacking::Entity::find_by_id(Text(open.name.clone())).only(self.write).await?.is_none();
             let skill = skill::Model { withdrawn, ..summary::blank(&open.name, &release.owner, open.private) };
             summary::insert(self.write, skill).await?;
         }
@@ -144,10 +145,10 @@ impl<'a> Rows<'a> {
             .filter(version::Column::Version.eq(release.version.to_string()))
             .filter(version::Column::LeafIndex.is_null());
         if self.registry.mode.mirror_of().is_none()
-            && let Some(held) = same.only(db).await?
+            && let Some(held) = same.only(self.write).await?
         {
-            content::Entity::delete_by_id(held.id).exec(db).await?;
-            version::Entity::delete_by_id(held.id).exec(db).await?;
+            content::Entity::delete_by_id(held.id).exec(self.write).await?;
+            version::Entity::delete_by_id(held.id).exec(self.write).await?;
         }
         open.is_changed = true;
         self.loaded.releases += 1;
@@ -185,7 +186,7 @@ impl<'a> Rows<'a> {
 
     async fn close(&mut self) -> Result<()> {
         let Some(Open { name, is_changed, .. }) = self.open.take() else { return Ok(()) };
-        let Some(mut skill) = catalog::skill_named(&**self.write, &name).await? else { return Ok(()) };
+        let Some(mut skill) = catalog::skill_named(self.write, &name).await? else { return Ok(()) };
         // An old bundle must not bring back what has turned private since.
         let is_back = skill.withdrawn && !self.is_outdated;
         skill.withdrawn &= !is_back;
@@ -193,21 +194,22 @@ impl<'a> Rows<'a> {
     }
 
     async fn settle(&self, skill: skill::Model) -> Result<()> {
-        let (db, name) = (&**self.write, skill.name.clone());
-        let ((history, _), mut versions) = (history(db, &name).await?, catalog::versions(db, &name).await?);
+        let name = skill.name.clone();
+        let ((history, _), mut versions) =
+            (history(self.write, &name).await?, catalog::versions(self.write, &name).await?);
         for row in versions.iter_mut().filter(|row| row.state.is_released()) {
             let (state, withdrawal) = history.state_of(&row.version, *row.state == VersionState::Revoked);
             if (state, withdrawal.as_ref()) != (*row.state, row.withdrawal.as_deref()) {
                 let (state, withdrawal) = (Set(Text(state)), Set(withdrawal.map(Json)));
-                *row = version::ActiveModel { state, withdrawal, ..row.clone().into() }.update(db).await?;
+                *row = version::ActiveModel { state, withdrawal, ..row.clone().into() }.update(self.write).await?;
             }
         }
         let tags = history.tags.into_iter().filter(|(_, number)| versions.iter().any(|row| *row.version == *number));
         let tags =
             tags.map(|(tag, number)| dist_tag::Model { skill: name.clone(), tag: Text(tag), version: Text(number) });
-        dist_tag::Entity::delete_many().filter(dist_tag::Column::Skill.eq(name.clone())).exec(db).await?;
+        dist_tag::Entity::delete_many().filter(dist_tag::Column::Skill.eq(name.clone())).exec(self.write).await?;
         for tag in tags {
-            dist_tag::Entity::insert(tag.into_active_model()).exec_without_returning(db).await?;
+            dist_tag::Entity::insert(tag.into_active_model()).exec_without_returning(self.write).await?;
         }
 
         let owner = history.owner.unwrap_or_else(|| skill.owner.0.clone());
@@ -215,11 +217,11 @@ impl<'a> Rows<'a> {
         if !withdrawn {
             let met = lacking::Entity::delete_many().filter(lacking::Column::Name.eq(name.clone()));
             let met = met.filter(lacking::Column::Leaves.lte(history.leaves as i64));
-            met.filter(lacking::Column::Releases.lte(versions.len() as i64)).exec(db).await?;
+            met.filter(lacking::Column::Releases.lte(versions.len() as i64)).exec(self.write).await?;
         }
         let (private, withdrawn) = (Set(history.private.unwrap_or(skill.private)), Set(withdrawn));
         let row = skill::ActiveModel { owner: Set(Text(owner)), private, withdrawn, ..skill.into() };
-        summary::refresh(self.write, row.update(db).await?).await
+        summary::refresh(self.write, row.update(self.write).await?).await
     }
 
     pub(super) async fn finish(mut self) -> Result<Loaded> {

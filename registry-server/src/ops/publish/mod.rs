@@ -14,7 +14,7 @@ use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
 use registry_scanner::{CheckedSkill, Policy, Scan};
 
 use self::versioning::Target;
-use crate::db;
+use crate::db::{self, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::accounts::quota;
@@ -105,20 +105,21 @@ pub(crate) async fn publish(
         registry.storage.put(object, archive.clone()).await?;
     }
 
-    let write = registry.db.write().await?;
-    let clock = db::clock(&*write).await?;
-    if is_new && clock.may_have_swept_since(&before) {
-        registry.storage.put(object, archive.clone()).await?;
-    }
-    if clock.generation != before.generation {
-        let earlier = std::mem::replace(&mut plan, upload.plan(&*write).await?);
-        // The archive was not stored, so a version that arrived meanwhile must not make this one new.
-        if !is_new {
-            plan.target = earlier.target;
+    transact(&registry.db, async |write| {
+        let clock = db::clock(write).await?;
+        if is_new && clock.may_have_swept_since(&before) {
+            registry.storage.put(object, archive.clone()).await?;
         }
-    }
-    let triage = upload.triage(&*write, &plan).await?;
-    upload.record(&write, &plan, &triage).await?;
-    write.commit().await?;
-    Ok(upload.reply(&plan, triage))
+        if clock.generation != before.generation {
+            let earlier = std::mem::replace(&mut plan, upload.plan(write).await?);
+            // The archive was not stored, so a version that arrived meanwhile must not make this one new.
+            if !is_new {
+                plan.target = earlier.target;
+            }
+        }
+        let triage = upload.triage(write, &plan).await?;
+        upload.record(write, &plan, &triage).await?;
+        Ok(upload.reply(&plan, triage))
+    })
+    .await
 }

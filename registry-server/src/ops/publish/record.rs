@@ -13,10 +13,10 @@ use crate::error::Result;
 use crate::ops::accounts::quota;
 use crate::ops::catalog::new_version::{self, NewVersion};
 use crate::ops::catalog::{ownership, summary, tags};
-use crate::ops::{audit, input};
+use crate::text::one_line;
 
 impl Upload<'_> {
-    pub(super) async fn record(&self, write: &Write<'_>, plan: &Plan, triage: &Triage) -> Result<()> {
+    pub(super) async fn record(&self, write: &Write, plan: &Plan, triage: &Triage) -> Result<()> {
         let (registry, actor, name) = (self.registry, &self.actor.handle, &self.skill.name);
         // A publish never makes a skill public.
         let known = match plan.skill.clone() {
@@ -42,12 +42,12 @@ impl Upload<'_> {
                 let tag = self.query.tag.as_ref().map(|tag| format!(", to be tagged {tag}")).unwrap_or_default();
                 let detail = format!("{}, owned by {}{tag}", if is_private { "private" } else { "public" }, plan.owner);
                 let action = if triage.is_held { "version.hold" } else { "version.publish" };
-                audit::record(write, actor, action, format!("{name}@{number}"), detail).await?;
+                write.audit(actor, action, format!("{name}@{number}"), detail);
             }
             Target::Existing(version) => {
                 if let Some(tag) = self.query.tag.as_ref().filter(|_| *version.state == VersionState::Published) {
                     tags::point(write, name, tag, Some(&version.version)).await?;
-                    audit::record(write, actor, "tag.move", name, format!("{tag}: {}", *version.version)).await?;
+                    write.audit(actor, "tag.move", name, format!("{tag}: {}", *version.version));
                 }
             }
         }
@@ -72,7 +72,7 @@ impl Upload<'_> {
             contents: contents.clone(),
         };
         let (version, content) = new.into_rows(self.registry);
-        let changelog = self.query.changelog.as_deref().map(|text| input::one_line(text, 2000));
+        let changelog = self.query.changelog.as_deref().map(|text| one_line(text, 2000));
         let version = version::Model {
             uploaded_for: Some(Text(owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),

@@ -16,7 +16,7 @@ use crate::time::now;
 /// Signs it with `report`, which has the waivers applied, and logs it. The caller stores the two rows.
 pub(super) async fn sign(
     registry: &Registry,
-    write: &Write<'_>,
+    write: &Write,
     owner: &Handle,
     report: Report,
     version: &mut version::Model,
@@ -51,7 +51,7 @@ pub(super) async fn sign(
 /// skill's versions from before.
 pub(super) async fn announce(
     registry: &Registry,
-    write: &Write<'_>,
+    write: &Write,
     version: &version::Model,
     others: &[version::Model],
 ) -> Result<()> {
@@ -71,19 +71,18 @@ pub(super) async fn announce(
 /// Publishes a version that was held, with the review that it has been given.
 pub(in crate::ops) async fn approve(
     registry: &Registry,
-    write: &Write<'_>,
+    write: &Write,
     skill: skill::Model,
     mut version: version::Model,
 ) -> Result<()> {
-    let db = &**write;
-    withdraw::check_not_banned(db, *version.content_digest).await?;
-    let others = catalog::versions(db, &skill.name).await?;
+    withdraw::check_not_banned(write, *version.content_digest).await?;
+    let others = catalog::versions(write, &skill.name).await?;
     withdraw::check_not_revoked(&others, *version.content_digest)?;
-    let mut content = catalog::content(db, &version).await?;
-    let report = reports::of(db, &skill.name, &content).await?;
+    let mut content = catalog::content(write, &version).await?;
+    let report = reports::of(write, &skill.name, &content).await?;
     sign(registry, write, &skill.owner, report, &mut version, &mut content).await?;
-    content.into_active_model().reset_all().update(db).await?;
-    let version = version.into_active_model().reset_all().update(db).await?;
+    content.into_active_model().reset_all().update(write).await?;
+    let version = version.into_active_model().reset_all().update(write).await?;
     announce(registry, write, &version, &others).await?;
     summary::refresh(write, skill).await
 }

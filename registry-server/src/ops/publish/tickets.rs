@@ -7,7 +7,7 @@ use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelec
 
 use super::Arrival;
 use crate::db::tables::ticket;
-use crate::db::{Json, Text};
+use crate::db::{Json, Text, transact_quietly};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::random;
 use crate::ops::access::Actor;
@@ -35,30 +35,33 @@ pub(crate) async fn issue(registry: &Registry, actor: &Actor, path: &str, size: 
             Error::too_large(limits.file_bytes as usize).hint(format!("leave `{path}` out, or make it smaller"))
         );
     }
-    let write = registry.db.write().await?;
-    let open = ticket::Entity::find().select_only().column(ticket::Column::Size);
-    let open = open.filter(ticket::Column::Account.eq(actor.handle.as_str()));
-    let sizes: Vec<i64> = open.filter(ticket::Column::ExpiresAt.gt(now())).into_tuple().all(&*write).await?;
-    let bytes = sizes.iter().sum::<i64>() as u64 + size;
-    if sizes.len() as u64 >= limits.files * OPEN_SKILLS || bytes > limits.total_bytes * OPEN_SKILLS {
-        let wait = humantime::format_duration(registry.settings.load.ticket_lifetime);
-        return Err(Error::new(ErrorKind::TooLarge, "you have uploaded too much that is not published").hint(format!(
-            "a skill may have {} files and {} bytes; uploads expire after {wait}",
-            limits.files, limits.total_bytes
-        )));
-    }
-    let id = Hash::of(random::<32>());
-    let row = ticket::Model {
-        id: Text(id),
-        account: Text(actor.handle.clone()),
-        path: Json(path.to_owned()),
-        size: size as i64,
-        sha256: Text(sha256),
-        expires_at: now().saturating_add(registry.settings.load.ticket_lifetime.as_millis() as i64),
-    };
-    ticket::Entity::insert(row.into_active_model()).exec_without_returning(&*write).await?;
-    write.commit_quietly().await?;
-    Ok(id)
+    transact_quietly(&registry.db, async |write| {
+        let open = ticket::Entity::find().select_only().column(ticket::Column::Size);
+        let open = open.filter(ticket::Column::Account.eq(actor.handle.as_str()));
+        let sizes: Vec<i64> = open.filter(ticket::Column::ExpiresAt.gt(now())).into_tuple().all(write).await?;
+        let bytes = sizes.iter().sum::<i64>() as u64 + size;
+        if sizes.len() as u64 >= limits.files * OPEN_SKILLS || bytes > limits.total_bytes * OPEN_SKILLS {
+            let wait = humantime::format_duration(registry.settings.load.ticket_lifetime);
+            return Err(Error::new(ErrorKind::TooLarge, "you have uploaded too much that is not published").hint(
+                format!(
+                    "a skill may have {} files and {} bytes; uploads expire after {wait}",
+                    limits.files, limits.total_bytes
+                ),
+            ));
+        }
+        let id = Hash::of(random::<32>());
+        let row = ticket::Model {
+            id: Text(id),
+            account: Text(actor.handle.clone()),
+            path: Json(path.to_owned()),
+            size: size as i64,
+            sha256: Text(sha256),
+            expires_at: now().saturating_add(registry.settings.load.ticket_lifetime.as_millis() as i64),
+        };
+        ticket::Entity::insert(row.into_active_model()).exec_without_returning(write).await?;
+        Ok(id)
+    })
+    .await
 }
 
 /// The actor's own tickets among `ids`, all of which must be open.
@@ -120,9 +123,12 @@ async fn discard(registry: &Registry, tickets: Vec<ticket::Model>) -> Result<()>
     for ticket in &tickets {
         registry.storage.delete(Object::Upload(*ticket.id)).await?;
     }
-    let (write, ids) = (registry.db.write().await?, tickets.into_iter().map(|ticket| ticket.id));
-    ticket::Entity::delete_many().filter(ticket::Column::Id.is_in(ids)).exec(&*write).await?;
-    Ok(write.commit_quietly().await?)
+    let ids = tickets.into_iter().map(|ticket| ticket.id);
+    transact_quietly(&registry.db, async |write| {
+        ticket::Entity::delete_many().filter(ticket::Column::Id.is_in(ids)).exec(write).await?;
+        Ok(())
+    })
+    .await
 }
 
 pub(crate) async fn sweep(registry: &Registry) -> Result<()> {

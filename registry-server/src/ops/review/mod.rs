@@ -9,11 +9,11 @@ use registry_protocol::{Review, SkillName, Version};
 use sea_orm::{ActiveModelTrait, Set};
 
 use crate::db::tables::version;
-use crate::db::{Json, Text};
+use crate::db::{Json, Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::publish::release;
-use crate::ops::{audit, catalog, input};
+use crate::ops::{catalog, input};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -71,36 +71,40 @@ pub(crate) async fn decide(
     }
 
     // Read again under the write lock, so that of two reviewers at once, the second is told of the first.
-    let write = registry.db.write().await?;
-    let (skill, version) = catalog::reread(&write, &seen).await?;
-    check_is_open(&version, verdict)?;
-    if verdict != Verdict::Reject {
-        check_not_own(registry, actor, &version)?;
-    }
-    if verdict == Verdict::Approve && version.uploaded_for.as_ref() != Some(&skill.owner) {
-        return Err(Error::conflict(format!("it was uploaded before `{name}` was transferred to {}", *skill.owner))
+    transact(&registry.db, async |write| {
+        let (skill, version) = catalog::reread(write, &seen).await?;
+        check_is_open(&version, verdict)?;
+        if verdict != Verdict::Reject {
+            check_not_own(registry, actor, &version)?;
+        }
+        if verdict == Verdict::Approve && version.uploaded_for.as_ref() != Some(&skill.owner) {
+            return Err(Error::conflict(format!(
+                "it was uploaded before `{name}` was transferred to {}",
+                *skill.owner
+            ))
             .hint(format!(
                 "reject it, or wait until its new owner asks for it with `registry review appeal {name}@{number}`"
             )));
-    }
-    if verdict == Verdict::Approve && catalog::content(&*write, &version).await?.report.is_blocked() {
-        return Err(Error::conflict("today's rules reject it, so no client would install it").hint("reject it"));
-    }
-    audit::record(&write, &actor.handle, &format!("version.{verdict}"), format!("{name}@{number}"), &review.reason)
-        .await?;
-    waivers::settle(&write, actor, &version, verdict == Verdict::Reject).await?;
-    let state = if verdict == Verdict::Reject { Text(VersionState::Rejected) } else { version.state.clone() };
-    let decided = version::ActiveModel {
-        state: Set(state),
-        in_queue: Set(false),
-        review: Set(Some(Json(review))),
-        ..version.into()
-    };
-    let version = decided.update(&*write).await?;
-    if verdict == Verdict::Approve {
-        release::approve(registry, &write, skill, version).await?;
-    }
-    Ok(write.commit().await?)
+        }
+        if verdict == Verdict::Approve && catalog::content(write, &version).await?.report.is_blocked() {
+            return Err(Error::conflict("today's rules reject it, so no client would install it").hint("reject it"));
+        }
+        write.audit(&actor.handle, &format!("version.{verdict}"), format!("{name}@{number}"), &review.reason);
+        waivers::settle(write, actor, &version, verdict == Verdict::Reject).await?;
+        let state = if verdict == Verdict::Reject { Text(VersionState::Rejected) } else { version.state.clone() };
+        let decided = version::ActiveModel {
+            state: Set(state),
+            in_queue: Set(false),
+            review: Set(Some(Json(review))),
+            ..version.into()
+        };
+        let version = decided.update(write).await?;
+        if verdict == Verdict::Approve {
+            release::approve(registry, write, skill, version).await?;
+        }
+        Ok(())
+    })
+    .await
 }
 
 /// Puts a rejected version back in the queue, or adds the author's words to a held one. This is also how a new owner
@@ -114,16 +118,18 @@ pub(crate) async fn appeal(
 ) -> Result<()> {
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
-    let write = registry.db.write().await?;
-    let skill = viewer.skill(&*write, name).await?;
-    let version = catalog::version_of(&*write, viewer, &skill, number).await?;
-    actor.require_publisher(name, &skill.owner)?;
-    if version.state.is_released() {
-        return Err(Error::conflict(format!("{name}@{number} is {} already", *version.state)));
-    }
-    let message = input::required("message", message)?;
-    audit::record(&write, &actor.handle, "version.appeal", format!("{name}@{number}"), &message).await?;
-    let (appeal, uploaded_for) = (Set(Some(message)), Set(Some(skill.owner)));
-    version::ActiveModel { in_queue: Set(true), appeal, uploaded_for, ..version.into() }.update(&*write).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        let skill = viewer.skill(write, name).await?;
+        let version = catalog::version_of(write, viewer, &skill, number).await?;
+        actor.require_publisher(name, &skill.owner)?;
+        if version.state.is_released() {
+            return Err(Error::conflict(format!("{name}@{number} is {} already", *version.state)));
+        }
+        let message = input::required("message", message)?;
+        write.audit(&actor.handle, "version.appeal", format!("{name}@{number}"), &message);
+        let (appeal, uploaded_for) = (Set(Some(message)), Set(Some(skill.owner)));
+        version::ActiveModel { in_queue: Set(true), appeal, uploaded_for, ..version.into() }.update(write).await?;
+        Ok(())
+    })
+    .await
 }

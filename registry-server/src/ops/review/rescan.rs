@@ -8,7 +8,7 @@ use registry_scanner::{Policy, Scan};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Set};
 
 use crate::db::tables::{content, version};
-use crate::db::{Json, Text};
+use crate::db::{Json, Text, transact};
 use crate::error::Result;
 use crate::ops::audit;
 use crate::ops::catalog::{self, reports};
@@ -47,29 +47,28 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     let policy = registry.policy.clone().with_limits(*Policy::for_release(Default::default()).limits());
     let report = registry.capacity.scans.run(move || Scan::archive(&archive, &policy).report().clone()).await?;
 
-    let write = registry.db.write().await?;
-    let (skill, version) = catalog::reread(&write, seen).await?;
-    let content = catalog::content(&*write, &version).await?;
-    let effective = reports::with_waivers(&*write, &skill.name, &report, &content.files).await?;
-    let (_, found) = triage::changes(&skill.name, &skill.owner, Some(&content.report), &effective);
-    content::ActiveModel { report: Set(Json(report)), ..content.into() }.update(&*write).await?;
-    let mut row = version::ActiveModel { scanned_with: Set(stamp), ..version.clone().into() };
-    if let Some(worst) = found.iter().map(|finding| finding.severity as i64).max() {
-        let reasons: Vec<_> = triage::by_rule(&found).into_iter().map(|rule| format!("rescan: {rule}")).collect();
-        audit::record(
-            &write,
-            audit::SERVER,
-            "version.rescan",
-            format!("{}@{}", *skill.name, *version.version),
-            reasons.join(", "),
-        )
-        .await?;
-        let (open, urgency) = if version.in_queue { (version.reasons.0, version.urgency) } else { (Vec::new(), 0) };
-        row.in_queue =
-            Set(version.in_queue || !matches!(*version.state, VersionState::Rejected | VersionState::Revoked));
-        (row.reasons, row.urgency) = (Set(Json([reasons, open].concat())), Set(worst.max(urgency)));
-    }
-    row.update(&*write).await?;
-    write.commit().await?;
-    Ok(!found.is_empty())
+    transact(&registry.db, async |write| {
+        let (skill, version) = catalog::reread(write, seen).await?;
+        let content = catalog::content(write, &version).await?;
+        let effective = reports::with_waivers(write, &skill.name, &report, &content.files).await?;
+        let (_, found) = triage::changes(&skill.name, &skill.owner, Some(&content.report), &effective);
+        content::ActiveModel { report: Set(Json(report)), ..content.into() }.update(write).await?;
+        let mut row = version::ActiveModel { scanned_with: Set(stamp), ..version.clone().into() };
+        if let Some(worst) = found.iter().map(|finding| finding.severity as i64).max() {
+            let reasons: Vec<_> = triage::by_rule(&found).into_iter().map(|rule| format!("rescan: {rule}")).collect();
+            write.audit(
+                audit::SERVER,
+                "version.rescan",
+                format!("{}@{}", *skill.name, *version.version),
+                reasons.join(", "),
+            );
+            let (open, urgency) = if version.in_queue { (version.reasons.0, version.urgency) } else { (Vec::new(), 0) };
+            row.in_queue =
+                Set(version.in_queue || !matches!(*version.state, VersionState::Rejected | VersionState::Revoked));
+            (row.reasons, row.urgency) = (Set(Json([reasons, open].concat())), Set(worst.max(urgency)));
+        }
+        row.update(write).await?;
+        Ok(!found.is_empty())
+    })
+    .await
 }

@@ -5,37 +5,25 @@ use registry_protocol::{Hash, Review, Severity, SkillName, Version};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 
 use crate::db::tables::{version, waiver};
-use crate::db::{Json, Text, Write};
+use crate::db::{Json, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::catalog::{self, reports};
-use crate::ops::{audit, input, review};
+use crate::ops::{input, review};
 use crate::registry::Registry;
 use crate::time::now;
 
-async fn end(write: &Write<'_>, actor: &Actor, row: waiver::Model) -> Result<()> {
-    audit::record(
-        write,
-        &actor.handle,
-        "waiver.withdraw",
-        &*row.skill,
-        format!("{} in {}", row.details.rule, row.details.path),
-    )
-    .await?;
-    waiver::ActiveModel { expires_at: Set(Some(0)), ..row.into() }.update(&**write).await?;
+async fn end(write: &Write, actor: &Actor, row: waiver::Model) -> Result<()> {
+    write.audit(&actor.handle, "waiver.withdraw", &*row.skill, format!("{} in {}", row.details.rule, row.details.path));
+    waiver::ActiveModel { expires_at: Set(Some(0)), ..row.into() }.update(write).await?;
     Ok(())
 }
 
 /// A rejection ends the waivers that were granted while the version waited, or a trivial change would publish it.
 /// Accepting it forgets the ended waivers of its findings, which have now been seen.
-pub(super) async fn settle(
-    write: &Write<'_>,
-    actor: &Actor,
-    version: &version::Model,
-    is_rejected: bool,
-) -> Result<()> {
-    let report = reports::of(&**write, &version.skill, &catalog::content(&**write, version).await?).await?;
-    for row in waiver::Entity::find().filter(waiver::Column::Skill.eq(version.skill.clone())).all(&**write).await? {
+pub(super) async fn settle(write: &Write, actor: &Actor, version: &version::Model, is_rejected: bool) -> Result<()> {
+    let report = reports::of(write, &version.skill, &catalog::content(write, version).await?).await?;
+    for row in waiver::Entity::find().filter(waiver::Column::Skill.eq(version.skill.clone())).all(write).await? {
         let is_waived = report
             .findings
             .iter()
@@ -46,7 +34,7 @@ pub(super) async fn settle(
                 end(write, actor, row).await?
             }
             Some(false) if !is_rejected => {
-                _ = waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(&**write).await?
+                _ = waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(write).await?
             }
             _ => {}
         }
@@ -64,49 +52,49 @@ pub(crate) async fn grant(
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
-    let write = registry.db.write().await?;
-    let version = catalog::version_of(&*write, viewer, &viewer.skill(&*write, name).await?, number).await?;
-    review::check_not_own(registry, actor, &version)?;
-    let content = catalog::content(&*write, &version).await?;
-    let finding = content.report.findings.iter().find(|finding| finding.fingerprint == wanted.fingerprint);
-    let finding =
-        finding.filter(|finding| matches!(finding.severity, Severity::Warn | Severity::High)).ok_or_else(|| {
-            Error::invalid(format!("{name}@{number} has no such finding at `warn` or `high`"))
-                .hint("`registry review show` lists them")
-        })?;
+    transact(&registry.db, async |write| {
+        let version = catalog::version_of(write, viewer, &viewer.skill(write, name).await?, number).await?;
+        review::check_not_own(registry, actor, &version)?;
+        let content = catalog::content(write, &version).await?;
+        let finding = content.report.findings.iter().find(|finding| finding.fingerprint == wanted.fingerprint);
+        let finding =
+            finding.filter(|finding| matches!(finding.severity, Severity::Warn | Severity::High)).ok_or_else(|| {
+                Error::invalid(format!("{name}@{number} has no such finding at `warn` or `high`"))
+                    .hint("`registry review show` lists them")
+            })?;
 
-    let review = Review {
-        reviewer: actor.handle.clone(),
-        reason: input::required("reason", &wanted.reason)?,
-        decided_at: now(),
-    };
-    let expires_at = wanted.days.map(input::expiry).transpose()?;
-    audit::record(
-        &write,
-        &actor.handle,
-        "waiver.grant",
-        name,
-        format!("{} in {}: {}", finding.rule, finding.path, review.reason),
-    )
-    .await?;
-    let details = Waiver {
-        fingerprint: finding.fingerprint,
-        rule: finding.rule.clone(),
-        path: finding.path.clone(),
-        review,
-        expires_at,
-    };
-    let (skill, fingerprint) = (Text(name.clone()), Text(finding.fingerprint));
-    waiver::Entity::delete_by_id((skill.clone(), fingerprint.clone())).exec(&*write).await?;
-    let row = waiver::Model {
-        skill,
-        fingerprint,
-        file_hash: reports::file_hash(finding, &content.report, &content.files),
-        details: Json(details),
-        expires_at,
-    };
-    row.into_active_model().insert(&*write).await?;
-    Ok(write.commit().await?)
+        let review = Review {
+            reviewer: actor.handle.clone(),
+            reason: input::required("reason", &wanted.reason)?,
+            decided_at: now(),
+        };
+        let expires_at = wanted.days.map(input::expiry).transpose()?;
+        write.audit(
+            &actor.handle,
+            "waiver.grant",
+            name,
+            format!("{} in {}: {}", finding.rule, finding.path, review.reason),
+        );
+        let details = Waiver {
+            fingerprint: finding.fingerprint,
+            rule: finding.rule.clone(),
+            path: finding.path.clone(),
+            review,
+            expires_at,
+        };
+        let (skill, fingerprint) = (Text(name.clone()), Text(finding.fingerprint));
+        waiver::Entity::delete_by_id((skill.clone(), fingerprint.clone())).exec(write).await?;
+        let row = waiver::Model {
+            skill,
+            fingerprint,
+            file_hash: reports::file_hash(finding, &content.report, &content.files),
+            details: Json(details),
+            expires_at,
+        };
+        row.into_active_model().insert(write).await?;
+        Ok(())
+    })
+    .await
 }
 
 /// Releases that were signed with the waiver keep it.
@@ -114,9 +102,11 @@ pub(crate) async fn withdraw(registry: &Registry, viewer: &Viewer, name: &SkillN
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
-    let write = registry.db.write().await?;
-    viewer.skill(&*write, name).await?;
-    let row = reports::waivers_in_force(&*write, name).await?.into_iter().find(|row| *row.fingerprint == fingerprint);
-    end(&write, actor, row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?).await?;
-    Ok(write.commit().await?)
+    transact(&registry.db, async |write| {
+        viewer.skill(write, name).await?;
+        let row = reports::waivers_in_force(write, name).await?.into_iter().find(|row| *row.fingerprint == fingerprint);
+        end(write, actor, row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?).await?;
+        Ok(())
+    })
+    .await
 }

@@ -67,7 +67,7 @@ fn stem(word: &str) -> &str {
     stems.find(|stem| stem.len() >= 4).or(word.strip_suffix('s').filter(|stem| stem.len() == 3)).unwrap_or(word)
 }
 
-pub(in crate::ops) async fn index(write: &Write<'_>, skill: &skill::Model, body: &str) -> Result<()> {
+pub(in crate::ops) async fn index(write: &Write, skill: &skill::Model, body: &str) -> Result<()> {
     let title = for_index(&format!("{} {}", *skill.name, skill.display_name));
     let fields = [
         title.split(' ').fold(title.clone(), |all, word| format!("{all} {IN_TITLE}{word}")),
