@@ -100,9 +100,23 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn open<'a>(&self, client: &'a Client) -> Result<Project<'a>> {
-        let mut project = if self.global { client.global_project()? } else { client.project(".".as_ref())? };
-        self.agent.iter().for_each(|agent| project.use_agent(*agent));
-        self.dir.iter().try_for_each(|folder| project.use_folder(folder))?;
+        self.narrow(client, if self.global { client.global_project()? } else { client.project(".".as_ref())? })
+    }
+
+    /// For a command that changes nothing, and so need not wait for others like it.
+    pub(crate) fn open_to_read<'a>(&self, client: &'a Client) -> Result<Project<'a>> {
+        let project =
+            if self.global { client.global_project_to_read()? } else { client.project_to_read(".".as_ref())? };
+        self.narrow(client, project)
+    }
+
+    fn narrow<'a>(&self, client: &Client, mut project: Project<'a>) -> Result<Project<'a>> {
+        for agent in &self.agent {
+            project.use_agent(*agent);
+        }
+        for folder in &self.dir {
+            project.use_folder(folder)?;
+        }
         warn(client);
         Ok(project)
     }

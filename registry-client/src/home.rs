@@ -33,9 +33,18 @@ impl Home {
 
     /// Waits until no other process holds the lock of this name. It lasts until the file is dropped.
     pub(crate) fn lock(&self, name: &str) -> Result<File> {
-        let path = self.state.join("locks").join(name);
-        let lock = create_private_folder(&self.state.join("locks")).and_then(|()| File::create(&path));
-        lock.and_then(|file| file.lock().map(|()| file)).map_err(Error::io("lock", &path))
+        let file = self.lock_file(name)?;
+        file.lock().map_err(Error::io("lock", &self.state.join("locks").join(name)))?;
+        Ok(file)
+    }
+
+    /// The file that stands for the lock of this name, not yet locked.
+    pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
+        let (folder, mut options) = (self.state.join("locks"), File::options());
+        // Over NFS, a shared lock needs a file that is open for reading, and an exclusive one for writing.
+        options.read(true).write(true).create(true).truncate(false);
+        let path = folder.join(name);
+        create_private_folder(&folder).and_then(|()| options.open(&path)).map_err(Error::io("lock", &path))
     }
 }
 

@@ -17,7 +17,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { names, place, gate }: Args, context: &Context) -> Exit {
     let client = gate.client(context)?;
-    let outcomes = place.open(&client)?.adopt(&names, &gate.options(), &mut |question| gate.answer(context, question));
+    let outcomes =
+        gate.project(&place, &client)?.adopt(&names, &gate.options(), &mut |question| gate.answer(context, question));
     warn(&client);
     let exit = report(context, &outcomes, |name, change| print_change(name, change, gate.dry_run));
     if outcomes.is_empty() {

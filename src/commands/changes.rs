@@ -1,11 +1,11 @@
 //! What `install`, `update` and `remove` share: how they ask, and how they report.
 
-use registry_client::{Action, Change, Client, InstallOptions, Outcome, Question};
+use registry_client::{Action, Change, Client, InstallOptions, Outcome, Project, Question};
 use registry_protocol::{SkillName, SkillSpec, Version};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Context, FromBundle, ask};
+use crate::context::{Context, FromBundle, Place, ask};
 use crate::output::{self, Exit};
 use crate::render;
 
@@ -39,6 +39,10 @@ impl Gate {
         options.strict_scripts = self.strict_scripts;
         options.bundle.clone_from(&self.source.from_bundle);
         Client::open(options)
+    }
+
+    pub(super) fn project<'a>(&self, place: &Place, client: &'a Client) -> registry_client::Result<Project<'a>> {
+        if self.dry_run { place.open_to_read(client) } else { place.open(client) }
     }
 
     pub(super) fn options(&self) -> InstallOptions {

@@ -70,7 +70,7 @@ impl Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let ((specs, unsigned), client) = (args.sources(), args.gate.client(context)?);
-    let mut project = args.place.open(&client)?;
+    let mut project = args.gate.project(&args.place, &client)?;
     let mut options = args.gate.options();
     (options.locked, options.offline) = (args.locked, args.offline);
     let approve = &mut |question: &Question| args.gate.answer(context, question);

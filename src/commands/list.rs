@@ -10,7 +10,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let client = context.client()?;
-    let project = args.place.open(&client)?;
+    let project = args.place.open_to_read(&client)?;
     for name in project.adoptable() {
         say!("`{name}` was installed by another client; `registry adopt {name}` takes it over");
     }

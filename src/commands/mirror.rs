@@ -90,7 +90,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
 fn export(Export { file, mut skills, locked, since }: Export, context: &Context) -> Exit {
     let client = context.client()?;
     let remote = if locked {
-        let (remote, versions, others) = client.project(".".as_ref())?.to_export()?;
+        let (remote, versions, others) = client.project_to_read(".".as_ref())?.to_export()?;
         for name in &others {
             say!("warning: `{name}` is from another source, and is left out");
         }

@@ -11,7 +11,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let client = context.client()?;
-    let project = args.place.open(&client)?;
+    let project = args.place.open_to_read(&client)?;
     let outcomes = project.outdated();
     for skill in project.list().iter().filter(|skill| skill.unsigned.is_some()) {
         say!("`{0}` is unsigned, and was not checked; `registry update {0} --dry-run` does that", skill.name);

@@ -18,7 +18,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let client = args.gate.client(context)?;
-    let mut project = args.place.open(&client)?;
+    let mut project = args.gate.project(&args.place, &client)?;
     let outcomes =
         project.update(&args.names, &args.gate.options(), &mut |question| args.gate.answer(context, question));
     warn(&client);

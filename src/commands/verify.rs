@@ -14,7 +14,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    let outcomes = args.place.open(&context.client()?)?.verify(&args.names);
+    let outcomes = args.place.open_to_read(&context.client()?)?.verify(&args.names);
     if outcomes.is_empty() {
         say!("No skill is installed here.");
     }

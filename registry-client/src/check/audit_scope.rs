@@ -10,6 +10,7 @@ use crate::agents::Agent;
 use crate::client::Client;
 use crate::settings::options::Options;
 use crate::state::approvals::Approval;
+use crate::state::folder_lock::Use;
 use crate::state::{LOCKFILE, Outcome, Project, home_folder, project_root};
 use crate::{Error, Result};
 
@@ -59,8 +60,9 @@ pub fn audit(client: Options, scope: &AuditScope, options: &AuditOptions) -> Res
     let failed = |place: &std::path::Path, error: Error| Outcome { name: name_of(place), result: Err(error) };
     outcomes.extend(faults.into_iter().map(|fault| failed("policy".as_ref(), fault)));
 
+    let purpose = if options.fix { Use::Change } else { Use::Read };
     for (root, is_global) in roots(&client, scope)? {
-        let (mut project, faults) = match Project::open_despite_faults(&client, root.clone(), is_global) {
+        let (mut project, faults) = match Project::open_despite_faults(&client, root.clone(), is_global, purpose) {
             Ok(opened) => opened,
             Err(error) => {
                 outcomes.push(failed(&root, error));

@@ -7,10 +7,10 @@ use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{SkillName, Version};
 use serde_json::Value;
 
-use super::apply::Slot;
-use super::change::Change;
+use super::admit::Slot;
 use super::job::Job;
-use super::request::{Approve, Goal, InstallOptions};
+use super::plan::Step;
+use super::request::{Goal, InstallOptions};
 use crate::home::read_json;
 use crate::registry::remote::Remote;
 use crate::state::inspect::check_files;
@@ -68,8 +68,7 @@ impl Project<'_> {
         self.foreign_copies().into_keys().collect()
     }
 
-    /// Locks `names`, or every such skill, to the signed release that has its files. They pass the gate as new skills do.
-    pub fn adopt(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
+    pub(super) fn plan_adoption(&self, names: &[SkillName], options: &InstallOptions) -> Vec<Step> {
         let copies = self.foreign_copies();
         let job = |name: &SkillName| {
             let copy = copies.get(name).ok_or_else(|| {
@@ -91,7 +90,7 @@ impl Project<'_> {
         };
         let names = if names.is_empty() { copies.keys().cloned().collect() } else { names.to_vec() };
         let jobs = names.into_iter().map(|name| Outcome { result: job(&name), name }).collect();
-        self.run(jobs, Goal::Install, options, approve)
+        self.resolve(jobs, Goal::Install, options)
     }
 }
 

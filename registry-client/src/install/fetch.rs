@@ -1,10 +1,10 @@
-//! From a wanted skill to verified, scanned files in memory.
+//! Downloads a release, verifies it and scans it.
 
 use registry_protocol::{
-    Finding, Grant, Handle, Integrity, Report, SkillName, VerifiedArchive, VerifiedRelease, VerifyError, Version,
-    complete_version,
+    FileEntry, Finding, Grant, Handle, Integrity, Report, SkillName, VerifiedArchive, VerifiedRelease, VerifyError,
+    Version, complete_version,
 };
-use registry_scanner::{CheckedSkill, Policy, Scan};
+use registry_scanner::{Policy, Scan, SkillTree};
 
 use super::gate::Applicant;
 use crate::client::Client;
@@ -28,12 +28,18 @@ pub(super) struct Candidate {
     /// Whether any change to a script needs approval.
     pub(super) strict_scripts: bool,
     policy: Policy,
-    skill: CheckedSkill,
+    /// The files themselves wait in the cache, so that a plan for many skills takes little memory.
+    pub(super) files: Vec<FileEntry>,
 }
 
 impl Candidate {
-    pub(super) fn skill(&self) -> &CheckedSkill {
-        &self.skill
+    /// The files that were scanned, from the cache. Their digest is checked again.
+    pub(super) fn read_files(&self, client: &Client) -> Result<SkillTree> {
+        let tree = client.cache().bytes(&self.facts.integrity).map(|archive| SkillTree::reopen(&archive));
+        tree.filter(|tree| tree.entries() == self.files).ok_or_else(|| {
+            Error::failed(format!("{} went missing from the cache while it was being installed", self.label()))
+                .hint("run this again")
+        })
     }
 
     pub(super) fn at_gate(&self) -> Applicant<'_> {
@@ -84,7 +90,7 @@ impl Client {
             report,
             strict_scripts: self.is_strict(),
             policy,
-            skill,
+            files: skill.files().to_vec(),
         })
     }
 }
@@ -111,7 +117,7 @@ impl Project<'_> {
     }
 
     /// Its version ends in a part of its content digest, so that `--approve` names exactly these files.
-    pub(super) fn admit_unsigned(&self, name: &SkillName, source: Source, scan: Scan) -> Result<Candidate> {
+    pub(super) fn unsigned_candidate(&self, name: &SkillName, source: Source, scan: Scan) -> Result<Candidate> {
         let (client, place) = (self.client, source.identity());
         let skill = scan.accept().map_err(|report| Error::rejected(&place, report.findings))?;
         let (content_digest, archive, report) = (skill.content_digest(), skill.pack(), skill.report().clone());
@@ -135,7 +141,16 @@ impl Project<'_> {
             unknown: Default::default(),
         };
         let (name, policy, strict_scripts) = (name.clone(), client.policy.clone(), client.is_strict());
-        let candidate = Candidate { name, facts, owner, release: None, report, strict_scripts, policy, skill };
+        let candidate = Candidate {
+            name,
+            facts,
+            owner,
+            release: None,
+            report,
+            strict_scripts,
+            policy,
+            files: skill.files().to_vec(),
+        };
         self.check_allowed(&candidate)?;
         client.cache().store_bytes(&candidate.facts.integrity, &archive)?;
         Ok(candidate)

@@ -3,7 +3,7 @@
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{Handle, VerifiedRelease};
 
-use super::apply::Slot;
+use super::admit::Slot;
 use crate::client::Client;
 use crate::registry::offer::{Offer, revoked};
 use crate::registry::remote::Remote;

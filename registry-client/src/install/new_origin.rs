@@ -46,7 +46,7 @@ impl<'a> Origin<'a> {
             permissions: &candidate.report.permissions,
             findings: &candidate.report.findings,
             approved,
-            files: candidate.skill().files(),
+            files: &candidate.files,
             proof: match (&facts.source, &candidate.release) {
                 (Source::Registry { name, url }, Some(release)) => {
                     Proof::Signed { registry: url, registry_name: name, release: release.envelope() }

@@ -1,5 +1,8 @@
 //! Works on a few skills at once.
 
+/// This many skills are in memory together.
+pub(super) const AT_ONCE: usize = 8;
+
 /// Gives each of a few items a thread, and the results in order.
 pub(super) fn side_by_side<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,

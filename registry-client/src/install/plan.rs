@@ -1,145 +1,128 @@
-//! Runs jobs a few at a time: fetched side by side, put to the gate one by one, and written side by side.
+//! What an install would do, worked out before anything is changed.
 
-use std::path::PathBuf;
-use std::sync::mpsc;
+use std::collections::BTreeSet;
 
 use registry_protocol::SkillName;
-use registry_protocol::api::VersionState;
-use registry_scanner::Scan;
 
+use super::admit::Placement;
 use super::change::Change;
-use super::fetch::Candidate;
-use super::job::{Choice, Job};
-use super::parallel::side_by_side;
-use super::request::{Approve, Goal, InstallOptions};
-use crate::state::inspect::OnDisk;
+use super::gate::Question;
+use super::request::InstallOptions;
 use crate::state::{Outcome, Project};
 use crate::{Error, Result};
 
-/// Two of these are in memory together: the next is fetched while one is written.
-const BATCH: usize = 8;
-
-type Decided = (SkillName, Result<(Job, Choice)>);
-
-fn jobs_of(batch: &[Decided]) -> impl Iterator<Item = &(Job, Choice)> {
-    batch.iter().flat_map(|(_, decided)| decided)
+/// What an install would do to each skill. [`Project::plan`] makes one.
+///
+/// It borrows the project, so nothing else can change that before the plan is applied or dropped.
+///
+/// ```no_run
+/// use registry_client::{Client, InstallOptions, Options, Request};
+///
+/// let client = Client::open(Options::from_env()?)?;
+/// let mut project = client.project(".".as_ref())?;
+/// let mut plan = project.plan(&Request::Update(Vec::new()), &InstallOptions::default())?;
+/// println!("{} updates need approval", plan.questions().count());
+/// plan.answer(&mut |question| question.name.as_str() == "pdf-tools");
+/// let outcomes = plan.apply();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "nothing happens until the plan is applied"]
+pub struct Plan<'p, 'a> {
+    project: &'p mut Project<'a>,
+    options: InstallOptions,
+    steps: Vec<Step>,
 }
 
-/// A skill that is named twice starts a new one.
-fn batches(mut rest: &[Decided]) -> impl Iterator<Item = &[Decided]> {
-    std::iter::from_fn(move || {
-        let is_new = |index: &usize| rest[..*index].iter().all(|(name, _)| *name != rest[*index].0);
-        let length = (0..rest.len().min(BATCH)).take_while(is_new).count();
-        rest.split_off(..length).filter(|batch| !batch.is_empty())
-    })
+/// One skill's part in a plan.
+pub(super) struct Step {
+    pub(super) name: SkillName,
+    pub(super) work: Result<Work>,
+    /// What the user should know of the version that it replaces, whether or not the step succeeds.
+    pub(super) notice: Option<String>,
 }
 
-impl Project<'_> {
-    pub(super) fn run(
-        &mut self,
-        jobs: Vec<Outcome<Job>>,
-        goal: Goal,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Vec<Outcome<Change>> {
-        let requests: Vec<_> =
-            jobs.iter().flat_map(|job| &job.result).map(|job| (job.remote.clone(), job.wanted.clone())).collect();
-        let offers = std::thread::scope(|scope| {
-            // The first scan builds the rules' matchers, which takes as long as resolving 50 skills.
-            if goal == Goal::Install && !requests.is_empty() {
-                scope.spawn(|| Scan::files([("SKILL.md".to_owned(), b"Text.".to_vec())], &self.client.policy));
-            }
-            self.offers(&requests, options.offline)
-        });
-        let mut offers = offers.into_iter();
-        let mut decide = |job: Job| {
-            let offer = offers.next().expect("there is one result for each request");
-            job.choose(self.client, offer, goal == Goal::Update).map(|choice| (job, choice))
-        };
-        let decided: Vec<_> =
-            jobs.into_iter().map(|Outcome { name, result }| (name, result.and_then(&mut decide))).collect();
-        let outcomes = std::thread::scope(|scope| {
-            let (project, (sender, fetched)) = (&*self, mpsc::sync_channel(0));
-            let prepare = move |(job, choice): &(Job, Choice)| project.prepare(job, choice, goal, options.offline);
-            let mut batches = batches(&decided);
-            scope.spawn(move || {
-                batches.try_for_each(|batch| sender.send((batch, side_by_side(jobs_of(batch), prepare))).ok())
-            });
-            fetched
-                .into_iter()
-                .flat_map(|(batch, candidates)| project.finish(batch, candidates, options, approve))
-                .collect()
-        });
-        self.conclude(outcomes)
+pub(super) struct Work {
+    pub(super) change: Change,
+    /// Until this is answered with yes, nothing is written.
+    pub(super) question: Option<Question>,
+    /// None if the skill stays as it is.
+    pub(super) placement: Option<Placement>,
+}
+
+impl Step {
+    pub(super) fn new(name: SkillName, work: Result<Work>) -> Self {
+        Self { name, work, notice: None }
     }
 
-    fn finish(
-        &self,
-        batch: &[Decided],
-        candidates: Vec<Result<Option<Candidate>>>,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Vec<Outcome<Change>> {
-        let mut placements = Vec::new();
-        let admit = |((job, _), candidate): (&(Job, Choice), Result<Option<Candidate>>)| match candidate? {
-            Some(candidate) => {
-                self.admit(&job.slot, candidate, options, approve).map(|it| placements.push(it)).map(Some)
-            }
-            None => Ok(None),
-        };
-        let admitted: Vec<_> = jobs_of(batch).zip(candidates).map(admit).collect();
-        let (mut admitted, mut placed) = (admitted.into_iter(), self.carry_out(placements, options).into_iter());
+    /// A question that is still open counts as refused.
+    fn result(&self) -> Result<Change> {
+        let Work { change, question, .. } = self.work.as_ref().map_err(Error::clone)?;
+        match question {
+            Some(question) => Err(question.clone().refusal()),
+            None => Ok(change.clone()),
+        }
+    }
 
-        let mut finish = |(job, choice): &(Job, Choice)| {
-            let change = admitted.next().expect("each job was put to the gate").and_then(|moved| match moved {
-                Some(()) => placed.next().expect("each placement has its result"),
-                None => {
-                    let locked = job.slot.locked.as_ref().expect("only a locked skill stays as it is");
-                    Ok(Change::none(locked, self.paths(&job.wanted.name, &job.slot.targets)))
+    fn outcome(&self, project: &Project) -> Outcome<Change> {
+        let mut result = self.result();
+        match &mut result {
+            Ok(change) => change.warnings.extend(self.notice.clone()),
+            Err(error) => {
+                if let Some(notice) = &self.notice {
+                    error.message += &format!("; {notice}");
                 }
-            });
-            self.with_warnings(job, choice, change)
-        };
-        let outcome = |(name, decided): &Decided| Outcome {
-            name: name.clone(),
-            result: decided.as_ref().map_err(Error::clone).and_then(&mut finish),
-        };
-        batch.iter().map(outcome).collect()
+                project.tell_of_revoked_copies(&self.name, error);
+            }
+        }
+        Outcome { name: self.name.clone(), result }
+    }
+}
+
+impl<'p, 'a> Plan<'p, 'a> {
+    pub(super) fn new(project: &'p mut Project<'a>, options: &InstallOptions, mut steps: Vec<Step>) -> Self {
+        // Each step was compared with the project as it is now, so a second one for a skill would be out of date.
+        let mut names = BTreeSet::new();
+        for step in &mut steps {
+            if !names.insert(step.name.clone()) {
+                step.work = Err(Error::failed(format!("`{}` is asked for twice", step.name)).hint("ask for it once"));
+            }
+        }
+        Self { project, options: options.clone(), steps }
     }
 
-    /// Downloads, verifies and scans. It gives nothing if the skill is to stay as it is.
-    fn prepare(&self, job: &Job, choice: &Choice, goal: Goal, offline: bool) -> Result<Option<Candidate>> {
-        let Choice::Take(offer) = choice else { return Ok(None) };
-        let (release, name, slot) = (&offer.release, &offer.release.name, &job.slot);
-        self.check_targets(name, &slot.targets)?;
-        let holds_it = |path: &PathBuf| {
-            let state = OnDisk::read(self.client, path, name);
-            state.is_ok_and(|state| {
-                state.entry().is_some_and(|old| old.statement.is_some() && old.integrity == release.integrity)
-            })
-        };
-        // Local edits are no obstacle to an update while there is nothing newer.
-        let is_locked = slot.locked.as_ref().is_some_and(|entry| entry.version == release.version);
-        if goal == Goal::Update && is_locked && self.paths(name, &slot.targets).iter().all(holds_it) {
-            return Ok(None);
-        }
-        self.fetch(&job.remote, release, offline).map(Some)
+    /// What needs approval, and has not been answered.
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.steps.iter().filter_map(|step| step.work.as_ref().ok()?.question.as_ref())
     }
 
-    fn with_warnings(&self, job: &Job, choice: &Choice, mut change: Result<Change>) -> Result<Change> {
-        match (choice, &mut change) {
-            (Choice::Stay(warnings), Ok(change)) => change.warnings.clone_from(warnings),
-            (Choice::Take(offer), Ok(change)) => {
-                let yanked =
-                    || format!("{} is yanked: {}", offer.release.label(), offer.reason.as_deref().unwrap_or_default());
-                change.warnings.extend((offer.state == VersionState::Yanked).then(yanked));
-                change.warnings.extend(job.notice(self.client, offer)?);
+    /// Puts each open question to `approve`. One that it refuses stays open, and its skill is not installed.
+    pub fn answer(&mut self, approve: &mut dyn FnMut(&Question) -> bool) {
+        for step in &mut self.steps {
+            if let Ok(work) = &mut step.work
+                && work.question.as_ref().is_some_and(&mut *approve)
+            {
+                work.question = None;
             }
-            (Choice::Take(offer), Err(error)) => {
-                job.notice(self.client, offer)?.iter().for_each(|it| error.message += &format!("; {it}"))
-            }
-            (Choice::Stay(_), Err(_)) => {}
         }
-        change
+    }
+
+    /// What [`apply`](Self::apply) would do to each skill, with the answers so far.
+    pub fn changes(&self) -> Vec<Outcome<Change>> {
+        self.steps.iter().map(|step| step.outcome(self.project)).collect()
+    }
+
+    /// Writes the skills, the approvals and the lockfile. A skill with an open question fails as needing approval.
+    ///
+    /// For a plan that was made with `dry_run`, this is [`changes`](Self::changes).
+    pub fn apply(mut self) -> Vec<Outcome<Change>> {
+        if !self.options.dry_run {
+            self.project.apply(&mut self.steps, &self.options);
+        }
+        self.changes()
+    }
+
+    pub(super) fn answer_and_apply(mut self, approve: &mut dyn FnMut(&Question) -> bool) -> Vec<Outcome<Change>> {
+        self.answer(approve);
+        self.apply()
     }
 }

@@ -24,6 +24,7 @@ impl Project<'_> {
     }
 
     fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
+        self.check_writable()?;
         let (going, staying): (BTreeSet<_>, _) =
             entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
         let mut folders = self.check_targets(name, &going)?;
@@ -36,7 +37,7 @@ impl Project<'_> {
         for ((folder, path), state) in folders.iter().zip(&paths).zip(states) {
             if !matches!(state, OnDisk::Nothing) {
                 let backup = Staging::open(self, folder)?.remove(path, state.objection(path).is_some())?;
-                backups.extend(self.shelve(&state, backup)?);
+                backups.extend(self.keep_backup(&state, backup)?);
             }
             Approval::forget(self.client, path)?;
         }

@@ -1,17 +1,40 @@
-//! Install, restore and update: from what is asked for to a job for each skill.
+//! What can be asked for, and how each request becomes a plan.
 
-use registry_protocol::api::Wanted;
+use registry_protocol::api::{Member, Wanted};
 use registry_protocol::{Selector, SkillName, SkillSpec};
 
-use super::apply::Slot;
+use super::admit::Slot;
 use super::change::Change;
 use super::gate::Question;
 use super::job::Job;
+use super::plan::{Plan, Step};
+use super::unsigned::Unsigned;
+use crate::client::exists;
 use crate::registry::remote::Remote;
 use crate::state::lockfile::Entry;
 use crate::state::{Outcome, Project};
 use crate::{Error, Result};
 
+/// What to install, for [`Project::plan`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Request {
+    /// These skills, from a registry.
+    Skills(Vec<SkillSpec>),
+    /// Each skill of this collection, in its range.
+    Collection(SkillName),
+    /// Exactly what the lockfile lists.
+    Lockfile,
+    /// The highest version in the range of each of these skills. With no names, of every skill.
+    Update(Vec<SkillName>),
+    /// The signed release that has the files of each of these skills, which another client installed. With no names,
+    /// of every such skill.
+    Adopt(Vec<SkillName>),
+    /// The skills with these names in a git repository or a folder. With no names, all of them.
+    Unsigned(Unsigned, Vec<SkillName>),
+}
+
+/// How to install, whatever is asked for.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct InstallOptions {
@@ -25,7 +48,8 @@ pub struct InstallOptions {
     pub dry_run: bool,
 }
 
-pub(super) type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
+/// Says yes or no to one skill's question.
+type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
@@ -35,14 +59,27 @@ pub(super) enum Goal {
     Update,
 }
 
-impl Project<'_> {
+impl<'a> Project<'a> {
+    /// Downloads, verifies and scans what is asked for, and works out what installing it would do.
+    ///
+    /// It changes no skill, lockfile or approval. It adds only to the cache, and to what is known of the log.
+    pub fn plan(&mut self, request: &Request, options: &InstallOptions) -> Result<Plan<'_, 'a>> {
+        let steps = match request {
+            Request::Skills(specs) => self.plan_skills(specs, options),
+            Request::Collection(name) => self.plan_collection(name, options)?,
+            Request::Lockfile => self.plan_lockfile(options)?,
+            Request::Update(names) => self.plan_update(names, options),
+            Request::Adopt(names) => self.plan_adoption(names, options),
+            Request::Unsigned(from, names) => self.plan_unsigned(from, names, options)?,
+        };
+        Ok(Plan::new(self, options, steps))
+    }
+
     /// Installs skills by name. `approve` answers for each one that asks for anything not yet approved.
+    ///
+    /// It makes a [`Plan`], puts its questions to `approve`, and applies it. So do the other calls that take `approve`.
     pub fn install(&mut self, specs: &[SkillSpec], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        let jobs = specs
-            .iter()
-            .map(|spec| Outcome { name: spec.name.clone(), result: self.job_for(spec, None, options) })
-            .collect();
-        self.run(jobs, Goal::Install, options, approve)
+        self.in_rounds(specs, |spec| &spec.name, Self::plan_skills, options, approve)
     }
 
     /// Installs each skill of a collection, in its range, from the one registry that has the collection.
@@ -52,22 +89,79 @@ impl Project<'_> {
         options: &InstallOptions,
         approve: Approve,
     ) -> Result<Vec<Outcome<Change>>> {
-        let remote = self.client.locate_by(name, |remote| crate::client::exists(remote.collection(name)))?;
+        Ok(self.plan(&Request::Collection(name.clone()), options)?.answer_and_apply(approve))
+    }
+
+    /// Installs the skills in `from` that have these `names`, or all of them.
+    pub fn install_unsigned(
+        &mut self,
+        from: &Unsigned,
+        names: &[SkillName],
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Result<Vec<Outcome<Change>>> {
+        Ok(self.plan(&Request::Unsigned(from.clone(), names.to_vec()), options)?.answer_and_apply(approve))
+    }
+
+    /// Installs exactly what the lockfile lists.
+    pub fn restore(&mut self, options: &InstallOptions, approve: Approve) -> Result<Vec<Outcome<Change>>> {
+        Ok(self.plan(&Request::Lockfile, options)?.answer_and_apply(approve))
+    }
+
+    /// Moves `names`, or every skill, to the highest version in its range.
+    pub fn update(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
+        self.in_rounds(names, |name| name, Self::plan_update, options, approve)
+    }
+
+    /// Locks `names`, or every skill that another client installed, to the signed release that has its files. They pass
+    /// the gate as new skills do.
+    pub fn adopt(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
+        self.in_rounds(names, |name| name, Self::plan_adoption, options, approve)
+    }
+
+    /// A plan has one step for a skill, so a skill that is named again starts another plan.
+    fn in_rounds<T>(
+        &mut self,
+        mut items: &[T],
+        name_of: fn(&T) -> &SkillName,
+        plan: fn(&Self, &[T], &InstallOptions) -> Vec<Step>,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Vec<Outcome<Change>> {
+        let mut outcomes = Vec::new();
+        loop {
+            let mut names = std::collections::BTreeSet::new();
+            let (round, rest) = items.split_at(items.iter().take_while(|item| names.insert(name_of(item))).count());
+            let steps = plan(self, round, options);
+            outcomes.extend(Plan::new(self, options, steps).answer_and_apply(approve));
+            if rest.is_empty() {
+                return outcomes;
+            }
+            items = rest;
+        }
+    }
+
+    fn plan_skills(&self, specs: &[SkillSpec], options: &InstallOptions) -> Vec<Step> {
+        let job = |spec: &SkillSpec| Outcome { name: spec.name.clone(), result: self.job_for(spec, None, options) };
+        self.resolve(specs.iter().map(job).collect(), Goal::Install, options)
+    }
+
+    fn plan_collection(&self, name: &SkillName, options: &InstallOptions) -> Result<Vec<Step>> {
+        let remote = self.client.locate_by(name, |remote| exists(remote.collection(name)))?;
         let collection = remote.collection(name)?;
         if collection.incomplete {
             return Err(Error::failed(format!("`{name}` has skills that you may not read")).hint(format!(
                 "sign in with access to them, or install what `registry collection show {name}` lists"
             )));
         }
-        let job = |member: &registry_protocol::api::Member| {
+        let job = |member: &Member| {
             self.job_for(&format!("{}@{}", member.name, member.range).parse()?, Some(&remote), options)
         };
         let jobs = collection.skills.iter().map(|member| Outcome { name: member.name.clone(), result: job(member) });
-        Ok(self.run(jobs.collect(), Goal::Install, options, approve))
+        Ok(self.resolve(jobs.collect(), Goal::Install, options))
     }
 
-    /// Installs exactly what the lockfile lists.
-    pub fn restore(&mut self, options: &InstallOptions, approve: Approve) -> Result<Vec<Outcome<Change>>> {
+    fn plan_lockfile(&self, options: &InstallOptions) -> Result<Vec<Step>> {
         if !self.lock_path.exists() {
             return Err(
                 Error::failed("there is no skills.lock here or above").hint("name a skill: `registry install NAME`")
@@ -76,12 +170,29 @@ impl Project<'_> {
         // A named folder is a further place to install to, so it must not narrow the selection.
         let entries =
             self.lock.skills.iter().map(|(name, entry)| Outcome { name: name.clone(), result: Ok(entry.clone()) });
-        Ok(self.renew(entries.collect(), Goal::Install, options, approve))
+        Ok(self.plan_entries(entries.collect(), Goal::Install, options))
     }
 
-    /// Moves `names`, or every skill, to the highest version in its range.
-    pub fn update(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        self.renew(self.select(names, &self.named), Goal::Update, options, approve)
+    fn plan_update(&self, names: &[SkillName], options: &InstallOptions) -> Vec<Step> {
+        self.plan_entries(self.select(names, &self.named), Goal::Update, options)
+    }
+
+    /// Brings entries to their locked versions, or to newer ones, each from its own source.
+    fn plan_entries(&self, entries: Vec<Outcome<Entry>>, goal: Goal, options: &InstallOptions) -> Vec<Step> {
+        let order: Vec<_> = entries.iter().map(|outcome| outcome.name.clone()).collect();
+        let (mut jobs, mut unsigned) = (Vec::new(), Vec::new());
+        for Outcome { name, result } in entries {
+            match result {
+                Ok(entry) if entry.source.log_name().is_none() => unsigned.push((name, entry)),
+                result => {
+                    jobs.push(Outcome { result: result.and_then(|entry| self.locked_job(&name, entry, goal)), name })
+                }
+            }
+        }
+        let mut steps = self.resolve(jobs, goal, options);
+        steps.extend(self.plan_unsigned_entries(unsigned, goal, options));
+        steps.sort_by_cached_key(|step| order.iter().position(|name| *name == step.name));
+        steps
     }
 
     pub(super) fn slot(&self, range: Selector, locked: Option<Entry>) -> Slot {
@@ -106,30 +217,6 @@ impl Project<'_> {
             _ => self.client.locate(&spec.name)?,
         };
         Ok(Job { remote, wanted, owner: spec.owner.clone(), slot: self.slot(range, locked) })
-    }
-
-    /// Brings entries to their locked versions, or to newer ones, each from its own source.
-    fn renew(
-        &mut self,
-        entries: Vec<Outcome<Entry>>,
-        goal: Goal,
-        options: &InstallOptions,
-        approve: Approve,
-    ) -> Vec<Outcome<Change>> {
-        let order: Vec<_> = entries.iter().map(|outcome| outcome.name.clone()).collect();
-        let (mut jobs, mut unsigned) = (Vec::new(), Vec::new());
-        for Outcome { name, result } in entries {
-            match result {
-                Ok(entry) if entry.source.log_name().is_none() => unsigned.push((name, entry)),
-                result => {
-                    jobs.push(Outcome { result: result.and_then(|entry| self.locked_job(&name, entry, goal)), name })
-                }
-            }
-        }
-        let mut outcomes = self.run(jobs, goal, options, approve);
-        outcomes.extend(self.renew_unsigned(unsigned, goal, options, approve));
-        outcomes.sort_by_cached_key(|outcome| order.iter().position(|name| *name == outcome.name));
-        outcomes
     }
 
     fn locked_job(&self, name: &SkillName, entry: Entry, goal: Goal) -> Result<Job> {

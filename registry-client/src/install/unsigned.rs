@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use registry_protocol::SkillName;
 use registry_scanner::{Scan, find_skills};
 
-use super::change::Change;
 use super::fetch::Candidate;
-use super::request::{Approve, Goal, InstallOptions};
+use super::plan::Step;
+use super::request::{Goal, InstallOptions};
 use crate::registry::cache::not_cached;
 use crate::sources::git::{Checkout, Repository};
+use crate::state::Project;
 use crate::state::approvals::Approval;
 use crate::state::lockfile::{Entry, Source};
-use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
 /// Where skills are, outside any registry.
@@ -33,14 +33,12 @@ impl Project<'_> {
             .map_err(|error| Error::failed(error).hint("check the path"))
     }
 
-    /// Installs the skills in `from` that have these `names`, or all of them.
-    pub fn install_unsigned(
-        &mut self,
+    pub(super) fn plan_unsigned(
+        &self,
         from: &Unsigned,
         names: &[SkillName],
         options: &InstallOptions,
-        approve: Approve,
-    ) -> Result<Vec<Outcome<Change>>> {
+    ) -> Result<Vec<Step>> {
         self.policies.check_unsigned()?;
         let (root, git) = match from {
             Unsigned::Folder(path) => (path.canonicalize().map_err(Error::io("read", path))?, None),
@@ -75,7 +73,7 @@ impl Project<'_> {
             return Err(Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`"))
                 .hint("--dry-run, without --skill, lists what it has"));
         }
-        let mut install = |name: &SkillName, (source, path): (Source, PathBuf)| {
+        let admit = |name: &SkillName, (source, path): (Source, PathBuf)| {
             let slot = self.slot(Default::default(), self.lock.skills.get(name).cloned());
             if self.paths(name, &slot.targets).iter().any(|place| place.starts_with(&path) || path.starts_with(place)) {
                 return Err(Error::failed(format!(
@@ -85,22 +83,20 @@ impl Project<'_> {
                 .hint("choose another folder with --dir or --agent, or run this in another project"));
             }
             // Scanned again, so that only one skill of a large tree is in memory at a time.
-            let candidate = self.admit_unsigned(name, source, self.scan(&path, git.is_none())?)?;
-            self.place(&slot, candidate, options, approve)
+            let candidate = self.unsigned_candidate(name, source, self.scan(&path, git.is_none())?)?;
+            self.admit(&slot, candidate, options)
         };
-        let outcomes = found.into_iter().map(|(name, skill)| Outcome { result: install(&name, skill), name }).collect();
-        Ok(self.conclude(outcomes))
+        Ok(found.into_iter().map(|(name, skill)| Step::new(name.clone(), admit(&name, skill))).collect())
     }
 
-    pub(super) fn renew_unsigned(
-        &mut self,
+    pub(super) fn plan_unsigned_entries(
+        &self,
         entries: Vec<(SkillName, Entry)>,
         goal: Goal,
         options: &InstallOptions,
-        approve: Approve,
-    ) -> Vec<Outcome<Change>> {
+    ) -> Vec<Step> {
         let mut checkouts = Checkouts::new();
-        let mut renew = |name: &SkillName, entry: Entry| {
+        let mut admit = |name: &SkillName, entry: Entry| {
             self.policies.check_unsigned()?;
             self.check_targets(name, &entry.targets)?;
             let candidate = self.refetch(name, &entry, goal, options.offline, &mut checkouts)?;
@@ -110,10 +106,9 @@ impl Project<'_> {
                 return Err(Error::new(ErrorKind::Untrusted, message)
                     .hint(format!("to take what it has now, run `registry update {name}`")));
             }
-            self.place(&self.slot(entry.range.clone(), Some(entry)), candidate, options, approve)
+            self.admit(&self.slot(entry.range.clone(), Some(entry)), candidate, options)
         };
-        let outcomes = entries.into_iter().map(|(name, entry)| Outcome { result: renew(&name, entry), name }).collect();
-        self.conclude(outcomes)
+        entries.into_iter().map(|(name, entry)| Step::new(name.clone(), admit(&name, entry))).collect()
     }
 
     /// Whether this user has installed the skill from its entry's source, in this project.
@@ -146,14 +141,14 @@ impl Project<'_> {
             Source::Git { url, reference, commit, path } => (url, reference, commit, path),
             Source::Folder { path } => {
                 let folder = self.check_source_folder(name, path, was_approved)?;
-                return self.admit_unsigned(name, entry.source.clone(), self.scan(&folder, true)?);
+                return self.unsigned_candidate(name, entry.source.clone(), self.scan(&folder, true)?);
             }
             Source::Registry { .. } => return Err(Error::failed(format!("`{name}` is from a registry"))),
         };
         let repository = self.check_repository(url, was_approved)?;
         if offline {
             let bytes = self.client.cache().bytes(&entry.integrity).ok_or_else(|| not_cached(format!("`{name}`")))?;
-            return self.admit_unsigned(name, entry.source.clone(), Scan::archive(&bytes, &self.client.policy));
+            return self.unsigned_candidate(name, entry.source.clone(), Scan::archive(&bytes, &self.client.policy));
         }
         if self.client.bundle.is_some() {
             return Err(Error::failed(format!("`{name}` is from git, which no bundle carries"))
@@ -172,6 +167,6 @@ impl Project<'_> {
             commit: checkout.commit.clone(),
             path: path.clone(),
         };
-        self.admit_unsigned(name, source, self.scan(&folder, false)?)
+        self.unsigned_candidate(name, source, self.scan(&folder, false)?)
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod approvals;
 mod dirs;
+pub(crate) mod folder_lock;
 pub(crate) mod inspect;
 pub(crate) mod lockfile;
 mod offers;
@@ -13,13 +14,13 @@ pub(crate) mod staging;
 pub(crate) mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use registry_protocol::SkillName;
 
 use self::approvals::Approvals;
+use self::folder_lock::{FolderLock, Use};
 use self::lockfile::{Entry, Lockfile};
 use self::targets::LockedPath;
 use crate::client::Client;
@@ -31,22 +32,23 @@ const LARGEST_FILE: u64 = 64 << 20;
 /// It holds only `skills.policy`, which can't grant anything.
 const PROJECT_CONFIG: &str = "skills.config.json5";
 
-/// While it exists, other processes wait to open the same project.
+/// A folder with a `skills.lock`, and the skills that are installed for it.
+///
+/// While it exists, other processes wait to open the same project, unless both only read it.
 pub struct Project<'a> {
     pub(crate) client: &'a Client,
     pub(crate) root: PathBuf,
     pub(crate) is_global: bool,
     pub(crate) lock_path: PathBuf,
     pub(crate) lock: Lockfile,
-    /// What this command has put on disk, and has yet to lock.
-    pub(crate) placed: Mutex<BTreeMap<SkillName, Entry>>,
     /// The folders that the user named. With none, commands cover every folder in the lockfile.
     pub(crate) named: Vec<LockedPath>,
     /// Those of them that the user gave by their paths, and that may therefore be anywhere.
     chosen: Vec<PathBuf>,
     approvals: Mutex<Approvals>,
     pub(crate) policies: Policies,
-    _guard: File,
+    purpose: Use,
+    guard: FolderLock,
 }
 
 /// What became of one skill. One failure never stops the others.
@@ -81,18 +83,29 @@ fn check_is_file(path: &Path) -> Result<()> {
 impl Client {
     /// The project whose `skills.lock` is in `folder` or above it, or else a new one in `folder`.
     pub fn project(&self, folder: &Path) -> Result<Project<'_>> {
-        Project::open(self, project_root(folder)?, false)
+        Project::open(self, project_root(folder)?, false, Use::Change)
     }
 
     /// The user's own skills, which have their own lockfile.
     pub fn global_project(&self) -> Result<Project<'_>> {
-        Project::open(self, home_folder()?, true)
+        Project::open(self, home_folder()?, true, Use::Change)
+    }
+
+    /// Like [`project`](Self::project), for listing, verifying and planning. Other readers don't wait for it, and
+    /// installing or removing through it fails.
+    pub fn project_to_read(&self, folder: &Path) -> Result<Project<'_>> {
+        Project::open(self, project_root(folder)?, false, Use::Read)
+    }
+
+    /// The same for the user's own skills.
+    pub fn global_project_to_read(&self) -> Result<Project<'_>> {
+        Project::open(self, home_folder()?, true, Use::Read)
     }
 }
 
 impl<'a> Project<'a> {
-    fn open(client: &'a Client, root: PathBuf, is_global: bool) -> Result<Self> {
-        let (project, faults) = Self::open_despite_faults(client, root, is_global)?;
+    fn open(client: &'a Client, root: PathBuf, is_global: bool, purpose: Use) -> Result<Self> {
+        let (project, faults) = Self::open_despite_faults(client, root, is_global, purpose)?;
         faults.into_iter().next().map_or(Ok(project), Err)
     }
 
@@ -101,8 +114,9 @@ impl<'a> Project<'a> {
         client: &'a Client,
         root: PathBuf,
         is_global: bool,
+        purpose: Use,
     ) -> Result<(Self, Vec<Error>)> {
-        let _guard = staging::lock_folder(&client.home, &root)?;
+        let guard = FolderLock::take(&client.home, &root, purpose)?;
         client.logs.reread();
         let folder = if is_global { client.home.state.join("global") } else { root.clone() };
         let mut project = Self {
@@ -112,11 +126,11 @@ impl<'a> Project<'a> {
             policies: client.policies.clone(),
             lock: Lockfile::default(),
             lock_path: folder.join(LOCKFILE),
-            placed: Mutex::default(),
             named: Vec::new(),
             chosen: Vec::new(),
             approvals: Mutex::default(),
-            _guard,
+            purpose,
+            guard,
         };
         let policy = folder.join(PROJECT_CONFIG);
         let faults = [
@@ -127,6 +141,23 @@ impl<'a> Project<'a> {
             client.logs.warn(warning);
         }
         Ok((project, faults.into_iter().filter_map(Result::err).collect()))
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        match self.purpose {
+            Use::Change => Ok(()),
+            Use::Read => {
+                Err(Error::failed("the project was opened only to be read").hint("open it with `Client::project`"))
+            }
+        }
+    }
+
+    /// Even a reader moves files, to finish what a crash has left.
+    fn exclude_readers(&self) -> Result<()> {
+        match self.purpose {
+            Use::Change => Ok(()),
+            Use::Read => self.guard.make_exclusive().map_err(Error::io("lock", &self.root)),
+        }
     }
 
     fn read_lockfile(&mut self) -> Result<()> {

@@ -1,35 +1,24 @@
 //! Puts a skill's folder in place, or takes it away, so that a crash leaves the old version or the new one, whole.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use registry_protocol::{Hash, SkillName};
+use registry_protocol::SkillName;
 use registry_scanner::SkillTree;
 
+use super::folder_lock::{FolderLock, Use, short_hash};
 use super::origin::ORIGIN_FILE;
 use super::targets::SkillsFolder;
 use super::{Project, dirs, recover};
-use crate::home::{Home, now};
+use crate::home::now;
 use crate::{Error, Result};
 
 const BACKUPS: &str = ".registry-backups";
 /// In the staging folder, where a skill waits between two renames.
 pub(crate) const SET_ASIDE: &str = "old";
-
-fn short_hash(folder: &Path) -> String {
-    Hash::of(folder.as_os_str().as_encoded_bytes()).to_string()[..12].to_owned()
-}
-
-/// Waits for other processes that work on `folder`. Unix locks the folder itself, which also holds between users.
-pub(crate) fn lock_folder(home: &Home, folder: &Path) -> Result<File> {
-    let direct = cfg!(unix).then(|| File::open(folder).and_then(|file| file.lock().map(|()| file)));
-    // Windows, and some network filesystems, lock only files.
-    direct.and_then(io::Result::ok).map_or_else(|| home.lock(&short_hash(folder)), Ok)
-}
 
 /// An open folder, and its path for messages.
 pub(crate) struct Opened {
@@ -44,7 +33,7 @@ pub(crate) struct Staging {
     side: Opened,
     /// None once it is being removed, which Windows refuses while it is open.
     staging: Option<Dir>,
-    _guard: Option<File>,
+    _guard: Option<FolderLock>,
 }
 
 /// A folder that was moved out of a skills folder, and kept.
@@ -72,6 +61,7 @@ pub(crate) fn sides(folder: &SkillsFolder) -> impl Iterator<Item = &Path> {
 impl Staging {
     /// It first finishes what a crash has left.
     pub(crate) fn open(project: &Project, checked: &SkillsFolder) -> Result<Self> {
+        project.exclude_readers()?;
         let root = dirs::open_root(checked.root()).map_err(Error::io("create", checked.root()))?;
         let open = |path: &Path| {
             let below = path.strip_prefix(checked.root()).map_err(io::Error::other);
@@ -79,8 +69,11 @@ impl Staging {
             Ok::<_, Error>(Opened { dir, path: path.to_owned() })
         };
         let (folder, staging_name) = (open(checked.path())?, staging_name(checked.path()));
-        let _guard =
-            if folder.path == project.root { None } else { Some(lock_folder(&project.client.home, &folder.path)?) };
+        let _guard = if folder.path == project.root {
+            None
+        } else {
+            Some(FolderLock::take(&project.client.home, &folder.path, Use::Change)?)
+        };
 
         let sides = sides(checked).map(open).collect::<Result<Vec<_>>>()?;
         for side in &sides {
