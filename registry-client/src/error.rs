@@ -57,10 +57,12 @@ impl Error {
     }
 
     pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Self + 'a {
-        move |cause| Self {
-            hint: (cause.kind() == std::io::ErrorKind::StorageFull)
-                .then(|| "free some space, then run this again".to_owned()),
-            ..Self::failed(format!("can't {verb} {}: {cause}", path.display()))
+        move |cause| {
+            let error = Self::failed(format!("can't {verb} {}: {cause}", path.display()));
+            if cause.kind() == std::io::ErrorKind::StorageFull {
+                return error.hint("free some space, then run this again");
+            }
+            error
         }
     }
 }

@@ -142,15 +142,20 @@ impl Project<'_> {
         places: &[Place],
         fix: bool,
     ) -> Audited {
-        let (mut paths, mut quarantined, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut quarantined = Vec::new();
+        let mut warnings = Vec::new();
         for place in places {
-            match (fix && standing != Standing::Yanked).then(|| self.quarantine(name, place)) {
-                Some(Ok(moved)) => quarantined.extend(moved),
-                Some(Err(error)) => {
+            if !fix || standing == Standing::Yanked {
+                paths.push(place.path.clone());
+                continue;
+            }
+            match self.quarantine(name, place) {
+                Ok(moved) => quarantined.extend(moved),
+                Err(error) => {
                     paths.push(place.path.clone());
                     warnings.push(error.message);
                 }
-                None => paths.push(place.path.clone()),
             }
         }
         Audited { version, standing, reason, project: self.root.clone(), paths, quarantined, warnings }

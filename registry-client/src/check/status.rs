@@ -70,15 +70,14 @@ impl Project<'_> {
             }
             Some(_) => self.client.remote()?,
         };
-        let (log_name, mut chosen, mut others) = (remote.key()?.name(), Vec::new(), Vec::new());
+        let log_name = remote.key()?.name();
+        let mut chosen = Vec::new();
+        let mut others = Vec::new();
         for (name, entry) in &self.lock.skills {
-            match entry.source.log_name() == Some(log_name) {
-                true => chosen.push(Chosen {
-                    name: name.as_str().parse()?,
-                    versions: vec![entry.version.clone()],
-                    since: 0,
-                }),
-                false => others.push(name.clone()),
+            if entry.source.log_name() == Some(log_name) {
+                chosen.push(Chosen { name: name.as_str().parse()?, versions: vec![entry.version.clone()], since: 0 });
+            } else {
+                others.push(name.clone());
             }
         }
         if chosen.is_empty() {
@@ -97,7 +96,8 @@ impl Project<'_> {
                 Source::Registry { url, .. } => (Some(url), None),
                 other => (None, Some(other.identity())),
             };
-            let (installed, locked) = (self.version_on_disk(&name, &paths), self.lock.skills.contains_key(&name));
+            let installed = self.version_on_disk(&name, &paths);
+            let locked = self.lock.skills.contains_key(&name);
             Listed {
                 name,
                 version: entry.version,
@@ -127,16 +127,21 @@ impl Project<'_> {
                 requests.extend(remote.clone().map(|remote| (remote, Wanted { name: name.clone(), selector })));
             }
         }
-        let offered =
-            |offer: Offer| Some(offer.release.version.clone()).filter(|_| offer.state == VersionState::Published);
+        let offered = |offer: Offer| {
+            if offer.state == VersionState::Published { Some(offer.release.version.clone()) } else { None }
+        };
         let mut versions = self.offers(&requests, false).into_iter().map(|offer| offer.map(offered));
         let mut compare = |current: Version, entry: &Entry| {
             let [wanted, latest] = [(); 2].map(|()| versions.next().expect("there are two results for each skill"));
             // A skill that has only pre-releases has no `latest`, which is no failure.
-            let (wanted, latest) = (wanted?.unwrap_or_else(|| current.clone()), latest.ok().flatten());
+            let wanted = wanted?.unwrap_or_else(|| current.clone());
+            let latest = latest.ok().flatten();
             let revoked = self.client.is_revoked(entry)?;
             let is_behind = wanted > current || latest.as_ref() > Some(&current);
-            Ok((is_behind || revoked).then_some(Outdated { current, wanted, latest, revoked }))
+            if !is_behind && !revoked {
+                return Ok(None);
+            }
+            Ok(Some(Outdated { current, wanted, latest, revoked }))
         };
         let outcomes = entries.into_iter().map(|(remote, name, entry)| {
             let current =

@@ -61,7 +61,8 @@ type Progress<'a> = &'a mut dyn FnMut(u64, &[Bundled]);
 fn survey(bundle: Unopened<impl Read>, pinned: &RegistryKey, logs: &Logs, progress: Progress) -> Result<BundleSummary> {
     let known = logs.get(pinned.name())?;
     let reader = bundle.open(pinned, (*known).clone())?;
-    let (header, head) = (reader.header(), reader.head());
+    let header = reader.header();
+    let head = reader.head();
     bundle::check_history(logs, pinned, &known, head)?;
     let mut summary = BundleSummary {
         registry: pinned.name().to_owned(),
@@ -74,7 +75,9 @@ fn survey(bundle: Unopened<impl Read>, pinned: &RegistryKey, logs: &Logs, progre
         ..BundleSummary::default()
     };
     // A yank can follow its release by many leaves, so a skill's releases are told together.
-    let (mut skill, mut history, mut releases) = ((None, false), History::default(), Vec::new());
+    let mut skill = (None, false);
+    let mut history = History::default();
+    let mut releases = Vec::new();
     let mut tell = |bytes, history: History, mut releases: Vec<Bundled>| {
         for one in &mut releases {
             one.state = history.state_of(&one.version, one.size.is_none()).0;
@@ -89,10 +92,13 @@ fn survey(bundle: Unopened<impl Read>, pinned: &RegistryKey, logs: &Logs, progre
                     tell(summary.bytes, std::mem::take(&mut history), std::mem::take(&mut releases));
                 }
                 skill = (name, private);
-                leaves.into_iter().for_each(|(_, leaf)| history.apply(leaf));
+                for (_, leaf) in leaves {
+                    history.apply(leaf);
+                }
             }
             Item::Release(carried) => {
-                let (name, version) = (carried.release.name.clone(), carried.release.version.clone());
+                let name = carried.release.name.clone();
+                let version = carried.release.version.clone();
                 let size = carried.archive.map(|_| carried.release.size);
                 releases.push(Bundled { name, version, state: VersionState::Published, private: skill.1, size });
                 summary.release_count += 1;
@@ -140,7 +146,8 @@ impl Remote {
             )),
             None => error,
         };
-        let (key, mut disk_error) = (self.key().map_err(through_mirror)?, None);
+        let key = self.key().map_err(through_mirror)?;
+        let mut disk_error = None;
         if path.exists() && (!path.is_file() || (length_of(path)? > 0 && bundle::open(path).is_err())) {
             return Err(Error::failed(format!("{} is there already, and is not a bundle", path.display()))
                 .hint("name another file"));
@@ -183,6 +190,7 @@ impl Remote {
     }
 
     pub fn set_mirror_grant(&self, MirrorGrant { account, name }: &MirrorGrant, is_granted: bool) -> Result<()> {
-        self.set(&format!("/v1/mirror/grants/{account}/{name}"), is_granted.then_some(()))
+        let body = if is_granted { Some(()) } else { None };
+        self.set(&format!("/v1/mirror/grants/{account}/{name}"), body)
     }
 }

@@ -65,7 +65,8 @@ impl Client {
     pub(crate) fn open_despite_policies(options: Options) -> Result<(Self, Vec<Error>)> {
         let home = Home::locate(options.home.as_deref())?;
         let own = home.config.join("config.json5");
-        let (mut policies, mut faults) = (Policies::default(), Vec::new());
+        let mut policies = Policies::default();
+        let mut faults = Vec::new();
         faults.extend(policies.add_only(&policy::machine_file()).err());
         if let Some(file) = &options.policy_file {
             faults.extend(file.metadata().map_err(Error::io("read", file)).and_then(|_| policies.add_only(file)).err());
@@ -135,38 +136,65 @@ impl Client {
     }
 
     fn allowlist(&self) -> BTreeSet<&RegistryUrl> {
-        self.config
-            .allowlist
-            .iter()
-            .chain(self.options.registry.iter().filter(|_| self.options.key.is_some()))
-            .collect()
+        let mut urls: BTreeSet<_> = self.config.allowlist.iter().collect();
+        // Naming a registry is not enough to trust it: its key must be given too.
+        if self.options.key.is_some()
+            && let Some(url) = &self.options.registry
+        {
+            urls.insert(url);
+        }
+        urls
     }
 
     pub(crate) fn key(&self, url: &RegistryUrl) -> Option<&RegistryKey> {
-        let pinned =
-            self.pins.get(url).and_then(|pin| pin.key.as_ref()).filter(|_| self.config.allowlist.contains(url));
-        self.options.key.as_ref().filter(|_| self.is_chosen(url)).or(pinned)
+        // A key from the command line applies only to the registry named there.
+        if self.is_chosen(url)
+            && let Some(key) = &self.options.key
+        {
+            return Some(key);
+        }
+        // A pin stops counting once its registry is taken off the allowlist.
+        if !self.config.allowlist.contains(url) {
+            return None;
+        }
+        self.pins.get(url)?.key.as_ref()
     }
 
     fn token(&self, url: &RegistryUrl) -> Option<&String> {
         let is_only = self.options.registry.is_none() && self.allowlist() == BTreeSet::from([url]);
         let is_meant = self.is_chosen(url) || is_only;
-        match self.connection(url, false).mirror {
-            Some(mirror) => {
-                let named = self.options.token.as_ref().filter(|_| self.is_chosen(&mirror));
-                let given = self.options.mirror_token.as_ref().filter(|_| is_meant || self.is_chosen(&mirror));
-                given.or(named).or(self.tokens.get(&mirror))
+        // A token goes only to the server that it was given for, so a mirror never gets the registry's.
+        if let Some(mirror) = self.connection(url, false).mirror {
+            if (is_meant || self.is_chosen(&mirror))
+                && let Some(token) = &self.options.mirror_token
+            {
+                return Some(token);
             }
-            None => self.options.token.as_ref().filter(|_| is_meant).or(self.tokens.get(url)),
+            if self.is_chosen(&mirror)
+                && let Some(token) = &self.options.token
+            {
+                return Some(token);
+            }
+            return self.tokens.get(&mirror);
         }
+        if is_meant && let Some(token) = &self.options.token {
+            return Some(token);
+        }
+        self.tokens.get(url)
     }
 
     pub(crate) fn connection(&self, url: &RegistryUrl, is_named: bool) -> Connection {
         let mut given = self.options.connection.clone();
         given.allow_http &= is_named || self.is_chosen(url);
-        given.mirror.take_if(|_| !self.is_chosen(url));
+        // A mirror from the command line stands in only for the registry named there.
+        if !self.is_chosen(url) {
+            given.mirror = None;
+        }
         let mut connection = self.pins.get(url).map_or(given.clone(), |pin| given.or(&pin.connection));
-        connection.mirror.take_if(|mirror| mirror == url);
+        // Naming a registry as its own mirror cancels a saved one.
+        if connection.mirror.as_ref() == Some(url) {
+            connection.mirror = None;
+        }
         connection
     }
 
@@ -219,7 +247,9 @@ impl Client {
     /// The chosen registry, or else the allowlisted ones, or else those signed in to. Two URLs of one key count once.
     fn candidates(&self) -> Result<Vec<RegistryUrl>> {
         let mut urls: Vec<&RegistryUrl> = self.options.registry.iter().map(|url| self.origin_of(url)).collect();
-        if let Some(bundle) = self.bundle.as_ref().filter(|_| urls.is_empty()) {
+        if urls.is_empty()
+            && let Some(bundle) = &self.bundle
+        {
             urls.push(self.origin_of_bundle(&bundle.log_name)?.0);
         }
         if urls.is_empty() {
@@ -244,8 +274,13 @@ impl Client {
     }
 
     pub(crate) fn chosen_url(&self) -> Result<RegistryUrl> {
-        let signed_in = self.tokens.keys().filter(|_| self.options.registry.is_none()).map(|url| self.origin_of(url));
-        let signed_in = Vec::from_iter(BTreeSet::from_iter(signed_in.cloned()));
+        let mut signed_in = BTreeSet::new();
+        if self.options.registry.is_none() {
+            for url in self.tokens.keys() {
+                signed_in.insert(self.origin_of(url).clone());
+            }
+        }
+        let signed_in = Vec::from_iter(signed_in);
         let urls = if signed_in.is_empty() || self.options.token.is_some() { self.candidates()? } else { signed_in };
         if let [url] = &urls[..] { Ok(url.clone()) } else { Err(several("you use several registries", &urls)) }
     }

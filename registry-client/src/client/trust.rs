@@ -52,7 +52,10 @@ impl Client {
     /// Rereads the files under a lock, so that two commands at once both take effect.
     fn edit(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let _lock = self.home.lock("trust")?;
-        (self.pins, self.tokens) = (load(&self.home, PINS)?, load(&self.home, TOKENS)?);
+        let pins = load(&self.home, PINS)?;
+        let tokens = load(&self.home, TOKENS)?;
+        self.pins = pins;
+        self.tokens = tokens;
         self.open_remotes().clear();
         change(self)?;
         save(&self.home, PINS, &self.pins)?;
@@ -79,10 +82,11 @@ impl Client {
                 pinned == key || [pinned, key].iter().all(|key| log.keys().any(|known| known == *key))
             };
             for (other, pin) in &mut client.pins {
+                let Some(pinned) = &mut pin.key else { continue };
                 // Lockfiles find a registry by its log name, so a second key must not be able to answer to it.
-                let Some(pinned) = pin.key.as_mut().filter(|pinned| other == url || pinned.name() == key.name()) else {
+                if other != url && pinned.name() != key.name() {
                     continue;
-                };
+                }
                 if !reset && !is_same(pinned) {
                     let hint =
                         format!("if its operator confirms the new key, run `registry trust reset {url} --key KEY`");
@@ -110,7 +114,8 @@ impl Client {
 
     /// Checks that the registry at `url` answers to `key`, then trusts it. The key may be older or newer than a pinned one.
     pub fn confirm_and_trust(&mut self, url: &RegistryUrl, key: &RegistryKey) -> Result<()> {
-        let (remote, url) = (self.introduce(url, None)?, &self.origin_of(url).clone());
+        let remote = self.introduce(url, None)?;
+        let url = &self.origin_of(url).clone();
         if !remote.answers_to(key)? {
             return Err(Error::new(ErrorKind::Untrusted, format!("{url} has another key: {}", remote.info()?.key))
                 .hint("check the URL and the key with its operator"));
@@ -137,7 +142,8 @@ impl Client {
     /// A registry that the user has just named, to ask for its key or to sign in. Nothing can be installed from it.
     pub fn introduce(&self, url: &RegistryUrl, token: Option<&str>) -> Result<Remote> {
         self.policies.check_registry(url)?;
-        let (origin, connection) = (self.origin_of(url), self.connection(self.origin_of(url), true));
+        let origin = self.origin_of(url);
+        let connection = self.connection(self.origin_of(url), true);
         self.policies.check_registry(connection.place(origin))?;
         Remote::new(origin.clone(), None, token.map(str::to_owned), &connection, &self.logs)
     }

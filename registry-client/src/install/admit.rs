@@ -14,7 +14,7 @@ use crate::state::Project;
 use crate::state::approvals::Approval;
 use crate::state::inspect::{self, OnDisk};
 use crate::state::lockfile::{Entry, Source};
-use crate::state::origin::ForeignClaim;
+use crate::state::origin::OtherClientClaim;
 use crate::state::targets::{LockedPath, SkillsFolder};
 use crate::{Error, ErrorKind, Result};
 
@@ -151,7 +151,7 @@ impl Project<'_> {
         adopts: bool,
         options: &InstallOptions,
     ) -> Result<OnDisk> {
-        if adopts && !path.is_symlink() && ForeignClaim::read(path).is_some() {
+        if adopts && !path.is_symlink() && OtherClientClaim::read(path).is_some() {
             inspect::check_files(path, &candidate.label(), &candidate.files).map(|()| OnDisk::Nothing)
         } else {
             self.inspect_for_change(path, &candidate.name, options.overwrite)
@@ -163,7 +163,7 @@ impl Project<'_> {
         let state = OnDisk::read(self.client, path, name)?;
         if !overwrite && let Some(error) = state.objection(path) {
             let adopt = match &error.hint {
-                Some(hint) if ForeignClaim::read(path).is_some() => format!("{hint}; "),
+                Some(hint) if OtherClientClaim::read(path).is_some() => format!("{hint}; "),
                 _ => String::new(),
             };
             return Err(Error::new(ErrorKind::Modified, error)

@@ -14,7 +14,7 @@ use super::request::{Goal, InstallOptions};
 use crate::home::read_json;
 use crate::registry::remote::Remote;
 use crate::state::inspect::check_files;
-use crate::state::origin::ForeignClaim;
+use crate::state::origin::OtherClientClaim;
 use crate::state::targets::LockedPath;
 use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
@@ -33,7 +33,7 @@ fn is_pinned(skill: &Path) -> bool {
 }
 
 struct Copy {
-    claim: ForeignClaim,
+    claim: OtherClientClaim,
     path: PathBuf,
     targets: BTreeSet<LockedPath>,
 }
@@ -44,15 +44,17 @@ fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
 
 impl Project<'_> {
     /// `clawhub install @owner/name` makes a folder for the owner.
-    fn foreign_copies(&self) -> BTreeMap<SkillName, Copy> {
+    fn other_client_copies(&self) -> BTreeMap<SkillName, Copy> {
         let mut copies = BTreeMap::<SkillName, Copy>::new();
         for top in self.usual_folders() {
             let owners = names_in(&self.peek(&top)).filter(|name| name.starts_with('@'));
             for target in owners.map(|owner| top.join(&owner)).chain([top.clone()]) {
                 for name in names_in(&self.peek(&target)) {
                     let path = self.peek(&target).join(&name);
-                    let claim = ForeignClaim::read(&path).filter(|claim| claim.slug.as_str() == name);
-                    if let Some(claim) = claim.filter(|_| !path.is_symlink()) {
+                    let claim = OtherClientClaim::read(&path).filter(|claim| claim.slug.as_str() == name);
+                    if let Some(claim) = claim
+                        && !path.is_symlink()
+                    {
                         let copy =
                             copies.entry(claim.slug.clone()).or_insert(Copy { claim, path, targets: BTreeSet::new() });
                         copy.targets.insert(target.clone());
@@ -65,11 +67,11 @@ impl Project<'_> {
 
     /// The skills here that `clawhub` or Fased installed.
     pub fn adoptable(&self) -> Vec<SkillName> {
-        self.foreign_copies().into_keys().collect()
+        self.other_client_copies().into_keys().collect()
     }
 
     pub(super) fn plan_adoption(&self, names: &[SkillName], options: &InstallOptions) -> Vec<Step> {
-        let copies = self.foreign_copies();
+        let copies = self.other_client_copies();
         let job = |name: &SkillName| {
             let copy = copies.get(name).ok_or_else(|| {
                 Error::new(ErrorKind::NotFound, format!("no other client has installed `{name}` here"))
@@ -84,8 +86,11 @@ impl Project<'_> {
             let wanted = Wanted { name: name.clone(), selector: version_of(copy, &remote)?.into() };
             let locked = self.lock.skills.get(name).cloned();
             let targets = locked.iter().flat_map(|entry| &entry.targets).chain(&copy.targets).cloned().collect();
-            let pinned = is_pinned(&copy.path).then(|| wanted.selector.clone());
-            let range = pinned.or(locked.as_ref().map(|entry| entry.range.clone())).unwrap_or_default();
+            let range = if is_pinned(&copy.path) {
+                wanted.selector.clone()
+            } else {
+                locked.as_ref().map(|entry| entry.range.clone()).unwrap_or_default()
+            };
             Ok(Job { remote, wanted, owner: None, slot: Slot { range, targets, locked, adopts: true } })
         };
         let names = if names.is_empty() { copies.keys().cloned().collect() } else { names.to_vec() };

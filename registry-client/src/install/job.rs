@@ -32,29 +32,42 @@ impl Job {
     pub(super) fn choose(&self, client: &Client, offer: Result<Offer>, is_update: bool) -> Result<Choice> {
         let Wanted { name, selector } = &self.wanted;
         let is_revoked = self.slot.locked.as_ref().map_or(Ok(false), |entry| client.is_revoked(entry))?;
-        let stuck = self
-            .slot
-            .locked
-            .as_ref()
-            .filter(|entry| is_revoked && (is_update || selector.exact() == Some(&entry.version)));
-        let stuck = stuck.map(|entry| revoked(&format!("{name}@{}", entry.version), None));
+        let stuck = match &self.slot.locked {
+            Some(entry) if is_revoked && (is_update || selector.exact() == Some(&entry.version)) => {
+                Some(revoked(&format!("{name}@{}", entry.version), None))
+            }
+            _ => None,
+        };
         // A mirror or a bundle may have less than the lockfile has, which is no reason for an update to fail.
-        let lagging = self.remote.stand_in().filter(|_| is_update && !is_revoked);
-        if let Some(source) =
-            lagging.as_ref().filter(|_| offer.as_ref().is_err_and(|error| error.kind == ErrorKind::NotFound))
+        let lagging = if is_update && !is_revoked { self.remote.stand_in() } else { None };
+        if let Some(source) = &lagging
+            && offer.as_ref().is_err_and(|error| error.kind == ErrorKind::NotFound)
         {
-            let warning = self.remote.bundle.is_none().then(|| format!("{source} doesn't have {name}@{selector}"));
-            return Ok(Choice::Stay(warning.into_iter().collect()));
+            let mut warnings = Vec::new();
+            if self.remote.bundle.is_none() {
+                warnings.push(format!("{source} doesn't have {name}@{selector}"));
+            }
+            return Ok(Choice::Stay(warnings));
         }
-        let offer =
-            offer.map_err(|error| stuck.clone().filter(|_| error.kind != ErrorKind::Untrusted).unwrap_or(error))?;
+        let offer = match offer {
+            Ok(offer) => offer,
+            // A failed verification must be reported as such, even when the locked version is revoked.
+            Err(error) if error.kind == ErrorKind::Untrusted => return Err(error),
+            Err(error) => return Err(stuck.unwrap_or(error)),
+        };
         self.check(&offer.release)?;
 
-        let (offered, label) = (&offer.release.version, offer.release.label());
+        let offered = &offer.release.version;
+        let label = offer.release.label();
         let current =
             self.slot.locked.as_ref().filter(self.is_locked_source(&offer.release)).map(|entry| &entry.version);
-        let newer = current.filter(|current| *current > offered && selector.allows(current) && !is_revoked);
-        if let Some(current) = newer.filter(|current| !offer.passed_over.contains_key(current)) {
+        // A source that hides the locked version could be forcing a downgrade.
+        if !is_revoked
+            && let Some(current) = current
+            && current > offered
+            && selector.allows(current)
+            && !offer.passed_over.contains_key(current)
+        {
             let source = self.remote.stand_in().unwrap_or_else(|| self.remote.url().to_string());
             let message = format!("{source} offers {label} and leaves out {current}, which skills.lock has");
             if lagging.is_some() {
@@ -65,8 +78,13 @@ impl Job {
         }
         let is_withdrawn = offer.state != VersionState::Published && current != Some(offered);
         if is_update && !is_revoked && (is_withdrawn || current > Some(offered)) {
-            let yanked = current.filter(|current| offer.passed_over.get(current) == Some(&VersionState::Yanked));
-            return Ok(Choice::Stay(yanked.map(|current| format!("{name}@{current} is yanked")).into_iter().collect()));
+            let mut warnings = Vec::new();
+            if let Some(current) = current
+                && offer.passed_over.get(current) == Some(&VersionState::Yanked)
+            {
+                warnings.push(format!("{name}@{current} is yanked"));
+            }
+            return Ok(Choice::Stay(warnings));
         }
         if is_withdrawn && offer.state == VersionState::Yanked && selector.exact().is_none() {
             let message = format!("{label} is yanked: {}", offer.reason.unwrap_or_default());
@@ -81,16 +99,19 @@ impl Job {
         let Wanted { name, selector } = &self.wanted;
         let Some(entry) = &self.slot.locked else { return Ok(None) };
         let old = format!("{name}@{}", entry.version);
-        Ok(if client.is_revoked(entry)? {
-            Some(format!("{old} is revoked, and `registry info {name}` says why"))
-        } else {
-            let is_unasked = entry.version > offer.release.version && selector.exact().is_none();
-            is_unasked.then(|| format!("this goes back from {old}, which is not what `{selector}` gives now"))
-        })
+        if client.is_revoked(entry)? {
+            return Ok(Some(format!("{old} is revoked, and `registry info {name}` says why")));
+        }
+        if entry.version > offer.release.version && selector.exact().is_none() {
+            return Ok(Some(format!("this goes back from {old}, which is not what `{selector}` gives now")));
+        }
+        Ok(None)
     }
 
     fn check(&self, release: &VerifiedRelease) -> Result<()> {
-        if let Some(owner) = self.owner.as_ref().filter(|owner| **owner != release.owner) {
+        if let Some(owner) = &self.owner
+            && *owner != release.owner
+        {
             let message = format!("`{}` is from {}, not {owner}", release.name, release.owner);
             return Err(Error::new(ErrorKind::Untrusted, message)
                 .hint("check the name; a release keeps the owner that it was published under, even after a transfer"));

@@ -70,8 +70,11 @@ impl Http {
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, format!("{}{path}", self.url));
-        self.token.iter().fold(request, RequestBuilder::bearer_auth)
+        let mut request = self.client.request(method, format!("{}{path}", self.url));
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        request
     }
 
     fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
@@ -92,16 +95,20 @@ impl Http {
         let mut attempt = 0;
         loop {
             // A body that is a stream can be sent only once.
-            let again = request.try_clone().filter(|_| attempt < RETRIES);
+            let again = request.try_clone();
             let response = self.client.execute(request).map_err(|error| self.unreachable(&error))?;
             let is_busy = matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
             let wait = retry_after(&response).unwrap_or(Duration::from_millis(250 << attempt));
             if is_busy && wait > LONGEST_WAIT {
                 return Err(self.refusal(response).hint(format!("try again in {} seconds", wait.as_secs())));
             }
-            let Some(again) = again.filter(|_| is_busy) else { return Ok(response) };
+            if !is_busy || attempt >= RETRIES {
+                return Ok(response);
+            }
+            let Some(again) = again else { return Ok(response) };
             std::thread::sleep(wait);
-            (request, attempt) = (again, attempt + 1);
+            request = again;
+            attempt += 1;
         }
     }
 

@@ -64,14 +64,17 @@ impl Bundle {
         let mut stocks: HashMap<&SkillName, Stock> = wanted.iter().map(|one| (&one.name, Stock::default())).collect();
         let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
         let reader = open(&self.path)?.open(pinned, state.clone())?;
-        let (head, mut hashes) = (*reader.head(), LeafHashes::default());
+        let head = *reader.head();
+        let mut hashes = LeafHashes::default();
         check_history(logs, pinned, state, &head)?;
         *state = reader.read(|item, _| {
             match item {
                 Item::Hashes(first, more) => hashes.put(first, &more),
                 Item::Leaves { name: Some(name), leaves, .. } => {
                     if let Some(stock) = stocks.get_mut(&name) {
-                        leaves.into_iter().for_each(|(_, leaf)| stock.history.apply(leaf));
+                        for (_, leaf) in leaves {
+                            stock.history.apply(leaf);
+                        }
                     }
                 }
                 Item::Release(carried) => {
@@ -103,7 +106,8 @@ impl Bundle {
         let place = self.places.lock().unwrap_or_else(PoisonError::into_inner).get(&release.integrity).copied();
         let place = place.ok_or_else(|| Error::failed(format!("the bundle has no archive of {}", release.label())))?;
         let read = || {
-            let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+            let mut file = File::open(&self.path)?;
+            let mut bytes = Vec::new();
             file.seek(SeekFrom::Start(place))?;
             file.take(release.size).read_to_end(&mut bytes).map(|_| bytes)
         };
@@ -118,7 +122,8 @@ impl Stock {
             let (state, withdrawal) = self.history.state_of(&release.version, proven.state == VersionState::Revoked);
             Offer { state, reason: withdrawal.map(|withdrawal| withdrawal.reason), ..proven }
         };
-        let (offers, selector): (Vec<_>, _) = (self.releases.iter().map(describe).collect(), &wanted.selector);
+        let offers: Vec<_> = self.releases.iter().map(describe).collect();
+        let selector = &wanted.selector;
         let tagged = selector.tag().and_then(|tag| self.history.tags.get(tag));
         // As at the origin, `latest` goes back to its natural place when the version that it was moved to is withdrawn.
         let is_void = |version: &&_| *selector == Default::default() && self.history.withdrawn.contains_key(version);

@@ -108,8 +108,10 @@ impl Remote {
         let key = self.key()?;
         let (head, checkpoint, reply) = self.logs.edit(key.name(), |state| {
             let mut known = HeadQuery::default();
-            (known.since, known.revocations) =
-                state.head().map_or((0, None), |head| (head.size, Some(head.revocations)));
+            if let Some(head) = state.head() {
+                known.since = head.size;
+                known.revocations = Some(head.revocations);
+            }
             known.hashes_from = Some(self.logs.hash_count(key.name()));
             let (view, reply) = ask(known)?;
             let head = state.advance(key, &view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
@@ -124,7 +126,10 @@ impl Remote {
     }
 
     pub(crate) fn warn_of_lag(&self, shown: &Head, state: &LogState) {
-        if let Some((source, known)) = self.stand_in().zip(state.head().filter(|known| known.size > shown.size)) {
+        if let Some(source) = self.stand_in()
+            && let Some(known) = state.head()
+            && known.size > shown.size
+        {
             let sizes = format!("it has {} of the {} log entries that you have seen", shown.size, known.size);
             self.logs.warn(format!("{source} is behind: {sizes}; the revocations that you know of still count"));
         }
@@ -185,7 +190,8 @@ impl Remote {
     /// `progress` is told the leaves done and their total.
     pub fn verify_log(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Replayed> {
         let Seen { state, head, checkpoint } = self.refresh_log()?;
-        let (mut replay, mut readable) = (Replay::default(), 0);
+        let mut replay = Replay::default();
+        let mut readable = 0;
         while replay.size() < head.size {
             let page = self.leaves(replay.size())?;
             if page.is_empty() {

@@ -78,13 +78,18 @@ impl Remote {
                 Ok(offers)
             });
         }
-        let explain = |error: Error| match self.stand_in().filter(|_| error.kind == ErrorKind::NotFound) {
-            Some(mirror) => {
-                let hint =
-                    error.hint.iter().fold(format!("{mirror} may be behind, or not carry it"), |a, b| a + "; " + b);
-                error.hint(hint)
+        let explain = |error: Error| {
+            if let Some(mirror) = self.stand_in()
+                && error.kind == ErrorKind::NotFound
+            {
+                let mut hint = format!("{mirror} may be behind, or not carry it");
+                if let Some(earlier) = &error.hint {
+                    hint.push_str("; ");
+                    hint.push_str(earlier);
+                }
+                return error.hint(hint);
             }
-            None => error,
+            error
         };
         let mut offers = Vec::new();
         for batch in wanted.chunks(RESOLVED_AT_ONCE) {
@@ -113,8 +118,11 @@ impl Seen {
         let release =
             self.state.admit(&self.head, release.ok_or(VerifyError::Signature)?, inclusion.as_ref(), name, selector)?;
         let proven = Offer::new(release, &self.state, self.head.time);
-        let state =
-            state.filter(|said| said.is_released() && proven.state != VersionState::Revoked).unwrap_or(proven.state);
+        // The server's unsigned word can't undo a revocation that the log proves.
+        let state = match state {
+            Some(said) if said.is_released() && proven.state != VersionState::Revoked => said,
+            _ => proven.state,
+        };
         Ok(Offer { state, reason: withdrawal.map(|withdrawal| withdrawal.reason), passed_over, ..proven })
     }
 }

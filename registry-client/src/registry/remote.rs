@@ -59,7 +59,8 @@ impl Remote {
     pub(crate) fn stand_in(&self) -> Option<String> {
         match &self.bundle {
             Some(bundle) => Some(format!("the bundle {}", bundle.path.display())),
-            None => (self.http.url != self.url).then(|| format!("the mirror {}", self.http.url)),
+            None if self.http.url != self.url => Some(format!("the mirror {}", self.http.url)),
+            None => None,
         }
     }
 

@@ -70,7 +70,7 @@ fn program_name(path: &str) -> &str {
 /// What is in the brackets, if the tool has this name.
 fn restriction<'a>(tool: &'a ToolPattern, name: &str) -> Option<&'a str> {
     let (own, rest) = tool.as_str().strip_suffix(')')?.split_once('(')?;
-    own.eq_ignore_ascii_case(name).then_some(rest.trim())
+    if own.eq_ignore_ascii_case(name) { Some(rest.trim()) } else { None }
 }
 
 /// The program that `Bash(PROGRAM …)` allows, and the rest of its restriction.
@@ -201,7 +201,8 @@ impl DenyRule {
 
     /// If no skill can match it, what to write instead.
     pub(crate) fn flaw(&self) -> Option<String> {
-        let (value, has_space) = (self.value.as_str(), self.value.contains(char::is_whitespace));
+        let value = self.value.as_str();
+        let has_space = self.value.contains(char::is_whitespace);
         let advice = match self.kind.as_str() {
             "tool" if ToolPattern::split(value).len() > 1 => "give each tool a rule of its own".to_owned(),
             "wallet" if !self.names_wallet_power() => format!(

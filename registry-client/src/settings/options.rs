@@ -66,7 +66,10 @@ impl Options {
     pub fn choose(&mut self, url: RegistryUrl) {
         if self.registry.as_ref().is_some_and(|other| *other != url) {
             let is_its_mirror = self.connection.mirror.take().as_ref() == Some(&url);
-            (self.key, self.token) = (None, self.mirror_token.take().filter(|_| is_its_mirror));
+            let mirror_token = self.mirror_token.take();
+            self.key = None;
+            // A token goes only to the server that it was given for.
+            self.token = if is_its_mirror { mirror_token } else { None };
             self.connection.allow_http &= is_its_mirror;
         }
         self.registry = Some(url);

@@ -49,7 +49,7 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 pub(crate) struct Policies(Vec<(PathBuf, Block)>);
 
 pub(crate) fn machine_file() -> PathBuf {
-    let folder = std::env::var_os("ProgramData").filter(|_| cfg!(windows));
+    let folder = if cfg!(windows) { std::env::var_os("ProgramData") } else { None };
     folder.map_or_else(|| "/etc".into(), PathBuf::from).join("skill-registry").join("config.json5")
 }
 
@@ -113,11 +113,12 @@ impl Policies {
 
     pub(crate) fn check_registry(&self, url: &RegistryUrl) -> Result<()> {
         self.check(|block| {
-            block
-                .registries
-                .as_ref()
-                .filter(|allowed| !allowed.contains(url))
-                .map(|_| format!("{url} may not be used here"))
+            if let Some(allowed) = &block.registries
+                && !allowed.contains(url)
+            {
+                return Some(format!("{url} may not be used here"));
+            }
+            None
         })
     }
 
@@ -128,8 +129,10 @@ impl Policies {
                 || block.min_release_age.is_some()
                 || block.require_author_signature
                 || block.author_keys.is_some();
-            (!block.allow_unsigned.unwrap_or(!is_about_releases))
-                .then(|| "unsigned skills, from git or a folder, may not be installed here".to_owned())
+            if block.allow_unsigned.unwrap_or(!is_about_releases) {
+                return None;
+            }
+            Some("unsigned skills, from git or a folder, may not be installed here".to_owned())
         })
     }
 
@@ -146,7 +149,8 @@ impl Policies {
     }
 
     pub(crate) fn check_release(&self, release: &Release) -> Result<()> {
-        let (label, signer) = (release.label(), release.attribution.signer());
+        let label = release.label();
+        let signer = release.attribution.signer();
         self.check(|block| match (block.min_release_age, signer, &block.author_keys) {
             (Some(age), ..) if !is_older(release.published_at, age) => {
                 Some(format!("{label} was published less than {} ago", humantime::format_duration(age)))

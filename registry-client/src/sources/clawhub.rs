@@ -61,20 +61,26 @@ fn detail_url(site: &Site, slug: &str, owner: Option<&str>) -> Result<Url> {
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.push(slug);
     }
-    owner.iter().for_each(|owner| _ = url.query_pairs_mut().append_pair("ownerHandle", owner));
+    if let Some(owner) = owner {
+        url.query_pairs_mut().append_pair("ownerHandle", owner);
+    }
     Ok(url)
 }
 
 /// Asks for `names` one by one, or with none, pages through everything.
 pub(super) fn list(site: &Site, names: &[SkillName]) -> Result<Option<Vec<OutsideSkill>>> {
-    let (mut entries, mut cursor, mut cursors) = (Vec::new(), None::<String>, BTreeSet::new());
+    let mut entries = Vec::new();
+    let mut cursor = None::<String>;
+    let mut cursors = BTreeSet::new();
     loop {
         let mut url = site.at(if names.is_empty() {
             "/api/v1/skills?limit=200&sort=createdAt"
         } else {
             "/api/v1/skills?limit=1"
         })?;
-        cursor.iter().for_each(|cursor| _ = url.query_pairs_mut().append_pair("cursor", cursor));
+        if let Some(cursor) = &cursor {
+            url.query_pairs_mut().append_pair("cursor", cursor);
+        }
         let page = match site.json::<Page>(&url)? {
             None if cursor.is_none() => return Ok(None),
             None => return Err(Error::failed(format!("the list at {} breaks off", site.url)).hint("try again")),
@@ -132,7 +138,9 @@ impl Entry {
         url.query_pairs_mut().extend_pairs([("slug", &self.slug), ("version", &self.version)].into_iter().chain(owner));
         let bytes = site.bytes(&url, policy.limits().archive_bytes())?;
         let listed = latest.sha256.or(latest.integrity.map(|integrity| integrity.hash().to_string()));
-        listed.iter().try_for_each(|hex| check_digest(&bytes, hex))?;
+        if let Some(hex) = &listed {
+            check_digest(&bytes, hex)?;
+        }
         Ok(Scan::archive(&bytes, policy))
     }
 }

@@ -149,8 +149,9 @@ pub(crate) struct Checkout {
 impl Checkout {
     /// The folder at a path from a lockfile, unless that leads out of the repository.
     pub(crate) fn folder(&self, path: &str) -> Option<PathBuf> {
-        let (root, folder) = (self.root.canonicalize().ok()?, self.root.join(path).canonicalize().ok()?);
-        folder.starts_with(root).then_some(folder)
+        let root = self.root.canonicalize().ok()?;
+        let folder = self.root.join(path).canonicalize().ok()?;
+        if folder.starts_with(root) { Some(folder) } else { None }
     }
 
     /// A folder's path within the repository, with `/`.

@@ -98,7 +98,7 @@ impl Outside {
             || address.trim_end_matches('/').ends_with(".git")
             || address.contains('@')
             || options.git_ref.is_some();
-        let kind = options.kind.or(looks_like_git.then_some(OutsideKind::Git));
+        let kind = if options.kind.is_none() && looks_like_git { Some(OutsideKind::Git) } else { options.kind };
         if kind == Some(OutsideKind::Git) {
             return Self::from_git(address, options);
         }

@@ -35,7 +35,8 @@ impl Site {
     }
 
     fn client(&self, url: &Url) -> Result<Http> {
-        let (origin, host) = (url.origin().ascii_serialization(), &url[Position::BeforeHost..Position::AfterPort]);
+        let origin = url.origin().ascii_serialization();
+        let host = &url[Position::BeforeHost..Position::AfterPort];
         let is_own = url.origin() == self.at("/")?.origin();
         if !is_own && !self.options.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host)) {
             return Err(Error::new(ErrorKind::Untrusted, format!("{} sends a download to {origin}", self.url))
@@ -44,7 +45,9 @@ impl Site {
         if let Some(http) = self.clients.borrow().get(&origin) {
             return Ok(http.clone());
         }
-        let (place, token) = (origin.parse()?, self.options.token.clone().filter(|_| is_own));
+        let place = origin.parse()?;
+        // The token is for the source itself, never for a host that it sends a download to.
+        let token = if is_own { self.options.token.clone() } else { None };
         self.options.connection.check(&place).map_err(|error| error.hint("use https, or add --allow-http"))?;
         let http = Http::new(place, token, &self.options.connection)?;
         Ok(self.clients.borrow_mut().entry(origin).or_insert(http).clone())
@@ -53,7 +56,8 @@ impl Site {
     /// None for a 404.
     fn find(&self, mut url: Url, limit: u64) -> Result<Option<Vec<u8>>> {
         for _ in 0..=MOST_REDIRECTS {
-            let (http, shown) = (self.client(&url)?, url[..Position::AfterPath].to_owned());
+            let http = self.client(&url)?;
+            let shown = url[..Position::AfterPath].to_owned();
             let reply = http.exchange(http.request(Method::GET, &url[Position::BeforePath..Position::AfterQuery]));
             let reply = reply.map_err(|error| error.hint("check the address and your network"))?;
             let next = reply.headers().get(LOCATION).and_then(|target| url.join(target.to_str().ok()?).ok());
@@ -61,10 +65,11 @@ impl Site {
                 (status, Some(next)) if status.is_redirection() => url = next,
                 (StatusCode::NOT_FOUND, _) => return Ok(None),
                 (status, _) if status.is_success() => {
-                    let bytes = Some(http.body(reply, limit)?).filter(|bytes| bytes.len() as u64 <= limit);
-                    return bytes
-                        .map(Some)
-                        .ok_or_else(|| Error::failed(format!("{shown} is larger than the {limit} bytes allowed")));
+                    let bytes = http.body(reply, limit)?;
+                    if bytes.len() as u64 > limit {
+                        return Err(Error::failed(format!("{shown} is larger than the {limit} bytes allowed")));
+                    }
+                    return Ok(Some(bytes));
                 }
                 (status, _) => {
                     return Err(Error::failed(format!("{shown} answered {status}")).hint(
@@ -86,11 +91,10 @@ impl Site {
     pub(super) fn json<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
         let Some(bytes) = self.find(url.clone(), LARGEST_JSON)? else { return Ok(None) };
         let text = String::from_utf8_lossy(&bytes);
-        let parse =
-            |text| serde_json::from_str(text).map_err(|error| Error::failed(format!("can't read {url}: {error}")));
-        Some(text.trim_start_matches('\u{feff}').trim_start())
-            .filter(|text| text.starts_with('{'))
-            .map(parse)
-            .transpose()
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        if !text.starts_with('{') {
+            return Ok(None);
+        }
+        serde_json::from_str(text).map(Some).map_err(|error| Error::failed(format!("can't read {url}: {error}")))
     }
 }

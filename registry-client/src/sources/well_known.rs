@@ -48,7 +48,7 @@ pub(super) fn list(site: &Site) -> Result<Option<Vec<OutsideSkill>>> {
             name: SkillName::from_title(&entry.name),
             import: Import {
                 source: format!("well-known+{}#{}", site.url, entry.name),
-                revision: entry.digest.clone().filter(|_| schema.is_some()),
+                revision: if schema.is_some() { entry.digest.clone() } else { None },
             },
             version: None,
             category: None,
@@ -75,9 +75,11 @@ impl Artifact {
         if files.len() as u64 > limits.files {
             return Err(Error::failed(format!("it lists more than {} files", limits.files)));
         }
-        let (mut room, mut found) = (limits.total_bytes, Vec::new());
+        let mut room = limits.total_bytes;
+        let mut found = Vec::new();
         for path in files {
-            let (path, mut url) = (path.parse::<SkillPath>()?, self.index.clone());
+            let path = path.parse::<SkillPath>()?;
+            let mut url = self.index.clone();
             if let Ok(mut segments) = url.path_segments_mut() {
                 segments.pop().push(name).extend(path.as_str().split('/'));
             }

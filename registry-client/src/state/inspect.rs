@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::approvals::Approval;
 use super::lockfile::Entry;
-use super::origin::{self, Claim, ForeignClaim, ORIGIN_FILE, ORIGIN_FOLDER, UnsignedClaim};
+use super::origin::{self, Claim, ORIGIN_FILE, ORIGIN_FOLDER, OtherClientClaim, UnsignedClaim};
 use crate::client::Client;
 use crate::{Error, ErrorKind, Result};
 
@@ -67,12 +67,15 @@ impl OnDisk {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::Nothing),
             other => other.map_err(Error::io("read", path))?,
         };
-        let (entry, files) = if let Some(claim) = Claim::read(path).filter(|_| metadata.is_dir()) {
+        let (entry, files) = if let Some(claim) = Claim::read(path)
+            && metadata.is_dir()
+        {
             match claim.recall(client, name) {
                 Ok((release, _)) => (Entry::signed(&release, &claim.registry, &release.report), claim.files),
                 Err(error) => return Ok(Self::unverified(path, error)),
             }
-        } else if let Some(claim) = UnsignedClaim::read(path).filter(|_| metadata.is_dir())
+        } else if let Some(claim) = UnsignedClaim::read(path)
+            && metadata.is_dir()
             && Approval::load(client, place)?.is_some()
         {
             (claim.unsigned, claim.files)
@@ -80,7 +83,7 @@ impl OnDisk {
             return Ok(Self::Unproven(Error { kind: ErrorKind::Modified, ..error }));
         } else {
             let error = Error::new(ErrorKind::Modified, format!("{} was not installed by `registry`", path.display()));
-            return Ok(Self::Unproven(match ForeignClaim::read(path) {
+            return Ok(Self::Unproven(match OtherClientClaim::read(path) {
                 Some(_) => error.hint(format!("another client installed it; `registry adopt {name}` takes it over")),
                 None => error,
             }));
@@ -131,7 +134,7 @@ pub(crate) fn edits_in(differences: &[Difference]) -> Option<String> {
     let listed: Vec<_> = edits.iter().take(10).map(ToString::to_string).collect();
     let more =
         if edits.len() > listed.len() { format!(", and {} more", edits.len() - listed.len()) } else { String::new() };
-    (!edits.is_empty()).then(|| listed.join(", ") + &more)
+    if edits.is_empty() { None } else { Some(listed.join(", ") + &more) }
 }
 
 pub(crate) fn differences(path: &Path, files: &[FileEntry]) -> Result<Vec<Difference>> {
@@ -151,7 +154,8 @@ fn compare(
 ) -> std::io::Result<()> {
     for child in fs::read_dir(folder)? {
         let child = child?;
-        let (name, metadata) = (child.file_name().to_string_lossy().into_owned(), child.metadata()?);
+        let name = child.file_name().to_string_lossy().into_owned();
+        let metadata = child.metadata()?;
         let path = format!("{prefix}{name}");
         let inside = format!("{path}/");
         let holds_expected = metadata.is_dir() && expected.keys().any(|file| file.starts_with(&inside));
@@ -190,9 +194,10 @@ fn compare_file(path: &Path, metadata: &Metadata, entry: &FileEntry) -> std::io:
     }
     let bytes = fs::read(path)?;
     if Hash::of(&bytes) == entry.sha256 {
-        return Ok(is_executable(metadata)
-            .is_some_and(|flag| flag != entry.executable)
-            .then_some(DifferenceKind::Mode));
+        if is_executable(metadata).is_some_and(|flag| flag != entry.executable) {
+            return Ok(Some(DifferenceKind::Mode));
+        }
+        return Ok(None);
     }
     let unix = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
     let only_endings = [Hash::of(&unix), Hash::of(unix.replace('\n', "\r\n"))].contains(&entry.sha256);

@@ -132,7 +132,8 @@ impl Lockfile {
     }
 
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let (bytes, folder) = (to_json(self)?, dirs::open_root(path.parent().unwrap_or(path)));
+        let bytes = to_json(self)?;
+        let folder = dirs::open_root(path.parent().unwrap_or(path));
         folder.and_then(|folder| dirs::replace_file(&folder, LOCKFILE, &bytes)).map_err(Error::io("write", path))
     }
 }

@@ -16,13 +16,16 @@ pub(crate) const ORIGIN_FOLDER: &str = ".clawhub";
 pub(crate) const ORIGIN_FILE: &str = ".clawhub/origin.json";
 
 fn read_record<T: DeserializeOwned>(record: &Path) -> Option<T> {
-    record.is_file().then(|| read_json(record).ok()?).flatten()
+    if !record.is_file() {
+        return None;
+    }
+    read_json(record).ok()?
 }
 
 /// Tells a record that a later release wrote from a missing one.
 pub(crate) fn check_format(folder: &Path) -> Result<()> {
     let record = folder.join(ORIGIN_FILE);
-    let text = record.is_file().then(|| read_text(&record).ok()?).flatten();
+    let text = if record.is_file() { read_text(&record).ok().flatten() } else { None };
     check_not_newer(&record, &text.unwrap_or_default())
 }
 
@@ -61,21 +64,25 @@ pub(crate) struct UnsignedClaim {
 impl UnsignedClaim {
     pub(crate) fn read(folder: &Path) -> Option<Self> {
         let claim: Self = read_record(&folder.join(ORIGIN_FILE))?;
-        (claim.unsigned.source.log_name().is_none() && claim.unsigned.statement.is_none()).then_some(claim)
+        // Nothing in this record is verified, so it must not pass for a signed release.
+        if claim.unsigned.source.log_name().is_some() || claim.unsigned.statement.is_some() {
+            return None;
+        }
+        Some(claim)
     }
 }
 
 /// The record that `clawhub` or Fased leaves.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct ForeignClaim {
+pub(crate) struct OtherClientClaim {
     pub(crate) registry: String,
     pub(crate) slug: SkillName,
     pub(crate) installed_version: String,
     release: Option<serde::de::IgnoredAny>,
 }
 
-impl ForeignClaim {
+impl OtherClientClaim {
     pub(crate) fn read(folder: &Path) -> Option<Self> {
         let claim = [ORIGIN_FILE, ".clawdhub/origin.json"].iter().find_map(|file| read_record(&folder.join(file)));
         claim.filter(|claim: &Self| claim.release.is_none())

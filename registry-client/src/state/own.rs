@@ -55,7 +55,8 @@ impl Client {
 
     /// The configuration entry that a folder was marked with, if the mark still holds.
     pub(crate) fn own_entry(&self, folder: &Path) -> Result<Option<String>> {
-        let (mark, stamp) = (self.own_folders()?.folders.remove(folder), stamp(folder)?);
+        let mark = self.own_folders()?.folders.remove(folder);
+        let stamp = stamp(folder)?;
         Ok(mark.filter(|mark| mark.stamp == stamp && !folder.join(ORIGIN_FOLDER).exists()).map(|mark| mark.entry))
     }
 }

@@ -45,7 +45,8 @@ pub(crate) fn put_back(project: &Project, folder: &Opened, side: &Opened) -> Res
 
 fn is_approved(project: &Project, waiting: &Path, place: &Path) -> Result<bool> {
     let name = place.file_name().and_then(|name| name.to_str()?.parse().ok());
-    let (Some(name), Some(approval)) = (name, Approval::load(project.client, place)?) else { return Ok(false) };
+    let Some(approval) = Approval::load(project.client, place)? else { return Ok(false) };
+    let Some(name) = name else { return Ok(false) };
     let OnDisk::Installed(found, differences) = OnDisk::read_for(project.client, waiting, place, &name)? else {
         return Ok(false);
     };

@@ -68,7 +68,8 @@ impl Staging {
             let dir = below.and_then(|below| dirs::create_below(&root, below)).map_err(Error::io("create", path))?;
             Ok::<_, Error>(Opened { dir, path: path.to_owned() })
         };
-        let (folder, staging_name) = (open(checked.path())?, staging_name(checked.path()));
+        let folder = open(checked.path())?;
+        let staging_name = staging_name(checked.path());
         let _guard = if folder.path == project.root {
             None
         } else {

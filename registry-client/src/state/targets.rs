@@ -108,7 +108,8 @@ impl Project<'_> {
                 parent.starts_with(&self.root) && parent.join(name).is_symlink()
             })
         };
-        let (is_redirected, folder) = (typed.ancestors().any(is_projects_link), resolve(&typed));
+        let is_redirected = typed.ancestors().any(is_projects_link);
+        let folder = resolve(&typed);
         self.named.push(self.locked_path(&folder)?);
         if !is_redirected {
             self.chosen.push(folder.clone());

@@ -53,7 +53,8 @@ impl Remote {
     }
 
     pub fn set_prefix(&self, team: &Handle, prefix: &Handle, reserved: bool) -> Result<()> {
-        self.set(&format!("/v1/teams/{team}/prefixes/{prefix}"), reserved.then_some(()))
+        let body = if reserved { Some(()) } else { None };
+        self.set(&format!("/v1/teams/{team}/prefixes/{prefix}"), body)
     }
 
     pub fn tokens(&self, user: Option<&Handle>) -> Result<Vec<Token>> {
