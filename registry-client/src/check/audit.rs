@@ -19,7 +19,9 @@ use crate::{Error, ErrorKind, Result};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Standing {
+    /// It is withdrawn from new installs, but installed copies may stay.
     Yanked,
+    /// It must not be used, even where it is already installed.
     Revoked,
     /// The log has another release under this version, so the installed one was forged or lost in a restore.
     Unlogged,
@@ -31,7 +33,9 @@ pub enum Standing {
 pub struct Audited {
     /// None for banned content that is of no release known here.
     pub version: Option<Version>,
+    /// Whether it is yanked, revoked or not in the log.
     pub standing: Standing,
+    /// Why it was taken back, if that is known.
     pub reason: Option<String>,
     /// The project that it was found in, or for the user's own skills, their home folder.
     pub project: PathBuf,

@@ -23,6 +23,7 @@ pub enum Condition {
     Verified,
     /// Its files are those that this user installed from git or a folder.
     Unsigned,
+    /// Its files or its record differ from what was installed, or can't be verified.
     Modified,
     /// As far as the revocations seen so far tell.
     Revoked,
@@ -30,14 +31,17 @@ pub enum Condition {
     Unmanaged,
 }
 
+/// What [`Client::examine`] found out about one folder.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Examined {
+    /// The verdict to go by before loading it.
     pub condition: Condition,
     /// Why it is not verified, where there is more to say.
     pub cause: Option<String>,
     /// The name that it was installed under. It is proven only if it is verified.
     pub name: Option<SkillName>,
+    /// The installed version, if its record could be checked.
     pub version: Option<Version>,
     /// The registry that its record names.
     pub claimed_registry: Option<RegistryUrl>,

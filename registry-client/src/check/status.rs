@@ -15,16 +15,21 @@ use crate::state::lockfile::{Entry, Source};
 use crate::state::{Outcome, Project};
 use crate::{Error, Result};
 
+/// One skill of a project, as [`Project::list`] gives it.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Listed {
+    /// The skill's name, which is also its folder's.
     pub name: SkillName,
+    /// The version in the lockfile, or the approved one if the lockfile doesn't list the skill.
     pub version: Version,
+    /// The range or tag that an update follows.
     pub range: Selector,
     /// None for an unsigned skill.
     pub registry: Option<RegistryUrl>,
     /// The git repository or the folder of an unsigned skill.
     pub unsigned: Option<String>,
+    /// The folders where it should be installed.
     pub paths: Vec<PathBuf>,
     /// The version on disk, if every folder has the same one.
     pub installed: Option<Version>,
@@ -34,12 +39,15 @@ pub struct Listed {
     pub revoked: bool,
 }
 
+/// The versions of a skill that is revoked or has a newer release.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Outdated {
+    /// The version on disk, or else the locked one.
     pub current: Version,
     /// The highest version in the skill's range.
     pub wanted: Version,
+    /// What the `latest` tag gives, even outside the range. None if it gives no published version.
     pub latest: Option<Version>,
     /// Whether the locked version is revoked.
     pub revoked: bool,
@@ -88,6 +96,7 @@ impl Project<'_> {
         Ok((remote, chosen, others))
     }
 
+    /// Lists the skills in the lockfile, and others that this user installed here. It contacts nothing.
     pub fn list(&self) -> Vec<Listed> {
         let listed = |(name, entry): (SkillName, Entry)| {
             let revoked = self.client.is_revoked(&entry).unwrap_or(false);

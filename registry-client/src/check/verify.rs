@@ -19,6 +19,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Verified {
+    /// The version that the files were checked against.
     pub version: Version,
     /// False for a skill from git or a folder, which is compared with the lockfile alone.
     pub signed: bool,

@@ -33,6 +33,7 @@ impl Client {
         Ok(self.author_key(file)?.key().clone())
     }
 
+    /// Reads the author's signing key from `file`, or else from the usual place.
     pub fn author_key(&self, file: Option<&Path>) -> Result<Signer> {
         let path = self.author_key_path(file);
         let missing = || {

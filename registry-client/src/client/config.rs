@@ -11,6 +11,7 @@ use crate::settings::config::read_whole;
 use crate::sources::git::Repository;
 
 impl Client {
+    /// The configuration file in use. It may not exist yet.
     pub fn config_path(&self) -> &Path {
         &self.config.path
     }

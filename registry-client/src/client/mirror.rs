@@ -30,14 +30,19 @@ const IMPORT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 pub struct BundleSummary {
     /// The registry's log name.
     pub registry: String,
-    /// The log's size, and when that head was signed.
+    /// How many entries the log has at the bundle's head.
     pub size: u64,
+    /// When the log's head was signed, in epoch milliseconds.
     pub signed_at: i64,
     /// The size from which it has every change. None if it has chosen skills.
     pub since: Option<u64>,
+    /// How many changes of the registry's key it records.
     pub rotations: usize,
+    /// How many entries its revocation list has.
     pub revocations: usize,
+    /// How many releases it holds, including revoked ones.
     pub release_count: u64,
+    /// The size of the bundle's file.
     pub bytes: u64,
     /// Whether this user has seen a longer log.
     pub is_older: bool,
@@ -47,11 +52,15 @@ pub struct BundleSummary {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Bundled {
+    /// The skill that it is a version of.
     pub name: SkillName,
+    /// The version that the registry signed.
     pub version: Version,
+    /// Whether it is published, yanked or revoked, as far as the bundle tells.
     pub state: VersionState,
+    /// Whether the skill is private at its registry.
     pub private: bool,
-    /// The archive's. A revoked release travels without it.
+    /// The archive's size in bytes. A revoked release travels without it.
     pub size: Option<u64>,
 }
 
@@ -181,14 +190,17 @@ impl Remote {
         self.http.json(request.header(CONTENT_TYPE, "application/x-tar").body(Body::sized(file, length_of(path)?)))
     }
 
+    /// Asks a mirror how up to date it is.
     pub fn mirror_status(&self) -> Result<MirrorStatus> {
         self.get("/v1/mirror/status")
     }
 
+    /// Lists which of a mirror's users and teams may read which private skills.
     pub fn mirror_grants(&self) -> Result<Vec<MirrorGrant>> {
         self.get("/v1/mirror/grants")
     }
 
+    /// Lets a mirror's user or team read private skills, or with `false` takes that back.
     pub fn set_mirror_grant(&self, MirrorGrant { account, name }: &MirrorGrant, is_granted: bool) -> Result<()> {
         let body = if is_granted { Some(()) } else { None };
         self.set(&format!("/v1/mirror/grants/{account}/{name}"), body)

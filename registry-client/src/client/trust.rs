@@ -18,9 +18,13 @@ use crate::{Error, ErrorKind, Result};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Trusted {
+    /// The registry's own address, even if it is reached through a mirror.
     pub url: RegistryUrl,
+    /// The key that its releases and log are verified against.
     pub key: Option<RegistryKey>,
+    /// Whether there is a token to send to it, or to its mirror. The token may have expired.
     pub signed_in: bool,
+    /// How it is reached.
     #[serde(flatten)]
     pub connection: Connection,
 }

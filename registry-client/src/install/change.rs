@@ -7,13 +7,18 @@ use serde::Serialize;
 
 use crate::state::lockfile::Entry;
 
+/// What happened to a skill's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Action {
+    /// It was written where there was no other version of it.
     Installed,
+    /// It replaced another version, which may have been higher or lower.
     Updated,
+    /// No files had to be written.
     Unchanged,
+    /// It was taken out of its folders.
     Removed,
     /// Taken over from another client.
     Adopted,
@@ -23,9 +28,13 @@ pub enum Action {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Change {
+    /// What happened to its files.
     pub action: Action,
+    /// The version that it now has, or that was removed.
     pub version: Version,
+    /// The other version that was on disk before, if there was one.
     pub previous: Option<Version>,
+    /// The skill's folders that this applies to.
     pub paths: Vec<PathBuf>,
     /// False for a skill from git or a folder.
     pub signed: bool,

@@ -12,11 +12,15 @@ use crate::{Error, ErrorKind};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Question {
+    /// The skill that needs approval.
     pub name: SkillName,
+    /// The version that a yes would install.
     pub version: Version,
+    /// The version that was approved, installed or locked before, if any.
     pub previous: Option<Version>,
     /// True when `gains` go beyond an earlier approval or the lockfile. False for what a first install asks for.
     pub is_escalation: bool,
+    /// What a yes would allow. Show these to whoever decides.
     pub gains: Vec<Escalation>,
 }
 

@@ -20,7 +20,14 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Unsigned {
-    Git { address: String, reference: Option<String> },
+    /// A git repository, which is fetched with the `git` program.
+    Git {
+        /// The repository's URL or path, as git takes it.
+        address: String,
+        /// A branch, a tag or a commit. With none, the default branch.
+        reference: Option<String>,
+    },
+    /// A local folder that is a skill, or has skills below it.
     Folder(PathBuf),
 }
 

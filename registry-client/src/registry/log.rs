@@ -93,12 +93,14 @@ impl Logs {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Replayed {
+    /// The head as the registry signed it, to compare with what others were shown.
     pub checkpoint: String,
+    /// The verified head that the leaves add up to.
     #[serde(flatten)]
     pub head: Head,
     /// The leaves whose text this user may read. The others are known by their hashes.
     pub readable: u64,
-    /// Oldest first.
+    /// The registry's keys, oldest first.
     pub keys: Vec<RegistryKey>,
 }
 

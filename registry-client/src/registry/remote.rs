@@ -51,6 +51,7 @@ impl Remote {
         Ok(Self { http, url, key, logs: logs.clone(), bundle: None })
     }
 
+    /// The registry's own address, even if requests go to its mirror.
     pub fn url(&self) -> &RegistryUrl {
         &self.url
     }
@@ -81,10 +82,12 @@ impl Remote {
         self.http.json(self.http.request(Method::GET, path))
     }
 
+    /// Asks the server to describe itself. The key in the reply is only its claim.
     pub fn info(&self) -> Result<RegistryInfo> {
         self.get("/v1/registry")
     }
 
+    /// Asks which user the token belongs to, and what it may do.
     pub fn whoami(&self) -> Result<Whoami> {
         self.get("/v1/whoami")
     }
@@ -94,22 +97,27 @@ impl Remote {
         self.get("/v1/whoami")
     }
 
+    /// Gets one page of the skills that match a query.
     pub fn search(&self, query: &SearchQuery) -> Result<Page<SkillSummary>> {
         self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
     }
 
+    /// Lists the categories that skills are filed under.
     pub fn categories(&self) -> Result<Vec<Category>> {
         self.get("/v1/categories")
     }
 
+    /// Gets a skill's details and its list of versions.
     pub fn skill(&self, name: &SkillName) -> Result<SkillDetail> {
         self.get(&format!("/v1/skills/{name}"))
     }
 
+    /// Gets one version's details, including its list of files.
     pub fn version(&self, name: &SkillName, version: &Version) -> Result<VersionDetail> {
         self.get(&format!("/v1/skills/{name}/{version}"))
     }
 
+    /// Uploads a new version. The reply says whether it was published or held for review.
     pub fn publish(&self, skill: &CheckedSkill, query: &PublishQuery) -> Result<Published> {
         let request = self.http.request(Method::POST, "/v1/skills").query(query).timeout(UPLOAD_TIMEOUT);
         self.http.json(request.header(CONTENT_TYPE, "application/zip").body(skill.pack()))

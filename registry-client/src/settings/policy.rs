@@ -23,7 +23,7 @@ pub(crate) struct Block {
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     min_release_age: Option<Duration>,
-    /// As "7d". The oldest news of revocations to go by, as from a cache or a mirror.
+    /// As "7d". Refuse to install if the revocation list is older than this. It can be old when it comes from a cache or a mirror.
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     max_head_age: Option<Duration>,

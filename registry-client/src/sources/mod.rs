@@ -18,11 +18,15 @@ use self::site::Site;
 use crate::net::connection::Connection;
 use crate::{Error, ErrorKind, Result};
 
+/// The kinds of source that skills can be imported from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OutsideKind {
+    /// A git repository, which is fetched with the `git` program.
     Git,
+    /// A site with an Agent Skills index under `/.well-known/`.
     WellKnown,
+    /// A registry that speaks the ClawHub protocol. Only each skill's latest version is taken.
     ClawHub,
 }
 
@@ -39,11 +43,13 @@ impl FromStr for OutsideKind {
     }
 }
 
+/// How [`Outside::open`] reaches a source, and which skills it takes.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct OutsideOptions {
     /// By default, an HTTP address is tried as a well-known index, then as a ClawHub registry, then with git.
     pub kind: Option<OutsideKind>,
+    /// A branch, a tag or a commit. With none, the default branch.
     pub git_ref: Option<String>,
     /// Takes the skills below a repository's root, even if that has a `SKILL.md`.
     pub as_tree: bool,
@@ -53,6 +59,7 @@ pub struct OutsideOptions {
     pub allowed_hosts: Vec<String>,
     /// Sent to the source's own origin alone.
     pub token: Option<String>,
+    /// Whether plain HTTP is allowed, and which further certificates to trust.
     pub connection: Connection,
 }
 
@@ -63,12 +70,16 @@ pub struct Outside {
     _checkout: Option<Checkout>,
 }
 
+/// A skill that a source lists. [`Outside::read`] gets its files.
 #[non_exhaustive]
 pub struct OutsideSkill {
     /// None if the source's name for it has nothing usable.
     pub name: Option<SkillName>,
+    /// Where it is from, to record when it is published.
     pub import: Import,
+    /// The version that the source lists, if any. It may not be a valid semantic version.
     pub version: Option<String>,
+    /// Its category, if its place in a git repository gives one.
     pub category: Option<String>,
     place: Place,
 }
@@ -80,6 +91,7 @@ enum Place {
 }
 
 impl Outside {
+    /// Lists the skills at `address`. It fails if one of the names in `options` is not there.
     pub fn open(address: &str, options: &OutsideOptions) -> Result<Self> {
         let mut outside = Self::list(address, options)?;
         let has = |name: &&SkillName| outside.skills.iter().any(|skill| skill.name.as_ref() == Some(name));
@@ -139,6 +151,7 @@ impl Outside {
         Ok(Self { skills, site: None, _checkout: Some(checkout) })
     }
 
+    /// The skills that it lists, limited to the names that were asked for.
     pub fn skills(&self) -> &[OutsideSkill] {
         &self.skills
     }

@@ -13,12 +13,16 @@ use super::origin::{self, Claim, ORIGIN_FILE, ORIGIN_FOLDER, OtherClientClaim, U
 use crate::client::Client;
 use crate::{Error, ErrorKind, Result};
 
+/// How a file on disk differs from the one that was installed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum DifferenceKind {
+    /// It is on disk, but was not installed.
     Added,
+    /// It was installed, but is gone.
     Missing,
+    /// Its content changed, or it is no longer a regular file.
     Edited,
     /// The same text with other line endings, as git's `autocrlf` leaves it.
     LineEndings,
@@ -28,10 +32,13 @@ pub enum DifferenceKind {
     Generated,
 }
 
+/// One file or folder of a skill that is not as it was installed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
+    /// Its path within the skill's folder, with `/`.
     pub path: String,
+    /// How it differs.
     pub kind: DifferenceKind,
 }
 

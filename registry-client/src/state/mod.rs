@@ -55,7 +55,9 @@ pub struct Project<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Outcome<T> {
+    /// The skill that this is about. For an audit's failure, it can be made from a folder's name instead.
     pub name: SkillName,
+    /// What was done or found, or why that failed.
     pub result: Result<T>,
 }
 

@@ -11,26 +11,32 @@ use crate::Result;
 use crate::registry::remote::Remote;
 
 impl Remote {
+    /// Transfers a skill to another owner, or makes it private or public.
     pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {
         self.tell(Method::PATCH, &format!("/v1/skills/{name}"), change)
     }
 
+    /// Yanks or revokes a version, or undoes a yank.
     pub fn set_state(&self, name: &SkillName, version: &Version, change: &StateChange) -> Result<()> {
         self.set(&format!("/v1/skills/{name}/{version}/state"), Some(change))
     }
 
+    /// Revokes everything from one publisher, or with one content digest, and lists the versions affected.
     pub fn sweep(&self, sweep: &Sweep) -> Result<Vec<Swept>> {
         self.ask(Method::POST, "/v1/revocations", sweep)
     }
 
+    /// Lists the CI workflows that may publish a skill with no stored secret.
     pub fn publishers(&self, name: &SkillName) -> Result<Vec<PublisherEntry>> {
         self.get(&format!("/v1/publishers/{name}"))
     }
 
+    /// Lets a CI workflow publish a skill with no stored secret.
     pub fn add_publisher(&self, name: &SkillName, publisher: &TrustedPublisher) -> Result<PublisherEntry> {
         self.ask(Method::POST, &format!("/v1/publishers/{name}"), publisher)
     }
 
+    /// Stops a CI workflow from publishing a skill. [`publishers`](Self::publishers) gives the ids.
     pub fn remove_publisher(&self, name: &SkillName, id: &str) -> Result<()> {
         self.set(&format!("/v1/publishers/{name}/{}", checked_id(id, "publisher")?), None::<()>)
     }
