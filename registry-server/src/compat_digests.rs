@@ -37,7 +37,9 @@ fn counted_files<'a>(tree: &SkillTree, files: &'a [FileEntry]) -> Vec<(&'a str, 
     _ = rules.case_insensitive(true);
     for name in [".gitignore", ".clawhubignore", ".clawdhubignore"] {
         let text = name.parse().ok().and_then(|path| tree.get(&path)?.text()).unwrap_or_default();
-        text.lines().for_each(|line| _ = rules.add_line(None, line));
+        for line in text.lines() {
+            _ = rules.add_line(None, line);
+        }
     }
     let rules = rules.build().ok();
     let is_counted = |path: &str| {

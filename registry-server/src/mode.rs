@@ -60,7 +60,7 @@ impl Mode {
                     identity::ActiveModel { key: Set(Text(key.clone())), ..known.into() }.update(write).await?;
                 }
                 let whole_to = Set(row.whole_to.or(flags.first_whole_size()));
-                let problem = Set(row.problem.clone().filter(|_| !flags.offline));
+                let problem = Set(if flags.offline { None } else { row.problem.clone() });
                 mirror::ActiveModel { origin: Set(origin.clone()), whole_to, problem, ..row.into() }
                     .update(write)
                     .await?;

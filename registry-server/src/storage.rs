@@ -115,12 +115,15 @@ impl Storage {
             }
             None => (open_folder(&settings.data_dir.join("archives"))?, None),
             Some(url) => {
-                let folder = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
-                    StartError::new(
-                        format!("can't store archives at {url}"),
-                        "write s3://BUCKET/PREFIX or file:///FOLDER",
-                    )
-                })?;
+                let folder = match url.to_file_path() {
+                    Ok(folder) if url.scheme() == "file" => folder,
+                    _ => {
+                        return Err(StartError::new(
+                            format!("can't store archives at {url}"),
+                            "write s3://BUCKET/PREFIX or file:///FOLDER",
+                        ));
+                    }
+                };
                 (open_folder(&folder)?, None)
             }
         };

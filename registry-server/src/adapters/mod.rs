@@ -68,7 +68,9 @@ fn as_text(error: &Error) -> String {
         let (place, message) = (finding.location(), finding.message.trim_end_matches('.'));
         format!("  {} {place}: {message}. {}", finding.rule, finding.remedy)
     }));
-    lines.extend((findings.len() > MOST_FINDINGS).then(|| "  and more; `registry scan` lists them all".to_owned()));
+    if findings.len() > MOST_FINDINGS {
+        lines.push("  and more; `registry scan` lists them all".to_owned());
+    }
     lines.extend(error.hint.as_ref().map(|hint| match error.kind {
         ErrorKind::Unauthenticated => {
             "hint: sign in with `clawhub login --token TOKEN`; make a token on your account page".to_owned()

@@ -45,7 +45,9 @@ impl Maintenance {
             Self::Restore { file, bundle } => bring_back(settings, file, bundle).await,
             Self::Check => {
                 let found = check::check(&Registry::open_existing(settings).await?).await?;
-                found.problems.iter().try_for_each(print)?;
+                for problem in &found.problems {
+                    print(problem)?;
+                }
                 let counts = format!("{} versions and {} log entries", found.versions, found.leaves);
                 match found.problems.len() {
                     0 => print(format!("No problem in {counts}")),
@@ -106,8 +108,9 @@ async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<Pa
     let registry = Registry::open_existing_for(settings, Purpose::CatchUp).await?;
     let Replayed { size, releases, hidden, closed, strangers, has_new_key } =
         replay(&registry, &bundle).await.inspect_err(|_| {
-            file.iter()
-                .for_each(|_| eprintln!("The backup is in place. `restore --bundle FILE` alone tries the rest again."));
+            if file.is_some() {
+                eprintln!("The backup is in place. `restore --bundle FILE` alone tries the rest again.");
+            }
         })?;
     print(format!("The log is at size {size}. Releases taken from the bundle: {releases}"))?;
     if hidden > 0 {
@@ -115,10 +118,12 @@ async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<Pa
             "The bundle had only the hashes of entries about skills that its mirror could not read. Changes lost: {hidden}"
         );
     }
-    closed.iter().for_each(|name| eprintln!("`{name}` is now private, since the bundle doesn't list it as public."));
-    strangers
-        .iter()
-        .for_each(|owner| eprintln!("The owner `{owner}` had no account in the backup, and now has a disabled one."));
+    for name in &closed {
+        eprintln!("`{name}` is now private, since the bundle doesn't list it as public.");
+    }
+    for owner in &strangers {
+        eprintln!("The owner `{owner}` had no account in the backup, and now has a disabled one.");
+    }
     if has_new_key {
         eprintln!("The key was rotated after the backup. Start the server with the newest one as --signing-key.");
     }

@@ -129,7 +129,7 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
 
     // Such output is collected, and read by many.
     let may_tell = registry.settings.operations.log_format == LogFormat::Text;
-    let first_token = first_token.filter(|_| may_tell);
+    let first_token = if may_tell { first_token } else { None };
     let mut banner = format!("Listening on {}://{address}\n", if tls.is_some() { "https" } else { "http" });
     if registry.mode.mirror_of().is_some() {
         banner += &format!("\nTo install through this mirror:\n\n  {}\n", registry.trust_command().await?);

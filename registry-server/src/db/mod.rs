@@ -56,8 +56,11 @@ fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {
     options.acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
     options.test_before_acquire_if_idle_for(Duration::from_millis(500));
     let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
-    options.map_sqlx_sqlite_opts(move |sqlite| {
-        let sqlite = file.iter().fold(sqlite, |sqlite, file| sqlite.filename(file)).busy_timeout(LONGEST_WAIT);
+    options.map_sqlx_sqlite_opts(move |mut sqlite| {
+        if let Some(file) = &file {
+            sqlite = sqlite.filename(file);
+        }
+        let sqlite = sqlite.busy_timeout(LONGEST_WAIT);
         // In pages. Each publish changes the same few dozen, which a checkpoint copies only once.
         let sqlite = sqlite.pragma("wal_autocheckpoint", "4000");
         sqlite.create_if_missing(true).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full)

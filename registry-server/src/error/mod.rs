@@ -115,9 +115,10 @@ impl Error {
     pub(crate) fn unwritable(part: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
         let causes = std::iter::successors(Some(cause), |cause| cause.source());
         let mut kinds = causes.filter_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
-        match kinds.any(|kind| matches!(kind, std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)) {
-            true => Self::disk_full(cause),
-            false => Self::unavailable(part, cause),
+        if kinds.any(|kind| matches!(kind, std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)) {
+            Self::disk_full(cause)
+        } else {
+            Self::unavailable(part, cause)
         }
     }
 

@@ -93,8 +93,12 @@ impl Replies {
         let is_fresh = |old: &Arc<Reply>| old.epoch == question.epoch && question.asked_at - old.asked_at < LIFETIME;
         let old = self.0.get(&question.key).filter(is_fresh)?;
         let mut reply = HttpResponse::with_body(StatusCode::OK, old.body.clone()).map_into_boxed_body();
-        old.headers.iter().for_each(|(name, value)| _ = reply.headers_mut().insert(name.clone(), value.clone()));
-        old.download.iter().for_each(|Download(name)| registry.downloads.add(name, 1));
+        for (name, value) in &old.headers {
+            reply.headers_mut().insert(name.clone(), value.clone());
+        }
+        if let Some(Download(name)) = &old.download {
+            registry.downloads.add(name, 1);
+        }
         Some((reply, old.route))
     }
 
@@ -106,7 +110,10 @@ impl Replies {
     ) -> ServiceResponse {
         let is_small = matches!(reply.response().body().size(), BodySize::Sized(..=LARGEST));
         let is_kept = is_small && reply.status() == StatusCode::OK && ROUTES.contains(&route);
-        let Some(Question { key: (uri, token), epoch, asked_at }) = question.filter(|_| is_kept) else { return reply };
+        if !is_kept {
+            return reply;
+        }
+        let Some(Question { key: (uri, token), epoch, asked_at }) = question else { return reply };
         let download = reply.response().extensions().get().cloned();
         // The request's own would keep its connection's whole buffer alive.
         let token = token.map(|token| HeaderValue::from_bytes(token.as_bytes())).transpose();

@@ -159,11 +159,15 @@ impl Viewer {
             .select_only()
             .column(version::Column::Skill)
             .filter(version::Column::InQueue.eq(true));
-        let trusted = Condition::any()
-            .add(skill::Column::Owner.is_in(owners))
-            .add_option((actor.role == Role::Reviewer).then(|| skill::Column::Name.in_subquery(queued.into_query())));
+        let mut trusted = Condition::any().add(skill::Column::Owner.is_in(owners));
+        if actor.role == Role::Reviewer {
+            trusted = trusted.add(skill::Column::Name.in_subquery(queued.into_query()));
+        }
         let trusted = actor.granted.as_ref().map_or(trusted, matching);
-        let private = Condition::all().add(self.named()).add_option((actor.role != Role::Admin).then_some(trusted));
+        let mut private = Condition::all().add(self.named());
+        if actor.role != Role::Admin {
+            private = private.add(trusted);
+        }
         shown.add(Condition::any().add(public).add(private))
     }
 

@@ -77,9 +77,12 @@ impl Front {
         let is_plain = |id: &&HeaderValue| {
             id.len() <= 64 && id.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
         };
-        let given = request.headers().get(REQUEST_ID).filter(is_plain);
-        let given = given.filter(|_| sender::is_proxied(&self.registry.settings.load, request.request()));
-        given.cloned().unwrap_or_else(|| self.next_id.fetch_add(1, Ordering::Relaxed).into())
+        if let Some(given) = request.headers().get(REQUEST_ID).filter(is_plain)
+            && sender::is_proxied(&self.registry.settings.load, request.request())
+        {
+            return given.clone();
+        }
+        self.next_id.fetch_add(1, Ordering::Relaxed).into()
     }
 
     pub(super) async fn pass(
@@ -87,10 +90,12 @@ impl Front {
         request: ServiceRequest,
         next: Next<impl MessageBody + 'static>,
     ) -> Result<ServiceResponse, actix_web::Error> {
-        let (start, id, settings) = (Instant::now(), self.id_of(&request), &self.registry.settings);
+        let start = Instant::now();
+        let id = self.id_of(&request);
+        let settings = &self.registry.settings;
         let method = METHODS.into_iter().find(|known| request.method() == *known).unwrap_or("other");
         let address =
-            settings.operations.log_requests.then(|| sender::address(&settings.load, request.request())).flatten();
+            if settings.operations.log_requests { sender::address(&settings.load, request.request()) } else { None };
         let is_api = request.path().starts_with("/v1/");
 
         let finish = |reply: &mut HttpResponse, route: &'static str| {

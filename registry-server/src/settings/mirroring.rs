@@ -62,7 +62,10 @@ impl Mirroring {
 
     /// The server to follow, if any.
     pub(crate) fn source(&self) -> Result<Option<&Url>, StartError> {
-        match self.mirror_via.as_ref().or(self.mirror_of.as_ref()).filter(|_| !self.offline) {
+        if self.offline {
+            return Ok(None);
+        }
+        match self.mirror_via.as_ref().or(self.mirror_of.as_ref()) {
             Some(url) if url.scheme() == "http" && !is_loopback(url) && !self.mirror_allow_http => {
                 Err(StartError::new(
                     format!("{url} uses plain HTTP, which others on the network can read"),

@@ -34,7 +34,7 @@ struct CollectionPage<'a> {
 
 pub(super) async fn list(visitor: Visitor) -> Result<HttpResponse> {
     let collections = collections::list(&visitor.registry, &visitor.viewer()?).await?;
-    let curator = visitor.actor().ok().filter(|_| visitor.registry.mode.mirror_of().is_none());
+    let curator = if visitor.registry.mode.mirror_of().is_none() { visitor.actor().ok() } else { None };
     let page = ListPage { collections, teams: curator.map(|actor| &actor.teams[..]), csrf: &visitor.csrf };
     visitor.page("Collections", &page).await
 }

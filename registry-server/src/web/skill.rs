@@ -107,7 +107,8 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     let downloads = ops::catalog::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
     let most = downloads.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
     // Nothing can be managed on a mirror.
-    let (actor, owner) = (viewer.0.as_ref().filter(|_| registry.mode.mirror_of().is_none()), &detail.skill.owner);
+    let actor = if registry.mode.mirror_of().is_none() { viewer.0.as_ref() } else { None };
+    let owner = &detail.skill.owner;
     let (release, leaf_index) = ops::catalog::resolve::verified(registry, &viewer, name, &number).await?.unzip();
     let page = SkillPage {
         instructions: registry.compute(move || body.map(|body| markdown::render(&body, &files))).await?,

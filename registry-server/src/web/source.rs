@@ -78,7 +78,9 @@ impl Changes {
             for hunk in &mut file.hunks {
                 hunk.truncate(left);
                 left -= hunk.len();
-                hunk.iter_mut().for_each(|line| line.text = cut(&line.text));
+                for line in hunk {
+                    line.text = cut(&line.text);
+                }
             }
             file.hunks.retain(|hunk| !hunk.is_empty());
             (file, is_cut)

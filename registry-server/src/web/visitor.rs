@@ -209,7 +209,10 @@ pub(crate) async fn error_pages(
     let path = reply.request().path();
     let is_api =
         ["/v1", "/readyz", "/metrics"].iter().any(|start| path.starts_with(start)) || crate::adapters::answers(path);
-    match reply.response().error().and_then(|error| error.as_error::<Error>()).filter(|_| !is_api).cloned() {
+    if is_api {
+        return Ok(reply.map_into_boxed_body());
+    }
+    match reply.response().error().and_then(|error| error.as_error::<Error>()).cloned() {
         Some(error) => {
             let page = explain(reply.request(), &error).await?;
             Ok(reply.into_response(page))

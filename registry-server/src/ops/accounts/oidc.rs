@@ -100,7 +100,9 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
     // The operator names the groups claim, so the verified token is read again as plain JSON.
     let mut claims = claims_of(&token.to_string()).ok_or_else(|| Error::internal("a verified token has no claims"))?;
     let oidc = &registry.settings.oidc;
-    if let Some(url) = client.user_info_url().filter(|_| claims[&oidc.oidc_groups_claim].is_null()) {
+    if let Some(url) = client.user_info_url()
+        && claims[&oidc.oidc_groups_claim].is_null()
+    {
         let request = openidconnect::http::Request::get(url.as_str())
             .header("authorization", format!("Bearer {}", reply.access_token().secret()));
         let info = send(request.body(Vec::new()).map_err(failed)?).await.map_err(failed)?;
@@ -108,7 +110,9 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
         if info.get("sub") != Some(&claims["sub"]) {
             return Err(Error::unavailable("sign-in provider", "its user info is not about the token's subject"));
         }
-        info.into_iter().for_each(|(name, value)| claims[name] = value);
+        for (name, value) in info {
+            claims[name] = value;
+        }
     }
 
     transact(&registry.db, async |write| {

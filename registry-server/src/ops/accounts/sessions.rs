@@ -56,11 +56,14 @@ pub(crate) async fn sign_in(registry: &Registry, from: Option<IpAddr>, name: &st
     };
     let is_right = is_right(registry, user.as_ref().and_then(|user| user.password_hash.clone()), password).await?;
     let known = user.as_ref().map_or_else(|| "an unknown user".to_owned(), |user| user.handle.to_string());
-    let user = user.filter(|_| is_right).ok_or_else(|| {
-        tracing::warn!(address = from.map(tracing::field::display), "a sign-in as {known} failed");
-        Error::forbidden("that name and password don't match")
-            .hint("if you forgot it, an administrator can send you a new link")
-    })?;
+    let user = match user {
+        Some(user) if is_right => user,
+        _ => {
+            tracing::warn!(address = from.map(tracing::field::display), "a sign-in as {known} failed");
+            return Err(Error::forbidden("that name and password don't match")
+                .hint("if you forgot it, an administrator can send you a new link"));
+        }
+    };
     transact(&registry.db, async |write| start(write, &user.handle, "password").await).await
 }
 

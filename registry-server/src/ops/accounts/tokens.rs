@@ -96,7 +96,10 @@ pub(super) async fn find(
     let teams = rows.iter_mut().filter_map(|(.., team)| team.take()).collect();
     let Some((token, Some(user), _)) = rows.pop() else { return Ok(None) };
     let is_live = token.kind == kind.as_str() && token.expires_at.is_none_or(|end| now() < end) && !user.disabled;
-    Ok(is_live.then_some((token, user, teams)))
+    if !is_live {
+        return Ok(None);
+    }
+    Ok(Some((token, user, teams)))
 }
 
 /// What any of a user's accounts, their own and their teams', was granted.
@@ -125,7 +128,7 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
         names: token.names.0,
         token_id: token.id,
         provenance: token.provenance.map(|job| job.0),
-        token_expiry: token.expires_at.filter(|_| kind == Kind::Api),
+        token_expiry: if kind == Kind::Api { token.expires_at } else { None },
     }))
 }
 
@@ -206,24 +209,22 @@ pub(crate) async fn revoke(registry: &Registry, actor: &Actor, id: &str) -> Resu
         });
         let token = token
             .ok_or_else(|| Error::not_found("you have no such token").hint("`registry token list` shows their ids"))?;
-        token
-            .scopes
-            .iter()
-            .filter(|scope| role_for(**scope) <= actor.role && !actor.is_admin())
-            .try_for_each(|scope| if actor.scopes.contains(scope) { Ok(()) } else { actor.require(*scope) })?;
+        for scope in token.scopes.iter() {
+            if role_for(*scope) <= actor.role && !actor.is_admin() && !actor.scopes.contains(scope) {
+                actor.require(*scope)?;
+            }
+        }
         let mut ids = vec![token.id.clone()];
         while !ids.is_empty() {
             end(write, token::Column::Id.is_in(ids.clone())).await?;
             let made = token::Entity::find()
                 .filter(token::Column::Parent.is_in(ids))
                 .filter(token::Column::Account.eq(token.account.clone()));
-            ids = made
-                .all(write)
-                .await?
-                .into_iter()
-                .filter(|_| token.kind == Kind::Api.as_str())
-                .map(|row| row.id)
-                .collect();
+            let children = made.all(write).await?;
+            if token.kind != Kind::Api.as_str() {
+                break;
+            }
+            ids = children.into_iter().map(|row| row.id).collect();
         }
         let action = if token.kind == Kind::Session.as_str() { "user.sign-out" } else { "token.revoke" };
         write.audit(&actor.handle, action, &*token.account, format!("{}: {}", token.id, token.label));

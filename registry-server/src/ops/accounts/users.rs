@@ -130,7 +130,7 @@ pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Re
         if is_first {
             insert(write, &admin, Role::Admin, false).await?;
         }
-        let made = (is_first && chosen.is_none()).then(tokens::new_secret);
+        let made = if is_first && chosen.is_none() { Some(tokens::new_secret()) } else { None };
         if let Some(secret) = chosen.as_ref().or(made.as_ref()) {
             let row = token::Model {
                 id: FIRST_TOKEN.to_owned(),

@@ -55,7 +55,10 @@ impl Installable {
             parts.entry(row.skill.0).or_default().0.insert(row.tag.0, row.version.0);
         }
         for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
-            parts.entry(row.skill.0.clone()).or_default().1.extend(row.state.is_released().then_some(row));
+            let (_, released) = parts.entry(row.skill.0.clone()).or_default();
+            if row.state.is_released() {
+                released.push(row);
+            }
         }
         let installable = |skill: skill::Model| {
             let (mut tags, mut released) = parts.remove(&*skill.name).unwrap_or_default();
@@ -88,10 +91,12 @@ impl Installable {
         let row = selector.pick(tagged, None, &self.released, describe);
         let row = row.ok_or_else(|| none(format!("no published version of `{name}` matches `{selector}`")))?;
         catalog::check_not_revoked(row)?;
-        match row.withdrawal.as_ref().filter(|_| selector.exact().is_none()) {
-            Some(withdrawal) => Err(none(format!("{name}@{} is yanked: {}", *row.version, withdrawal.reason))),
-            None => Ok(row),
+        if let Some(withdrawal) = &row.withdrawal
+            && selector.exact().is_none()
+        {
+            return Err(none(format!("{name}@{} is yanked: {}", *row.version, withdrawal.reason)));
         }
+        Ok(row)
     }
 }
 

@@ -85,7 +85,7 @@ fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary 
         changelog: version.changelog,
         in_review: version.in_queue && is_insider,
         withdrawal: version.withdrawal.map(|withdrawal| withdrawal.0),
-        review: version.review.map(|review| review.0).filter(|_| is_insider),
+        review: if is_insider { version.review.map(|review| review.0) } else { None },
     }
 }
 

@@ -34,7 +34,9 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
         versions.entry(row.skill.0.clone()).or_default().push(row);
     }
-    versions.values_mut().for_each(|rows| rows.sort_by(|a, b| b.version.cmp(&a.version)));
+    for rows in versions.values_mut() {
+        rows.sort_by(|a, b| b.version.cmp(&a.version));
+    }
     let versions_of = |wanted: &Wanted| versions.get(&wanted.name).into_iter().flatten();
 
     let pick = |wanted: &Wanted| {
@@ -110,7 +112,8 @@ fn choose<'a>(
     let none = |detail| Error::new(ErrorKind::NoVersion, detail);
     let released: Vec<_> =
         versions.iter().filter(|row| row.state.is_released()).take(8).map(|row| row.version.to_string()).collect();
-    Err(match best.or(versions.first().copied().filter(|_| released.is_empty())) {
+    let unreleased = if released.is_empty() { versions.first().copied() } else { None };
+    Err(match best.or(unreleased) {
         Some(row) => none(format!("{name}@{} is {}", *row.version, *row.state)).hint(format!(
             "it can be installed only if a reviewer approves it; `registry info {name}` shows any reason"
         )),

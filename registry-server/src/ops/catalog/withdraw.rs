@@ -50,7 +50,7 @@ pub(crate) async fn set_state(
                 .hint("a reviewer decides on it with `registry review`"));
         }
         let reason =
-            (state != VersionState::Published).then(|| input::required("reason", &change.reason)).transpose()?;
+            if state == VersionState::Published { None } else { Some(input::required("reason", &change.reason)?) };
         match (*version.state, reason) {
             (current, _) if current == state => return Ok(()),
             (VersionState::Revoked, _) => {
@@ -83,7 +83,10 @@ pub(crate) async fn yank_all(
         let skill = viewer.skill_to_edit(write, name).await?;
         let versions = catalog::versions(write, name).await?;
         let yanked_at = |row: &version::Model| {
-            row.withdrawal.as_ref().filter(|_| *row.state == VersionState::Yanked).map(|withdrawal| withdrawal.at)
+            if *row.state != VersionState::Yanked {
+                return None;
+            }
+            row.withdrawal.as_ref().map(|withdrawal| withdrawal.at)
         };
         let last = versions.iter().filter_map(yanked_at).max();
         if !skill.offered && last.is_none() {

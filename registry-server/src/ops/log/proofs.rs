@@ -35,7 +35,9 @@ pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64])
         Mode::Origin(key_file) => sign(db, key_file).await?,
         Mode::Mirror(_) => last_imported(db).await?,
     };
-    view.revocations.take_if(|_| seen.revocations == Some(head.revocations));
+    if seen.revocations == Some(head.revocations) {
+        view.revocations = None;
+    }
     view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
     if let Some(first) = seen.hashes_from {
         view.hashes = Some(hashes(db, first..head.size.min(first.saturating_add(HASHES_AT_ONCE))).await?);

@@ -55,7 +55,9 @@ impl Checker<'_> {
                 return Ok(());
             }
             let hashes: Vec<Hash> = rows.iter().map(|row| *row.hash).collect();
-            hashes.iter().for_each(|hash| replay.push(*hash));
+            for hash in &hashes {
+                replay.push(*hash);
+            }
             let nodes = log::ask_tree(db, |tree| tree.grow(first, &hashes)).await?;
             let stored =
                 node::Entity::find().filter(node::Column::Position.is_in(nodes.iter().map(|(at, _)| *at as i64)));
@@ -76,16 +78,17 @@ impl Checker<'_> {
             self.found.problems.extend(faults.collect::<Vec<_>>());
             self.found.leaves = end;
         }
-        self.found
-            .problems
-            .extend((!replay.matches(&self.head)).then(|| "the log's leaves don't give its head".to_owned()));
+        if !replay.matches(&self.head) {
+            self.found.problems.push("the log's leaves don't give its head".to_owned());
+        }
         Ok(())
     }
 
     fn fault_of_leaf(&self, row: &leaf::Model, released: &[i64]) -> Option<&'static str> {
         let body = row.body.as_ref()?;
-        let Some(leaf) = Leaf::parse(body).ok().filter(|_| Leaf::hash(body.as_bytes()) == *row.hash) else {
-            return Some("its text doesn't give its hash");
+        let leaf = match Leaf::parse(body) {
+            Ok(leaf) if Leaf::hash(body.as_bytes()) == *row.hash => leaf,
+            _ => return Some("its text doesn't give its hash"),
         };
         // A mirror may have been given only some of a skill's releases.
         let is_whole = self.registry.mode.mirror_of().is_none();
@@ -126,8 +129,10 @@ impl Checker<'_> {
             None if row.foreign_digests.is_none() && *row.state == VersionState::Revoked => None,
             None => Some("is missing"),
             Some(bytes) if Integrity::of(&bytes) != *row.integrity => Some("is damaged"),
-            Some(bytes) => (ContentDigest::of(&SkillTree::reopen(&bytes).entries()) != *row.content_digest)
-                .then_some("has other files"),
+            Some(bytes) if ContentDigest::of(&SkillTree::reopen(&bytes).entries()) != *row.content_digest => {
+                Some("has other files")
+            }
+            Some(_) => None,
         };
         Ok(fault.map(|fault| format!("its archive {} {fault}", row.integrity.hash())))
     }
@@ -153,8 +158,10 @@ impl Checker<'_> {
             Ok(release) if (release.integrity, release.content_digest) != (*row.integrity, *row.content_digest) => {
                 Some("its signature is for another archive".to_owned())
             }
-            Ok(_) => (is_revoked && *row.state != VersionState::Revoked)
-                .then(|| "the log revokes it, and its row doesn't".to_owned()),
+            Ok(_) if is_revoked && *row.state != VersionState::Revoked => {
+                Some("the log revokes it, and its row doesn't".to_owned())
+            }
+            Ok(_) => None,
         }
     }
 }

@@ -60,14 +60,17 @@ pub(crate) async fn collect(registry: &Registry, min_age: Duration, dry_run: boo
     let (mut in_use, mut sizes, newest) =
         (InUse::default(), Vec::new(), i128::from(now()) - min_age.as_millis() as i128);
     in_use.update(registry.db.read()).await?;
-    let (own, mut listing, mut garbage) =
-        (Object::Tenant(Hash::of(registry.key().await?.name())), registry.storage.list(), Vec::new());
+    let own = Object::Tenant(Hash::of(registry.key().await?.name()));
+    let mut listing = registry.storage.list();
+    let mut garbage = Vec::new();
     while let Some(found) = listing.try_next().await? {
         if matches!(found.object, Object::Tenant(_)) && found.object != own {
             return Err(Error::conflict("another registry stores its archives in the same place")
                 .hint("check --storage-url; if that registry is gone, delete its file under registries/ there"));
         }
-        garbage.extend((!in_use.has(&found) && i128::from(found.stored_at) <= newest).then_some(found));
+        if !in_use.has(&found) && i128::from(found.stored_at) <= newest {
+            garbage.push(found);
+        }
     }
     if dry_run {
         return Ok(garbage.iter().map(|found| found.size).collect());

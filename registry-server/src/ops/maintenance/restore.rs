@@ -41,9 +41,10 @@ async fn read(
             (HEADER, false) => header = Some(read_header(path, &bytes)?),
             (_, false) => return Err(damaged(path, "it starts with something else")),
             (END, _) => {
-                return header
-                    .filter(|_| bytes == chain.to_string().as_bytes())
-                    .ok_or_else(|| damaged(path, "its hash differs"));
+                return match header {
+                    Some(header) if bytes == chain.to_string().as_bytes() => Ok(header),
+                    _ => Err(damaged(path, "its hash differs")),
+                };
             }
             _ => {}
         }
@@ -77,7 +78,10 @@ async fn check_empty(db: &impl ConnectionTrait) -> Result<(), StartError> {
 
 /// Never over another key.
 fn place_key(settings: &Settings, header: &Header) -> Result<(), StartError> {
-    let Some(pem) = header.signing_key.as_ref().filter(|_| settings.signing_key.is_none()) else { return Ok(()) };
+    let Some(pem) = &header.signing_key else { return Ok(()) };
+    if settings.signing_key.is_some() {
+        return Ok(());
+    }
     let path = settings.key_path();
     let is_same = |old: String| Signer::from_pem(header.key.name(), &old).is_ok_and(|old| *old.key() == header.key);
     match std::fs::read_to_string(&path).map(is_same) {
@@ -102,14 +106,11 @@ async fn rebuild(write: &Write) -> Result<()> {
         }
         last = next;
     }
-    for table in
-        ["skills", "versions", "audit", "outbox"].iter().filter(|_| write.get_database_backend() == DbBackend::Postgres)
-    {
-        write
-            .execute_unprepared(&format!(
-                "SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
-            ))
-            .await?;
+    if write.get_database_backend() == DbBackend::Postgres {
+        for table in ["skills", "versions", "audit", "outbox"] {
+            let sql = format!("SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}");
+            write.execute_unprepared(&sql).await?;
+        }
     }
     Ok(())
 }

@@ -89,7 +89,10 @@ async fn check_chosen(registry: &Registry, viewer: &Viewer, chosen: &[Chosen]) -
             Error::not_found(format!("no released skill is named `{name}`"))
                 .hint("check the name; a private skill shows only to those signed in with access")
         })?;
-        for number in versions.iter().filter(|_| name.prefix().is_none()) {
+        if name.prefix().is_some() {
+            continue;
+        }
+        for number in versions {
             let state = *catalog::version_of(db, viewer, &found, number).await?.state;
             if !state.is_released() {
                 return Err(Error::not_found(format!("{name}@{number} is {state}, so it has no release to export")));
@@ -166,11 +169,13 @@ impl Export {
     }
 
     async fn write_skills(&mut self) -> Result<()> {
-        let (chosen, mut last) = (&self.request.skills, 0);
-        let (which, since) = match chosen.is_empty() {
-            true => (Condition::all(), self.request.since as i64),
-            false => (matching(chosen.iter().map(|one| &one.name)), 0),
+        let chosen = &self.request.skills;
+        let (which, since) = if chosen.is_empty() {
+            (Condition::all(), self.request.since as i64)
+        } else {
+            (matching(chosen.iter().map(|one| &one.name)), 0)
         };
+        let mut last = 0;
         while let skills @ [.., end] = &self.skills_after(last, which.clone()).await?[..] {
             last = end.id;
             let new = self.leaves(since).select_only().column(leaf::Column::Skill).distinct();

@@ -51,7 +51,9 @@ impl Follower {
         let Some(source) = settings.source()? else { return Ok(None) };
         let mut builder =
             client_for(source).connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(60));
-        if let Some(path) = settings.mirror_ca_file.as_ref().filter(|_| source.scheme() == "https") {
+        if let Some(path) = &settings.mirror_ca_file
+            && source.scheme() == "https"
+        {
             let about = format!("can't use {}", path.display());
             let pem = std::fs::read(path).map_err(StartError::about(&about))?;
             let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
@@ -68,13 +70,14 @@ impl Follower {
     }
 
     pub(crate) async fn round(&mut self, registry: &Registry) {
-        let outcome =
-            self.sync(registry, self.whole_to.filter(|_| !self.rounds.is_multiple_of(ROUNDS_PER_CATALOG))).await;
+        let whole_to = if self.rounds.is_multiple_of(ROUNDS_PER_CATALOG) { None } else { self.whole_to };
+        let outcome = self.sync(registry, whole_to).await;
         if self.token.is_some() && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unauthenticated) {
             // A token that has ended must not hold revocations up. What only it could read is withdrawn.
             drop(Self { token: None, ..self.clone() }.sync(registry, None).await);
         }
-        (self.whole_to, self.rounds) = (outcome.as_ref().ok().copied(), self.rounds + 1);
+        self.whole_to = outcome.as_ref().ok().copied();
+        self.rounds += 1;
         // If the database is what failed, the cause is in the server's log.
         drop(note(registry, outcome).await);
     }
@@ -117,14 +120,20 @@ impl Follower {
         skills: &[lacking::Model],
     ) -> Result<Loaded, Failure> {
         let request = request(registry, contents, skills).await.map_err(Failure::Source)?;
-        let post = self.client.post(format!("{}/v1/mirror/export", self.source));
-        let post = self.token.iter().fold(post, reqwest::RequestBuilder::bearer_auth).json(&request);
+        let mut post = self.client.post(format!("{}/v1/mirror/export", self.source));
+        if let Some(token) = &self.token {
+            post = post.bearer_auth(token);
+        }
+        let post = post.json(&request);
         let failed = |what: &str, error: reqwest::Error| {
             Error::conflict(format!("{what} {}: {}", self.source, root_cause(&error)))
         };
-        let mut reply = post.send().await.map_err(|error| match error.is_connect() || error.is_timeout() {
-            true => Failure::Source(failed("can't reach", error)),
-            false => Failure::Bundle(failed("no bundle came from", error)),
+        let mut reply = post.send().await.map_err(|error| {
+            if error.is_connect() || error.is_timeout() {
+                Failure::Source(failed("can't reach", error))
+            } else {
+                Failure::Bundle(failed("no bundle came from", error))
+            }
         })?;
         if !reply.status().is_success() {
             let status = reply.status();
@@ -170,7 +179,9 @@ async fn note(registry: &Registry, outcome: Result<u64>) -> Result<()> {
             let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
             registry_protocol::visible(&one_line(&format!("{error}{hint}"), 1000)).to_string()
         });
-        if let Some(problem) = problem.as_ref().filter(|_| problem != state.problem) {
+        if problem != state.problem
+            && let Some(problem) = &problem
+        {
             tracing::warn!("the sync failed: {problem}");
         }
         let whole_to = outcome.map_or(NotSet, |size| Set(Some(size as i64)));

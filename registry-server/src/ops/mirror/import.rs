@@ -182,7 +182,9 @@ async fn record_head(write: &Write, state: mirror::Model, spool: &Spool) -> Resu
     let whole_to = state.whole_to.max(spool.header.span.map(|(_, to)| to.min(spool.head.size) as i64));
     let catalog_size = Set(if state.takes_catalog_of(spool) { spool.head.size as i64 } else { state.catalog_size });
     let mut row = mirror::ActiveModel { whole_to: Set(whole_to), catalog_size, ..state.into() };
-    if let Some(key) = spool.after.keys().last().filter(|_| spool.after.head() == Some(&spool.head)) {
+    if let Some(key) = spool.after.keys().last()
+        && spool.after.head() == Some(&spool.head)
+    {
         let mut view = spool.header.log.clone();
         // Nothing has verified these, and the mirror serves its own.
         view.hashes = None;

@@ -104,10 +104,13 @@ async fn catch_up(registry: &Registry, write: &Write, spool: &Spool, key: &Regis
 
 /// Checks that the bundle's log and this one have the same first `size` leaves.
 async fn check_same_log(registry: &Registry, spool: &Spool, size: u64) -> Result<()> {
-    let (mut replay, mut items) = (Replay::default(), std::pin::pin!(spool.items()?));
+    let mut replay = Replay::default();
+    let mut items = std::pin::pin!(spool.items()?);
     while let Some(item) = items.try_next().await? {
         if let Item::Hashes(first, hashes) = item {
-            hashes.into_iter().take(size.saturating_sub(first) as usize).for_each(|hash| replay.push(hash));
+            for hash in hashes.into_iter().take(size.saturating_sub(first) as usize) {
+                replay.push(hash);
+            }
         }
     }
     let root = log::ask_tree(registry.db.read(), |tree| tree.root(size)).await?;

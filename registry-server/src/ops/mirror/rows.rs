@@ -119,7 +119,11 @@ impl<'a> Rows<'a> {
             .action_and_where(leaf::Column::Body.is_null())
             .to_owned();
         let new = leaf::Entity::insert_many(rows).on_conflict(fill_in).exec_without_returning(self.write).await?;
-        self.open.iter_mut().for_each(|open| open.is_changed |= new > 0);
+        if let Some(open) = &mut self.open
+            && new > 0
+        {
+            open.is_changed = true;
+        }
         Ok(())
     }
 

@@ -43,13 +43,15 @@ impl Upload<'_> {
         };
         let digest = checked.content_digest();
         withdraw::check_not_banned(db, digest).await?;
-        let (asked, stated) = (self.query.version.as_deref(), checked.manifest().version.as_deref());
+        let asked = self.query.version.as_deref();
+        let stated = checked.manifest().version.as_deref();
         let target = if let Some(import) = &self.attribution.import {
             imports::check_replaces_nothing(db, import, &versions).await?;
             imports::choose_version(&versions, digest, asked.or(stated))?
         } else {
             let explicit = asked.map(complete_version).transpose()?;
-            let stated = stated.filter(|_| explicit.is_none()).map(complete_version).transpose().map_err(|error| {
+            let stated = if explicit.is_none() { stated } else { None };
+            let stated = stated.map(complete_version).transpose().map_err(|error| {
                 Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version")
             })?;
             choose_version(&versions, digest, explicit, stated)?

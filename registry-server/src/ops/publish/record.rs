@@ -45,7 +45,9 @@ impl Upload<'_> {
                 write.audit(actor, action, format!("{name}@{number}"), detail);
             }
             Target::Existing(version) => {
-                if let Some(tag) = self.query.tag.as_ref().filter(|_| *version.state == VersionState::Published) {
+                if let Some(tag) = &self.query.tag
+                    && *version.state == VersionState::Published
+                {
                     tags::point(write, name, tag, Some(&version.version)).await?;
                     write.audit(actor, "tag.move", name, format!("{tag}: {}", *version.version));
                 }

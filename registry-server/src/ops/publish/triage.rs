@@ -96,7 +96,8 @@ pub(super) async fn of_upload(
     };
     // What a first version asks for is no escalation, and a finding is known only once somebody has seen it.
     let gains = if old.is_some() { changes(name, owner, old.as_ref(), &report).0 } else { Vec::new() };
-    let (_, new_findings) = changes(name, owner, old.as_ref().filter(|_| clean.is_some()), &report);
+    let seen = if clean.is_some() { old.as_ref() } else { None };
+    let (_, new_findings) = changes(name, owner, seen, &report);
     let is_cause = |finding: &&Finding| new_findings.contains(finding) || (hold.is_caused_by(finding.severity));
     let causes: Vec<_> = report.findings.iter().filter(is_cause).collect();
 

@@ -19,9 +19,11 @@ const PAGE: usize = 100;
 fn waiting(viewer: &Viewer) -> Result<Select<version::Entity>> {
     viewer.actor()?.require(Scope::Review)?;
     let skills = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.named()).into_query();
-    let skills = Some(skills).filter(|_| viewer.actor().is_ok_and(|actor| !actor.names.is_empty()));
-    let all = version::Entity::find().filter(version::Column::InQueue.eq(true));
-    Ok(all.apply_if(skills, |all, skills| all.filter(version::Column::Skill.in_subquery(skills))))
+    let mut waiting = version::Entity::find().filter(version::Column::InQueue.eq(true));
+    if viewer.actor().is_ok_and(|actor| !actor.names.is_empty()) {
+        waiting = waiting.filter(version::Column::Skill.in_subquery(skills));
+    }
+    Ok(waiting)
 }
 
 fn item(row: version::Model) -> QueueItem {

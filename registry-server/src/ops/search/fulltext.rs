@@ -45,9 +45,13 @@ fn phrases(text: &str) -> String {
         previous = kind;
     };
     if text.is_ascii() {
-        text.bytes().for_each(|byte| add(byte.to_ascii_lowercase().into()));
+        for byte in text.bytes() {
+            add(byte.to_ascii_lowercase().into());
+        }
     } else {
-        text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).for_each(add);
+        for c in text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase) {
+            add(c);
+        }
     }
     phrases
 }
@@ -157,12 +161,15 @@ impl Words {
         (within, form): (Within, Form),
         bound: Option<usize>,
     ) -> Select<skill::Entity> {
-        let (query, select) = (self.query(within, form), QueryTrait::query(&mut skills).from_clear());
+        let mut query = self.query(within, form);
+        let select = QueryTrait::query(&mut skills).from_clear();
         if self.backend == DbBackend::Sqlite {
             // It joins tables in this order. In the other, it would search once for each skill of a category.
             select.from("search").cross_join("skills").and_where(Expr::cust_with_values("search MATCH ?", [query]));
         } else {
-            let query = bound.iter().fold(query, |query, most| format!("{query} & '#{most}'"));
+            if let Some(most) = bound {
+                query = format!("{query} & '#{most}'");
+            }
             // The inner select hides the words from the planner, and the offset hides the limit. Knowing either, it
             // may read the table in the hope of early matches, and take a second where there are few.
             let found = Expr::cust_with_values("words @@ (SELECT $1::tsquery)", [query]);
