@@ -3,9 +3,9 @@
 mod balancer;
 mod chromium;
 mod crowd;
-mod foreign;
 mod later;
 mod liar;
+mod other_clients;
 mod server;
 mod services;
 mod session;

@@ -1,3 +1,5 @@
+//! A server's first start, and later ones.
+
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 

@@ -1,3 +1,5 @@
+//! `new`, `scan` and `pack`, which need no server.
+
 use serde_json::json;
 
 use crate::harness::*;

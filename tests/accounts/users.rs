@@ -1,3 +1,5 @@
+//! Signing in, roles, tokens and teams.
+
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 

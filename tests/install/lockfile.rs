@@ -1,3 +1,5 @@
+//! `skills.lock`, shared within a team.
+
 use serde_json::{Value, json};
 
 use crate::harness::*;

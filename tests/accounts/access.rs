@@ -15,7 +15,7 @@ struct Row {
 }
 
 fn rows() -> impl Iterator<Item = Row> {
-    include_str!("cases/routes.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+    include_str!("../cases/routes.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let words: Vec<_> = line.split_whitespace().collect();
         Row { expected: words[..5].to_vec(), method: words[5], path: words[6], body: words.get(7).unwrap_or(&"") }
     })

@@ -1,3 +1,5 @@
+//! The allowlist, pinned keys and connections.
+
 use std::process::Stdio;
 use std::sync::mpsc;
 

@@ -1,3 +1,5 @@
+//! The review queue, from a hold to a decision.
+
 use serde_json::json;
 
 use crate::harness::*;

@@ -12,7 +12,7 @@ use crate::harness::*;
 const MANIFEST: &str = "---\nname: notes\ndescription: Takes notes.\n---\n";
 
 /// `secret`, `held` and `revoked`, each at 1.0.0.
-pub(crate) fn publish_hidden(author: &User) {
+pub(super) fn publish_hidden(author: &User) {
     author.draft("secret", "1.0.0", "");
     author.ok("publish src/secret --private");
     author.publish_risky("held", "1.0.0");

@@ -1,3 +1,5 @@
+//! `registry publish`, and the numbers that versions get.
+
 use serde_json::json;
 
 use crate::harness::*;

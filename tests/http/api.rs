@@ -1,3 +1,5 @@
+//! The native API, on the wire.
+
 use reqwest::Method;
 use serde_json::Value;
 

@@ -1,3 +1,5 @@
+//! Servers that change what they send.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 

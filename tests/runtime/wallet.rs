@@ -134,7 +134,7 @@ fn a_skill_that_is_not_what_was_granted_is_denied_with_its_reason() {
 #[test]
 fn a_grant_replaces_the_old_one_whole_and_keeps_every_comment() {
     let server = Server::start();
-    let (user, example) = (installed(&server), include_str!("cases/config.json5"));
+    let (user, example) = (installed(&server), include_str!("../cases/config.json5"));
     user.configure(example);
     user.ok(&format!("trust add {} --key {}", server.url, server.key));
     assert_eq!(user.ok("permissions payouts --json").json()["granted"]["walletActions"]["maxAmount"], "100000000");

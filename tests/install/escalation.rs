@@ -1,3 +1,5 @@
+//! Which updates need approval.
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::Stdio;
@@ -20,12 +22,12 @@ struct Case {
 
 #[test]
 fn every_case_is_blocked_or_allowed_as_it_says() {
-    run_cases(include_str!("cases/escalation.toml"));
+    run_cases(include_str!("../cases/escalation.toml"));
 }
 
 #[test]
 fn what_only_some_agents_load_is_gated_too() {
-    run_cases(include_str!("cases/escalation-agents.toml"));
+    run_cases(include_str!("../cases/escalation-agents.toml"));
 }
 
 fn run_cases(text: &str) {

@@ -1,3 +1,5 @@
+//! Searching and listing.
+
 use crate::harness::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Installing, updating and removing skills from a registry.
+
 use std::fs;
 
 use registry_protocol::{Hash, Integrity};

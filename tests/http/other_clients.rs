@@ -138,7 +138,7 @@ fn clawhub_shows_why_a_publish_was_rejected_or_held() {
 fn neither_client_gets_a_private_held_or_revoked_version() {
     let server = Server::start();
     let (author, stranger) = (signed_in(&server, "author"), signed_in(&server, "stranger"));
-    crate::adapters::publish_hidden(&author);
+    super::adapters::publish_hidden(&author);
     // Both clients do get a public skill, so the failures below are refusals.
     author.publish("open", "1.0.0", "");
     User::new().clawhub(&server, "install open").exits(0);

@@ -1,0 +1,5 @@
+//! Finding skills, grouping them and taking them back.
+
+mod collections;
+mod revocation;
+mod search;

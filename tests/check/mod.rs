@@ -1,0 +1,3 @@
+//! Looking at what is installed.
+
+mod audit;

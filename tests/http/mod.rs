@@ -1,0 +1,7 @@
+//! The API, the pages, and other clients' protocols.
+
+mod adapters;
+mod api;
+mod browser;
+mod other_clients;
+mod pages;

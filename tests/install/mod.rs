@@ -1,0 +1,12 @@
+//! Installing and updating, and everything that may stop it.
+
+mod adopt;
+mod escalation;
+mod hostile_repository;
+mod installing;
+mod lockfile;
+mod lockfile_edits;
+mod policy;
+mod tampering;
+mod trust;
+mod unsigned;

@@ -1,0 +1,8 @@
+//! Running a server: starting it, its limits, its backups and its failures.
+
+mod backups;
+mod crashes;
+mod faults;
+mod limits;
+mod operations;
+mod starting;

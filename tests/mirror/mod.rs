@@ -1,0 +1,5 @@
+//! Mirrors and bundles.
+
+mod air_gap;
+mod bundles;
+mod following;

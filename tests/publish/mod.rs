@@ -1,0 +1,6 @@
+//! Writing, publishing and importing skills.
+
+mod authoring;
+mod import;
+mod publishing;
+mod signing;

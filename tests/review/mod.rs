@@ -1,0 +1,3 @@
+//! Held versions, decisions and waivers.
+
+mod decisions;
