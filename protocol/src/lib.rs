@@ -56,4 +56,6 @@ pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError
 pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
 pub use semver::Version;
 pub use text::{InvalidValue, is_hidden, visible};
-pub use version::{Rival, Selector, SkillSpec, complete_version};
+#[doc(hidden)]
+pub use version::VersionFacts as Rival;
+pub use version::{Selector, SkillSpec, VersionFacts, complete_version};

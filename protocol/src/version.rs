@@ -39,10 +39,12 @@ enum Choice {
 }
 
 impl Selector {
+    /// The tag, if this is one.
     pub fn tag(&self) -> Option<&Tag> {
         if let Choice::Tag(tag) = &self.choice { Some(tag) } else { None }
     }
 
+    /// The version, if this names exactly one.
     pub fn exact(&self) -> Option<&Version> {
         if let Choice::Exact(version) = &self.choice { Some(version) } else { None }
     }
@@ -59,7 +61,7 @@ impl Selector {
 
 /// A version, as much as [`Selector::pick`] needs to know of it.
 #[doc(hidden)]
-pub struct Rival<'a> {
+pub struct VersionFacts<'a> {
     pub version: &'a Version,
     pub state: VersionState,
     pub published_at: Option<i64>,
@@ -74,7 +76,7 @@ impl Selector {
         tagged: Option<&Version>,
         published_before: Option<i64>,
         rows: impl IntoIterator<Item = &'a T>,
-        describe: impl Fn(&'a T) -> Rival<'a>,
+        describe: impl Fn(&'a T) -> VersionFacts<'a>,
     ) -> Option<&'a T> {
         let fits = |version: &Version| match self.tag() {
             Some(_) if Some(version) == tagged => true,
@@ -84,7 +86,7 @@ impl Selector {
             None => self.allows(version),
         };
         rows.into_iter().filter(|row| fits(describe(row).version)).max_by_key(|row| {
-            let Rival { version, state, published_at } = describe(row);
+            let VersionFacts { version, state, published_at } = describe(row);
             let is_old = published_before.is_none_or(|limit| published_at <= Some(limit));
             (state.is_released(), state != VersionState::Revoked, state != VersionState::Yanked, is_old, version)
         })
@@ -103,8 +105,9 @@ impl From<Version> for Selector {
     }
 }
 
-/// Reads one npm range. Cargo's grammar differs in wanting commas, and in reading a bare `1.2` as `^1.2`.
-fn parse_range(text: &str) -> Option<VersionReq> {
+/// Reads comparators such as `>=1.2 <3`. Every release reads these alike, so a range is stored and sent only as them.
+/// Cargo's grammar differs from npm's in wanting commas, and in reading a bare `1.2` as `^1.2`.
+fn parse_comparators(text: &str) -> Option<VersionReq> {
     let mut comparators = Vec::new();
     let mut operator = String::new();
     for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
@@ -117,7 +120,28 @@ fn parse_range(text: &str) -> Option<VersionReq> {
             comparators.push(format!("{implied}{}{number}", std::mem::take(&mut operator)));
         }
     }
-    VersionReq::parse(&comparators.join(", ")).ok().filter(|_| operator.is_empty())
+    if !operator.is_empty() {
+        return None;
+    }
+    VersionReq::parse(&comparators.join(", ")).ok()
+}
+
+/// Rewrites npm's other forms as comparators: `1.0.0 - 2.0.0` becomes `>=1.0.0 <=2.0.0`.
+fn as_comparators(text: &str) -> Option<String> {
+    if parse_comparators(text).is_some() {
+        return Some(text.to_owned());
+    }
+    let mut words: Vec<_> = text.split_whitespace().collect();
+    if let [low, "-", high] = words[..]
+        && [low, high].iter().all(|end| !end.starts_with(['<', '>', '=', '^', '~']))
+    {
+        words = vec![low, high];
+    }
+    // The library skips a word that it can't read, which would widen the range.
+    if words.is_empty() || words.iter().any(|word| nodejs_semver::Range::parse(word).is_err()) {
+        return None;
+    }
+    Some(nodejs_semver::Range::parse(text).ok()?.to_string())
 }
 
 impl FromStr for Selector {
@@ -128,17 +152,15 @@ impl FromStr for Selector {
         if let Ok(version) = Version::parse(text.trim_start_matches(['=', 'v'])) {
             return Ok(version.into());
         }
-        let choice = match text.parse() {
-            Ok(tag) => Choice::Tag(tag),
-            Err(_) => Choice::AnyOf(text.split("||").map(parse_range).collect::<Option<_>>().ok_or_else(|| {
-                InvalidValue::new(
-                    "version range",
-                    text,
-                    "use a version (1.2.0), a range (^1.2, >=1 <3) or a tag (beta)",
-                )
-            })?),
+        if let Ok(tag) = text.parse() {
+            return Ok(Self { text: text.to_owned(), choice: Choice::Tag(tag) });
+        }
+        let invalid = || {
+            InvalidValue::new("version range", text, "use a version (1.2.0), a range (^1.2, >=1 <3) or a tag (beta)")
         };
-        Ok(Self { text: text.to_owned(), choice })
+        let parts: Vec<_> = text.split("||").map(as_comparators).collect::<Option<_>>().ok_or_else(invalid)?;
+        let ranges = parts.iter().map(|part| parse_comparators(part)).collect::<Option<_>>().ok_or_else(invalid)?;
+        Ok(Self { text: parts.join("||"), choice: Choice::AnyOf(ranges) })
     }
 }
 
@@ -154,8 +176,11 @@ travels_as_text!(Selector);
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SkillSpec {
+    /// If given, a release from any other owner is refused.
     pub owner: Option<Handle>,
+    /// The skill's name.
     pub name: SkillName,
+    /// None where no version, range or tag was given.
     pub selector: Option<Selector>,
 }
 
@@ -202,12 +227,28 @@ mod tests {
             (">= 1 <3", "2.5.0", "3.0.0"),
             ("^1 || ^3", "3.1.0", "2.0.0"),
             ("*", "9.0.0", "9.0.0-rc.1"),
+            (">=1.2, <1.5", "1.4.0", "1.1.0"),
+            ("1.0.0 - 2.0.0", "2.0.0", "2.0.1"),
+            ("1.2 - 2.3", "2.3.9", "2.4.0"),
+            ("1 - 2 || ^4", "4.1.0", "3.0.0"),
+            ("~>1.2", "1.2.5", "1.3.0"),
         ] {
             let selector: Selector = range.parse().unwrap();
             assert!(selector.allows(&inside.parse().unwrap()), "{range}");
             assert!(!selector.allows(&outside.parse().unwrap()), "{range}");
         }
-        assert!(["", ">=", "1 ||", "Beta"].iter().all(|text| text.parse::<Selector>().is_err()));
+        for text in
+            ["", ">=", "1 ||", "Beta", "^1 beta", "1 -", "- 2", "1 - beta", "1 - 2 - 3", ">1 - 2", ">=1.2.3.4 <2"]
+        {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_range_is_stored_in_a_form_that_release_0_1_0_reads() {
+        for (typed, stored) in [("1.0.0 - 2.0.0", ">=1.0.0 <=2.0.0"), (">= 1, <3 || ^5", ">= 1, <3 || ^5")] {
+            assert_eq!(typed.parse::<Selector>().unwrap().to_string(), stored);
+        }
     }
 
     #[test]

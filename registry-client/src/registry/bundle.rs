@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::bundle::{BundleError, Item, Unopened};
 use registry_protocol::{
-    Head, History, Integrity, LeafHashes, LogState, RegistryKey, Rival, SkillName, VerifiedArchive, VerifiedRelease,
+    Head, History, Integrity, LeafHashes, LogState, RegistryKey, SkillName, VerifiedArchive, VerifiedRelease,
+    VersionFacts,
 };
 
 use super::log::Logs;
@@ -127,12 +128,13 @@ impl Stock {
         let tagged = selector.tag().and_then(|tag| self.history.tags.get(tag));
         // As at the origin, `latest` goes back to its natural place when the version that it was moved to is withdrawn.
         let is_void = |version: &&_| *selector == Default::default() && self.history.withdrawn.contains_key(version);
-        let best =
-            selector.pick(tagged.filter(|version| !is_void(version)), published_before, &offers, |offer| Rival {
+        let best = selector.pick(tagged.filter(|version| !is_void(version)), published_before, &offers, |offer| {
+            VersionFacts {
                 version: &offer.release.version,
                 state: offer.state,
                 published_at: Some(offer.release.published_at),
-            })?;
+            }
+        })?;
         let higher = offers.iter().map(|offer| (offer.release.version.clone(), offer.state));
         let passed_over = higher.filter(|(version, _)| *version > best.release.version && selector.allows(version));
         Some(Offer { passed_over: passed_over.collect(), ..best.clone() })

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use registry_protocol::api::VersionState;
-use registry_protocol::{Rival, Selector, Severity, SkillName, Tag, Version};
+use registry_protocol::{Selector, Severity, SkillName, Tag, Version, VersionFacts};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
 use super::reports;
@@ -83,8 +83,8 @@ impl Installable {
 
     /// A yanked version is given only to one who asks for its number.
     pub(crate) fn pick(&self, selector: &Selector) -> Result<&version::Model> {
-        fn describe(row: &version::Model) -> Rival<'_> {
-            Rival { version: &row.version, state: *row.state, published_at: row.published_at }
+        fn describe(row: &version::Model) -> VersionFacts<'_> {
+            VersionFacts { version: &row.version, state: *row.state, published_at: row.published_at }
         }
         let (name, tagged) = (&*self.skill.name, selector.tag().and_then(|tag| self.tags.get(tag)));
         let none = |detail| Error::new(ErrorKind::NoVersion, detail);

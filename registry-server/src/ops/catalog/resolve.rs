@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use registry_protocol::api::{Resolution, ResolveRequest, Wanted};
-use registry_protocol::{Envelope, LogState, LogView, Rival, Selector, SkillName, Tag, VerifiedRelease, Version};
+use registry_protocol::{
+    Envelope, LogState, LogView, Selector, SkillName, Tag, VerifiedRelease, Version, VersionFacts,
+};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 
 use crate::db::Json;
@@ -103,8 +105,11 @@ fn choose<'a>(
     versions: &[&'a version::Model],
     published_before: Option<i64>,
 ) -> Result<&'a version::Model> {
-    let describe =
-        |row: &'a version::Model| Rival { version: &row.version, state: *row.state, published_at: row.published_at };
+    let describe = |row: &'a version::Model| VersionFacts {
+        version: &row.version,
+        state: *row.state,
+        published_at: row.published_at,
+    };
     let best = selector.pick(tagged, published_before, versions.iter().copied(), describe);
     if let Some(row) = best.filter(|row| row.state.is_released()) {
         return Ok(row);
