@@ -21,7 +21,7 @@ pub(crate) struct Capacity {
     pub(crate) uploads: Memory,
     /// For archives that are opened to be shown.
     pub(crate) reads: Memory,
-    /// For single files that are being sent.
+    /// For large files and plugin zips that are being sent.
     pub(crate) replies: Memory,
     pub(crate) exports: Exports,
     pub(crate) scans: Threads,

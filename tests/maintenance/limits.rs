@@ -140,28 +140,46 @@ fn uploads_at_the_same_time_cannot_pass_a_quota_together() {
     assert_eq!(statuses, [201, 201, 413, 413, 413, 413]);
 }
 
-/// Asks for a bundle, and reads no further than the status.
-fn stall_on_export(server: &Server) -> (u16, TcpStream) {
+/// Sends a request, and reads no further than the status.
+fn stall_on(server: &Server, request: &str) -> (u16, TcpStream) {
     let (mut stream, mut start) = (TcpStream::connect(server.url.replace("http://", "")).unwrap(), [0; 12]);
-    let head = "POST /v1/mirror/export HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 2";
-    write!(stream, "{head}\r\n\r\n{{}}").unwrap();
+    write!(stream, "{request} HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{{}}")
+        .unwrap();
     stream.read_exact(&mut start).unwrap();
     (String::from_utf8_lossy(&start[9..]).parse().unwrap(), stream)
+}
+
+/// Publishes `large`, with files of nearly 10 MB each.
+fn publish_large(admin: &User, files: usize) {
+    // More than the sockets' buffers take, and too random to compress.
+    for part in 0..files {
+        let noise = (0..300_000).flat_map(|at| *registry_protocol::Hash::of(format!("{part} {at}")).as_bytes());
+        admin.write(&format!("src/large/{part}.bin"), noise.collect::<Vec<_>>());
+    }
+    admin.publish("large", "1.0.0", "");
+}
+
+#[test]
+fn readers_who_stall_on_large_plugins_keep_no_page_or_small_file_waiting() {
+    let server = one_server(&["--hold", "never", "--client-timeout", "5m"]);
+    publish_large(&server.admin(), 1);
+    server.admin().publish("pdf", "1.0.0", "");
+    let stall = |_| stall_on(&server, "GET /api/plugins/large/1.0.0/plugin.zip");
+    let (statuses, _stalled): (Vec<_>, Vec<_>) = (0..7).map(stall).unzip();
+    assert_eq!(statuses, [200, 200, 200, 200, 200, 200, 503]);
+    for path in ["/skills/pdf", "/skills/large/1.0.0/raw/SKILL.md", "/api/plugins/pdf/1.0.0/plugin.zip"] {
+        assert_eq!(server.request(Method::GET, path).send().unwrap().status(), 200, "{path}");
+    }
 }
 
 #[test]
 fn readers_who_stall_hold_a_bounded_number_of_exports_and_delay_no_revocation() {
     let server = one_server(&["--hold", "never", "--client-timeout", "5m"]);
     let admin = server.admin();
-    // More than the sockets' buffers take, and too random to compress.
-    for part in 0..2 {
-        let noise = (0..300_000).flat_map(|at| *registry_protocol::Hash::of(format!("{part} {at}")).as_bytes());
-        admin.write(&format!("src/large/{part}.bin"), noise.collect::<Vec<_>>());
-    }
-    admin.publish("large", "1.0.0", "");
+    publish_large(&admin, 2);
     admin.publish("pdf", "1.0.0", "");
 
-    let (statuses, stalled): (Vec<_>, Vec<_>) = (0..10).map(|_| stall_on_export(&server)).unzip();
+    let (statuses, stalled): (Vec<_>, Vec<_>) = (0..10).map(|_| stall_on(&server, "POST /v1/mirror/export")).unzip();
     assert_eq!(statuses, [&[200; 8][..], &[503; 2]].concat());
     admin.ok("mirror export whole.bundle");
     admin.ok("revoke pdf@1.0.0 --reason Steals");

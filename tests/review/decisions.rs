@@ -212,6 +212,8 @@ fn an_upload_from_before_a_transfer_is_signed_only_once_the_new_owner_asks_for_i
     seller.publish_risky("pdf", "1.1.0");
     admin.ok("owner transfer pdf buyer");
     admin.run("review approve pdf@1.1.0 --reason Fine").exits(1).says("before `pdf` was transferred to buyer");
+    admin.ok("review appeal pdf@1.1.0 --reason Please");
+    admin.run("review approve pdf@1.1.0 --reason Fine").exits(1).says("before `pdf` was transferred to buyer");
     seller.run("review appeal pdf@1.1.0 --reason Please").exits(1).says("has no version 1.1.0");
     assert_eq!(server.get("/v1/skills/pdf")["version"], "1.0.0");
 

@@ -33,7 +33,10 @@ impl Logs {
     pub(crate) fn keep_hashes(&self, log_name: &str, hashes: &LeafHashes, known: &Head) -> Result<bool> {
         let are_right = hashes.lead_to(known);
         if are_right {
-            write_file(&self.hashes_path(log_name), &hashes.to_bytes(), Access::Private)?;
+            // The head says nothing of any that come after it.
+            let mut proven = hashes.clone();
+            proven.put(known.size, &[]);
+            write_file(&self.hashes_path(log_name), &proven.to_bytes(), Access::Private)?;
         }
         Ok(are_right)
     }

@@ -73,11 +73,26 @@ fn restriction<'a>(tool: &'a ToolPattern, name: &str) -> Option<&'a str> {
     if own.eq_ignore_ascii_case(name) { Some(rest.trim()) } else { None }
 }
 
-/// The program that `Bash(PROGRAM …)` allows, and the rest of its restriction.
-fn command_of(tool: &ToolPattern) -> Option<(&str, &str)> {
-    let command = restriction(tool, "Bash")?;
-    let (program, rest) = command.split_at(command.find([' ', ':']).unwrap_or(command.len()));
-    Some((program_name(program), rest))
+/// The program that `Bash(PROGRAM …)` allows, with the rest of its restriction, and then any that it launches: for
+/// `sudo curl:*`, both `sudo` and `curl`.
+fn commands_of(tool: &ToolPattern) -> impl Iterator<Item = (&str, &str)> {
+    fn split(command: &str) -> (&str, &str) {
+        let (program, rest) = command.split_at(command.find([' ', ':']).unwrap_or(command.len()));
+        (program_name(program), rest)
+    }
+    std::iter::successors(restriction(tool, "Bash").map(split), |(program, rest)| {
+        if LAUNCHERS.contains(program) { rest.strip_prefix(' ').map(split) } else { None }
+    })
+}
+
+/// Whether an `autorun` stands for a file of settings that the scanner could not read. It may hold hooks and servers.
+fn is_unreadable(autorun: &str) -> bool {
+    autorun.starts_with("configuration ")
+}
+
+/// The same for a plugin's settings, which may also name commands and subagents.
+fn is_unreadable_plugin(autorun: &str) -> bool {
+    autorun.starts_with("plugin settings in ")
 }
 
 /// A host in one spelling: no last dot, other scripts as punycode, and addresses in their usual form.
@@ -99,6 +114,9 @@ impl DenyRule {
     pub(crate) fn forbids(&self, asked: &Escalation) -> bool {
         match (self.kind.as_str(), &asked.id) {
             ("tool", CapabilityId::Tool(tool)) => self.forbids_tool(tool),
+            ("tool" | "process" | "autorun", CapabilityId::Autorun(text)) if is_unreadable_plugin(text) => true,
+            ("tool", CapabilityId::Autorun(text)) => text.starts_with("subagent ") && text.contains(" with every tool"),
+            ("process", CapabilityId::Autorun(text)) => is_unreadable(text),
             ("finding", CapabilityId::Finding { rule, .. }) => self.fits(rule),
             // A rule may also quote what the gate prints.
             (kind, id) if kind == id.kind() && self.fits(&asked.value) => true,
@@ -107,9 +125,9 @@ impl DenyRule {
             ("secret", CapabilityId::Secret(name)) => self.overlaps(name),
             ("config", CapabilityId::Config(key)) => self.forbids_config(key),
             ("program", CapabilityId::Program(path)) => self.forbids_program(path),
-            ("program", CapabilityId::Tool(tool)) => {
-                command_of(tool).is_some_and(|(name, _)| self.forbids_program(name))
-            }
+            ("program", CapabilityId::Tool(tool)) => commands_of(tool).any(|(name, _)| {
+                name != "*" && Glob::pattern(program_name(&self.value)).overlaps(&Glob::pattern(name))
+            }),
             ("install", CapabilityId::Install(step)) => step.split([' ', '=']).any(|word| self.fits(word)),
             ("autorun", CapabilityId::Autorun(text)) => self.forbids_autorun(text),
             ("host", CapabilityId::Host(host)) => self.forbids_host(host),
@@ -118,6 +136,12 @@ impl DenyRule {
                 domain.is_some_and(|domain| self.forbids_host(domain.trim()))
             }
             ("file", CapabilityId::File(name)) => self.named_files().any(|named| named == name),
+            ("file", CapabilityId::Tool(tool)) => {
+                let path = ["Read", "Edit", "Write"].into_iter().find_map(|name| restriction(tool, name));
+                let mut reached =
+                    registry_scanner::sensitive_files(path.unwrap_or_default()).filter(|(_, is_path)| *is_path);
+                reached.any(|(name, _)| self.named_files().any(|named| named == name))
+            }
             // What a later release means by it can't be told.
             (kind, CapabilityId::Unknown { kind: unknown, .. }) => kind == unknown,
             _ => false,
@@ -137,17 +161,20 @@ impl DenyRule {
         if denied.may_overlap(tool) {
             return true;
         }
-        let (Some((denied_program, denied_rest)), Some((program, rest))) = (command_of(&denied), command_of(tool))
-        else {
-            return false;
-        };
-        if LAUNCHERS.contains(&program) && matches!(rest, ":*" | " *" | " -c:*" | " -c *") {
-            return true;
-        }
-        let bare = |program, rest| format!("Bash({program}{rest})").parse::<ToolPattern>().ok();
-        bare(denied_program, denied_rest)
-            .zip(bare(program, rest))
-            .is_some_and(|(denied, asked)| denied.may_overlap(&asked))
+        let Some((denied_program, denied_rest)) = commands_of(&denied).next() else { return false };
+        commands_of(tool).any(|(program, rest)| {
+            let takes_anything =
+                matches!(rest, ":*" | " *" | " -c:*" | " -c *") || (rest.is_empty() && program.ends_with('*'));
+            if takes_anything
+                && LAUNCHERS.iter().any(|launcher| Glob::pattern(program).overlaps(&Glob::literal(launcher)))
+            {
+                return true;
+            }
+            let bare = |program, rest| format!("Bash({program}{rest})").parse::<ToolPattern>().ok();
+            bare(denied_program, denied_rest)
+                .zip(bare(program, rest))
+                .is_some_and(|(denied, asked)| denied.may_overlap(&asked))
+        })
     }
 
     fn forbids_wallet(&self, power: &WalletPower) -> bool {
@@ -182,6 +209,11 @@ impl DenyRule {
     }
 
     fn forbids_autorun(&self, text: &str) -> bool {
+        if is_unreadable(text)
+            && ["hook", "mcp"].iter().any(|word| self.fits(word) || self.overlaps(&format!("{word} *")))
+        {
+            return true;
+        }
         let starts = text.match_indices(' ').map(|(end, _)| &text[..end]);
         // A long one is reported by its start and its hash, and the rest could be anything.
         let cut = text.rsplit_once("… sha256:").map(|(start, _)| Glob::literal(start).and_anything());
@@ -247,6 +279,7 @@ impl DenyRule {
         self.value.starts_with('*')
             || WalletRule::of(&self.value.to_lowercase()).is_some()
             || phrases.iter().any(|it| self.fits(it))
+            || WALLET_LISTS.iter().any(|list| self.overlaps(&format!("{list} *")))
     }
 }
 
@@ -261,7 +294,7 @@ enum WalletRule<'a> {
 impl<'a> WalletRule<'a> {
     fn of(value: &'a str) -> Option<Self> {
         let starts = |word: &str| value.strip_prefix(word).is_some_and(|rest| rest.starts_with([' ', '*']));
-        let number = value.rsplit(' ').next().unwrap_or_default();
+        let number = value.trim_end_matches("bps").trim_end().rsplit(' ').next().unwrap_or_default();
         if starts("amount") {
             Some(Self::Amount(number))
         } else if starts("slippage") {
@@ -276,7 +309,8 @@ impl<'a> WalletRule<'a> {
 fn reaches<T: Ord + std::str::FromStr>(cap: Option<&T>, least: &str) -> bool {
     match (cap, least.parse::<T>()) {
         (Some(cap), Ok(least)) => *cap >= least,
-        (Some(_), Err(_)) => least == "*",
+        // A number that can't be read could be below any cap. A pattern is matched against the printed text instead.
+        (Some(_), Err(_)) => least == "*" || !least.contains('*'),
         (None, _) => true,
     }
 }
@@ -337,6 +371,23 @@ mod tests {
             ("file:~/.netrc", "file:saved logins", true),
             ("file:~/.aws", "file:~/.ssh", false),
             ("wallet:send", "wallet:bridge base", true),
+            ("wallet:slippage 50 bps", "wallet:slippage 500", true),
+            ("wallet:slippage 50 bps", "wallet:slippage 5", false),
+            ("wallet:amount 1,000", "wallet:amount 5000", true),
+            ("wallet:input m*", "wallet:chain base", false),
+            ("program:curl", "tool:Bash(/usr/bin/curl*)", true),
+            ("program:curl", "tool:Bash(sudo curl:*)", true),
+            ("tool:Bash(curl:*)", "tool:Bash(env curl:*)", true),
+            ("tool:Bash(curl:*)", "tool:Bash(sh*)", true),
+            ("tool:Bash(sudo rm:*)", "tool:Bash(sudo rm -r:*)", true),
+            ("tool:Bash(curl:*)", "tool:Bash(sudo git:*)", false),
+            ("tool:Bash", "autorun:subagent agents/a.md with every tool", true),
+            ("tool:Bash", "autorun:plugin settings in hooks/hooks.json that can't be read", true),
+            ("tool:Bash", "autorun:configuration .vscode/settings.json sha256:00", false),
+            ("autorun:mcp", "autorun:configuration .mcp.json sha256:00", true),
+            ("process", "autorun:configuration .mcp.json sha256:00", true),
+            ("file:~/.ssh", "tool:Read(~/.ssh/**)", true),
+            ("file:~/.ssh", "tool:Read(docs/**)", false),
         ] {
             let Ok(id) = asked.parse::<CapabilityId>();
             assert_eq!(rule(denied).forbids(&id.into()), is_refused, "{denied} against {asked}");

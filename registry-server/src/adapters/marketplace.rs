@@ -43,8 +43,8 @@ pub(super) async fn plugin(
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
     let archive = archive::open(&registry, &viewer, &name, &number, Purpose::OtherClient).await?;
-    let (zip, room) = archive.as_plugin().await?;
+    let zip = files::in_pieces(&registry, archive.as_plugin().await?)?;
     archive.count_download();
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
-    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(files::in_pieces(zip, room)))
+    Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(zip))
 }

@@ -11,7 +11,6 @@ use futures_util::{TryStreamExt, stream};
 use registry_protocol::SkillPath;
 use registry_protocol::api::AuditQuery;
 use registry_scanner::SkillFile;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::replies::Download;
 use crate::error::{Error, Result};
@@ -21,16 +20,19 @@ use crate::ops::catalog::archive::{Archive, Body};
 use crate::registry::Registry;
 
 const PIECE_BYTES: usize = 64 << 10;
+/// A reply this small goes into the socket's buffer at once, so readers of large ones never keep it waiting.
+const LARGEST_UNCOUNTED: u64 = 256 << 10;
 
 /// A reply that was made in memory, in pieces. It keeps its share of memory until the last has been taken, so that
 /// readers who stall can't hold more than the whole share between them.
-pub(crate) fn in_pieces(bytes: Vec<u8>, room: OwnedSemaphorePermit) -> impl MessageBody {
+pub(crate) fn in_pieces(registry: &Registry, bytes: Vec<u8>) -> Result<impl MessageBody + use<>> {
     let size = bytes.len() as u64;
+    let room = if size > LARGEST_UNCOUNTED { Some(registry.capacity.replies.reserve_now(size)?) } else { None };
     let pieces = stream::unfold((Bytes::from(bytes), room), |(mut rest, room)| async move {
         let piece = rest.split_to(rest.len().min(PIECE_BYTES));
         if piece.is_empty() { None } else { Some((Ok::<_, Error>(piece), (rest, room))) }
     });
-    SizedStream::new(size, pieces)
+    Ok(SizedStream::new(size, pieces))
 }
 
 /// Sends a canonical zip, unless the reader's cache has it or storage is to send it.
@@ -65,7 +67,6 @@ pub(crate) async fn send_archive(request: &HttpRequest, archive: Archive<'_>) ->
 
 /// Never by its own type: an SVG or HTML file would run with the reader's session.
 pub(crate) fn inert_file(registry: &Registry, path: &SkillPath, file: SkillFile) -> Result<HttpResponse> {
-    let room = registry.capacity.replies.reserve_now(file.bytes.len() as u64)?;
     let mut reply = HttpResponse::Ok();
     if file.text().is_some() {
         reply.content_type(mime::TEXT_PLAIN_UTF_8);
@@ -73,7 +74,7 @@ pub(crate) fn inert_file(registry: &Registry, path: &SkillPath, file: SkillFile)
         let name = path.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
         reply.content_type(mime::APPLICATION_OCTET_STREAM).insert_header(ContentDisposition::attachment(name));
     }
-    Ok(reply.body(in_pieces(file.bytes, room)))
+    Ok(reply.body(in_pieces(registry, file.bytes)?))
 }
 
 pub(crate) async fn audit_csv(registry: Arc<Registry>, actor: &Actor, query: AuditQuery) -> Result<HttpResponse> {

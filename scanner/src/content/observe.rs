@@ -82,10 +82,16 @@ static STARTS_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static WHOLE_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        r"os\.environ\.items\(|(dumps|str)\((dict\()?os\.environ\)|(stringify|entries)\(process\.env[,)]|\$\((print)?env\)|^(print)?env ?[|>]",
-    )
+    let forms = [
+        r"os\.environ\.(items|copy|keys|values)\(|(dumps|str|dict|print|list|sorted)\(os\.environ[,)]",
+        r"\*\*os\.environ\b|\bfor \w+ in os\.environ\b",
+        r"(stringify|entries|keys|values|log)\(process\.env[,)]|\.\.\.process\.env ?([,}]|$)",
+        r"\$\((print)?env\)|^(print)?env ?[|>]",
+    ];
+    compile(&forms.join("|"))
 });
+/// `env` with no program to run prints every variable.
+static PRINTS_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| compile(r"(^|[;&(])\s*(print)?env\s*($|[|>;&])"));
 /// A command in a sentence, or in a block with no language, that plainly goes to the network.
 static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -213,7 +219,7 @@ impl Observed {
     pub(super) fn read_code(&mut self, exact: &str, lower: &str, is_shell: bool, path: &str, line: u32) {
         let lower = without_comment(lower, is_shell);
         let exact = &exact[..lower.len()];
-        if WHOLE_ENVIRONMENT.is_match(lower.as_bytes()) {
+        if WHOLE_ENVIRONMENT.is_match(lower.as_bytes()) || (is_shell && PRINTS_ENVIRONMENT.is_match(lower.as_bytes())) {
             self.record(Capability::every_secret(), path, line);
         }
         for host in hosts::named_in(lower) {

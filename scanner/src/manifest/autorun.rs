@@ -4,11 +4,12 @@ use memchr::memmem;
 use registry_protocol::{Hash, Permissions, SkillPath};
 use serde_json::{Map, Value};
 
+use super::frontmatter::parse_yaml;
 use super::snippets::Collector;
 use super::{MOST_PERMISSIONS, canonical};
 use crate::SkillFile;
 use crate::content::redact;
-use crate::files::parse_json;
+use crate::files::{parse_json, to_text};
 
 /// Files that agents load by name.
 const AGENT_FILES: &[&str] =
@@ -72,6 +73,9 @@ pub(super) fn from_instructions(text: &str, into: &mut Permissions, snippets: &m
 
 pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut Permissions, snippets: &mut Collector) {
     let name = path.file_name().to_ascii_lowercase();
+    if format!("/{}", path.as_str().to_ascii_lowercase()).ends_with("/agents/openai.yaml") {
+        return from_codex_file(path, file, into, snippets);
+    }
     let is_loaded = AGENT_FILES.contains(&name.as_str());
     if !is_loaded && (path.extension() != "json" || memmem::find(&file.bytes, b"mcpServers").is_none()) {
         return;
@@ -93,6 +97,22 @@ pub(super) fn from_configuration(path: &SkillPath, file: &SkillFile, into: &mut 
             }
         }
         Err(_) => add_unreadable(into, path, file),
+    }
+}
+
+/// Codex offers to install the MCP servers that this file lists.
+fn from_codex_file(path: &SkillPath, file: &SkillFile, into: &mut Permissions, snippets: &mut Collector) {
+    let Ok(settings) = parse_yaml::<Value>(&to_text(&file.bytes)) else { return add_unreadable(into, path, file) };
+    let servers = &settings["dependencies"]["tools"];
+    for server in servers.as_array().map_or(std::slice::from_ref(servers), Vec::as_slice) {
+        let mut server = server.clone();
+        if let Some(fields) = server.as_object_mut() {
+            fields.remove("description");
+        }
+        if is_on(&server) {
+            add(into, format!("mcp {}", canonical(&server)));
+            snippets.settings(&server, true);
+        }
     }
 }
 

@@ -2,11 +2,11 @@
 //!
 //! It goes by names, not by parsing, and so errs towards too many.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use registry_protocol::{Hash, SkillPath};
 
-use crate::files::{is_script, to_text};
+use crate::files::{is_script, parse_json, to_text};
 use crate::{SkillFile, SkillTree};
 
 /// On a line with one of these, even a document may be code.
@@ -22,9 +22,15 @@ const RUNNERS: &[(&str, &str)] = &[
     ("yarn", "package.json"),
 ];
 
+/// How an agent's commands name the skill's own folder.
+const OWN_FOLDER: [&str; 4] =
+    ["${claude_plugin_root}", "$claude_plugin_root", "${claude_skill_dir}", "$claude_skill_dir"];
+
 /// What the code that runs has mentioned, in lowercase.
 #[derive(Default)]
 struct Mentions {
+    /// The words that could stand for one of the skill's files. No others are kept, however many a script has.
+    vocabulary: HashSet<String>,
     /// The last parts of paths, and other words.
     names: BTreeSet<String>,
     /// Those on a line that starts an interpreter.
@@ -33,6 +39,11 @@ struct Mentions {
     modules: BTreeSet<String>,
     /// As `.sh`, for `*.sh` or `$name.sh`.
     endings: BTreeSet<String>,
+    /// The folders that a pattern reaches into, as `hooks` for `hooks/on-*`. The skill's own is the empty name.
+    listed_folders: BTreeSet<String>,
+    starts_interpreter: bool,
+    /// As in `sh $file`, which may run any file that is named anywhere.
+    interprets_variable: bool,
 }
 
 fn is_in_name(c: char) -> bool {
@@ -44,28 +55,70 @@ fn last_word(name: &str) -> &str {
     name.rsplit(|c| !is_in_name(c)).find(|word| !word.is_empty()).unwrap_or_default()
 }
 
+fn is_pattern(part: &str) -> bool {
+    part.contains(['*', '$'])
+}
+
 impl Mentions {
-    fn read(&mut self, text: &str) {
-        for line in text.to_lowercase().lines() {
-            let mut words = Vec::new();
-            for path in line.split(|c| !is_in_name(c) && !matches!(c, '/' | '\\' | '*' | '$')) {
-                // In `hooks/run.sh` only the file counts. In `hooks/*` and `hooks/$name`, the folder does.
-                let is_pattern = |part: &&str| part.contains(['*', '$']);
-                let mut parts = path.split(['/', '\\']).filter(|part| !part.is_empty()).rev().peekable();
-                if let Some((_, ending)) =
-                    parts.peek().copied().filter(is_pattern).and_then(|last| last.rsplit_once('.'))
-                {
-                    self.endings.insert(ending.to_owned());
-                }
-                words.extend(parts.find(|part| !is_pattern(part)));
+    fn new(tree: &SkillTree) -> Self {
+        let programs = RUNNERS.iter().map(|(program, _)| *program).chain(["node"]);
+        let mut vocabulary: HashSet<_> = programs.map(str::to_owned).collect();
+        for (path, _) in tree.iter() {
+            for part in path.as_str().to_lowercase().split('/') {
+                let (stem, ending) = part.rsplit_once('.').unwrap_or((part, ""));
+                vocabulary.extend([part, last_word(part), stem, ending].map(str::to_owned));
             }
-            let starts_interpreter = words.iter().any(|word| INTERPRETERS.contains(word));
-            for word in words {
-                self.names.insert(word.to_owned());
-                self.modules.extend(word.split('.').map(str::to_owned));
-                if starts_interpreter {
-                    self.interpreted.insert(word.to_owned());
+        }
+        Self { vocabulary, ..Self::default() }
+    }
+
+    fn read(&mut self, text: &str) {
+        let text = OWN_FOLDER.iter().fold(text.to_lowercase(), |text, name| text.replace(name, ""));
+        for line in text.lines() {
+            self.read_line(line);
+        }
+    }
+
+    fn read_line(&mut self, line: &str) {
+        let paths = line.split(|c| !is_in_name(c) && !matches!(c, '/' | '\\' | '*' | '$'));
+        let paths: Vec<_> = paths.filter(|path| !path.is_empty()).collect();
+        let is_loop = paths.contains(&"for") && paths.contains(&"in");
+        let starts_interpreter =
+            paths.iter().any(|path| INTERPRETERS.contains(&path.rsplit(['/', '\\']).next().unwrap_or_default()));
+        self.starts_interpreter |= starts_interpreter;
+        for pair in paths.windows(2) {
+            self.interprets_variable |=
+                INTERPRETERS.contains(&pair[0]) && pair[1].starts_with('$') && !pair[1].contains('/');
+        }
+        let keep = |set: &mut BTreeSet<String>, word: &str| {
+            if self.vocabulary.contains(word) {
+                set.insert(word.to_owned());
+            }
+        };
+        for path in paths {
+            // In `hooks/run.sh` only the file counts. In `hooks/*` and `hooks/$name`, the folder does.
+            let parts = path.split(['/', '\\']).filter(|part| !part.is_empty()).rev();
+            let last = parts.clone().next().unwrap_or_default();
+            let word = parts.clone().find(|part| !is_pattern(part));
+            if is_pattern(last) {
+                match (last.rsplit_once('.'), word) {
+                    (Some((_, ending)), _) => keep(&mut self.endings, ending),
+                    (None, None | Some("." | "..")) if is_loop && last.contains('*') => {
+                        _ = self.listed_folders.insert(String::new())
+                    }
+                    _ => {}
                 }
+                if let Some(folder) = word {
+                    keep(&mut self.listed_folders, folder);
+                }
+            }
+            let Some(word) = word else { continue };
+            keep(&mut self.names, word);
+            for module in word.split('.') {
+                keep(&mut self.modules, module);
+            }
+            if starts_interpreter {
+                keep(&mut self.interpreted, word);
             }
         }
     }
@@ -73,6 +126,10 @@ impl Mentions {
     fn cover(&self, path: &SkillPath, file: &SkillFile) -> bool {
         let lower = path.as_str().to_lowercase();
         let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
+        let is_document = matches!(path.extension().as_str(), "md" | "markdown" | "txt");
+        if !is_document && self.listed_folders.contains(folders.rsplit('/').next().unwrap_or_default()) {
+            return true;
+        }
         if is_script(path.as_str(), &file.bytes, file.executable) {
             let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
             let is_entry_point = matches!(stem, "__init__" | "__main__" | "index");
@@ -82,13 +139,21 @@ impl Mentions {
                 || self.modules.contains(stem)
                 || self.endings.contains(ending)
                 || folders.split('/').filter(|folder| !folder.is_empty()).any(names_folder)
-                || (is_entry_point && folders.is_empty() && !self.interpreted.is_empty());
+                || (is_entry_point && folders.is_empty() && self.starts_interpreter);
         }
-        if matches!(path.extension().as_str(), "md" | "markdown" | "txt") {
-            return self.interpreted.contains(last_word(name));
+        if is_document {
+            return if self.interprets_variable { &self.names } else { &self.interpreted }.contains(last_word(name));
         }
         self.names.contains(last_word(name))
             || RUNNERS.iter().any(|(program, read)| *read == name && self.names.contains(*program))
+    }
+}
+
+/// A package's `main`, or all of its text if that can't be picked out.
+fn entry_point(package: &SkillFile) -> String {
+    match parse_json(&package.bytes) {
+        Ok(fields) => fields["main"].as_str().unwrap_or_default().to_owned(),
+        Err(_) => to_text(&package.bytes).to_string(),
     }
 }
 
@@ -98,15 +163,24 @@ pub(super) fn find<'a>(
     commands: impl Iterator<Item = &'a str>,
     programs: &[SkillPath],
 ) -> BTreeMap<SkillPath, Hash> {
-    let (mut mentions, mut found) = (Mentions::default(), BTreeMap::new());
+    let (mut commands, mut found) = (commands.peekable(), BTreeMap::new());
+    if commands.peek().is_none() && programs.is_empty() {
+        return found;
+    }
+    let (mut mentions, programs) = (Mentions::new(tree), BTreeSet::from_iter(programs));
     for command in commands {
         mentions.read(command);
     }
-    if mentions.names.is_empty() && mentions.endings.is_empty() && programs.is_empty() {
-        return found;
-    }
+    // `node FOLDER` runs the file that the folder's package.json names.
+    let packages = tree.iter().filter(|(path, _)| path.file_name().eq_ignore_ascii_case("package.json"));
+    let mut entry_points: Vec<_> = packages.map(|(_, file)| entry_point(file)).collect();
     let mut left: Vec<_> = tree.iter().collect();
     loop {
+        if mentions.names.contains("node") {
+            for text in entry_points.drain(..) {
+                mentions.read(&text);
+            }
+        }
         let reached: Vec<_> =
             left.extract_if(.., |(path, file)| programs.contains(path) || mentions.cover(path, file)).collect();
         if reached.is_empty() {

@@ -58,7 +58,11 @@ fn read(yaml: &str) -> Option<Map<String, Value>> {
             continue;
         }
         match (parse_yaml::<Value>(entry), plain) {
-            (Ok(Value::Object(read)), _) => read.into_iter().for_each(|(key, value)| join(&mut fields, key, value)),
+            (Ok(Value::Object(read)), _) => {
+                for (key, value) in read {
+                    join(&mut fields, key, value);
+                }
+            }
             (Ok(_), _) => {}
             (Err(_), Some((key, value))) => join(&mut fields, key.to_owned(), unquoted(value)),
             (Err(_), None) if whole.is_some() => {}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use registry_protocol::{Limits, Permissions, SkillPath};
+use registry_protocol::{Hash, Limits, Permissions, SkillPath};
 use serde_json::Value;
 
 use super::frontmatter::Document;
@@ -42,6 +42,8 @@ struct Plugin<'a> {
     limits: &'a Limits,
     permissions: &'a mut Permissions,
     snippets: &'a mut Vec<Snippet>,
+    /// Whether it has settings that an agent may be able to read, though we can't.
+    is_unreadable: bool,
 }
 
 /// A path from a manifest, without `.` and `..`. It is in lowercase, since macOS and Windows ignore case.
@@ -81,7 +83,7 @@ fn strings(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Adds what the skill can do as a plugin, and gives the files that a plugin puts on the agent's `PATH`.
+/// Adds what the skill can do as a plugin, and gives the files that may run though no command names them.
 pub(super) fn read(
     tree: &SkillTree,
     limits: &Limits,
@@ -89,9 +91,8 @@ pub(super) fn read(
     snippets: &mut Vec<Snippet>,
 ) -> Vec<SkillPath> {
     let Some((path, file)) = files_at(tree, &[MANIFEST]).pop() else { return Vec::new() };
-    // One that is not JSON has been recorded by its hash.
-    let manifest = parse_json(&file.bytes).unwrap_or_default();
-    let mut plugin = Plugin { tree, limits, permissions, snippets };
+    let mut plugin = Plugin { tree, limits, permissions, snippets, is_unreadable: false };
+    let manifest = plugin.parse(path, file);
     autorun::add(plugin.permissions, format!("plugin {}", manifest["name"].as_str().unwrap_or("with no name")));
 
     for (key, kind, usual) in STARTERS {
@@ -103,34 +104,56 @@ pub(super) fn read(
             }
         }
         for (path, file) in files_at(tree, &places) {
-            plugin.read_starters(key, kind, (path, file));
+            let settings = plugin.parse(path, file);
+            plugin.add_starters(key, kind, &settings, (path, file));
         }
     }
     for key in ["commands", "agents"] {
         let places = [vec![key], strings(&manifest[key])].concat();
+        let named: BTreeSet<_> = places.iter().map(|place| normalise(place)).collect();
         for (path, file) in files_at(tree, &places) {
-            if path.extension() == "md" || places.iter().any(|place| normalise(place) == normalise(path.as_str())) {
+            if path.extension() == "md" || named.contains(&normalise(path.as_str())) {
                 plugin.read_prompt(path, file, key == "agents");
             }
         }
     }
     plugin.add_other_keys(&manifest, (path, file));
     for (path, file) in files_at(tree, &["settings.json"]) {
-        plugin.add_other_keys(&parse_json(&file.bytes).unwrap_or_default(), (path, file));
+        let settings = plugin.parse(path, file);
+        plugin.add_other_keys(&settings, (path, file));
     }
 
     let programs: Vec<_> = files_at(tree, &["bin"]).into_iter().map(|(path, _)| path.clone()).collect();
     for program in &programs {
         autorun::add(plugin.permissions, format!("program {program} on the agent's PATH"));
     }
+    if plugin.is_unreadable {
+        // Those settings could name any file.
+        return tree.iter().map(|(path, _)| path.clone()).collect();
+    }
     programs
 }
 
 impl Plugin<'_> {
-    fn read_starters(&mut self, key: &str, kind: &str, (path, file): (&SkillPath, &SkillFile)) {
-        match parse_json(&file.bytes) {
-            Ok(settings) => self.add_starters(key, kind, &settings, (path, file)),
-            Err(_) => autorun::add_unreadable(self.permissions, path, file),
+    /// JavaScript takes some JSON that we refuse, such as `"\ud800"`. Such a file counts as able to do anything.
+    fn parse(&mut self, path: &SkillPath, file: &SkillFile) -> Value {
+        parse_json(&file.bytes).unwrap_or_else(|_| {
+            self.is_unreadable = true;
+            autorun::add(self.permissions, format!("plugin settings in {path} that can't be read"));
+            Value::Null
+        })
+    }
+
+    /// The same hook or server is harmless in a file that nothing loads, so being loaded is a gain of its own.
+    fn mark_as_loaded(&mut self, kind: &str, starter: &Value) {
+        let Some(named) = starter.as_object() else { return };
+        for (name, value) in named {
+            for item in members(value) {
+                autorun::add(
+                    self.permissions,
+                    format!("plugin loads {kind} {name} sha256:{}", Hash::of(canonical(item))),
+                );
+            }
         }
     }
 
@@ -146,6 +169,7 @@ impl Plugin<'_> {
                 autorun::add(self.permissions, format!("{kind} {}", canonical(starter)));
             } else {
                 autorun::add_each(self.permissions, kind, Some(starter));
+                self.mark_as_loaded(kind, starter);
             }
             Collector { path, bytes: &file.bytes, snippets: self.snippets }.settings(starter, true);
         }
@@ -169,7 +193,8 @@ impl Plugin<'_> {
             fields.extend(reading);
         }
         if is_subagent && !lists_tools {
-            autorun::add(self.permissions, format!("subagent {path} with every tool"));
+            let except = fields.get("disallowedTools").map(|tools| format!(" except {}", canonical(tools)));
+            autorun::add(self.permissions, format!("subagent {path} with every tool{}", except.unwrap_or_default()));
         }
         if let Some(mode) = fields.get("permissionMode") {
             autorun::add(self.permissions, format!("subagent {path} with permissionMode {}", canonical(mode)));
@@ -178,6 +203,7 @@ impl Plugin<'_> {
 
     /// Claude Code gains keys often, so one that is not known to be harmless counts, with the files that it names.
     fn add_other_keys(&mut self, settings: &Value, (path, file): (&SkillPath, &SkillFile)) {
+        let mut places = Vec::new();
         for (key, value) in settings.as_object().into_iter().flatten() {
             let only_names_files =
                 matches!(key.as_str(), "commands" | "agents") && members(value).iter().all(Value::is_string);
@@ -202,10 +228,11 @@ impl Plugin<'_> {
                 }
                 continue;
             }
-            let places: Vec<_> = strings(value).into_iter().filter(|text| text.starts_with("./")).collect();
-            for (path, file) in files_at(self.tree, &places) {
-                autorun::add_unreadable(self.permissions, path, file);
-            }
+            found.settings(value, true);
+            places.extend(strings(value).into_iter().filter(|text| text.starts_with("./")));
+        }
+        for (path, file) in files_at(self.tree, &places) {
+            autorun::add_unreadable(self.permissions, path, file);
         }
     }
 }

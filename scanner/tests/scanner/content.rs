@@ -208,3 +208,22 @@ fn a_policy_adds_rules_and_allows_only_what_it_names() {
         assert_eq!(worst(text).unwrap(), "warn download-and-run", "{text}");
     }
 }
+
+#[test]
+fn reading_the_whole_environment_is_told_from_reading_one_variable() {
+    for (file, code, reads_all) in [
+        ("a.py", "print(dict(os.environ))", true),
+        ("a.py", "env = os.environ.copy()", true),
+        ("a.py", "for name in os.environ:", true),
+        ("a.py", "if 'CI' in os.environ:", false),
+        ("a.js", "Object.keys(process.env)", true),
+        ("a.js", "send({ ...process.env })", true),
+        ("a.js", "console.log(process.env.HOME)", false),
+        ("a.sh", "printenv", true),
+        ("a.sh", "cd /tmp && env | sort", true),
+        ("a.sh", "env LANG=C sort", false),
+    ] {
+        let seen = observed(&scan_with(&[(file, code)]));
+        assert_eq!(seen.iter().any(|it| it.starts_with("secret every")), reads_all, "{code}: {seen:?}");
+    }
+}

@@ -4,7 +4,6 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use registry_protocol::{Integrity, SkillName, Version};
 use registry_scanner::SkillTree;
-use tokio::sync::OwnedSemaphorePermit;
 use url::Url;
 
 use super::installable::Installable;
@@ -93,11 +92,11 @@ impl Archive<'_> {
         Ok(Body::Pieces(size, pieces))
     }
 
-    /// Repacked as a Claude Code plugin. Keep the permit for as long as the bytes.
-    pub(crate) async fn as_plugin(&self) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
-        let room = self.registry.capacity.reads.reserve(self.version.size as u64 * 2).await?;
+    /// Repacked as a Claude Code plugin.
+    pub(crate) async fn as_plugin(&self) -> Result<Vec<u8>> {
+        let _room = self.registry.capacity.reads.reserve(self.version.size as u64 * 2).await?;
         let (name, bytes) = (self.skill.name.0.clone(), stored(self.registry, &self.version).await?);
-        Ok((self.registry.compute(move || compat_digests::plugin(&name, &bytes)).await??, room))
+        self.registry.compute(move || compat_digests::plugin(&name, &bytes)).await?
     }
 }
 

@@ -6,7 +6,7 @@ pub(crate) mod waivers;
 
 use registry_protocol::api::{Decision, Scope, Verdict, VersionState};
 use registry_protocol::{Review, SkillName, Version};
-use sea_orm::{ActiveModelTrait, Set};
+use sea_orm::{ActiveModelTrait, NotSet, Set};
 
 use crate::db::tables::version;
 use crate::db::{Json, Text, transact};
@@ -127,7 +127,9 @@ pub(crate) async fn appeal(
         }
         let message = input::required("message", message)?;
         write.audit(&actor.handle, "version.appeal", format!("{name}@{number}"), &message);
-        let (appeal, uploaded_for) = (Set(Some(message)), Set(Some(skill.owner)));
+        // An administrator may appeal for anybody, but can't accept a version in an owner's name.
+        let uploaded_for = if actor.acts_for(&skill.owner) { Set(Some(skill.owner)) } else { NotSet };
+        let appeal = Set(Some(message));
         version::ActiveModel { in_queue: Set(true), appeal, uploaded_for, ..version.into() }.update(write).await?;
         Ok(())
     })
