@@ -81,7 +81,9 @@ pub(crate) struct FromBundle {
 
 /// Prints what the client has noticed of its sources.
 pub(crate) fn warn(client: &Client) {
-    client.take_warnings().iter().for_each(|warning| say!("warning: {warning}"));
+    for warning in client.take_warnings().iter() {
+        say!("warning: {warning}");
+    }
 }
 
 /// Where skills are installed.

@@ -1,3 +1,5 @@
+//! The `registry-server` program.
+
 fn main() -> std::process::ExitCode {
     registry_server::main()
 }

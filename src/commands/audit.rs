@@ -77,9 +77,15 @@ fn print(name: &SkillName, Audited { version, standing, reason, paths, quarantin
     };
     let label = version.as_ref().map_or_else(|| name.to_string(), |version| format!("{name} {version}"));
     out!("{label} {what}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
-    paths.iter().for_each(|path| out!("  in {}", render::path(path)));
-    quarantined.iter().for_each(|path| out!("  moved to {}", render::path(path)));
-    warnings.iter().for_each(|warning| say!("warning: {warning}"));
+    for path in paths.iter() {
+        out!("  in {}", render::path(path));
+    }
+    for path in quarantined.iter() {
+        out!("  moved to {}", render::path(path));
+    }
+    for warning in warnings.iter() {
+        say!("warning: {warning}");
+    }
     match standing {
         _ if !paths.is_empty() || version.is_none() => {}
         Standing::Unlogged => out!("  no agent sees it; run `registry remove {name}`, then install it anew"),

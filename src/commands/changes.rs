@@ -69,9 +69,9 @@ impl Gate {
         if self.approve.contains(&(name.clone(), version.clone())) || (context.yes && !is_escalation) {
             return true;
         }
-        let heading = match previous.as_ref().filter(|_| *is_escalation) {
-            Some(previous) => format!("`{name}` {previous} -> {version} gains:"),
-            None => format!("`{name}` {version} asks for:"),
+        let heading = match previous {
+            Some(previous) if *is_escalation => format!("`{name}` {previous} -> {version} gains:"),
+            _ => format!("`{name}` {version} asks for:"),
         };
         !self.dry_run && ask(&heading, render::gains(gains), "Allow this?")
     }
@@ -101,7 +101,9 @@ pub(super) fn report<T: Serialize>(
 
 pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
     let Change { version, previous, .. } = change;
-    change.warnings.iter().for_each(|warning| say!("warning: {warning}"));
+    for warning in change.warnings.iter() {
+        say!("warning: {warning}");
+    }
     let (done, planned) = match change.action {
         Action::Unchanged if change.granted.is_empty() => return out!("{name} {version} is up to date"),
         Action::Unchanged => ("Kept", "Would keep"),
@@ -114,6 +116,10 @@ pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
     let paths: Vec<_> = change.paths.iter().map(|path| render::path(path)).collect();
     let unsigned = if change.signed { "" } else { " (unsigned)" };
     out!("{} {name} {from}{version}{unsigned} in {}", if dry_run { planned } else { done }, paths.join(", "));
-    render::gains(&change.granted).iter().for_each(|line| out!("{line}"));
-    change.backups.iter().for_each(|backup| out!("  the old folder is kept in {}", render::path(backup)));
+    for line in render::gains(&change.granted).iter() {
+        out!("{line}");
+    }
+    for backup in change.backups.iter() {
+        out!("  the old folder is kept in {}", render::path(backup));
+    }
 }

@@ -83,8 +83,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     };
     warn(&client);
     args.gate.warn_of_unused(&outcomes);
-    for name in project.unlocked().iter().filter(|_| is_restore) {
-        say!("warning: `{name}` is installed, but skills.lock doesn't list it; `registry remove {name}` removes it");
+    if is_restore {
+        for name in project.unlocked() {
+            say!(
+                "warning: `{name}` is installed, but skills.lock doesn't list it; `registry remove {name}` removes it"
+            );
+        }
     }
     if outcomes.is_empty() {
         say!("There was nothing to install.");

@@ -29,7 +29,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     } else if exit == 0 && !context.json && args.gate.source.from_bundle.is_none() {
         for Outcome { name, result, .. } in project.outdated() {
             let latest = result.ok().and_then(|skill| skill.latest.filter(|latest| *latest > skill.wanted));
-            if let Some(latest) = latest.filter(|_| args.names.is_empty() || args.names.contains(&name)) {
+            if let Some(latest) = latest
+                && (args.names.is_empty() || args.names.contains(&name))
+            {
                 say!(
                     "hint: {name} {latest} is outside its range in skills.lock; take it with `registry install {name}`"
                 );

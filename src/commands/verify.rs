@@ -21,6 +21,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     report(context, &outcomes, |name, verified| {
         let standard = if verified.signed { "its signed release" } else { "skills.lock, and is unsigned" };
         out!("{name} {} matches {standard}", verified.version);
-        verified.unchecked.iter().for_each(|difference| out!("  {difference}"));
+        for difference in verified.unchecked.iter() {
+            out!("  {difference}");
+        }
     })
 }

@@ -13,7 +13,9 @@ fn installed() -> (Server, User, User) {
 }
 
 fn copy(from: &User, to: &User, folder: &str, files: &[&str]) {
-    files.iter().for_each(|file| to.write(&format!("{folder}/{file}"), from.read(&format!("skills/pdf/{file}"))));
+    for file in files.iter() {
+        to.write(&format!("{folder}/{file}"), from.read(&format!("skills/pdf/{file}")));
+    }
 }
 
 const WHOLE: &[&str] = &["SKILL.md", ".clawhub/origin.json"];

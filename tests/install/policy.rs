@@ -71,7 +71,9 @@ fn every_file_binds_and_none_loosens_another() {
     let files = [OWN, "skills.config.json5", "other.json5", "machine.json5"];
     for binding in files {
         let user = server.reader();
-        files.iter().for_each(|file| restrict(&user, file, if *file == binding { strict } else { loose }));
+        for file in files.iter() {
+            restrict(&user, file, if *file == binding { strict } else { loose });
+        }
         let variables = [
             ("REGISTRY_URL", &*server.url),
             ("REGISTRY_KEY", &server.key),
