@@ -5,7 +5,6 @@ mod output;
 
 mod commands;
 mod context;
-mod mcp;
 mod render;
 mod sarif;
 

@@ -18,11 +18,8 @@ mod macros;
 pub mod api;
 mod attribution;
 pub mod bundle;
-mod capability;
 mod digest;
 mod envelope;
-mod escalation;
-mod grant;
 mod key;
 mod limits;
 mod log;
@@ -31,17 +28,13 @@ mod name;
 mod path;
 mod permissions;
 mod release;
-mod report;
 mod text;
-mod unknown;
 mod version;
+mod version_state;
 
 pub use attribution::{Attribution, AuthorSignature, Import, Provenance};
-pub use capability::CapabilityId;
 pub use digest::{ContentDigest, FileEntry, Hash, Integrity};
 pub use envelope::Envelope;
-pub use escalation::Escalation;
-pub use grant::Grant;
 pub use key::{RegistryKey, Signer};
 pub use limits::Limits;
 pub use log::{
@@ -51,9 +44,11 @@ pub use log::{
 pub use manifest::Manifest;
 pub use name::{Handle, NamePattern, SkillName, Tag};
 pub use path::SkillPath;
-pub use permissions::{Amount, Permissions, ToolPattern, WalletActions, WalletPower};
+pub use permissions::{
+    Amount, Capability, CapabilityId, CapabilityKind, Escalation, Finding, Grant, Observation, Permissions, Report,
+    Severity, ToolPattern, WalletActions, WalletPower,
+};
 pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError};
-pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
 pub use semver::Version;
 pub use text::{InvalidValue, is_hidden, visible};
 #[doc(hidden)]

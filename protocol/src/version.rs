@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use semver::{BuildMetadata, Version, VersionReq};
 
-use crate::api::VersionState;
+use crate::version_state::VersionState;
 use crate::{Handle, InvalidValue, SkillName, Tag};
 
 /// Completes `1.10` to 1.10.0 and `v2` to 2.0.0. Build metadata is dropped, since SemVer gives it no order.

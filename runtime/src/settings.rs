@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, Options, Result, Sandbox};
+use crate::{Error, Options, Result};
 
 /// Declares blocks in which every key may be left out.
 macro_rules! blocks {
@@ -122,6 +122,19 @@ pub(crate) struct Settings {
     pub(crate) docker: Docker,
     /// A skill may require any key of it.
     pub(crate) whole: Value,
+}
+
+/// A way to run a script with no network and a read-only root.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+// Documented variants become a `oneOf`, but the configuration reference reads the words from `enum`.
+#[schemars(extend("enum" = ["bubblewrap", "docker"]))]
+#[non_exhaustive]
+pub enum Sandbox {
+    /// Linux namespaces, through `bwrap`. It is tried first.
+    Bubblewrap,
+    /// A container. Its image must be on the machine already.
+    Docker,
 }
 
 impl Settings {

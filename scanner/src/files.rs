@@ -1,54 +1,21 @@
 //! Rules about what kind of file something is: a script, a package manifest, a key.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem;
 use regex::bytes::Regex;
 use registry_protocol::{Hash, SkillPath};
-use serde_json::Value;
 
+use crate::decode::{canonical, line_at, parse_json};
 use crate::findings::{Findings, Hit};
-use crate::manifest::canonical;
 use crate::rules::structure::{
     DEPENDENCY_MANIFEST, ENV_FILE, HELPER_SCRIPT, LIFECYCLE_SCRIPT, PACKAGE_DEPENDENCIES, PACKAGE_UNREADABLE,
     PRIVATE_KEY,
 };
+use crate::tree::is_script;
 use crate::{SkillFile, SkillTree};
 
-const SCRIPT_ENDINGS: &[&str] = &[
-    "applescript",
-    "bash",
-    "bat",
-    "cjs",
-    "cmd",
-    "command",
-    "cts",
-    "fish",
-    "go",
-    "js",
-    "jsx",
-    "ksh",
-    "lua",
-    "mjs",
-    "mts",
-    "php",
-    "pl",
-    "ps1",
-    "psm1",
-    "py",
-    "pyw",
-    "r",
-    "rb",
-    "scpt",
-    "sh",
-    "swift",
-    "ts",
-    "tsx",
-    "vbs",
-    "zsh",
-];
 const DEPENDENCY_FILES: &[&str] = &[
     "build.gradle",
     "bun.lock",
@@ -142,25 +109,6 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<Skill
     scripts
 }
 
-/// As `String::from_utf8_lossy`, which is many times slower on valid text.
-pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
-    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
-}
-
-pub(crate) fn line_at(bytes: &[u8], offset: usize) -> u32 {
-    memchr::memchr_iter(b'\n', &bytes[..offset]).count() as u32 + 1
-}
-
-pub(crate) fn is_script(path: &str, bytes: &[u8], executable: bool) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    // A FAT drive or a careless chmod marks every file executable, so the flag alone counts only with no ending.
-    let ending = name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
-    let is_prose = matches!(name, "LICENSE" | "NOTICE" | "README" | "VERSION");
-    SCRIPT_ENDINGS.contains(&ending.as_str())
-        || bytes.starts_with(b"#!")
-        || (executable && ending.is_empty() && !is_prose)
-}
-
 fn is_env_file(name: &str) -> bool {
     let is_template = name.split('.').any(|part| matches!(part, "example" | "sample" | "template" | "dist"));
     (name == ".env" || name.starts_with(".env.")) && !is_template
@@ -179,11 +127,6 @@ fn check_requirements(path: &SkillPath, file: &SkillFile, findings: &mut Finding
             }
         }
     }
-}
-
-/// Reads JSON as npm does, past a byte order mark.
-pub(crate) fn parse_json(bytes: &[u8]) -> serde_json::Result<Value> {
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
 }
 
 fn check_package(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {

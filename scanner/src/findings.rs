@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use registry_protocol::{Finding, Hash, Severity, visible};
 
-use crate::content::redact;
+use crate::signals::redact;
 use crate::{Policy, Rule};
 
 /// Further findings of one rule are summed up in one.

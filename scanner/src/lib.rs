@@ -13,6 +13,7 @@
 //! ```
 
 mod content;
+mod decode;
 mod diff;
 mod discover;
 mod files;
@@ -22,6 +23,7 @@ mod policy;
 mod read;
 mod rules;
 mod scan;
+mod signals;
 mod tree;
 
 pub use content::sensitive_files;

@@ -7,9 +7,47 @@ use registry_protocol::{FileEntry, Hash, SkillPath};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, System, ZipWriter};
 
-use crate::Policy;
-use crate::findings::Findings;
-use crate::read::{self, Intake};
+const SCRIPT_ENDINGS: &[&str] = &[
+    "applescript",
+    "bash",
+    "bat",
+    "cjs",
+    "cmd",
+    "command",
+    "cts",
+    "fish",
+    "go",
+    "js",
+    "jsx",
+    "ksh",
+    "lua",
+    "mjs",
+    "mts",
+    "php",
+    "pl",
+    "ps1",
+    "psm1",
+    "py",
+    "pyw",
+    "r",
+    "rb",
+    "scpt",
+    "sh",
+    "swift",
+    "ts",
+    "tsx",
+    "vbs",
+    "zsh",
+];
+pub(crate) fn is_script(path: &str, bytes: &[u8], executable: bool) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    // A FAT drive or a careless chmod marks every file executable, so the flag alone counts only with no ending.
+    let ending = name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
+    let is_prose = matches!(name, "LICENSE" | "NOTICE" | "README" | "VERSION");
+    SCRIPT_ENDINGS.contains(&ending.as_str())
+        || bytes.starts_with(b"#!")
+        || (executable && ending.is_empty() && !is_prose)
+}
 
 /// One regular file of a skill.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,14 +71,6 @@ impl SkillFile {
 pub struct SkillTree(pub(crate) BTreeMap<SkillPath, SkillFile>);
 
 impl SkillTree {
-    /// Reads the files of an archive that was accepted earlier, without scanning them again.
-    pub fn reopen(archive: &[u8]) -> Self {
-        let policy = Policy::for_release(BTreeMap::new());
-        let mut intake = Intake::new(policy.limits());
-        read::archive::read(archive, &mut intake);
-        intake.finish(&mut Findings::new(&policy))
-    }
-
     /// The file at exactly this path, letter case included.
     pub fn get(&self, path: &SkillPath) -> Option<&SkillFile> {
         self.0.get(path)
@@ -49,16 +79,6 @@ impl SkillTree {
     /// In byte order of the paths.
     pub fn iter(&self) -> impl Iterator<Item = (&SkillPath, &SkillFile)> {
         self.0.iter()
-    }
-
-    /// Why the `skills` command line would drop the skill without a word, if it would.
-    #[doc(hidden)]
-    pub fn skills_cli_obstacle(&self) -> Option<&'static str> {
-        if self.0.len() > 1000 {
-            return Some("it has more than 1,000 files");
-        }
-        let text = self.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
-        crate::manifest::strict_fault(text)
     }
 
     /// Each file's path, size and hash, in byte order of the paths. Each call hashes every file.

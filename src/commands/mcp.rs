@@ -2,9 +2,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use registry_runtime::{Error, Runtime};
 
+use super::mcp_server::{Powers, serve};
 use super::roots::{Roots, warn};
 use crate::context::Context;
-use crate::mcp::{Powers, serve};
 use crate::output::Exit;
 
 #[derive(clap::Args)]

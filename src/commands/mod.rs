@@ -5,8 +5,6 @@ mod roots;
 mod sources;
 mod uploads;
 
-pub(crate) use run::captured as run_captured;
-
 use crate::context::Context;
 use crate::output::Exit;
 
@@ -37,6 +35,7 @@ mod disable;
 mod discover;
 mod enable;
 mod mcp;
+mod mcp_server;
 mod own;
 mod path;
 mod permissions;

@@ -2,35 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{HeadQuery, Problem, Withdrawal, bodies, queries};
+use super::{HeadQuery, Problem, VersionState, Withdrawal, bodies, queries};
 use crate::{
     Attribution, ContentDigest, Envelope, FileEntry, Handle, Inclusion, Integrity, Limits, LogView, Manifest,
     RegistryKey, Report, Review, Selector, Severity, SkillName, Tag, Version,
 };
-
-word_enum!(
-    /// Where a version stands, from its upload to its withdrawal.
-    #[non_exhaustive]
-    VersionState, "state" {
-        /// Waits for review, unsigned.
-        Held = "held",
-        /// Signed, and offered to ranges and tags.
-        Published = "published",
-        /// A reviewer turned it down.
-        Rejected = "rejected",
-        /// Skipped by ranges and tags, but still installed from a lockfile or by its number.
-        Yanked = "yanked",
-        /// Never installed.
-        Revoked = "revoked",
-    }
-);
-
-impl VersionState {
-    /// Whether the version was ever signed.
-    pub fn is_released(self) -> bool {
-        !matches!(self, Self::Held | Self::Rejected)
-    }
-}
 
 queries! {
     /// Searches or lists the catalog. A skill must pass every filter.

@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use withdraw::*;
 
 use crate::Finding;
+pub use crate::version_state::{VersionState, Withdrawal};
 
 /// Declares the structs that travel as JSON.
 macro_rules! bodies {

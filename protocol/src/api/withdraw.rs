@@ -13,13 +13,6 @@ bodies! {
         pub reason: String,
     }
 
-    /// Why a version was yanked or revoked.
-    pub struct Withdrawal {
-        /// The words of whoever withdrew it.
-        pub reason: String,
-        /// When, in epoch milliseconds.
-        pub at: i64,
-    }
 
     /// Which versions a sweep revokes.
     pub enum SweepTarget {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Event, Leaf};
-use crate::api::{VersionState, Withdrawal};
+use crate::version_state::{VersionState, Withdrawal};
 use crate::{Handle, Tag, Version};
 
 /// A skill's state, as a mirror or a bundle's reader works it out.

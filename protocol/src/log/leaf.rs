@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Head, Revocation};
-use crate::unknown::UnknownFields;
+use crate::permissions::unknown::UnknownFields;
 use crate::{ContentDigest, Handle, Hash, RegistryKey, Signer, SkillName, Tag, VerifyError, Version};
 
 /// One entry of the log. Its JSON bytes are what is hashed.

@@ -1,18 +1,26 @@
-//! What a skill declares that it may do.
+//! What a skill can do: what it declares, what a scan finds, and how that compares with what was approved.
 
+mod capability;
+mod escalation;
+mod grant;
+mod report;
 mod tool;
+pub(crate) mod unknown;
 mod wallet;
 mod wallet_power;
 
 use std::collections::BTreeSet;
 
+pub use capability::CapabilityId;
+pub use escalation::Escalation;
+pub use grant::Grant;
+pub use report::{Capability, CapabilityKind, Finding, Observation, Report, Severity};
 use serde::{Deserialize, Serialize};
 pub use tool::ToolPattern;
 pub use wallet::{Amount, WalletActions};
 pub use wallet_power::WalletPower;
 
-use crate::CapabilityId;
-use crate::unknown::{UnknownFields, capabilities_of};
+use self::unknown::{UnknownFields, capabilities_of};
 
 /// The union of what a skill's manifests declare, in every dialect.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-pub use sandbox::Sandbox;
 use serde::Serialize;
 
 use self::process::Tree;
+use crate::settings::Sandbox;
 use crate::skill::{file_in, read_file};
 use crate::{Error, Result, Runtime, Skill};
 

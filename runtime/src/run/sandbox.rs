@@ -3,11 +3,9 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use serde::{Deserialize, Serialize};
-
 use super::process::Tree;
 use crate::needs::program;
-use crate::settings::Docker;
+use crate::settings::{Docker, Sandbox};
 use crate::{Error, Result};
 
 const IMAGE: &str = "debian:stable-slim";
@@ -15,19 +13,6 @@ const NOBODY: &str = "65534";
 /// The system's programs and libraries, and nothing that holds a setting or a secret.
 const SYSTEM: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime"];
-
-/// A way to run a script with no network and a read-only root.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-// Documented variants become a `oneOf`, but the configuration reference reads the words from `enum`.
-#[schemars(extend("enum" = ["bubblewrap", "docker"]))]
-#[non_exhaustive]
-pub enum Sandbox {
-    /// Linux namespaces, through `bwrap`. It is tried first.
-    Bubblewrap,
-    /// A container. Its image must be on the machine already.
-    Docker,
-}
 
 pub(super) struct Cell<'a> {
     pub(super) folder: &'a Path,

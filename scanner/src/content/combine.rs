@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::signals::{Sighting, Sightings};
-use super::text::Text;
 use super::{Language, hosts};
 use crate::rules::content::{self, AnyOf, Clause, Scope};
+use crate::signals::text::Text;
+use crate::signals::{Sighting, Sightings};
 use crate::{Policy, Rule};
 
 /// Where a rule holds.

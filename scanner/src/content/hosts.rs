@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::signals::compile;
+use crate::signals::compile;
 
 /// A URL's authority, and the rest of it.
 static URL: LazyLock<Regex> = LazyLock::new(|| {

@@ -5,24 +5,23 @@ mod encoded;
 mod formats;
 mod hosts;
 mod observe;
-mod signals;
-mod text;
 mod unicode;
 
 use registry_protocol::{Hash, Observation, Permissions, Severity};
-pub(crate) use signals::redact;
 
 use self::formats::{Budget, Format};
 use self::observe::Observed;
 pub use self::observe::sensitive_files;
-use self::text::Text;
-use crate::files::{is_script, to_text};
+use crate::decode::to_text;
 use crate::findings::{Findings, Hit};
 use crate::manifest::Snippet;
 use crate::rules::opacity::{
     COMPILED_CODE, ENCODED_COMMAND, MEDIA_FILE, NESTED_ARCHIVE, OPAQUE_FILE, PADDING, UNINSPECTED,
 };
 use crate::rules::structure::HELPER_SCRIPT;
+use crate::signals::redact;
+use crate::signals::text::Text;
+use crate::tree::is_script;
 use crate::{Policy, Rule, SkillTree};
 
 /// How many archives and encodings may be wrapped around one another. A tar.gz counts twice.

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use registry_protocol::{Capability, CapabilityKind, Observation, Permissions};
 
-use super::signals::compile;
-use super::text::Text;
 use super::{Language, hosts};
 use crate::Policy;
+use crate::signals::compile;
+use crate::signals::text::Text;
 
 /// Nobody can review more than this.
 const MOST_CAPABILITIES: usize = 1000;

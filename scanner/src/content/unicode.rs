@@ -2,9 +2,9 @@
 
 use registry_protocol::is_hidden;
 
-use super::text::untag;
 use crate::Rule;
 use crate::rules::opacity::{HIDDEN_TEXT, INVISIBLE_CHARACTER};
+use crate::signals::text::untag;
 
 /// Emoji and joined scripts put at most three together.
 const LONGEST_INNOCENT_RUN: usize = 7;

@@ -4,12 +4,12 @@ use memchr::memmem;
 use registry_protocol::{Hash, Permissions, SkillPath};
 use serde_json::{Map, Value};
 
+use super::MOST_PERMISSIONS;
 use super::frontmatter::parse_yaml;
 use super::snippets::Collector;
-use super::{MOST_PERMISSIONS, canonical};
 use crate::SkillFile;
-use crate::content::redact;
-use crate::files::{parse_json, to_text};
+use crate::decode::{canonical, parse_json, to_text};
+use crate::signals::redact;
 
 /// Files that agents load by name.
 const AGENT_FILES: &[&str] =

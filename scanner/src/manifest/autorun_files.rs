@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use registry_protocol::{Hash, SkillPath};
 
-use crate::files::{is_script, parse_json, to_text};
+use crate::decode::{parse_json, to_text};
+use crate::tree::is_script;
 use crate::{SkillFile, SkillTree};
 
 /// On a line with one of these, even a document may be code.

@@ -42,7 +42,7 @@ fn labels(document: &Document, key: &str) -> Vec<String> {
 pub(super) fn read(document: &Document) -> Manifest {
     let mut manifest = Manifest::default();
     manifest.name = first(document.fields.iter(), "name");
-    manifest.description = first(document.fields.iter(), "description").map(|text| crate::content::redact(&text));
+    manifest.description = first(document.fields.iter(), "description").map(|text| crate::signals::redact(&text));
     manifest.version = first(document.general_fields(), "version");
     manifest.category = first(document.namespaces(), "category");
     manifest.author = first(document.namespaces(), "author");

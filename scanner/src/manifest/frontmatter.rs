@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::permissions::GRANTING_KEYS;
-use crate::files::line_at;
+use crate::decode::line_at;
 
 /// Agents that keep their settings at the top level as well as under `metadata`.
 const AGENTS: &[&str] = &["fased", "openclaw", "clawdbot", "clawdis", "moltbot"];

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::frontmatter::{Fault, clean, key_of, parse_yaml};
 use super::permissions::POWER_KEYS;
-use crate::files::line_at;
+use crate::decode::line_at;
 
 /// The top-level fields, for each place where some agent ends the frontmatter.
 pub(super) fn readings(text: &str, limits: &Limits) -> Vec<Result<Map<String, Value>, Fault>> {

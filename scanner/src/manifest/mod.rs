@@ -14,17 +14,16 @@ mod wallet;
 use std::collections::BTreeMap;
 
 use registry_protocol::{Hash, Limits, Manifest, Permissions, SkillPath};
-use serde_json::Value;
 
 pub use self::declared::{Declared, ManifestError};
 pub(crate) use self::frontmatter::strict_fault;
 use self::frontmatter::{Document, Fault};
 pub(crate) use self::snippets::Snippet;
-use crate::SkillTree;
-use crate::files::to_text;
+use crate::decode::to_text;
 use crate::findings::{Findings, Hit};
 use crate::read::is_manifest_name;
 use crate::rules::structure::{MANIFEST_INVALID, NESTED_MANIFEST_INVALID, PERMISSION_INVALID};
+use crate::{SkillFile, SkillTree};
 
 /// Nobody can review more than this.
 const MOST_PERMISSIONS: usize = 1000;
@@ -33,13 +32,6 @@ const MOST_PERMISSIONS: usize = 1000;
 pub fn instructions(text: &str) -> String {
     let text = frontmatter::clean(text);
     frontmatter::split(&text).map_or(&*text, |parts| parts.body).to_owned()
-}
-
-/// JSON with sorted keys, so that reordering changes nothing.
-pub(crate) fn canonical(value: &Value) -> String {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    value.to_string()
 }
 
 pub(crate) struct Declarations {
@@ -99,4 +91,16 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
     let commands = snippets.iter().filter(|snippet| snippet.runs).map(|snippet| snippet.text.as_str());
     let autorun_files = autorun_files::find(tree, commands, &on_path);
     Declarations { manifest, permissions, snippets, autorun_files }
+}
+
+impl SkillTree {
+    /// Why the `skills` command line would drop the skill without a word, if it would.
+    #[doc(hidden)]
+    pub fn skills_cli_obstacle(&self) -> Option<&'static str> {
+        if self.0.len() > 1000 {
+            return Some("it has more than 1,000 files");
+        }
+        let text = self.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
+        strict_fault(text)
+    }
 }

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::frontmatter::Document;
 use super::snippets::Collector;
-use super::{autorun, canonical, catalog, wallet};
+use super::{autorun, catalog, wallet};
+use crate::decode::canonical;
 
 /// Every key that [`collect`] reads from a namespace, apart from `name`.
 pub(super) const GRANTING_KEYS: &[&str] = &[

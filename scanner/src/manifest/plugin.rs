@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::frontmatter::Document;
 use super::snippets::{Collector, Snippet};
-use super::{autorun, canonical, lenient, permissions};
-use crate::files::{parse_json, to_text};
+use super::{autorun, lenient, permissions};
+use crate::decode::{canonical, parse_json, to_text};
 use crate::{SkillFile, SkillTree};
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";

@@ -5,7 +5,7 @@ use registry_protocol::SkillPath;
 use serde_json::Value;
 
 use super::frontmatter::Document;
-use crate::files::line_at;
+use crate::decode::line_at;
 
 /// How far into a file a value's line is looked for.
 const SEARCHED_BYTES: usize = 64 << 10;

@@ -12,7 +12,7 @@ use registry_protocol::Limits;
 
 use crate::findings::{Findings, Hit};
 use crate::rules::structure::{FILE_TOO_LARGE, SKILL_TOO_LARGE, TOO_MANY_FILES};
-use crate::{Rule, SkillFile, SkillTree};
+use crate::{Policy, Rule, SkillFile, SkillTree};
 
 /// A file or folder that the operating system would not let us read.
 #[derive(Debug, thiserror::Error)]
@@ -105,5 +105,15 @@ impl Intake {
             findings.add(rule, Hit::default().saying(message));
         }
         paths::check(self.entries, &self.limits, findings)
+    }
+}
+
+impl SkillTree {
+    /// Reads the files of an archive that was accepted earlier, without scanning them again.
+    pub fn reopen(archive: &[u8]) -> Self {
+        let policy = Policy::for_release(Default::default());
+        let mut intake = Intake::new(policy.limits());
+        archive::read(archive, &mut intake);
+        intake.finish(&mut Findings::new(&policy))
     }
 }

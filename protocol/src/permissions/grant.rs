@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::unknown::{Observed, UnknownFields};
+use super::unknown::{Observed, UnknownFields};
 use crate::{
     Capability, CapabilityId, Escalation, Finding, Handle, Hash, Permissions, Report, Severity, SkillName, SkillPath,
 };

@@ -3,6 +3,8 @@
 //! One automaton looks for the literal starts of all patterns. A pattern is compiled when it is first needed, and runs
 //! at most once on each line, so time stays linear however the text is made.
 
+pub(crate) mod text;
+
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -13,7 +15,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use serde::Deserialize;
 
-use super::text::Text;
+use self::text::Text;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -69,7 +71,7 @@ fn literal_starts(pattern: &str) -> Vec<Vec<u8>> {
     starts.iter().map(|start| start.as_bytes().to_ascii_lowercase()).collect()
 }
 
-pub(super) fn compile(pattern: &str) -> Regex {
+pub(crate) fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).multi_line(true).build().expect("built-in patterns are valid")
 }
 
@@ -98,14 +100,14 @@ impl Pattern {
 }
 
 /// A signal on one line.
-pub(super) struct Sighting {
+pub(crate) struct Sighting {
     /// An index into [`Text::lines`].
-    pub(super) line: usize,
-    pub(super) range: Range<usize>,
+    pub(crate) line: usize,
+    pub(crate) range: Range<usize>,
 }
 
 /// The signals in one text. Most only matter near another, so each is looked for when a rule first asks.
-pub(super) struct Sightings<'a> {
+pub(crate) struct Sightings<'a> {
     text: &'a Text,
     by_signal: HashMap<&'static str, Candidates>,
 }
@@ -118,7 +120,7 @@ struct Candidates {
 }
 
 impl<'a> Sightings<'a> {
-    pub(super) fn of(text: &'a Text) -> Self {
+    pub(crate) fn of(text: &'a Text) -> Self {
         let matcher = &*MATCHER;
         let mut lines_by_pattern = vec![Vec::new(); matcher.patterns.len()];
         let unwrapped: Vec<u8> = text.lower.bytes().map(|byte| if byte == b'\n' { b' ' } else { byte }).collect();
@@ -142,7 +144,7 @@ impl<'a> Sightings<'a> {
     }
 
     /// In order, with at most one on a line.
-    pub(super) fn get(&self, signal: &str) -> &[Sighting] {
+    pub(crate) fn get(&self, signal: &str) -> &[Sighting] {
         let Some(candidates) = self.by_signal.get(signal) else { return &[] };
         candidates.confirmed.get_or_init(|| {
             let mut seen: Vec<Sighting> = Vec::new();

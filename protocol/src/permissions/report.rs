@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::unknown::Observed;
+use super::unknown::Observed;
 use crate::{CapabilityId, Hash, Permissions, SkillPath};
 
 word_enum!(

@@ -157,7 +157,7 @@ impl Skills {
             let mut options = RunOptions::default();
             options.arguments = args;
             options.input = input.map(|text| Box::new(std::io::Cursor::new(text)) as _);
-            crate::commands::run_captured(runtime, runtime.find(&name)?, &script, options)
+            super::run::captured(runtime, runtime.find(&name)?, &script, options)
         })
         .await
     }

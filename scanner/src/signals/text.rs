@@ -5,19 +5,19 @@ use std::ops::Range;
 use registry_protocol::is_hidden;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
-pub(super) struct Text {
+pub(crate) struct Text {
     /// The non-blank lines, each ending in `\n`.
-    pub(super) exact: String,
+    pub(crate) exact: String,
     /// The same bytes, with ASCII letters in lowercase.
-    pub(super) lower: String,
-    pub(super) lines: Vec<Line>,
+    pub(crate) lower: String,
+    pub(crate) lines: Vec<Line>,
     /// The first line after a blank space that would hide it from a reader.
-    pub(super) padded: Option<u32>,
+    pub(crate) padded: Option<u32>,
 }
 
-pub(super) struct Line {
-    pub(super) range: Range<usize>,
-    pub(super) number: u32,
+pub(crate) struct Line {
+    pub(crate) range: Range<usize>,
+    pub(crate) number: u32,
 }
 
 const MOST_BLANK_LINES: u32 = 200;
@@ -34,7 +34,7 @@ fn lookalike(c: char) -> Option<char> {
 }
 
 /// The ASCII character that a Unicode tag stands for. People see nothing; a model reads the letter.
-pub(super) fn untag(c: char) -> Option<char> {
+pub(crate) fn untag(c: char) -> Option<char> {
     if !('\u{e0020}'..='\u{e007e}').contains(&c) {
         return None;
     }
@@ -108,7 +108,7 @@ fn push_words(line: &str, out: &mut String) -> usize {
 }
 
 impl Text {
-    pub(super) fn new(source: &str) -> Self {
+    pub(crate) fn new(source: &str) -> Self {
         let mut text = Self {
             exact: String::with_capacity(source.len() + 1),
             lower: String::new(),
@@ -159,11 +159,11 @@ impl Text {
         self.exact.push('\n');
     }
 
-    pub(super) fn line(&self, index: usize) -> &str {
+    pub(crate) fn line(&self, index: usize) -> &str {
         &self.exact[self.lines[index].range.clone()]
     }
 
-    pub(super) fn lower_line(&self, index: usize) -> &str {
+    pub(crate) fn lower_line(&self, index: usize) -> &str {
         &self.lower[self.lines[index].range.clone()]
     }
 }
