@@ -14,6 +14,7 @@ mod install;
 mod log;
 mod maintenance;
 mod mirror;
+mod output;
 mod publish;
 mod repository;
 mod review;

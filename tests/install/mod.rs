@@ -6,6 +6,7 @@ mod hostile_repository;
 mod installing;
 mod lockfile;
 mod lockfile_edits;
+mod plans;
 mod policy;
 mod tampering;
 mod trust;

@@ -1,3 +1,4 @@
 //! The repository's own files.
 
 mod generated;
+mod imports;
