@@ -128,20 +128,22 @@ fn parse_comparators(text: &str) -> Option<VersionReq> {
 
 /// Rewrites npm's other forms as comparators: `1.0.0 - 2.0.0` becomes `>=1.0.0 <=2.0.0`.
 fn as_comparators(text: &str) -> Option<String> {
-    if parse_comparators(text).is_some() {
-        return Some(text.to_owned());
-    }
+    let text = text.replace("~> ", "~>");
     let mut words: Vec<_> = text.split_whitespace().collect();
     if let [low, "-", high] = words[..]
         && [low, high].iter().all(|end| !end.starts_with(['<', '>', '=', '^', '~']))
     {
         words = vec![low, high];
     }
-    // The library skips a word that it can't read, which would widen the range.
-    if words.is_empty() || words.iter().any(|word| nodejs_semver::Range::parse(word).is_err()) {
+    // The library skips a word that it can't read, and takes `>*` for `>0.0.0`. Either would widen the range.
+    let is_clear = |word: &&str| {
+        let bounds_a_wildcard = word.starts_with(['<', '>']) && !word.contains(|c: char| c.is_ascii_digit());
+        !bounds_a_wildcard && nodejs_semver::Range::parse(word).is_ok()
+    };
+    if words.is_empty() || !words.iter().all(is_clear) {
         return None;
     }
-    Some(nodejs_semver::Range::parse(text).ok()?.to_string())
+    Some(nodejs_semver::Range::parse(&text).ok()?.to_string())
 }
 
 impl FromStr for Selector {
@@ -158,9 +160,22 @@ impl FromStr for Selector {
         let invalid = || {
             InvalidValue::new("version range", text, "use a version (1.2.0), a range (^1.2, >=1 <3) or a tag (beta)")
         };
-        let parts: Vec<_> = text.split("||").map(as_comparators).collect::<Option<_>>().ok_or_else(invalid)?;
-        let ranges = parts.iter().map(|part| parse_comparators(part)).collect::<Option<_>>().ok_or_else(invalid)?;
-        Ok(Self { text: parts.join("||"), choice: Choice::AnyOf(ranges) })
+        let (mut stored, mut ranges) = (text.to_owned(), Vec::new());
+        if text.split("||").any(|part| parse_comparators(part).is_none()) {
+            let rewrite =
+                |part: &str| parse_comparators(part).map(|_| part.to_owned()).or_else(|| as_comparators(part));
+            stored = text
+                .split("||")
+                .map(str::trim)
+                .map(rewrite)
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(invalid)?
+                .join(" || ");
+        }
+        for part in stored.split("||") {
+            ranges.push(parse_comparators(part).ok_or_else(invalid)?);
+        }
+        Ok(Self { text: stored, choice: Choice::AnyOf(ranges) })
     }
 }
 
@@ -231,14 +246,14 @@ mod tests {
             ("1.0.0 - 2.0.0", "2.0.0", "2.0.1"),
             ("1.2 - 2.3", "2.3.9", "2.4.0"),
             ("1 - 2 || ^4", "4.1.0", "3.0.0"),
-            ("~>1.2", "1.2.5", "1.3.0"),
+            ("~> 1.2", "1.2.5", "1.3.0"),
         ] {
             let selector: Selector = range.parse().unwrap();
             assert!(selector.allows(&inside.parse().unwrap()), "{range}");
             assert!(!selector.allows(&outside.parse().unwrap()), "{range}");
         }
         for text in
-            ["", ">=", "1 ||", "Beta", "^1 beta", "1 -", "- 2", "1 - beta", "1 - 2 - 3", ">1 - 2", ">=1.2.3.4 <2"]
+            ["", ">=", "1 ||", "Beta", "^1 beta", ">*", "1 -", "- 2", "1 - beta", "1 - 2 - 3", ">1 - 2", ">=1.2.3.4 <2"]
         {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
@@ -246,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_range_is_stored_in_a_form_that_release_0_1_0_reads() {
-        for (typed, stored) in [("1.0.0 - 2.0.0", ">=1.0.0 <=2.0.0"), (">= 1, <3 || ^5", ">= 1, <3 || ^5")] {
+        for (typed, stored) in [("1.0.0 - 2.0.0 || 3", ">=1.0.0 <=2.0.0 || 3"), (">= 1, <3 || ^5", ">= 1, <3 || ^5")] {
             assert_eq!(typed.parse::<Selector>().unwrap().to_string(), stored);
         }
     }

@@ -48,7 +48,7 @@ impl Jobs {
         repeat(registry, Duration::from_secs(2), async |registry| {
             registry.throttle.forget_idle();
             downloads::flush(registry).await;
-            _ = registry.db.alone(Job::Tickets, tickets::sweep(registry)).await;
+            _ = registry.db.alone(Job::Tickets, tickets::discard_expired(registry)).await;
         });
         if let Some(webhooks) = self.webhooks {
             repeat(registry, Duration::from_millis(500), async move |registry| {

@@ -1,4 +1,4 @@
-//! A file for each command.
+//! A file for each command, after the files that several commands share.
 
 mod changes;
 mod roots;

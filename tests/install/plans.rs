@@ -64,6 +64,7 @@ fn what_changes_between_a_plan_and_its_applying_is_noticed() {
     }
     assert_eq!(actions(plan.apply()), [Err(ErrorKind::Failed)]);
     assert!(!user.path("skills/notes").exists() && !user.path("skills.lock").exists());
+    assert!(!user.path("../state/approvals").exists());
 
     let plan = project.plan(&skills(&["notes"]), &InstallOptions::default()).unwrap();
     user.write("skills/notes/SKILL.md", "Mine.");

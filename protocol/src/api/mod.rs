@@ -1,6 +1,7 @@
 //! The bodies and queries of the native API under `/v1`. Times are epoch milliseconds.
 //!
 //! Replies gain fields over time, which is no breaking change. Read them by name, and leave building them to the server.
+//! A struct that is not `#[non_exhaustive]` can't gain one, so a new type wraps it, as [`WithLaterScopes`] does.
 //! A request that may gain fields is `#[non_exhaustive]`: start from its `default` or `new`.
 
 mod accounts;

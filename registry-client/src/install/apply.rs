@@ -82,15 +82,18 @@ impl Project<'_> {
         staging: Option<&Result<Staging>>,
         options: &InstallOptions,
     ) -> Result<Option<PathBuf>> {
+        let swap = match staging {
+            Some(staging) if stale.iter().any(|stale| stale == path) => {
+                Some((staging.as_ref().map_err(Error::clone)?, candidate.read_files(self.client)?))
+            }
+            _ => None,
+        };
         // In this order, a crash can leave an approval without its files, but never files without their approval.
         for approval in approvals.iter().filter(|approval| approval.path == path) {
             approval.save(self.client)?;
         }
-        let staging = match staging {
-            Some(staging) if stale.iter().any(|stale| stale == path) => staging.as_ref().map_err(Error::clone)?,
-            _ => return Ok(None),
-        };
-        let (files, origin) = (candidate.read_files(self.client)?, to_json(&Origin::new(candidate, granted))?);
+        let Some((staging, files)) = swap else { return Ok(None) };
+        let origin = to_json(&Origin::new(candidate, granted))?;
         // Looked at again, since a person may have taken minutes to answer.
         let state = self.look(path, candidate, *adopts, options)?;
         let backup = staging.install(&candidate.name, &files, &origin, state.objection(path).is_some())?;

@@ -63,6 +63,7 @@ impl<'a> Project<'a> {
     /// Downloads, verifies and scans what is asked for, and works out what installing it would do.
     ///
     /// It changes no skill, lockfile or approval. It adds only to the cache, and to what is known of the log.
+    /// It fails as a whole only if a collection, a lockfile or an unsigned source can't be read.
     pub fn plan(&mut self, request: &Request, options: &InstallOptions) -> Result<Plan<'_, 'a>> {
         let steps = match request {
             Request::Skills(specs) => self.plan_skills(specs, options),
@@ -79,7 +80,7 @@ impl<'a> Project<'a> {
     ///
     /// It makes a [`Plan`], puts its questions to `approve`, and applies it. So do the other calls that take `approve`.
     pub fn install(&mut self, specs: &[SkillSpec], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        self.in_rounds(specs, |spec| &spec.name, Self::plan_skills, options, approve)
+        self.in_rounds(specs, |spec| &spec.name, Request::Skills, options, approve)
     }
 
     /// Installs each skill of a collection, in its range, from the one registry that has the collection.
@@ -110,21 +111,21 @@ impl<'a> Project<'a> {
 
     /// Moves `names`, or every skill, to the highest version in its range.
     pub fn update(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        self.in_rounds(names, |name| name, Self::plan_update, options, approve)
+        self.in_rounds(names, |name| name, Request::Update, options, approve)
     }
 
     /// Locks `names`, or every skill that another client installed, to the signed release that has its files. They pass
     /// the gate as new skills do.
     pub fn adopt(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
-        self.in_rounds(names, |name| name, Self::plan_adoption, options, approve)
+        self.in_rounds(names, |name| name, Request::Adopt, options, approve)
     }
 
     /// A plan has one step for a skill, so a skill that is named again starts another plan.
-    fn in_rounds<T>(
+    fn in_rounds<T: Clone>(
         &mut self,
         mut items: &[T],
         name_of: fn(&T) -> &SkillName,
-        plan: fn(&Self, &[T], &InstallOptions) -> Vec<Step>,
+        request: fn(Vec<T>) -> Request,
         options: &InstallOptions,
         approve: Approve,
     ) -> Vec<Outcome<Change>> {
@@ -132,8 +133,9 @@ impl<'a> Project<'a> {
         loop {
             let mut names = std::collections::BTreeSet::new();
             let (round, rest) = items.split_at(items.iter().take_while(|item| names.insert(name_of(item))).count());
-            let steps = plan(self, round, options);
-            outcomes.extend(Plan::new(self, options, steps).answer_and_apply(approve));
+            let plan =
+                self.plan(&request(round.to_vec()), options).expect("a request by names fails only skill by skill");
+            outcomes.extend(plan.answer_and_apply(approve));
             if rest.is_empty() {
                 return outcomes;
             }

@@ -101,7 +101,7 @@ impl Remote {
             let mut results = results.into_iter().map(serde_json::from_value);
             let mut admit = |wanted| {
                 let result = results.next().transpose().map_err(|error| VerifyError::Statement(error.to_string()))?;
-                seen.admit(result.unwrap_or_default(), wanted)
+                seen.verify(result.unwrap_or_default(), wanted)
             };
             offers.extend(batch.iter().map(|wanted| admit(wanted).map_err(explain)));
         }
@@ -110,7 +110,7 @@ impl Remote {
 }
 
 impl Seen {
-    pub(crate) fn admit(&self, resolution: Resolution, Wanted { name, selector }: &Wanted) -> Result<Offer> {
+    pub(crate) fn verify(&self, resolution: Resolution, Wanted { name, selector }: &Wanted) -> Result<Offer> {
         let Resolution { release, inclusion, state, withdrawal, passed_over, problem } = resolution;
         if let Some(problem) = problem {
             return Err(problem.into());

@@ -1,4 +1,6 @@
 //! The one way that a version's archive, or any file in it, reaches a reader. Only [`open`] makes an [`Archive`].
+//!
+//! A bundle is the exception: it must have exactly what its own head has not revoked, so `mirror::export` goes by that.
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;

@@ -139,7 +139,7 @@ pub(crate) async fn create(
     .await
 }
 
-fn require_leader(actor: &Actor, row: &collection::Model) -> Result<()> {
+fn require_owner(actor: &Actor, row: &collection::Model) -> Result<()> {
     if actor.leads(&row.owner) {
         return Ok(());
     }
@@ -160,11 +160,11 @@ pub(crate) async fn change(
     transact(&registry.db, async |write| {
         let mut row = edit(write, viewer, name).await?;
         if let Some(private) = change.private.filter(|private| *private != row.private) {
-            require_leader(actor, &row)?;
+            require_owner(actor, &row)?;
             row.private = private;
         }
         if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *row.owner) {
-            require_leader(actor, &row)?;
+            require_owner(actor, &row)?;
             ownership::check_recipient(write, actor, owner).await?;
             row.owner = Text(owner.clone());
         }
@@ -181,7 +181,7 @@ pub(crate) async fn delete(registry: &Registry, viewer: &Viewer, name: &SkillNam
     let actor = viewer.actor()?;
     transact(&registry.db, async |write| {
         let row = edit(write, viewer, name).await?;
-        require_leader(actor, &row)?;
+        require_owner(actor, &row)?;
         member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(write).await?;
         collection::Entity::delete_by_id(row.name).exec(write).await?;
         write.audit(&actor.handle, "collection.delete", name, "");

@@ -49,7 +49,7 @@ pub(in crate::ops) async fn owner_for_new(
 }
 
 /// Checks that the actor may change who owns or reads a skill, by whichever route they ask.
-pub(in crate::ops) fn require_leader(actor: &Actor, skill: &skill::Model) -> Result<()> {
+pub(in crate::ops) fn require_owner(actor: &Actor, skill: &skill::Model) -> Result<()> {
     actor.require_full()?;
     if actor.leads(&skill.owner) {
         return Ok(());
@@ -67,7 +67,7 @@ pub(in crate::ops) async fn set_private(
     if skill.private == private {
         return Ok(skill);
     }
-    require_leader(actor, &skill)?;
+    require_owner(actor, &skill)?;
     log::append(write, Event::Visibility { name: skill.name.0.clone(), private }).await?;
     write.audit(&actor.handle, "skill.visibility", &*skill.name, if private { "private" } else { "public" });
     Ok(skill::ActiveModel { private: Set(private), ..skill.into() }.update(write).await?)
@@ -79,7 +79,7 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     actor.require_full()?;
     transact(&registry.db, async |write| {
         let mut skill = viewer.skill(write, name).await?;
-        require_leader(actor, &skill)?;
+        require_owner(actor, &skill)?;
         if let Some(private) = change.private {
             skill = set_private(write, actor, skill, private).await?;
         }

@@ -33,7 +33,7 @@ impl Upload<'_> {
                         .hint("transfer it with `registry owner transfer`"));
                 }
                 if self.query.private && !skill.private {
-                    ownership::require_leader(self.actor, skill).map_err(|error| {
+                    ownership::require_owner(self.actor, skill).map_err(|error| {
                         error.hint("publish without --private, or ask an owner to run `registry owner private`")
                     })?;
                 }

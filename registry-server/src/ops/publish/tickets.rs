@@ -131,7 +131,7 @@ async fn discard(registry: &Registry, tickets: Vec<ticket::Model>) -> Result<()>
     .await
 }
 
-pub(crate) async fn sweep(registry: &Registry) -> Result<()> {
+pub(crate) async fn discard_expired(registry: &Registry) -> Result<()> {
     let expired = ticket::Entity::find().filter(ticket::Column::ExpiresAt.lte(now())).limit(1000);
     let expired = expired.all(registry.db.read()).await?;
     if expired.is_empty() { Ok(()) } else { discard(registry, expired).await }
