@@ -3,7 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-REGISTRY_ADMIN_TOKEN=a DATABASE_PASSWORD=b STORAGE_PASSWORD=c docker-compose -f deploy/compose.yaml config --quiet
+REGISTRY_ADMIN_TOKEN=a DATABASE_PASSWORD=b docker-compose -f deploy/compose.yaml config --quiet
+REGISTRY_ADMIN_TOKEN=a DATABASE_PASSWORD=b STORAGE_PASSWORD=c STORAGE_IMAGE=d \
+    docker-compose -f deploy/compose.yaml -f deploy/compose.minio.yaml config --quiet
 helm lint --strict --quiet deploy/helm
 helm template skills deploy/helm --set ingress.enabled=true,env.REGISTRY_HOLD=warn | grep -c 'skills.example.com' | grep -qx 3
 actionlint

@@ -25,7 +25,7 @@ install_tools() {
     local missing=() sudo=() pair
     for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
         chromium:chromium chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
-        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd; do
+        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd pgbouncer:pgbouncer; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
@@ -36,7 +36,7 @@ install_tools() {
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
     pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
-        ruff mypy 'securesystemslib[crypto]' mcp schemathesis
+        ruff mypy 'securesystemslib[crypto]' mcp schemathesis standardwebhooks
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
     micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint \

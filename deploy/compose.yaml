@@ -1,4 +1,5 @@
-# One server, with PostgreSQL and S3. Put the three secrets in deploy/.env, each from `openssl rand -hex 24`.
+# One server with PostgreSQL, and its archives in a volume. Put the two secrets in deploy/.env, each from
+# `openssl rand -hex 24`. If you ran the Compose file of release 0.1.0, add compose.minio.yaml.
 name: skill-registry
 
 services:
@@ -12,13 +13,8 @@ services:
       REGISTRY_PUBLIC_URL: ${REGISTRY_PUBLIC_URL:-http://127.0.0.1:8080}
       REGISTRY_ADMIN_TOKEN: ${REGISTRY_ADMIN_TOKEN:?set it in .env}
       REGISTRY_DATABASE_URL: postgres://registry:${DATABASE_PASSWORD:?set it in .env}@database/registry
-      REGISTRY_STORAGE_URL: s3://skills
-      AWS_ENDPOINT: http://storage:9000
-      AWS_ALLOW_HTTP: "true"
-      AWS_REGION: us-east-1
-      AWS_ACCESS_KEY_ID: registry
-      AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?set it in .env}
     volumes:
+      # The key and the archives.
       - signing-key:/data
     read_only: true
     cap_drop: [ALL]
@@ -28,8 +24,6 @@ services:
     depends_on:
       database:
         condition: service_healthy
-      storage:
-        condition: service_started
 
   database:
     image: postgres:17
@@ -44,20 +38,6 @@ services:
       retries: 30
     restart: unless-stopped
 
-  storage:
-    image: ${STORAGE_IMAGE:-minio/minio:RELEASE.2025-09-07T16-13-09Z}
-    # A folder at the top of its drive is a bucket.
-    entrypoint: [sh, -c, mkdir -p /data/skills && exec minio server /data]
-    environment:
-      MINIO_ROOT_USER: registry
-      MINIO_ROOT_PASSWORD: ${STORAGE_PASSWORD}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
-    volumes:
-      - storage:/data
-    restart: unless-stopped
-
 volumes:
   database:
   signing-key:
-  storage:

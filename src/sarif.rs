@@ -5,7 +5,7 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use registry_client::Error;
-use registry_protocol::{Finding, Severity};
+use registry_protocol::{Finding, Hash, Severity};
 use serde_json::{Value, json};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -42,6 +42,7 @@ pub(crate) fn log<'a>(
     errors: impl Iterator<Item = &'a Error>,
 ) -> Value {
     let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
+    let mut counts = BTreeMap::new();
     for (skill, finding) in skills.flat_map(|(skill, findings)| findings.iter().map(move |finding| (skill, finding))) {
         let summary = registry_scanner::rules()
             .find(|rule| rule.id == finding.rule)
@@ -49,6 +50,10 @@ pub(crate) fn log<'a>(
         let rule =
             json!({ "id": finding.rule, "shortDescription": { "text": summary }, "help": { "text": finding.remedy } });
         rules.insert(&finding.rule, rule);
+        // GitHub's code scanning reads only this key. It ends in a count, so that equal lines stay apart.
+        let hash = format!("{:.16}", Hash::of(format!("{skill} {}", finding.fingerprint)));
+        let count = counts.entry(hash.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let identity = format!("{hash}:{count}");
         results.push(json!({
             "ruleId": finding.rule,
             "level": match finding.severity {
@@ -58,7 +63,7 @@ pub(crate) fn log<'a>(
             },
             "message": message(&format!("{}. {}", finding.message, finding.remedy)),
             "locations": [location(skill, finding)],
-            "partialFingerprints": { "skillFinding/v1": finding.fingerprint },
+            "partialFingerprints": { "skillFinding/v1": finding.fingerprint, "primaryLocationLineHash": identity },
             "properties": { "severity": finding.severity, "path": finding.path },
         }));
     }

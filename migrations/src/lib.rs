@@ -4,6 +4,7 @@
 
 mod m0001_registry;
 mod m0002_owner_and_later_leaves;
+mod m0003_rescue_and_sign_in;
 
 use sea_orm_migration::prelude::*;
 
@@ -11,7 +12,11 @@ struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_registry::Migration), Box::new(m0002_owner_and_later_leaves::Migration)]
+        vec![
+            Box::new(m0001_registry::Migration),
+            Box::new(m0002_owner_and_later_leaves::Migration),
+            Box::new(m0003_rescue_and_sign_in::Migration),
+        ]
     }
 }
 

@@ -59,6 +59,8 @@ impl KeyFile {
             if must_sign {
                 file.load(&known.key)
                     .map_err(|cause| StartError::new(cause, "give --signing-key this registry's newest key"))?;
+                // Finishes an interrupted rotation. If that fails, the key still works from where it is.
+                drop(file.promote_next(&known.key));
             }
         } else {
             if settings.signing_key.is_none() && !file.path.exists() {
@@ -98,6 +100,21 @@ impl KeyFile {
 
     pub(crate) fn signer(&self, key: &RegistryKey) -> Result<Arc<Signer>> {
         self.load(key).map_err(|cause| Error::unavailable("signing key", cause))
+    }
+
+    /// The text of `key`'s file, which after an interrupted rotation is the second one.
+    pub(crate) fn pem(&self, key: &RegistryKey) -> Result<String, StartError> {
+        for path in [self.next_path(), self.path.clone()] {
+            if let Ok(pem) = std::fs::read_to_string(path)
+                && Signer::from_pem(key.name(), &pem).is_ok_and(|signer| signer.key() == key)
+            {
+                return Ok(pem);
+            }
+        }
+        Err(StartError::new(
+            format!("{} doesn't hold the key {key}", self.path.display()),
+            "if the key was rotated just now, run this again",
+        ))
     }
 
     fn next_path(&self) -> PathBuf {

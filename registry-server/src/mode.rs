@@ -3,8 +3,8 @@
 use registry_protocol::RegistryKey;
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
-use crate::db::tables::{identity, mirror};
-use crate::db::{Db, Only, Text, Write, transact};
+use crate::db::tables::{identity, mirror, restoring};
+use crate::db::{Db, Only, Text, Write, transact_quietly};
 use crate::error::{Error, ErrorKind, Result, StartError};
 use crate::identity::KeyFile;
 use crate::settings::{Mirroring, Settings};
@@ -33,11 +33,18 @@ pub(crate) struct Mirror {
 impl Mode {
     /// A server must be told that it is a mirror. The other commands go by the database.
     pub(crate) async fn establish(db: &Db, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
-        transact(db, async |write| Self::establish_in(write, settings, purpose).await).await
+        // Quietly, so that when nothing changes nothing is written, and a full disk can be opened.
+        transact_quietly(db, async |write| Self::establish_in(write, settings, purpose).await).await
     }
 
     async fn establish_in(write: &Write, settings: &Settings, purpose: Purpose) -> Result<Self, StartError> {
         let (known, row) = (identity::Entity::find().only(write).await?, mirror::Entity::find().only(write).await?);
+        if restoring::Entity::find().only(write).await?.is_some() {
+            return Err(StartError::new(
+                "a restore into this data was interrupted",
+                "run `registry-server restore FILE` again, or start a new registry with other data",
+            ));
+        }
         let flags = &settings.mirror;
         let given = flags.origin().zip(flags.mirror_key.clone());
         let another_folder = "give the mirror a --data-dir or a database of its own";

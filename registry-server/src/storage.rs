@@ -1,5 +1,6 @@
 //! Archives in object storage, each under its own digest.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -25,6 +26,8 @@ const RECENT_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Storage {
     store: Box<dyn ObjectStore>,
+    /// None for S3.
+    folder: Option<PathBuf>,
     /// With its prefix, if downloads are sent there.
     signer: Option<(AmazonS3, Path)>,
     /// Archives never change, so only whether one may be given is ever asked again.
@@ -71,6 +74,9 @@ fn failed(error: object_store::Error) -> Error {
 async fn promptly<T>(bytes: u64, work: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>> {
     match tokio::time::timeout(PATIENCE + Duration::from_secs(bytes / SLOWEST), work).await {
         Ok(Ok(outcome)) => Ok(Some(outcome)),
+        Ok(Err(object_store::Error::NotFound { source, .. })) if source.to_string().contains("NoSuchBucket") => {
+            Err(Error::unavailable("storage", "there is no such bucket"))
+        }
         Ok(Err(object_store::Error::NotFound { .. })) => Ok(None),
         Ok(Err(error)) => Err(failed(error)),
         Err(_) => Err(Error::unavailable("storage", "it did not answer in time")),
@@ -100,11 +106,18 @@ fn check_scheme(builder: &AmazonS3Builder) -> Result<(), StartError> {
 impl Storage {
     pub(crate) fn open(settings: &Settings) -> Result<Self, StartError> {
         let redirects = settings.operations.redirect_downloads;
+        let mut local = None;
         let (store, signer): (Box<dyn ObjectStore>, _) = match &settings.storage_url {
             Some(url) if url.scheme() == "s3" => {
                 let retry =
                     RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
                 let builder = AmazonS3Builder::from_env().with_url(url.as_str()).with_retry(retry);
+                // The library's limit of 30 seconds is for a whole download, which a slow reader can outlast. And
+                // Google's storage has no bulk delete.
+                let builder = builder
+                    .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "24h")
+                    .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "30s")
+                    .with_config(AmazonS3ConfigKey::DisableBulkDelete, "true");
                 check_scheme(&builder)?;
                 let bucket = builder.build().map_err(StartError::about(format!("can't use {url}")))?;
                 let prefix = Path::from_url_path(url.path()).map_err(StartError::about(format!("can't use {url}")))?;
@@ -113,7 +126,7 @@ impl Storage {
             _ if redirects => {
                 return Err(StartError::new("only S3 can take downloads over", "leave --redirect-downloads out"));
             }
-            None => (open_folder(&settings.data_dir.join("archives"))?, None),
+            None => (open_folder(local.insert(settings.data_dir.join("archives")))?, None),
             Some(url) => {
                 let folder = match url.to_file_path() {
                     Ok(folder) if url.scheme() == "file" => folder,
@@ -124,19 +137,43 @@ impl Storage {
                         ));
                     }
                 };
-                (open_folder(&folder)?, None)
+                (open_folder(local.insert(folder))?, None)
             }
         };
         let recent = moka::sync::Cache::builder()
             .max_capacity(RECENT_BYTES)
             .weigher(|_, bytes: &Bytes| bytes.len() as u32 + 200);
-        Ok(Self { store, signer, recent: recent.build() })
+        Ok(Self { store, folder: local, signer, recent: recent.build() })
     }
 
     /// Returns once the object is durable.
     pub(crate) async fn put(&self, object: Object, bytes: Bytes) -> Result<()> {
         let stored = promptly(bytes.len() as u64, self.store.put(&object.location(), bytes.into())).await?;
         stored.map(drop).ok_or_else(|| Error::unavailable("storage", "there is no such bucket"))
+    }
+
+    /// Marks the storage as one registry's, so that no other one's `gc` takes its archives for garbage.
+    pub(crate) async fn claim(&self, log_name: &str) -> Result<()> {
+        self.put(Object::Tenant(Hash::of(log_name)), log_name.to_owned().into()).await
+    }
+
+    /// What a killed `put` has left in a local folder, with its size. It writes to `NAME#1`, which no listing shows.
+    pub(crate) fn unfinished_files(&self, min_age: Duration) -> Result<Vec<(PathBuf, u64)>> {
+        let Some(root) = &self.folder else { return Ok(Vec::new()) };
+        let mut found = Vec::new();
+        for entry in ignore::WalkBuilder::new(root).standard_filters(false).max_depth(Some(3)).build() {
+            let entry = entry.map_err(|error| Error::unavailable("storage", error))?;
+            let below = entry.path().strip_prefix(root).unwrap_or(root).to_string_lossy().replace('\\', "/");
+            if let Some((name, number)) = below.split_once('#')
+                && number.parse::<u32>().is_ok()
+                && Object::at(&Path::from(name)).is_some()
+                && let Ok(metadata) = entry.metadata()
+                && metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= min_age))
+            {
+                found.push((entry.into_path(), metadata.len()));
+            }
+        }
+        Ok(found)
     }
 
     async fn begin(&self, object: Object) -> Result<Option<GetResult>> {

@@ -1,5 +1,5 @@
 use registry_protocol::SkillName;
-use registry_protocol::api::{PublisherEntry, TrustedPublisher};
+use registry_protocol::api::{PublisherEntry, PublisherLimits, TrustedPublisher, WithLimits};
 
 use crate::context::Context;
 use crate::output::Exit;
@@ -32,6 +32,12 @@ enum Action {
         /// What the job's token must be for [default: the registry's URL]
         #[arg(long)]
         audience: Option<String>,
+        /// Only jobs that run in this deployment environment
+        #[arg(long, value_name = "NAME")]
+        environment: Option<String>,
+        /// Also jobs of this event, which a stranger's pull request can start
+        #[arg(long, value_name = "EVENT", value_parser = ["pull_request_target", "workflow_run"])]
+        allow_event: Vec<String>,
     },
     /// Stop trusting a workflow, by its id
     Remove { name: SkillName, id: String },
@@ -40,11 +46,13 @@ enum Action {
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let remote = context.client()?.remote()?;
     match args.action {
-        Action::List { name } => context.show(&remote.publishers(&name)?, |entries| print(entries)),
-        Action::Add { name, repository, workflow, git_ref, issuer, audience } => {
+        Action::List { name } => context.show(&remote.publishers_in_full(&name)?, |entries| print(entries)),
+        Action::Add { name, repository, workflow, git_ref, issuer, audience, environment, allow_event } => {
             let audience = audience.unwrap_or_else(|| remote.url().to_string());
-            let entry =
-                remote.add_publisher(&name, &TrustedPublisher { issuer, audience, repository, workflow, git_ref })?;
+            let mut limits = PublisherLimits::default();
+            (limits.environment, limits.allowed_events) = (environment, allow_event);
+            let publisher = TrustedPublisher { issuer, audience, repository, workflow, git_ref };
+            let entry = remote.add_limited_publisher(&name, &WithLimits::new(publisher, limits))?;
             context.show(&entry, |entry| print(std::slice::from_ref(entry)))
         }
         Action::Remove { name, id } => {
@@ -53,8 +61,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     }
 }
 
-fn print(entries: &[PublisherEntry]) {
-    let rows = entries.iter().cloned().map(|PublisherEntry { id, user, publisher: rule }| {
+fn print(entries: &[WithLimits<PublisherEntry>]) {
+    let rows = entries.iter().cloned().map(|WithLimits { body, limits, .. }| {
+        let PublisherEntry { id, user, publisher: rule } = body;
         [
             id,
             user.to_string(),
@@ -63,7 +72,12 @@ fn print(entries: &[PublisherEntry]) {
             rule.git_ref.unwrap_or_else(|| "any".to_owned()),
             rule.issuer,
             rule.audience,
+            limits.environment.unwrap_or_else(|| "any".to_owned()),
+            limits.allowed_events.join(", "),
         ]
     });
-    render::print_table(["ID", "AS", "REPOSITORY", "WORKFLOW", "REF", "ISSUER", "AUDIENCE"], rows);
+    render::print_table(
+        ["ID", "AS", "REPOSITORY", "WORKFLOW", "REF", "ISSUER", "AUDIENCE", "ENVIRONMENT", "ALSO ON"],
+        rows,
+    );
 }

@@ -17,6 +17,19 @@ impl User {
         command.output().unwrap().into()
     }
 
+    /// Claude Code, with nothing that would reach out.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn claude(&self, line: &str) -> Run {
+        let processor = std::env::consts::ARCH.replace("x86_64", "x64").replace("aarch64", "arm64");
+        let root = env!("CARGO_MANIFEST_DIR");
+        let mut command =
+            self.program(&format!("{root}/node_modules/@anthropic-ai/claude-code-linux-{processor}/claude"));
+        for name in ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"] {
+            command.env(name, "1");
+        }
+        command.args(line.split_whitespace()).output().unwrap().into()
+    }
+
     pub(crate) fn clawhub(&self, server: &Server, line: &str) -> Run {
         self.npm_client("clawhub", server, &format!("--no-input {line}"))
     }

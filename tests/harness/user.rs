@@ -201,6 +201,16 @@ impl User {
         self.publish(name, version, "")
     }
 
+    /// Publishes `large`, with files of nearly 10 MB each.
+    pub(crate) fn publish_large(&self, files: usize) {
+        // More than the sockets' buffers take, and too random to compress.
+        for part in 0..files {
+            let noise = (0..300_000).flat_map(|at| *registry_protocol::Hash::of(format!("{part} {at}")).as_bytes());
+            self.write(&format!("src/large/{part}.bin"), noise.collect::<Vec<_>>());
+        }
+        self.publish("large", "1.0.0", "");
+    }
+
     #[track_caller]
     pub(crate) fn installed(&self, name: &str) -> Value {
         self.read_json(&format!("skills/{name}/.clawhub/origin.json"))["installedVersion"].clone()

@@ -120,7 +120,7 @@ fn every_adapter_gives_the_digest_of_the_bytes_that_it_serves() {
     for command in [
         "npx clawhub install notes",
         &format!("npx skills add {}/skills/notes", server.url),
-        "plugin install notes@registry-",
+        "It takes plugins only over HTTPS",
     ] {
         assert!(page.contains(command), "{command}");
     }

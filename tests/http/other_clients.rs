@@ -178,3 +178,21 @@ fn the_author_is_warned_of_just_what_the_skills_client_drops() {
         assert_eq!(reader.path(&format!(".agents/skills/{name}")).exists(), is_read, "{name}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs `npm ci`, for Claude Code"]
+fn claude_code_finds_the_marketplace_valid() {
+    let server = Server::start_with(&["--public-url", "https://skills.example.com"]);
+    for name in ["notes", "claude-api", "my-official-claude", "my-claude"] {
+        server.upload_ok(&format!("name={name}"), zip_of(&[("SKILL.md", "Notes.")]));
+    }
+    let (user, catalog) = (User::new(), server.get("/marketplace.json"));
+    assert_eq!([&catalog["plugins"][0]["name"], &catalog["plugins"][1]["name"]], ["my-claude", "notes"]);
+    user.write(".claude-plugin/marketplace.json", catalog.to_string());
+    user.claude("plugin validate .").exits(0).says("Validation passed");
+
+    let browser = Session::none(&server);
+    assert!(browser.page("/skills/notes").contains("plugin install notes@registry-skills-example-com"));
+    assert!(browser.page("/skills/claude-api").contains("it keeps this name"));
+}

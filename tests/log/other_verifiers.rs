@@ -58,3 +58,22 @@ fn go_verifies_a_checkpoint_and_its_proofs() {
         check("go", &["run", "log.go"], &input).exits(1).says(cause);
     }
 }
+
+#[test]
+#[ignore = "needs Python with `standardwebhooks`"]
+fn the_standard_webhooks_library_verifies_a_message_with_either_form_of_secret() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let plain = "0123456789abcdef".repeat(4);
+    let prefixed = format!("whsec_{}", BASE64_STANDARD.encode(&plain));
+    for secret in [&prefixed, &plain] {
+        let receiver = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", receiver.server_addr());
+        let server = Server::start_with(&["--webhook-url", &url, "--webhook-secret", secret]);
+        server.admin().publish("pdf", "1.0.0", "");
+        let mut request = receiver.recv().unwrap();
+        let body = std::io::read_to_string(request.as_reader()).unwrap();
+        let headers = Value::from_iter(request.headers().iter().map(|it| (it.field.to_string(), it.value.to_string())));
+        let input = json!({ "secret": prefixed, "body": body, "headers": headers });
+        check("python3", &["webhook.py"], &input).exits(0).says("version.published");
+    }
+}

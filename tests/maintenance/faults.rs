@@ -155,6 +155,9 @@ fn a_full_disk_is_named_on_both_sides_and_nothing_is_lost() {
     run(client, "install notes").exits(0);
     user.publish("notes", "1.1.0", "");
 
+    let (first_url, unused) = (replica.url.clone(), registry_protocol::Hash::of("unused"));
+    let unused = format!("registry-data/archives/sha256/{unused:.2}/{unused}.zip");
+    run("install", &format!("-D /dev/null {unused}")).exits(0);
     run("dd", "if=/dev/zero of=filler bs=4k").exits(1);
     user.draft("notes", "1.2.0", "");
     user.run("publish src/notes").exits(1).says("the registry's disk is full");
@@ -162,7 +165,19 @@ fn a_full_disk_is_named_on_both_sides_and_nothing_is_lost() {
     run(client, "update").exits(1).says("No space left on device").says("free some space");
     assert_eq!(run(client, "list --json").json()[0]["installed"], Value::from("1.0.0"));
 
+    drop(replica);
+    let refill = || run("dd", "if=/dev/zero of=filler bs=4k oflag=append conv=notrunc").exits(1);
+    for line in ["key", "check", &format!("backup {}", user.path("backup").display())] {
+        refill();
+        run(server, line).exits(0);
+    }
+    refill();
+    let replica = Replica::start(inside(server), &[]);
+    user.ok(&format!("login {} --token {ADMIN_TOKEN} --key {}", replica.url, replica.key));
+    run(server, "gc --min-age 0s").exits(0).says("Deleted 1 ");
+
     run("rm", "filler").exits(0);
+    user.ok(&format!("trust remove {first_url}"));
     user.ok("publish src/notes");
     run(client, "update").exits(0).says("1.0.0 -> 1.2.0");
     run(server, "check").exits(0);

@@ -149,20 +149,10 @@ fn stall_on(server: &Server, request: &str) -> (u16, TcpStream) {
     (String::from_utf8_lossy(&start[9..]).parse().unwrap(), stream)
 }
 
-/// Publishes `large`, with files of nearly 10 MB each.
-fn publish_large(admin: &User, files: usize) {
-    // More than the sockets' buffers take, and too random to compress.
-    for part in 0..files {
-        let noise = (0..300_000).flat_map(|at| *registry_protocol::Hash::of(format!("{part} {at}")).as_bytes());
-        admin.write(&format!("src/large/{part}.bin"), noise.collect::<Vec<_>>());
-    }
-    admin.publish("large", "1.0.0", "");
-}
-
 #[test]
 fn readers_who_stall_on_large_plugins_keep_no_page_or_small_file_waiting() {
     let server = one_server(&["--hold", "never", "--client-timeout", "5m"]);
-    publish_large(&server.admin(), 1);
+    server.admin().publish_large(1);
     server.admin().publish("pdf", "1.0.0", "");
     let stall = |_| stall_on(&server, "GET /api/plugins/large/1.0.0/plugin.zip");
     let (statuses, _stalled): (Vec<_>, Vec<_>) = (0..7).map(stall).unzip();
@@ -176,7 +166,7 @@ fn readers_who_stall_on_large_plugins_keep_no_page_or_small_file_waiting() {
 fn readers_who_stall_hold_a_bounded_number_of_exports_and_delay_no_revocation() {
     let server = one_server(&["--hold", "never", "--client-timeout", "5m"]);
     let admin = server.admin();
-    publish_large(&admin, 2);
+    admin.publish_large(2);
     admin.publish("pdf", "1.0.0", "");
 
     let (statuses, stalled): (Vec<_>, Vec<_>) = (0..10).map(|_| stall_on(&server, "POST /v1/mirror/export")).unzip();

@@ -5,4 +5,6 @@ mod crashes;
 mod faults;
 mod limits;
 mod operations;
+mod rescue;
+mod services;
 mod starting;

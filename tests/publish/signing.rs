@@ -1,6 +1,6 @@
 //! Authors' own signatures, and publishing from CI.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::Engine;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -45,60 +45,6 @@ fn the_lockfile_pins_a_signer_and_a_changed_or_missing_one_needs_approval() {
     let request = server.request(reqwest::Method::POST, "/v1/skills").query(&query).bearer_auth(ADMIN_TOKEN);
     let reply = request.body(zip_of(&[("SKILL.md", &author.read("src/pdf/SKILL.md"))])).send().unwrap();
     assert!(reply.text().unwrap().contains("signature is not for pdf@4.0.0"));
-}
-
-/// Stands in for a CI provider: it serves its keys, and a job's token as GitHub Actions does.
-struct Provider {
-    url: String,
-    keys: User,
-}
-
-impl Provider {
-    fn start() -> Self {
-        let (keys, listener) = (User::new(), tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let provider = Self { url: format!("http://{}", listener.server_addr()), keys };
-        provider.openssl("genrsa -out real.pem 2048");
-        provider.openssl("genrsa -out other.pem 2048");
-        let modulus = String::from_utf8(provider.openssl("rsa -in real.pem -noout -modulus")).unwrap();
-        let digits = modulus.trim().strip_prefix("Modulus=").unwrap();
-        let bytes: Vec<_> =
-            (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect();
-        let key = json!({ "kty": "RSA", "alg": "RS256", "use": "sig", "kid": "1", "e": "AQAB", "n": BASE64_URL_SAFE_NO_PAD.encode(bytes) });
-        let (url, token) = (provider.url.clone(), provider.keys.path("token"));
-        std::thread::spawn(move || {
-            for request in listener.incoming_requests() {
-                let reply = match request.url() {
-                    "/.well-known/openid-configuration" => json!({ "issuer": url, "jwks_uri": format!("{url}/keys") }),
-                    "/keys" => json!({ "keys": [key] }),
-                    "/job?api-version=2.0&audience=skills" => {
-                        json!({ "value": std::fs::read_to_string(&token).unwrap() })
-                    }
-                    _ => Value::Null,
-                };
-                drop(request.respond(tiny_http::Response::from_string(reply.to_string())));
-            }
-        });
-        provider
-    }
-
-    fn openssl(&self, line: &str) -> Vec<u8> {
-        let output = self.keys.program("openssl").args(line.split(' ')).output().unwrap();
-        assert!(output.status.success(), "{line}");
-        output.stdout
-    }
-
-    fn token(&self, key: &str, parts: &[&Value]) -> String {
-        let mut claims =
-            json!({ "iss": self.url, "aud": "skills", "sub": "job", "iat": 1_700_000_000, "exp": 9_000_000_000u64 });
-        for (name, value) in parts.iter().flat_map(|part| part.as_object().unwrap()) {
-            claims[name] = value.clone();
-        }
-        let signed = [json!({ "alg": "RS256", "kid": "1", "typ": "JWT" }), claims]
-            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
-            .join(".");
-        self.keys.write("signed", &signed);
-        format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(self.openssl(&format!("dgst -sha256 -sign {key} signed"))))
-    }
 }
 
 #[test]
@@ -173,4 +119,44 @@ fn only_the_workflow_that_an_owner_chose_publishes_and_the_release_records_it() 
     }
     owner.ok(&format!("publisher remove pdf {}", id.as_str().unwrap()));
     holder.run("whoami").exits(1).says("unknown, revoked or expired");
+}
+
+#[test]
+#[ignore = "needs `openssl`, to sign a provider's tokens"]
+fn a_job_that_a_stranger_can_start_a_replayed_token_and_another_environment_are_refused() {
+    let provider = Provider::start();
+    let below_a_path = format!("{}/gitlab", provider.url);
+    let server = Server::start_with(&["--ci-issuer", &provider.url, "--ci-issuer", &below_a_path]);
+    let owner = server.user("owner", "member");
+    let add = |name: &str, flags: &str| {
+        owner.publish(name, "1.0.0", "");
+        owner.ok(&format!("publisher add {name} --audience skills --repository acme/skills {flags}"))
+    };
+    let github = format!("--issuer {} --workflow release.yml", provider.url);
+    add("plain", &github);
+    add("chained", &format!("{github} --allow-event workflow_run")).says("workflow_run");
+    add("guarded", &format!("{github} --environment release")).says("release");
+    add("hosted", &format!("--issuer {below_a_path} --workflow .gitlab-ci.yml"));
+
+    let job = json!({ "repository": "acme/skills", "workflow_ref": "acme/skills/.github/workflows/release.yml@refs/heads/main" });
+    let gitlab = |uri| json!({ "iss": below_a_path, "workflow_ref": null, "ci_config_ref_uri": format!("{uri}//.gitlab-ci.yml@refs/heads/main") });
+    for (name, claims, refusal) in [
+        ("plain", json!({ "event_name": "pull_request_target" }), "a stranger's pull request"),
+        ("plain", json!({ "event_name": "workflow_run" }), "--allow-event workflow_run"),
+        ("chained", json!({ "event_name": "workflow_run" }), ""),
+        ("chained", json!({ "event_name": "pull_request_target" }), "a stranger's pull request"),
+        ("plain", json!({ "event_name": "push", "jti": "1" }), ""),
+        ("plain", json!({ "event_name": "push", "jti": "1" }), "has been used"),
+        ("chained", json!({ "event_name": "push", "jti": "1" }), ""),
+        ("guarded", json!({}), "environment `release`"),
+        ("guarded", json!({ "environment": "staging" }), "environment `release`"),
+        ("guarded", json!({ "environment": "release" }), ""),
+        ("hosted", gitlab("example.com/gitlab/acme/skills"), ""),
+        ("hosted", gitlab("example.com/gitlab/other/acme/skills"), "names no workflow"),
+    ] {
+        let login = json!({ "name": name, "idToken": provider.token("real.pem", &[&job, &claims]) });
+        let reply = server.request(reqwest::Method::POST, "/v1/login/ci").json(&login).send().unwrap();
+        let (status, text) = (reply.status(), reply.text().unwrap());
+        assert!(status.is_success() == refusal.is_empty() && text.contains(refusal), "{name} {claims}: {text}");
+    }
 }

@@ -86,6 +86,20 @@ bodies! {
         pub git_ref: Option<String>,
     }
 
+    /// Narrows which of a trusted workflow's jobs may publish. Start from `default`.
+    #[derive(Default)]
+    #[serde(default)]
+    #[non_exhaustive]
+    pub struct PublisherLimits {
+        /// Only jobs that run in this deployment environment.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub environment: Option<String>,
+        /// Those of `pull_request_target` and `workflow_run` that may publish. A stranger's pull request can start both.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub allowed_events: Vec<String>,
+    }
+
+
     /// A trusted publisher that a skill has.
     pub struct PublisherEntry {
         /// Names the entry, as when removing it.
@@ -118,5 +132,25 @@ bodies! {
         /// A version that is published, and not yanked or revoked.
         #[cfg_attr(feature = "openapi", schema(value_type = String))]
         pub version: Version,
+    }
+}
+
+/// A [`TrustedPublisher`] or a [`PublisherEntry`], with its limits.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct WithLimits<T> {
+    /// What every release reads.
+    #[serde(flatten)]
+    pub body: T,
+    /// Release 0.1.0 ignores these.
+    #[serde(flatten)]
+    pub limits: PublisherLimits,
+}
+
+impl<T> WithLimits<T> {
+    /// Puts the two together.
+    pub fn new(body: T, limits: PublisherLimits) -> Self {
+        Self { body, limits }
     }
 }

@@ -167,7 +167,6 @@ impl Project<'_> {
 
     /// Gives nothing for a link, which is only deleted.
     fn quarantine(&self, name: &SkillName, Place { folder, path }: &Place) -> Result<Option<PathBuf>> {
-        self.check_writable()?;
         // It has gone with the skill that it was inside.
         if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(None);

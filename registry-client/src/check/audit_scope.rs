@@ -55,14 +55,15 @@ pub struct AuditReport {
 /// Like [`Project::audit`], but nothing that a repository or a policy says can stop it. A lockfile or a policy that can't
 /// be read is among the failures, and the folders are still searched.
 pub fn audit(client: Options, scope: &AuditScope, options: &AuditOptions) -> Result<AuditReport> {
-    let (client, faults) = Client::open_despite_policies(client)?;
+    let (mut client, faults) = Client::open_despite_policies(client)?;
+    client.logs.may_go_unsaved = true;
     let (mut walk, mut outcomes) = (Walk::default(), Vec::new());
     let failed = |place: &std::path::Path, error: Error| Outcome { name: name_of(place), result: Err(error) };
     outcomes.extend(faults.into_iter().map(|fault| failed("policy".as_ref(), fault)));
 
-    let purpose = if options.fix { Use::Change } else { Use::Read };
     for (root, is_global) in roots(&client, scope)? {
-        let (mut project, faults) = match Project::open_despite_faults(&client, root.clone(), is_global, purpose) {
+        // It takes the lock for itself only once it has something to move, and so not while it asks a registry.
+        let (mut project, faults) = match Project::open_despite_faults(&client, root.clone(), is_global, Use::Read) {
             Ok(opened) => opened,
             Err(error) => {
                 outcomes.push(failed(&root, error));

@@ -59,7 +59,7 @@ impl Client {
             }
         }
         if names.releases.len() > known {
-            write_json(&path, &names, Access::Cache)?;
+            self.logs.if_writable(write_json(&path, &names, Access::Cache))?;
         }
         Ok(names.releases.into_values().collect())
     }

@@ -18,6 +18,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRIES: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// No HTTP library here takes a longer one.
+const LONGEST_URL: usize = 65_000;
 const LARGEST_JSON: u64 = 256 << 20;
 
 #[derive(Clone)]
@@ -92,6 +94,12 @@ impl Http {
         let mut request = request
             .build()
             .map_err(|_| Error::failed("the token holds characters that no token has").hint("copy it again"))?;
+        if let Some((name, value)) = request.url().query_pairs().max_by_key(|(_, value)| value.len())
+            && request.url().as_str().len() > LONGEST_URL
+        {
+            return Err(Error::failed(format!("the `{name}` has {} bytes, which is too long to send", value.len()))
+                .hint("shorten it"));
+        }
         let mut attempt = 0;
         loop {
             // A body that is a stream can be sent only once.

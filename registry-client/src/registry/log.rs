@@ -19,6 +19,10 @@ pub(crate) struct Logs {
     /// By log name.
     loaded: Arc<Mutex<BTreeMap<String, Arc<LogState>>>>,
     warnings: Arc<Mutex<BTreeSet<String>>>,
+    /// Whether to go on when the state can't be saved. Only an audit may, since it installs nothing.
+    pub(crate) may_go_unsaved: bool,
+    /// What is known, and could not be saved.
+    unsaved: Arc<Mutex<BTreeMap<String, Arc<LogState>>>>,
 }
 
 /// A head that has just been verified, and all that is known with it.
@@ -36,7 +40,7 @@ pub(crate) fn short_name(log_name: &str) -> String {
 
 impl Logs {
     pub(crate) fn new(home: Home) -> Self {
-        Self { home, loaded: Arc::default(), warnings: Arc::default() }
+        Self { home, loaded: Arc::default(), warnings: Arc::default(), may_go_unsaved: false, unsaved: Arc::default() }
     }
 
     pub(crate) fn warn(&self, warning: String) {
@@ -61,6 +65,9 @@ impl Logs {
     }
 
     pub(crate) fn get(&self, log_name: &str) -> Result<Arc<LogState>> {
+        if let Some(state) = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).get(log_name) {
+            return Ok(state.clone());
+        }
         if let Some(state) = self.loaded().get(log_name) {
             return Ok(state.clone());
         }
@@ -74,18 +81,47 @@ impl Logs {
         Ok(self.get(log_name)?.revoked().covers(statement, content))
     }
 
-    /// Nothing is saved if `change` fails. Other processes wait, since a proof is for the size that was sent.
+    /// Gives None, with a warning, for a failure to write that may be passed over.
+    pub(crate) fn if_writable<T>(&self, written: Result<T>) -> Result<Option<T>> {
+        match written {
+            Err(error) if self.may_go_unsaved => {
+                self.warn(format!("{error}; so what was learned of revocations is not remembered"));
+                Ok(None)
+            }
+            written => written.map(Some),
+        }
+    }
+
+    /// Nothing is saved if `change` fails. Other processes wait for it.
     pub(crate) fn edit<T>(&self, log_name: &str, change: impl FnOnce(&mut LogState) -> Result<T>) -> Result<T> {
-        let _lock = self.home.lock(&format!("log-{}", short_name(log_name)))?;
+        let lock = self.if_writable(self.home.lock(&format!("log-{}", short_name(log_name))))?;
         self.loaded().remove(log_name);
         let old = self.get(log_name)?;
         let mut state = (*old).clone();
         let outcome = change(&mut state)?;
         if state != *old {
-            write_json(&self.path(log_name), &state, Access::Private)?;
-            self.loaded().insert(log_name.to_owned(), Arc::new(state));
+            let is_saved = lock.is_some()
+                && self.if_writable(write_json(&self.path(log_name), &state, Access::Private))?.is_some();
+            let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
+            if is_saved {
+                unsaved.remove(log_name);
+                self.loaded().insert(log_name.to_owned(), Arc::new(state));
+            } else {
+                unsaved.insert(log_name.to_owned(), Arc::new(state));
+            }
         }
         Ok(outcome)
+    }
+
+    /// What to tell a server of the log, so that it sends only what is new.
+    fn query(&self, log_name: &str, state: &LogState) -> HeadQuery {
+        let mut known = HeadQuery::default();
+        if let Some(head) = state.head() {
+            known.since = head.size;
+            known.revocations = Some(head.revocations);
+        }
+        known.hashes_from = Some(self.hash_count(log_name));
+        known
     }
 }
 
@@ -106,25 +142,29 @@ pub struct Replayed {
 
 impl Remote {
     /// Sends what is known of the log with `ask`, and checks the view that comes back.
-    pub(crate) fn observe<T>(&self, ask: impl FnOnce(HeadQuery) -> Result<(LogView, T)>) -> Result<(Seen, T)> {
+    ///
+    /// It asks with no lock held, so that a registry that hangs keeps no other process waiting.
+    pub(crate) fn observe<T>(&self, ask: impl Fn(HeadQuery) -> Result<(LogView, T)>) -> Result<(Seen, T)> {
         let key = self.key()?;
-        let (head, checkpoint, reply) = self.logs.edit(key.name(), |state| {
-            let mut known = HeadQuery::default();
-            if let Some(head) = state.head() {
-                known.since = head.size;
-                known.revocations = Some(head.revocations);
+        self.logs.loaded().remove(key.name());
+        let sent = self.logs.query(key.name(), &*self.logs.get(key.name())?);
+        let mut answer = ask(sent.clone())?;
+        let (head, (view, reply)) = self.logs.edit(key.name(), |state| {
+            // A proof is for the size that was sent. If another process has learned more since, this asks again.
+            let known = self.logs.query(key.name(), state);
+            if known != sent {
+                answer = ask(known)?;
             }
-            known.hashes_from = Some(self.logs.hash_count(key.name()));
-            let (view, reply) = ask(known)?;
-            let head = state.advance(key, &view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
+            let view = &mut answer.0;
+            let head = state.advance(key, view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
             self.logs.check_prefix(key.name(), state, &head).map_err(|error| self.distrusted(error))?;
             if state.head().is_some_and(|known| known.size == head.size) {
-                self.complete_hashes(key.name(), &head, view.hashes)?;
+                self.logs.if_writable(self.complete_hashes(key.name(), &head, view.hashes.take()))?;
             }
             self.warn_of_lag(&head, state);
-            Ok((head, view.checkpoint, reply))
+            Ok((head, answer))
         })?;
-        Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint }, reply))
+        Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint: view.checkpoint }, reply))
     }
 
     pub(crate) fn warn_of_lag(&self, shown: &Head, state: &LogState) {

@@ -154,7 +154,7 @@ impl<'a> Project<'a> {
         }
     }
 
-    /// Even a reader moves files, to finish what a crash has left.
+    /// Even a reader moves files: to finish what a crash has left, or to quarantine a revoked skill.
     fn exclude_readers(&self) -> Result<()> {
         match self.purpose {
             Use::Change => Ok(()),

@@ -20,6 +20,17 @@ pub(super) fn name(settings: &Settings) -> String {
     Handle::from_title(&format!("registry {host}")).map_or_else(|| "registry".to_owned(), |name| name.to_string())
 }
 
+/// Claude Code keeps these names for Anthropic, and one of them makes a whole marketplace invalid.
+pub(super) fn is_reserved(name: &SkillName) -> bool {
+    let (name, joined) = (name.as_str(), name.as_str().replace('-', ""));
+    let makers = ["claude", "anthropic", "anthropics"];
+    let claims = |maker: &&str| {
+        name.split('-').next() == Some(maker)
+            || [format!("official{maker}"), format!("{maker}official")].iter().any(|words| joined.contains(words))
+    };
+    name.starts_with("cc-plugin-") || makers.iter().any(claims)
+}
+
 pub(super) async fn catalog(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Value>> {
     let (settings, installables) = (&registry.settings, Installable::indexed(&registry, &viewer).await?);
     let entry = |installable: &Installable| {
@@ -32,8 +43,11 @@ pub(super) async fn catalog(registry: Data<Registry>, viewer: Viewer) -> Result<
             "source": { "source": "archive", "url": url, "sha256": row.foreign_digests.as_ref()?.plugin },
         }))
     };
-    let plugins = Value::from_iter(installables.iter().filter_map(entry));
-    Ok(Json(json!({ "name": name(settings), "owner": { "name": settings.base_url() }, "plugins": plugins })))
+    let plugins = Value::from_iter(installables.iter().filter(|it| !is_reserved(&it.skill.name)).filter_map(entry));
+    let description = format!("The skills of {}", settings.base_url());
+    Ok(Json(
+        json!({ "name": name(settings), "description": description, "owner": { "name": settings.base_url() }, "plugins": plugins }),
+    ))
 }
 
 pub(super) async fn plugin(

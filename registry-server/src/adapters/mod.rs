@@ -15,7 +15,7 @@ use registry_protocol::{Severity, Version, visible};
 
 use crate::error::{Error, ErrorKind};
 use crate::http::{Routes, routes};
-use crate::settings::Settings;
+use crate::settings::{Settings, is_loopback};
 
 const MOST_FINDINGS: usize = 30;
 
@@ -53,11 +53,19 @@ pub(crate) fn commands(
         "claude plugin marketplace add {url}/marketplace.json && claude plugin install {name}@{}",
         marketplace::name(settings)
     );
+    let no_plugin = match &settings.public_url {
+        Some(url) if url.scheme() != "https" || is_loopback(url) => {
+            Some("it takes plugins only over HTTPS, from another machine")
+        }
+        _ if marketplace::is_reserved(name) => Some("it keeps this name for Anthropic's own plugins"),
+        _ if !is_latest => Some("it is offered only the latest version"),
+        _ => None,
+    };
     let unless = |cause: Option<&'static str>, command| cause.map_or(Ok(command), Err);
     vec![
         ("clawhub", Ok(format!("CLAWHUB_REGISTRY={url} npx clawhub install {name}{flag}"))),
         ("skills", unless(closed.or(obstacle), format!("npx skills add {url}/skills/{name}{part}"))),
-        ("Claude Code", unless((!is_latest).then_some("it is offered only the latest version"), plugin)),
+        ("Claude Code", unless(no_plugin, plugin)),
     ]
 }
 

@@ -3,7 +3,7 @@
 use actix_web::web::{Data, Json, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use registry_protocol::SkillName;
-use registry_protocol::api::{CiLogin, CiToken, PublisherEntry, TrustedPublisher};
+use registry_protocol::api::{CiLogin, CiToken, PublisherEntry, TrustedPublisher, WithLimits};
 
 use crate::error::Result;
 use crate::ops;
@@ -12,23 +12,23 @@ use crate::ops::accounts::trusted_publishers;
 use crate::registry::Registry;
 
 /// List the CI workflows that may publish a skill
-#[utoipa::path(get, path = "/v1/publishers/{name}", responses((status = OK, body = Vec<PublisherEntry>)))]
+#[utoipa::path(get, path = "/v1/publishers/{name}", responses((status = OK, body = [WithLimits<PublisherEntry>])))]
 pub(super) async fn list_publishers(
     registry: Data<Registry>,
     viewer: Viewer,
     name: Path<SkillName>,
-) -> Result<Json<Vec<PublisherEntry>>> {
+) -> Result<Json<Vec<WithLimits<PublisherEntry>>>> {
     trusted_publishers::list(&registry, &viewer, &name).await.map(Json)
 }
 
 /// Let a CI workflow publish a skill
-#[utoipa::path(post, path = "/v1/publishers/{name}", request_body = TrustedPublisher, responses((status = OK, body = PublisherEntry)))]
+#[utoipa::path(post, path = "/v1/publishers/{name}", request_body = WithLimits<TrustedPublisher>, responses((status = OK, body = WithLimits<PublisherEntry>)))]
 pub(super) async fn add_publisher(
     registry: Data<Registry>,
     viewer: Viewer,
     name: Path<SkillName>,
-    body: Json<TrustedPublisher>,
-) -> Result<Json<PublisherEntry>> {
+    body: Json<WithLimits<TrustedPublisher>>,
+) -> Result<Json<WithLimits<PublisherEntry>>> {
     trusted_publishers::add(&registry, &viewer, &name, &body).await.map(Json)
 }
 

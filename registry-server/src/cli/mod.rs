@@ -11,6 +11,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::db::reserve;
 use crate::error::StartError;
 use crate::jobs::Jobs;
 use crate::mode::Purpose;
@@ -53,6 +54,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let levels = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    // It would print a parameter that it ignores, such as `sslpassword`, with its value.
+    let levels = levels.with_target("sqlx_postgres::options::parse", Level::ERROR);
     let (log, lines) =
         (tracing_subscriber::registry().with(levels), tracing_subscriber::fmt::layer().with_writer(std::io::stderr));
     match cli.settings.operations.log_format {
@@ -126,6 +129,9 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     let registry = Registry::open(settings, Purpose::Serve).await?;
     let (is_first, first_token) = ops::accounts::users::bootstrap(&registry, admin_token).await?;
     ops::accounts::oidc::create_teams(&registry).await?;
+    if registry.settings.database_url()?.is_none() {
+        reserve::keep(&registry.settings.data_dir);
+    }
 
     // Such output is collected, and read by many.
     let may_tell = registry.settings.operations.log_format == LogFormat::Text;

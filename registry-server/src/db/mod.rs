@@ -3,6 +3,8 @@
 mod columns;
 mod epoch;
 mod outage;
+mod postgres;
+pub(crate) mod reserve;
 pub(crate) mod tables;
 mod write;
 
@@ -20,6 +22,7 @@ pub(crate) use write::{Write, transact, transact_quietly};
 
 use self::epoch::Epoch;
 use self::outage::Outage;
+use self::postgres::Failover;
 use self::tables::clock;
 use crate::error::StartError;
 use crate::settings::Settings;
@@ -39,6 +42,7 @@ pub(crate) struct Db {
     /// that nobody can get in ahead.
     turnstile: Option<PathBuf>,
     epoch: Epoch,
+    failover: Failover,
     pub(crate) outage: Outage,
 }
 
@@ -55,6 +59,7 @@ fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {
     let mut options = ConnectOptions::new(url.unwrap_or("sqlite:registry.db"));
     options.acquire_timeout(Duration::from_secs(5)).sqlx_logging(false);
     options.test_before_acquire_if_idle_for(Duration::from_millis(500));
+    options.map_sqlx_postgres_opts(postgres::without_float_digits);
     let file = url.is_none().then(|| data_dir.join(SQLITE_FILE));
     options.map_sqlx_sqlite_opts(move |mut sqlite| {
         if let Some(file) = &file {
@@ -92,6 +97,13 @@ impl clock::Model {
 
 impl Db {
     pub(crate) async fn open(settings: &Settings) -> Result<Self, StartError> {
+        match Self::try_to_open(settings).await {
+            Err(_) if reserve::release(&settings.data_dir) => Self::try_to_open(settings).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn try_to_open(settings: &Settings) -> Result<Self, StartError> {
         let url = settings.database_url()?;
         let mut options = options(url.as_deref(), &settings.data_dir);
         if !["postgres://", "postgresql://", "sqlite:"].iter().any(|scheme| options.get_url().starts_with(scheme)) {
@@ -99,6 +111,12 @@ impl Db {
                 "the database URL is not one for PostgreSQL",
                 "write postgres://USER@HOST/DATABASE",
             ));
+        }
+        let failover = Failover::default();
+        if let Some(url) = url.as_deref().filter(|url| url.starts_with("postgres")) {
+            postgres::warn_of_key_password(url);
+            postgres::check_sessions(url).await?;
+            failover.watch(&mut options);
         }
         // A parse error would repeat the URL, password and all.
         let hide_url = |error: DbErr| error.to_string().replace(url.as_deref().unwrap_or("\0"), "…");
@@ -117,9 +135,12 @@ impl Db {
             turn: Mutex::new(()),
             turnstile: url.is_none().then(|| settings.data_dir.join("registry.db-turn")),
             epoch: Epoch::new(),
+            failover,
             outage,
         };
-        db.check_encoding().await?;
+        if db.is_postgres() {
+            postgres::check_encoding(&db.pool).await?;
+        }
         transact_quietly(&db, async |write| {
             if registry_migrations::migrate(write.transaction()).await? {
                 return Ok(());
@@ -131,21 +152,6 @@ impl Db {
         })
         .await?;
         Ok(db)
-    }
-
-    /// In another, the first skill with a character that it lacks would fail to publish.
-    async fn check_encoding(&self) -> Result<(), StartError> {
-        if !self.is_postgres() {
-            return Ok(());
-        }
-        let row = self.pool.query_one_raw(Statement::from_string(DbBackend::Postgres, "SHOW server_encoding")).await?;
-        match row.map(|row| row.try_get_by_index::<String>(0)).transpose()?.unwrap_or_default().as_str() {
-            "UTF8" | "SQL_ASCII" => Ok(()),
-            other => Err(StartError::new(
-                format!("the database's encoding is {other}"),
-                "create it with `createdb --encoding UTF8 --template template0`",
-            )),
-        }
     }
 
     pub(crate) fn read(&self) -> &DatabaseConnection {

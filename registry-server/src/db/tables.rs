@@ -64,6 +64,12 @@ tables! {
         pub sweeps: i64,
     }
 
+    /// One row, from the start of a restore until it commits.
+    restoring = "restoring" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+    }
+
     /// Webhook messages that wait to be delivered.
     outbox = "outbox" {
         #[sea_orm(primary_key)]
@@ -146,6 +152,15 @@ tables! {
         pub rule: Json<TrustedPublisher>,
         /// From its first use. A repository that is deleted and made again under the same name has another.
         pub repository_id: Option<String>,
+        /// None for one from release 0.1.0, which takes every event.
+        pub limits: Option<Json<PublisherLimits>>,
+    }
+
+    /// The CI jobs' tokens that have been traded, until they expire.
+    used_job_token = "used_job_tokens" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub hash: Text<Hash>,
+        pub expires_at: i64,
     }
 
     /// Users and teams share their names, as either can own a skill.

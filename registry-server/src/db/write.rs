@@ -12,6 +12,7 @@ use sea_orm::{
 };
 use tokio::sync::MutexGuard;
 
+use super::postgres::Failover;
 use super::tables::audit;
 use super::{Db, LONGEST_WAIT, WRITE_LOCK};
 use crate::text::one_line;
@@ -24,6 +25,7 @@ const ENTRIES_AT_ONCE: usize = 1000;
 pub(crate) struct Write {
     transaction: DatabaseTransaction,
     entries: Mutex<Vec<audit::ActiveModel>>,
+    failover: Failover,
 }
 
 /// Runs `work` under the write lock. If it succeeds, its changes and its audit entries are committed together, and
@@ -79,7 +81,7 @@ impl Db {
             );
             transaction.execute_unprepared(&lock).await?;
         }
-        Ok((Write { transaction, entries: Mutex::default() }, turn))
+        Ok((Write { transaction, entries: Mutex::default(), failover: self.failover.clone() }, turn))
     }
 }
 
@@ -117,18 +119,18 @@ impl ConnectionTrait for Write {
     }
 
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
-        self.transaction.execute_raw(statement).await
+        self.transaction.execute_raw(statement).await.inspect_err(|error| self.failover.notice(error))
     }
 
     async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
-        self.transaction.execute_unprepared(sql).await
+        self.transaction.execute_unprepared(sql).await.inspect_err(|error| self.failover.notice(error))
     }
 
     async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
-        self.transaction.query_one_raw(statement).await
+        self.transaction.query_one_raw(statement).await.inspect_err(|error| self.failover.notice(error))
     }
 
     async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
-        self.transaction.query_all_raw(statement).await
+        self.transaction.query_all_raw(statement).await.inspect_err(|error| self.failover.notice(error))
     }
 }

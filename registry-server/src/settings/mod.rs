@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use registry_protocol::api::Role;
-use registry_protocol::{Handle, InvalidValue, Severity};
+use registry_protocol::{Handle, InvalidValue, Severity, Signer};
 use url::Url;
 
 pub(crate) use self::load::Load;
@@ -53,7 +53,7 @@ pub(crate) struct Settings {
     #[arg(long, env = "REGISTRY_SIGNING_KEY", value_name = "FILE", global = true)]
     pub(crate) signing_key: Option<PathBuf>,
     /// The registry's lasting name, fixed at first start [default: a random one]
-    #[arg(long, env = "REGISTRY_LOG_NAME", value_name = "NAME", global = true)]
+    #[arg(long, env = "REGISTRY_LOG_NAME", value_name = "NAME", value_parser = log_name, global = true)]
     pub(crate) log_name: Option<String>,
     /// Which versions wait for review, by their worst finding
     #[arg(long, env = "REGISTRY_HOLD", default_value = "high")]
@@ -119,6 +119,24 @@ pub(crate) struct Oidc {
     /// Makes a group's members publishers in a team
     #[arg(long, env = "REGISTRY_OIDC_TEAM", value_name = "GROUP=TEAM", value_delimiter = ';', value_parser = mapping::<Handle>)]
     pub(crate) oidc_team: Vec<(String, Handle)>,
+    /// Lets in only the members of one of these groups
+    #[arg(
+        long,
+        env = "REGISTRY_OIDC_REQUIRE_GROUP",
+        value_name = "GROUP",
+        value_delimiter = ';',
+        requires = "oidc_issuer"
+    )]
+    pub(crate) oidc_require_group: Vec<String>,
+    /// Lets in only those whose verified email address is at one of these domains
+    #[arg(
+        long,
+        env = "REGISTRY_OIDC_REQUIRE_DOMAIN",
+        value_name = "DOMAIN",
+        value_delimiter = ',',
+        requires = "oidc_issuer"
+    )]
+    pub(crate) oidc_require_domain: Vec<String>,
 }
 
 impl Oidc {
@@ -131,6 +149,14 @@ impl Oidc {
 fn issuer(text: &str) -> Result<String, &'static str> {
     let url = http_url(text)?;
     if url.scheme() == "https" || is_loopback(&url) { Ok(text.to_owned()) } else { Err("use https") }
+}
+
+fn log_name(text: &str) -> Result<String, &'static str> {
+    // The signed-note format decides what a name may be, so it is tried on a key.
+    match Signer::from_pem(text, &Signer::pem_from_seed([0; 32])) {
+        Ok(_) => Ok(text.to_owned()),
+        Err(_) => Err("write it with no space or `+`, as in skills.example.com"),
+    }
 }
 
 /// A group's name may itself hold `=`, as LDAP's do.

@@ -39,7 +39,7 @@ pub(crate) struct Operations {
     /// Gets a signed POST for each held, published and revoked version
     #[arg(long, env = "REGISTRY_WEBHOOK_URL", value_name = "URL", value_parser = http_url, hide_env_values = true)]
     pub(crate) webhook_url: Option<Url>,
-    /// The key for those signatures: at least 24 bytes, or whsec_ and their base64
+    /// The key for those signatures: whsec_ and the base64 of at least 24 bytes
     #[arg(long, env = "REGISTRY_WEBHOOK_SECRET", value_name = "SECRET", hide_env_values = true)]
     webhook_secret: Option<String>,
     /// A file that holds that key
@@ -56,7 +56,7 @@ impl Operations {
         key.filter(|key| key.len() >= 24).ok_or_else(|| {
             StartError::new(
                 "webhooks need a secret of at least 24 bytes",
-                "give --webhook-secret-file the output of `openssl rand -hex 32`",
+                "give --webhook-secret-file the output of `echo whsec_$(openssl rand -base64 32)`",
             )
         })
     }

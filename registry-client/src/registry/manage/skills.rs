@@ -1,14 +1,14 @@
 //! A skill's owner, the states of its versions, and the CI jobs that may publish it.
 
 use registry_protocol::api::{
-    CiLogin, CiToken, PublisherEntry, SkillChange, StateChange, Sweep, Swept, TrustedPublisher,
+    CiLogin, CiToken, PublisherEntry, SkillChange, StateChange, Sweep, Swept, TrustedPublisher, WithLimits,
 };
 use registry_protocol::{SkillName, Version};
 use reqwest::Method;
 
 use super::checked_id;
-use crate::Result;
 use crate::registry::remote::Remote;
+use crate::{Error, Result};
 
 impl Remote {
     /// Transfers a skill to another owner, or makes it private or public.
@@ -34,6 +34,27 @@ impl Remote {
     /// Lets a CI workflow publish a skill with no stored secret.
     pub fn add_publisher(&self, name: &SkillName, publisher: &TrustedPublisher) -> Result<PublisherEntry> {
         self.ask(Method::POST, &format!("/v1/publishers/{name}"), publisher)
+    }
+
+    /// Like [`publishers`](Self::publishers), with each one's limits.
+    pub fn publishers_in_full(&self, name: &SkillName) -> Result<Vec<WithLimits<PublisherEntry>>> {
+        self.get(&format!("/v1/publishers/{name}"))
+    }
+
+    /// Like [`add_publisher`](Self::add_publisher), with limits. It fails, and leaves no publisher behind, if the
+    /// registry is too old to require an environment.
+    pub fn add_limited_publisher(
+        &self,
+        name: &SkillName,
+        publisher: &WithLimits<TrustedPublisher>,
+    ) -> Result<WithLimits<PublisherEntry>> {
+        let entry: WithLimits<PublisherEntry> = self.ask(Method::POST, &format!("/v1/publishers/{name}"), publisher)?;
+        if publisher.limits.environment.is_some() && entry.limits.environment.is_none() {
+            self.remove_publisher(name, &entry.body.id)?;
+            return Err(Error::failed(format!("{} is too old to require an environment", self.url()))
+                .hint("ask its operator to upgrade it"));
+        }
+        Ok(entry)
     }
 
     /// Stops a CI workflow from publishing a skill. [`publishers`](Self::publishers) gives the ids.

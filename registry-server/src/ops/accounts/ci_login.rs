@@ -4,16 +4,17 @@ use std::net::IpAddr;
 
 use openidconnect::core::{CoreIdToken, CoreIdTokenVerifier, CoreJsonWebKeySet};
 use openidconnect::{ClientId, IssuerUrl, Nonce};
-use registry_protocol::Provenance;
-use registry_protocol::api::{CiLogin, CiToken, Scope, TrustedPublisher};
-use sea_orm::{ActiveModelTrait, IntoActiveModel, Set};
+use registry_protocol::api::{CiLogin, CiToken, PublisherLimits, Scope, TrustedPublisher};
+use registry_protocol::{Hash, Provenance, SkillName};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::tokens::{self, Kind};
-use super::{oidc, trusted_publishers, users};
-use crate::db::tables::{publisher, token};
-use crate::db::{Json, transact};
+use super::trusted_publishers::{self, RISKY_EVENTS};
+use super::{oidc, users};
+use crate::db::tables::{publisher, token, used_job_token};
+use crate::db::{Json, Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 use crate::time::{HOUR, now};
@@ -27,12 +28,15 @@ fn job_of(claims: &Value) -> Option<(Provenance, Option<String>)> {
     // The workflow must be the repository's own: GitLab can run one from another project.
     let file = match claims["workflow_ref"].as_str() {
         Some(file) => file.strip_prefix(&job.repository)?.strip_prefix('/')?,
-        None => claims["ci_config_ref_uri"]
-            .as_str()?
-            .split_once('/')?
-            .1
-            .strip_prefix(&job.repository)?
-            .strip_prefix("//")?,
+        None => {
+            // It is `HOST/PROJECT//FILE`. For a GitLab below a path, that path comes before the project.
+            let base = url::Url::parse(&job.issuer).ok()?.path().trim_matches('/').to_owned();
+            let (project, file) = claims["ci_config_ref_uri"].as_str()?.split_once('/')?.1.split_once("//")?;
+            if project != job.repository && project != format!("{base}/{}", job.repository) {
+                return None;
+            }
+            file
+        }
     };
     let (workflow, git_ref) = file.split_once('@').filter(|(_, git_ref)| git_ref.starts_with("refs/"))?;
     (job.workflow, job.git_ref) = (workflow.to_owned(), git_ref.to_owned());
@@ -47,6 +51,42 @@ fn allows(rule: &TrustedPublisher, job: &Provenance, audience: &Value) -> bool {
         && rule.repository.eq_ignore_ascii_case(&job.repository)
         && workflow.contains(&rule.workflow.as_str())
         && rule.git_ref.as_ref().is_none_or(|pattern| WildMatch::new(pattern).matches(&job.git_ref))
+}
+
+fn check_limits(limits: &PublisherLimits, claims: &Value) -> Result<()> {
+    if let Some(event) = claims["event_name"].as_str()
+        && RISKY_EVENTS.contains(&event)
+        && !limits.allowed_events.iter().any(|allowed| allowed == event)
+    {
+        return Err(Error::forbidden(format!(
+            "a `{event}` job may not publish, since a stranger's pull request can start one"
+        ))
+        .hint(format!("publish from another event, or add the publisher again with --allow-event {event}")));
+    }
+    if let Some(wanted) = &limits.environment
+        && !claims["environment"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(wanted))
+    {
+        return Err(Error::forbidden(format!("only a job in the environment `{wanted}` may publish"))
+            .hint(format!("give the job `environment: {wanted}`")));
+    }
+    Ok(())
+}
+
+/// A job's token is traded once for each skill, so that one which leaks into a log is spent already.
+async fn spend(write: &Write, name: &SkillName, claims: &Value) -> Result<()> {
+    let Some(id) = claims["jti"].as_str() else { return Ok(()) };
+    let hash = Text(Hash::of(format!("{name} {} {id}", claims["iss"])));
+    // Kept a while past its end, since replicas' clocks differ.
+    used_job_token::Entity::delete_many()
+        .filter(used_job_token::Column::ExpiresAt.lt(now() - HOUR))
+        .exec(write)
+        .await?;
+    if used_job_token::Entity::find_by_id(hash.clone()).only(write).await?.is_some() {
+        return Err(refused(format!("it has been used for `{name}` already")));
+    }
+    let expires_at = claims["exp"].as_f64().map_or(i64::MAX, |seconds| (seconds * 1000.0) as i64);
+    used_job_token::Model { hash, expires_at }.into_active_model().insert(write).await?;
+    Ok(())
 }
 
 async fn fetch<T: serde::de::DeserializeOwned>(url: &str) -> Result<T> {
@@ -90,8 +130,11 @@ pub(crate) async fn trade(
         Error::forbidden(format!("`{name}` doesn't trust {job}, from {} for the audience {}", job.issuer, claims["aud"]))
             .hint(format!("its owner can compare that with `registry publisher list {name}`; a repository that was made anew must be added again"))
     };
-    let chosen = trusted_publishers::of(registry.db.read(), name).await?.into_iter().find(fits).ok_or_else(unknown)?;
+    let fitting = trusted_publishers::of(registry.db.read(), name).await?.into_iter().filter(fits);
+    let limited = |row: &publisher::Model| check_limits(&trusted_publishers::limits_of(row), &claims);
+    let chosen = fitting.min_by_key(|row| limited(row).is_err()).ok_or_else(unknown)?;
     verify(&chosen.rule, id_token).await?;
+    limited(&chosen)?;
 
     transact(&registry.db, async |write| {
         let row = trusted_publishers::of(write, name)
@@ -103,6 +146,7 @@ pub(crate) async fn trade(
             return Err(Error::forbidden("the user who added this trusted publisher is disabled")
                 .hint("ask an owner to add it again"));
         }
+        spend(write, name, &claims).await?;
         let (secret, expires_at) = (tokens::new_secret(), now() + HOUR / 4);
         let token = token::Model {
             scopes: Json(vec![Scope::Read, Scope::Publish]),

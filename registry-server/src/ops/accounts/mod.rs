@@ -3,6 +3,7 @@
 pub(crate) mod ci_login;
 pub(crate) mod device_login;
 pub(crate) mod oidc;
+mod oidc_claims;
 pub(super) mod quota;
 pub(crate) mod sessions;
 pub(crate) mod teams;

@@ -14,9 +14,10 @@ use registry_protocol::{Handle, Hash};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 use serde_json::Value;
 
+use super::oidc_claims::Claims;
 use super::{sessions, users};
 use crate::db::tables::{account, membership};
-use crate::db::{Only, Text, Write, transact};
+use crate::db::{Only, Text, Write, transact, transact_quietly};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::audit;
@@ -94,14 +95,20 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
         .await
         .map_err(failed)?;
     let token = reply.id_token().ok_or_else(|| Error::unavailable("sign-in provider", "it sent no ID token"))?;
-    let verified = token.claims(&client.id_token_verifier(), &Nonce::new(derive(seed, "nonce"))).map_err(failed)?;
+    // Zitadel names its project as a further audience. The token must still have been issued to this registry.
+    let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+    let verified = token.claims(&verifier, &Nonce::new(derive(seed, "nonce"))).map_err(failed)?;
+    if verified.authorized_party().is_some_and(|party| party != client.client_id()) {
+        return Err(Error::unavailable("sign-in provider", "its ID token was issued to another client"));
+    }
     let subject = format!("{} {}", verified.issuer().as_str(), verified.subject().as_str());
 
     // The operator names the groups claim, so the verified token is read again as plain JSON.
     let mut claims = claims_of(&token.to_string()).ok_or_else(|| Error::internal("a verified token has no claims"))?;
     let oidc = &registry.settings.oidc;
     if let Some(url) = client.user_info_url()
-        && claims[&oidc.oidc_groups_claim].is_null()
+        && (claims[&oidc.oidc_groups_claim].is_null()
+            || (!oidc.oidc_require_domain.is_empty() && claims["email"].is_null()))
     {
         let request = openidconnect::http::Request::get(url.as_str())
             .header("authorization", format!("Bearer {}", reply.access_token().secret()));
@@ -114,6 +121,8 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
             claims[name] = value;
         }
     }
+    let person = Claims { values: &claims, oidc };
+    person.check_admitted()?;
 
     transact(&registry.db, async |write| {
         let user = find_or_add(write, subject, &claims).await?;
@@ -121,7 +130,13 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
             return Err(Error::forbidden("your account is disabled").hint("ask an administrator"));
         }
         let handle = user.handle.0.clone();
-        follow_groups(write, oidc, user, &claims[&oidc.oidc_groups_claim]).await?;
+        if person.are_groups_left_out() {
+            tracing::warn!(
+                "the provider left out the groups of {handle}, who has too many, so their role and teams stay"
+            );
+        } else {
+            follow_groups(write, oidc, user, &person).await?;
+        }
         sessions::start(write, &handle, "single sign-on").await
     })
     .await
@@ -135,8 +150,10 @@ async fn find_or_add(write: &Write, subject: String, claims: &Value) -> Result<a
     let names = ["preferred_username", "email", "name"]
         .into_iter()
         .filter_map(|claim| claims[claim].as_str()?.split('@').next());
-    let name =
-        names.chain(["user"]).find_map(Handle::from_title).ok_or_else(|| Error::internal("`user` is a handle"))?;
+    let name = names
+        .chain(["user"])
+        .find_map(|name| Handle::from_title(&deunicode::deunicode(name)))
+        .ok_or_else(|| Error::internal("`user` is a handle"))?;
     let is_taken = account::Entity::find_by_id(Text(name.clone())).only(write).await?.is_some();
     let handle = if is_taken {
         format!("{}-{}", format!("{name:.50}").trim_end_matches('-'), &Hash::of(&subject).to_string()[..6]).parse()?
@@ -149,10 +166,8 @@ async fn find_or_add(write: &Write, subject: String, claims: &Value) -> Result<a
 }
 
 /// Memberships that a person added stay, whatever the groups say.
-async fn follow_groups(write: &Write, oidc: &Oidc, user: account::Model, groups: &Value) -> Result<()> {
-    let is_in = |group: &String| {
-        groups == group || groups.as_array().is_some_and(|groups| groups.iter().any(|member| member == group))
-    };
+async fn follow_groups(write: &Write, oidc: &Oidc, user: account::Model, person: &Claims<'_>) -> Result<()> {
+    let is_in = |group: &String| person.is_in(group);
     let handle = user.handle.clone();
     let role =
         oidc.oidc_role.iter().filter(|(group, _)| is_in(group)).map(|(_, role)| *role).max().unwrap_or(Role::Member);
@@ -185,7 +200,7 @@ async fn follow_groups(write: &Write, oidc: &Oidc, user: account::Model, groups:
 
 /// Makes the teams that groups are mapped to, before any user can take their names.
 pub(crate) async fn create_teams(registry: &Registry) -> Result<()> {
-    transact(&registry.db, async |write| {
+    transact_quietly(&registry.db, async |write| {
         for (_, team) in &registry.settings.oidc.oidc_team {
             if !account::Entity::find_by_id(Text(team.clone()))
                 .only(write)

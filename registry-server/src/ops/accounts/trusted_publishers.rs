@@ -1,7 +1,7 @@
 //! The CI workflows that an owner trusts to publish a skill.
 
 use registry_protocol::SkillName;
-use registry_protocol::api::{PublisherEntry, TrustedPublisher};
+use registry_protocol::api::{PublisherEntry, PublisherLimits, TrustedPublisher, WithLimits};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
 use super::tokens;
@@ -14,6 +14,8 @@ use crate::ops::input;
 use crate::registry::Registry;
 
 const MOST_FOR_A_SKILL: usize = 20;
+/// They run with the repository's rights, though a stranger's pull request can start them.
+pub(super) const RISKY_EVENTS: [&str; 2] = ["pull_request_target", "workflow_run"];
 
 pub(in crate::ops) async fn of(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<publisher::Model>> {
     let rows = publisher::Entity::find().filter(publisher::Column::Skill.eq(name.as_str()));
@@ -32,11 +34,35 @@ async fn managed(db: &impl ConnectionTrait, viewer: &Viewer, name: &SkillName) -
     Ok(skill)
 }
 
-fn describe(row: publisher::Model) -> PublisherEntry {
-    PublisherEntry { id: row.id, user: row.account.0, publisher: row.rule.0 }
+/// One from release 0.1.0 has no limits, and keeps every event.
+pub(super) fn limits_of(row: &publisher::Model) -> PublisherLimits {
+    row.limits.as_deref().cloned().unwrap_or_else(|| {
+        let mut limits = PublisherLimits::default();
+        limits.allowed_events = RISKY_EVENTS.map(str::to_owned).into();
+        limits
+    })
 }
 
-pub(crate) async fn list(registry: &Registry, viewer: &Viewer, name: &SkillName) -> Result<Vec<PublisherEntry>> {
+fn checked(limits: &PublisherLimits) -> Result<PublisherLimits> {
+    if let Some(event) = limits.allowed_events.iter().find(|event| !RISKY_EVENTS.contains(&event.as_str())) {
+        return Err(Error::invalid(format!("`{event:.100}` is not one of {}", RISKY_EVENTS.join(" and ")))
+            .hint("leave it out; every other event is allowed"));
+    }
+    let mut limits = limits.clone();
+    limits.environment = limits.environment.map(|name| input::required("environment", &name)).transpose()?;
+    Ok(limits)
+}
+
+fn describe(row: publisher::Model) -> WithLimits<PublisherEntry> {
+    let limits = limits_of(&row);
+    WithLimits::new(PublisherEntry { id: row.id, user: row.account.0, publisher: row.rule.0 }, limits)
+}
+
+pub(crate) async fn list(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+) -> Result<Vec<WithLimits<PublisherEntry>>> {
     registry.mode.require_origin()?;
     managed(registry.db.read(), viewer, name).await?;
     Ok(of(registry.db.read(), name).await?.into_iter().map(describe).collect())
@@ -46,8 +72,8 @@ pub(crate) async fn add(
     registry: &Registry,
     viewer: &Viewer,
     name: &SkillName,
-    wanted: &TrustedPublisher,
-) -> Result<PublisherEntry> {
+    WithLimits { body: wanted, limits, .. }: &WithLimits<TrustedPublisher>,
+) -> Result<WithLimits<PublisherEntry>> {
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
     transact(&registry.db, async |write| {
@@ -85,6 +111,7 @@ pub(crate) async fn add(
             account: Text(actor.handle.clone()),
             rule: Json(rule),
             repository_id: None,
+            limits: Some(Json(checked(limits)?)),
         };
         let row = row.into_active_model().insert(write).await?;
         Ok(describe(row))

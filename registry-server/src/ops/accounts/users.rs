@@ -9,7 +9,7 @@ use sea_orm::{
 
 use super::tokens::{self, Kind};
 use crate::db::tables::{account, token};
-use crate::db::{Only, Text, Write, transact};
+use crate::db::{Only, Text, Write, transact, transact_quietly};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
@@ -125,7 +125,7 @@ fn first_admin() -> Result<Handle> {
 /// Makes the first administrator. Says whether this is the first start, and gives their token if it was made here.
 pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Result<(bool, Option<String>)> {
     let admin = first_admin()?;
-    transact(&registry.db, async |write| {
+    transact_quietly(&registry.db, async |write| {
         let is_first = account::Entity::find_by_id(Text(admin.clone())).only(write).await?.is_none();
         if is_first {
             insert(write, &admin, Role::Admin, false).await?;

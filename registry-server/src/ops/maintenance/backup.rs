@@ -14,6 +14,7 @@ use crate::db::Text;
 use crate::db::tables::version;
 use crate::error::{Error, StartError};
 use crate::identity;
+use crate::mode::Mode;
 use crate::registry::Registry;
 use crate::secret_file::{SecretFile, unwritable};
 use crate::storage::Object;
@@ -63,7 +64,7 @@ fn check_replaceable(path: &Path) -> Result<(), StartError> {
 pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, PathBuf), StartError> {
     check_replaceable(path)?;
     let mut file = SecretFile::begin(path)?;
-    let (mut tar, mut chain) = (tar::Builder::new(BufWriter::new(&mut file.draft)), Hash::of(""));
+    let (mut tar, mut chain) = (tar::Builder::new(BufWriter::new(file.draft())), Hash::of(""));
     let mut add = |name: &str, bytes: &[u8]| {
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
@@ -75,8 +76,10 @@ pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, P
     let (snapshot, _) = registry.db.snapshot().await?;
     let identity = identity::current(&snapshot).await?;
     // A key that is kept apart from the data is the operator's to back up.
-    let is_with_data = registry.settings.signing_key.is_none() && registry.mode.mirror_of().is_none();
-    let signing_key = is_with_data.then(|| std::fs::read_to_string(registry.settings.key_path())).transpose();
+    let signing_key = match &registry.mode {
+        Mode::Origin(key_file) if registry.settings.signing_key.is_none() => Some(key_file.pem(&identity.key)?),
+        _ => None,
+    };
     let header = Header {
         version: FORMAT,
         schema: registry_migrations::version(),
@@ -84,7 +87,7 @@ pub(crate) async fn write(registry: &Registry, path: &Path) -> Result<(Header, P
         log_size: identity.log_size,
         is_mirror: registry.mode.mirror_of().is_some(),
         taken_at: now(),
-        signing_key: signing_key.map_err(StartError::about("can't read the signing key"))?,
+        signing_key,
     };
     let mut last = add(HEADER, &serde_json::to_vec(&header).map_err(Error::internal)?)?;
 

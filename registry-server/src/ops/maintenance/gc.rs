@@ -11,7 +11,7 @@ use registry_protocol::{Hash, Integrity};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, Set};
 
 use crate::db::tables::{clock, ticket, version};
-use crate::db::{self, Text, Write, transact_quietly};
+use crate::db::{self, Text, Write, reserve, transact_quietly};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 use crate::storage::{Listed, Object};
@@ -19,6 +19,9 @@ use crate::time::now;
 
 /// Other writers wait while these are deleted.
 const DELETED_AT_ONCE: usize = 50;
+
+/// A file that was written to more recently than this may be part of a publish that is going on.
+const LONGEST_WRITE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct InUse {
@@ -49,10 +52,8 @@ impl InUse {
     }
 }
 
-/// Marks the storage as this registry's, so that no other one's `gc` takes its archives for garbage.
 pub(crate) async fn claim(registry: &Registry) -> Result<()> {
-    let name = registry.key().await?.name().to_owned();
-    registry.storage.put(Object::Tenant(Hash::of(&name)), name.into()).await
+    registry.storage.claim(registry.key().await?.name()).await
 }
 
 /// Gives the sizes of what it deleted, or with `dry_run` would delete.
@@ -72,12 +73,24 @@ pub(crate) async fn collect(registry: &Registry, min_age: Duration, dry_run: boo
             garbage.push(found);
         }
     }
+    for (path, size) in registry.storage.unfinished_files(min_age.max(LONGEST_WRITE))? {
+        if !dry_run {
+            std::fs::remove_file(&path).map_err(|error| Error::unwritable("storage", &error))?;
+        }
+        sizes.push(size);
+    }
     if dry_run {
-        return Ok(garbage.iter().map(|found| found.size).collect());
+        sizes.extend(garbage.iter().map(|found| found.size));
+        return Ok(sizes);
     }
     for batch in garbage.chunks(DELETED_AT_ONCE) {
         // Committed first, so that it still warns publishes if this process dies.
-        let sweeps = transact_quietly(&registry.db, begin_sweep).await?;
+        let sweeps = match transact_quietly(&registry.db, begin_sweep).await {
+            Err(_) if reserve::release(&registry.settings.data_dir) => {
+                transact_quietly(&registry.db, begin_sweep).await?
+            }
+            outcome => outcome?,
+        };
         transact_quietly(&registry.db, async |write| {
             let clock = db::clock(write).await?;
             if clock.sweeps != sweeps {

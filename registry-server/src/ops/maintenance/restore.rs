@@ -5,11 +5,13 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use registry_protocol::{Hash, Signer};
-use sea_orm::{ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{
+    ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect,
+};
 
 use super::backup::{END, FORMAT, HEADER, Header, archives, chained};
 use super::dump::Rows;
-use crate::db::tables::{identity, skill};
+use crate::db::tables::{identity, restoring, skill};
 use crate::db::{Only, Write, transact};
 use crate::error::{Result, StartError};
 use crate::ops::audit;
@@ -18,6 +20,8 @@ use crate::registry::open_stores;
 use crate::secret_file::SecretFile;
 use crate::settings::Settings;
 use crate::storage::Object;
+
+const LARGEST_HEADER: u64 = 1 << 20;
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> StartError {
     StartError::new(
@@ -33,20 +37,19 @@ async fn read(
 ) -> Result<Header, StartError> {
     let file = File::open(path).map_err(StartError::about(format!("can't read {}", path.display())))?;
     let (mut tar, mut chain, mut header) = (tar::Archive::new(BufReader::new(file)), Hash::of(""), None);
-    for entry in tar.entries().map_err(|error| damaged(path, error))? {
+    // Raw, since the library would otherwise read a long name or an extension of any size into memory.
+    for entry in tar.entries().map_err(|error| damaged(path, error))?.raw(true) {
         let (mut entry, mut bytes) = (entry.map_err(|_| damaged(path, "it is not a valid tar"))?, Vec::new());
-        entry.read_to_end(&mut bytes).map_err(|error| damaged(path, error))?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        match (name.as_str(), header.is_some()) {
-            (HEADER, false) => header = Some(read_header(path, &bytes)?),
-            (_, false) => return Err(damaged(path, "it starts with something else")),
-            (END, _) => {
-                return match header {
-                    Some(header) if bytes == chain.to_string().as_bytes() => Ok(header),
-                    _ => Err(damaged(path, "its hash differs")),
-                };
-            }
-            _ => {}
+        if header.is_none() && (name != HEADER || entry.size() > LARGEST_HEADER) {
+            return Err(damaged(path, "it starts with something else"));
+        }
+        entry.read_to_end(&mut bytes).map_err(|error| damaged(path, error))?;
+        match header {
+            None => header = Some(read_header(path, &bytes)?),
+            Some(header) if name == END && bytes == chain.to_string().as_bytes() => return Ok(header),
+            Some(_) if name == END => return Err(damaged(path, "its hash differs")),
+            Some(_) => {}
         }
         chain = chained(chain, &name, &bytes);
         take(&name, bytes).await?;
@@ -119,8 +122,16 @@ async fn rebuild(write: &Write) -> Result<()> {
 pub(crate) async fn restore(settings: &Settings, path: &Path) -> Result<(Header, usize), StartError> {
     let header = read(path, async |_, _| Ok(())).await?;
     let (db, storage) = open_stores(settings).await?;
-    check_empty(db.read()).await?;
+    // Committed before the key or an archive is in place, so that no server takes those for a new registry's.
+    transact(&db, async |write| {
+        check_empty(write).await?;
+        restoring::Entity::delete_many().exec(write).await?;
+        restoring::Entity::insert(restoring::Model { id: 1 }.into_active_model()).exec_without_returning(write).await?;
+        Ok::<_, StartError>(())
+    })
+    .await?;
     place_key(settings, &header)?;
+    storage.claim(header.key.name()).await?;
     // The archives come first, and are durable before the transaction begins.
     let mut carried = 0;
     read(path, async |name, bytes| {
@@ -156,6 +167,7 @@ async fn load_rows(write: &Write, path: &Path, header: &Header) -> Result<usize,
         return Err(damaged(path, "it has no rows"));
     }
     registry_migrations::migrate(write.transaction()).await?;
+    restoring::Entity::delete_many().exec(write).await?;
     rebuild(write).await?;
     write.audit(audit::SERVER, "registry.restore", header.key.name(), format!("at log size {}", header.log_size));
     Ok(archives(write).await?.len())
