@@ -4,7 +4,7 @@
 
 mod m0001_registry;
 mod m0002_owner_and_later_leaves;
-mod m0003_rescue_and_sign_in;
+mod m0003_production;
 
 use sea_orm_migration::prelude::*;
 
@@ -15,7 +15,7 @@ impl MigratorTrait for Migrator {
         vec![
             Box::new(m0001_registry::Migration),
             Box::new(m0002_owner_and_later_leaves::Migration),
-            Box::new(m0003_rescue_and_sign_in::Migration),
+            Box::new(m0003_production::Migration),
         ]
     }
 }

@@ -30,11 +30,17 @@ onClick("[data-copy]", async (button) => {
   }, 2000);
 });
 
-onClick("[data-back]", () => history.back());
-
-onClick("[data-select-all]", (label) => {
-  const isChecked = label.querySelector("input")?.checked ?? false;
+/** @param {(row: HTMLInputElement) => boolean} isWanted */
+function selectRows(isWanted) {
   for (const box of document.querySelectorAll("input[name=version]")) {
-    if (box instanceof HTMLInputElement) box.checked = isChecked;
+    if (box instanceof HTMLInputElement) box.checked = isWanted(box);
   }
-});
+}
+
+onClick("[data-select-all]", (label) => selectRows(() => label.querySelector("input")?.checked ?? false));
+
+const only = document.querySelector("[data-select-only]");
+if (only instanceof HTMLSelectElement && only.length > 1) {
+  only.hidden = false;
+  only.addEventListener("change", () => selectRows((row) => only.value !== "" && row.dataset.reason === only.value));
+}

@@ -21,11 +21,33 @@ pub(crate) struct Capacity {
     pub(crate) uploads: Memory,
     /// For archives that are opened to be shown.
     pub(crate) reads: Memory,
+    pub(crate) small_reads: Memory,
     /// For large files and plugin zips that are being sent.
     pub(crate) replies: Memory,
     pub(crate) exports: Exports,
     pub(crate) scans: Threads,
     pub(crate) cores: Threads,
+    pub(crate) comparisons: Threads,
+    /// One at a time, since each holds two versions' files.
+    pub(crate) comparing: Turns,
+    /// Each kind of request has its own turns, so that a flood of one kind keeps no other waiting. `serve::budget` says
+    /// which routes take which.
+    pub(crate) resolves: Turns,
+    pub(crate) searches: Turns,
+    pub(crate) browsing: Turns,
+}
+
+/// How many may do something at once. The others wait, in order.
+pub(crate) struct Turns(Arc<Semaphore>);
+
+impl Turns {
+    fn new(count: u32) -> Self {
+        Self(Arc::new(Semaphore::new(count.max(1) as usize)))
+    }
+
+    pub(crate) async fn take(&self) -> Result<OwnedSemaphorePermit> {
+        take(&self.0, 1).await
+    }
 }
 
 pub(crate) struct Memory {
@@ -72,7 +94,14 @@ impl Capacity {
         Ok(Self {
             uploads: Memory::new(load.upload_memory.as_u64()),
             reads: Memory::new(READ_MEMORY),
+            small_reads: Memory::new(READ_MEMORY / 4),
             replies: Memory::new(READ_MEMORY),
+            comparisons: threads(1)?,
+            comparing: Turns::new(1),
+            resolves: Turns::new(load.database_connections),
+            // Together they leave database connections for installs.
+            searches: Turns::new(load.database_connections / 4),
+            browsing: Turns::new(load.database_connections / 2),
             exports: Exports { signed_in: turns(), anonymous: turns() },
             scans: threads(load.scans.get().min(1024))?,
             cores: threads(std::thread::available_parallelism().map_or(1, usize::from))?,
@@ -106,7 +135,7 @@ impl Memory {
 }
 
 impl Threads {
-    /// Runs heavy work off the threads that serve requests. It counts until it ends, even if its client has left.
+    /// Runs heavy work off the threads that serve requests. Once begun, it counts until it ends, even if its client has left.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let (thread, (sender, outcome)) = (take(&self.free, 1).await?, oneshot::channel());
         self.pool.spawn(move || _ = (sender.send(work()), thread));

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use crate::db::Job;
 use crate::error::StartError;
+use crate::ops::accounts::tokens;
 use crate::ops::catalog::downloads;
 use crate::ops::maintenance::gc;
 use crate::ops::mirror::follow::Follower;
@@ -48,6 +49,7 @@ impl Jobs {
         repeat(registry, Duration::from_secs(2), async |registry| {
             registry.throttle.forget_idle();
             downloads::flush(registry).await;
+            _ = tokens::save_uses(registry).await;
             _ = registry.db.alone(Job::Tickets, tickets::discard_expired(registry)).await;
         });
         if let Some(webhooks) = self.webhooks {

@@ -1,8 +1,10 @@
 //! Everything that an operation needs.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use registry_protocol::RegistryKey;
+use registry_protocol::{Hash, RegistryKey};
 use registry_scanner::Policy;
 
 use crate::capacity::Capacity;
@@ -22,8 +24,25 @@ pub(crate) struct Registry {
     pub(crate) mode: Mode,
     pub(crate) policy: Policy,
     pub(crate) downloads: DownloadCounts,
+    /// The ids of tokens whose use is still to be saved.
+    pub(crate) used_tokens: Mutex<HashSet<String>>,
+    /// The revocation list as it was last read.
+    pub(crate) revocations: Mutex<Arc<RevocationList>>,
     pub(crate) throttle: Throttle,
     pub(crate) capacity: Capacity,
+}
+
+pub(crate) struct RevocationList {
+    /// The position in the log of its last line.
+    pub(crate) last: Option<i64>,
+    pub(crate) text: String,
+    pub(crate) hash: Hash,
+}
+
+impl Default for RevocationList {
+    fn default() -> Self {
+        Self { last: None, text: String::new(), hash: Hash::of("") }
+    }
 }
 
 fn create_private_folder(path: &Path) -> std::io::Result<()> {
@@ -66,7 +85,8 @@ impl Registry {
         let mode = Mode::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
-        Ok(Self { settings, throttle, db, storage, mode, policy, downloads: DownloadCounts::default(), capacity })
+        let (downloads, used_tokens, revocations) = Default::default();
+        Ok(Self { settings, throttle, db, storage, mode, policy, downloads, used_tokens, revocations, capacity })
     }
 
     /// The newest public key.

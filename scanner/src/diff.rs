@@ -1,7 +1,7 @@
 //! The difference between two versions' files.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use registry_protocol::SkillPath;
 use serde::Serialize;
@@ -51,17 +51,56 @@ pub struct DiffLine {
     pub text: String,
 }
 
-/// The files that differ between two trees, with their changed lines.
-pub fn diff(old: &SkillTree, new: &SkillTree) -> Vec<FileDiff> {
-    let paths: BTreeSet<_> = old.iter().chain(new.iter()).map(|(path, _)| path).collect();
-    let changed = paths.into_iter().filter(|path| old.get(path) != new.get(path));
-    changed.map(|path| diff_file(path, old.get(path), new.get(path))).collect()
+/// How much of one file is compared and listed.
+#[derive(Clone, Copy)]
+struct Bounds {
+    /// Past it, the difference is still right but no longer the shortest.
+    deadline: Instant,
+    /// Lines of each side, from the first that differs.
+    compared: usize,
+    listed: usize,
+    /// Bytes of each line.
+    line: usize,
 }
 
-fn diff_file(path: &SkillPath, old: Option<&SkillFile>, new: Option<&SkillFile>) -> FileDiff {
+const CONTEXT: usize = 3;
+
+fn changed<'a>(old: &'a SkillTree, new: &'a SkillTree) -> impl Iterator<Item = &'a SkillPath> {
+    let paths: BTreeSet<_> = old.iter().chain(new.iter()).map(|(path, _)| path).collect();
+    paths.into_iter().filter(|path| old.get(path) != new.get(path))
+}
+
+/// The files that differ between two trees, with their changed lines.
+pub fn diff(old: &SkillTree, new: &SkillTree) -> Vec<FileDiff> {
+    let whole = |path| {
+        let (deadline, all) = (Instant::now() + Duration::from_millis(200), usize::MAX);
+        diff_file(path, old.get(path), new.get(path), Bounds { deadline, compared: all, listed: all, line: all }).0
+    };
+    changed(old, new).map(whole).collect()
+}
+
+/// The start of [`diff`], in bounded time and memory: about `most_lines` lines, each cut at `longest_line` bytes.
+/// Each file comes with whether more of its changes are left out.
+#[doc(hidden)]
+pub fn diff_briefly(old: &SkillTree, new: &SkillTree, most_lines: usize, longest_line: usize) -> Vec<(FileDiff, bool)> {
+    let (deadline, mut room) = (Instant::now() + Duration::from_millis(500), most_lines);
+    let brief = |path| {
+        // Each file keeps some room, so that a long one can't push the others off the page.
+        let listed = room.min(most_lines / 4).max(10);
+        let compared = if Instant::now() < deadline { 20_000 } else { listed };
+        let (file, is_cut) =
+            diff_file(path, old.get(path), new.get(path), Bounds { deadline, compared, listed, line: longest_line });
+        room = room.saturating_sub(file.hunks.iter().map(Vec::len).sum());
+        (file, is_cut)
+    };
+    changed(old, new).map(brief).collect()
+}
+
+fn diff_file(path: &SkillPath, old: Option<&SkillFile>, new: Option<&SkillFile>, bounds: Bounds) -> (FileDiff, bool) {
     let texts = old.map_or(Some(""), SkillFile::text).zip(new.map_or(Some(""), SkillFile::text));
+    let (hunks, is_cut) = texts.map(|(old, new)| hunks(old, new, bounds)).unwrap_or_default();
     let was_executable = old.is_some_and(|file| file.executable);
-    FileDiff {
+    let file = FileDiff {
         path: path.clone(),
         change: match (old, new) {
             (None, _) => Change::Added,
@@ -70,23 +109,87 @@ fn diff_file(path: &SkillPath, old: Option<&SkillFile>, new: Option<&SkillFile>)
         },
         executable: new.map(|file| file.executable).filter(|now| *now != was_executable),
         binary: texts.is_none(),
-        hunks: texts.map(|(old, new)| hunks(old, new)).unwrap_or_default(),
-    }
+        hunks,
+    };
+    (file, is_cut)
 }
 
-fn hunks(old: &str, new: &str) -> Vec<Vec<DiffLine>> {
-    // Split at `\n` alone, as findings count lines. Past the timeout, the diff is still right but no longer shortest.
-    let (old, new): (Vec<_>, Vec<_>) = (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
+/// Both texts without the lines that they start and end with alike, but for some context, and how many they lost at
+/// the start.
+fn trim_alike<'a>(old: &'a str, new: &'a str) -> (&'a str, &'a str, usize) {
+    let alike = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
+    let start = old[..old.floor_char_boundary(alike)].rmatch_indices('\n').nth(CONTEXT).map_or(0, |(end, _)| end + 1);
+    let after = |text: &'a str| text.as_bytes()[alike..].iter().rev();
+    let tail = old.ceil_char_boundary(old.len() - after(old).zip(after(new)).take_while(|(a, b)| a == b).count());
+    let dropped = old[tail..].match_indices('\n').nth(CONTEXT).map_or(0, |(end, _)| old.len() - tail - end - 1);
+    let skipped = old[..start].bytes().filter(|byte| *byte == b'\n').count();
+    (&old[start..old.len() - dropped], &new[start..new.len() - dropped], skipped)
+}
+
+fn hunks(old: &str, new: &str, bounds: Bounds) -> (Vec<Vec<DiffLine>>, bool) {
+    let (old, new, skipped) = if bounds.compared == usize::MAX { (old, new, 0) } else { trim_alike(old, new) };
+    // Split at `\n` alone, as findings count lines.
+    let mut sides = [old, new].map(|text| text.split_inclusive('\n'));
+    let [old, new] = sides.each_mut().map(|lines| lines.take(bounds.compared).collect::<Vec<_>>());
+    let mut is_cut = sides.iter_mut().any(|rest| rest.next().is_some());
+    let diff = TextDiff::configure().deadline(bounds.deadline).diff_slices(&old, &new);
     let line = |change: similar::Change<&str>| DiffLine {
-        old: change.old_index().map(|index| index + 1),
-        new: change.new_index().map(|index| index + 1),
+        old: change.old_index().map(|index| skipped + index + 1),
+        new: change.new_index().map(|index| skipped + index + 1),
         sign: match change.tag() {
             ChangeTag::Insert => '+',
             ChangeTag::Delete => '-',
             ChangeTag::Equal => ' ',
         },
-        text: change.value().trim_end_matches(['\r', '\n']).to_owned(),
+        text: cut_line(change.value().trim_end_matches(['\r', '\n']), bounds.line),
     };
-    diff.grouped_ops(3).iter().map(|ops| ops.iter().flat_map(|op| diff.iter_changes(op)).map(line).collect()).collect()
+    let (mut hunks, mut room) = (Vec::new(), bounds.listed);
+    for ops in diff.grouped_ops(CONTEXT) {
+        let mut changes = ops.iter().flat_map(|op| diff.iter_changes(op));
+        let hunk: Vec<_> = changes.by_ref().take(room).map(line).collect();
+        room -= hunk.len();
+        is_cut |= changes.next().is_some();
+        if !hunk.is_empty() {
+            hunks.push(hunk);
+        }
+    }
+    (hunks, is_cut)
+}
+
+/// The first `most` bytes of a line, and how many more it has.
+#[doc(hidden)]
+pub fn cut_line(line: &str, most: usize) -> String {
+    let shown = &line[..line.floor_char_boundary(most)];
+    if shown.len() == line.len() {
+        line.to_owned()
+    } else {
+        format!("{shown} … [{} more bytes on this line: see the raw file]", line.len() - shown.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(text: &str) -> SkillTree {
+        SkillTree([(SkillPath::manifest(), SkillFile { bytes: text.into(), executable: false })].into())
+    }
+
+    #[test]
+    fn a_brief_difference_finds_a_late_change_and_says_when_it_stops_early() {
+        let many = String::from_iter((0..100_000).map(|number| format!("é{number}\n")));
+        for (old, new) in [
+            (many.clone(), many.replace("é70000\n", "è\n")),
+            (many.clone(), many.clone() + "end"),
+            (many.clone(), many.replacen("é0\n", "", 1)),
+            ("aé".to_owned(), "aè".to_owned()),
+        ] {
+            let (old, new) = (tree(&old), tree(&new));
+            assert_eq!(diff_briefly(&old, &new, 400, 100), [(diff(&old, &new).remove(0), false)]);
+        }
+        let (file, is_cut) = diff_briefly(&tree(""), &tree(&many), 400, 100).remove(0);
+        assert_eq!((file.hunks[0].len(), is_cut), (100, true));
+        let far_apart = many.replacen("é0\n", "x\n", 1) + "end";
+        assert!(diff_briefly(&tree(&many), &tree(&far_apart), 400, 100)[0].1);
+    }
 }

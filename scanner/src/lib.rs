@@ -27,7 +27,7 @@ mod signals;
 mod tree;
 
 pub use content::sensitive_files;
-pub use diff::{Change, DiffLine, FileDiff, diff};
+pub use diff::{Change, DiffLine, FileDiff, cut_line, diff, diff_briefly};
 pub use discover::{FoundSkill, find_skills};
 pub use manifest::{Declared, ManifestError, instructions};
 pub use policy::{Policy, PolicyError};

@@ -1,11 +1,11 @@
 //! A skill's files, in memory.
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Read, Write};
 
 use registry_protocol::{FileEntry, Hash, SkillPath};
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, DateTime, System, ZipWriter};
+use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
 
 const SCRIPT_ENDINGS: &[&str] = &[
     "applescript",
@@ -90,6 +90,24 @@ impl SkillTree {
             executable: file.executable,
         };
         self.iter().map(entry).collect()
+    }
+
+    /// Unpacks only `wanted` from a canonical archive. None unless each is there as its entry says.
+    #[doc(hidden)]
+    pub fn pick(archive: &[u8], wanted: &[FileEntry]) -> Option<Self> {
+        let mut zip = ZipArchive::new(Cursor::new(archive)).ok()?;
+        let mut unpack = |entry: &FileEntry| {
+            let mut bytes = Vec::with_capacity(entry.size as usize);
+            zip.by_name(entry.path.as_str()).ok()?.take(entry.size).read_to_end(&mut bytes).ok()?;
+            (Hash::of(&bytes) == entry.sha256).then_some(SkillFile { bytes, executable: entry.executable })
+        };
+        wanted.iter().map(|entry| Some((entry.path.clone(), unpack(entry)?))).collect::<Option<_>>().map(Self)
+    }
+
+    /// Takes one file out.
+    #[doc(hidden)]
+    pub fn into_file(mut self, path: &SkillPath) -> Option<SkillFile> {
+        self.0.remove(path)
     }
 
     /// The canonical archive: sorted files, no folder entries, one fixed time, and mode 0644 or 0755.

@@ -143,11 +143,19 @@ fn print_queue(items: &[QueueItem]) {
 
 fn print_case(Case { item, baseline, gains, new_findings, repeated, waivers, .. }: &Case, remote: &Remote) {
     out!("{}@{}, from {}, is {}: {}", item.name, item.version, item.publisher, item.state, render::list(&item.reasons));
-    if let Some(review) = &item.review {
-        out!("{} decided: {}", review.reviewer, review.reason);
-    }
-    if let Some(appeal) = &item.appeal {
-        out!("The author asks for a second look: {appeal}");
+    // A registry of release 0.1.0 keeps only the last of each.
+    if let Ok(events) = remote.history(&item.name, &item.version) {
+        for event in events {
+            let did = if event.action == "version.appeal" { "asks for a second look" } else { "decided" };
+            out!("{} {did}: {}", event.actor, event.detail);
+        }
+    } else {
+        if let Some(review) = &item.review {
+            out!("{} decided: {}", review.reviewer, review.reason);
+        }
+        if let Some(appeal) = &item.appeal {
+            out!("The author asks for a second look: {appeal}");
+        }
     }
     out!("");
     out!(

@@ -91,7 +91,7 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
             context,
         )?;
         sweep.dry_run = false;
-        hits = remote.sweep(&sweep)?;
+        hits = if context.yes { remote.sweep(&sweep)? } else { remote.sweep_listed(&sweep, &hits)? };
     }
     context.show(&hits, |hits| {
         out!("{} {}", if dry_run { "Would revoke" } else { "Revoked" }, render::count(hits.len(), "version"));

@@ -46,7 +46,14 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     };
     let mut change = UserChange::default();
     (change.role, change.disabled) = (role, disabled);
-    context.show(&remote.change_user(&user, &change)?, |user| print(std::slice::from_ref(user)))
+    let user = remote.change_user(&user, &change)?;
+    if role.is_some() && user.single_sign_on {
+        say!(
+            "warning: if the server has --oidc-role, the groups of {} set this again at their next sign-in",
+            user.handle
+        );
+    }
+    context.show(&user, |user| print(std::slice::from_ref(user)))
 }
 
 fn print(users: &[User]) {

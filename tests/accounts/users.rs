@@ -108,7 +108,7 @@ fn links_work_once_and_no_secret_works_in_anothers_place() {
     let link =
         Run::from(server.command().args(["admin-link", "--public-url", &server.url]).output().unwrap()).exits(0).stdout;
     let link = link.trim().replace(&server.url, "");
-    let other = Session::from_reply(&server, &nobody.get(&link));
+    let other = Session::from_reply(&server, &nobody.post(&link, &[]));
     assert_eq!(nobody.get(&link).status(), 404);
     assert_eq!(session.get("/account").status(), 200);
     let changed = other.post("/account/password", &[("current", PASSWORD), ("password", "a different long one")]);
@@ -147,6 +147,45 @@ fn the_command_line_signs_in_through_a_browser() {
         user.ok("whoami --json").json(),
         json!({"handle": "author", "role": "member", "teams": [], "scopes": ["read", "publish"]})
     );
+
+    eventually(|| session.page("/account").contains("last used").then_some(()));
+    let job = server.signed_in(user.ok("token create job --scope publish").stdout.trim());
+    let labels = || job.ok("token list").stdout;
+    assert!(labels().contains("registry login on "));
+    user.ok("logout");
+    assert!(!labels().contains("registry login"));
+    // A token that was pasted in may be in use elsewhere.
+    server.admin().ok("logout");
+    server.admin().ok("whoami");
+}
+
+#[test]
+fn a_team_keeps_its_last_owner() {
+    let server = Server::start();
+    let (admin, owner) = (server.admin(), server.user("owner", "member"));
+    for line in ["team create acme", "team add acme owner --owner"] {
+        admin.ok(line);
+    }
+    for line in ["team remove acme owner", "team add acme owner"] {
+        owner.run(line).exits(1).says("last owner of acme");
+    }
+    owner.ok("team add acme admin --owner");
+    owner.ok("team remove acme owner");
+}
+
+#[test]
+fn the_audit_trail_is_filtered_by_a_prefix_a_verb_and_a_member() {
+    let server = Server::start();
+    let admin = server.admin();
+    for line in ["team create acme", "user add author", "team add acme author"] {
+        admin.ok(line);
+    }
+    let session = Session::of(&server, "admin");
+    for query in ["target=author", "target=ac*", "action=join", "actor=adm*"] {
+        let rows = session.page(&format!("/audit.csv?{query}"));
+        assert!(rows.contains("team.join") && !rows.contains("token.create"), "{query}: {rows}");
+    }
+    shows(&session.page("/audit"), &[r#"<button formaction="/audit.csv">"#]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ impl Chromium {
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Chromium refuses to start as root with its sandbox.
         flags.extend(is_root(profile.path()).then(|| "--no-sandbox".to_owned()));
-        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}, "timeouts": {"implicit": 10_000}}}});
+        let wanted = json!({"capabilities": {"alwaysMatch": {"acceptInsecureCerts": true, "goog:chromeOptions": {"args": flags}, "timeouts": {"implicit": 10_000}}}});
         let url = format!("http://127.0.0.1:{port}/session");
         let session = format!("{url}/{}", call(Method::POST, &url, wanted).unwrap()["sessionId"].as_str().unwrap());
         Self { session, _driver: driver, _profile: profile }

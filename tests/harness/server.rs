@@ -203,7 +203,8 @@ impl Server {
 
     /// The path of a new link for a user to set their password.
     pub(crate) fn invitation(&self, name: &str) -> String {
-        self.admin().ok(&format!("user invite {name}")).stdout.trim().replace(&self.url, "")
+        let link = self.admin().ok(&format!("user invite {name}")).stdout;
+        link[link.find("/invitation/").unwrap()..].trim().to_owned()
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {

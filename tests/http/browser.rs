@@ -1,4 +1,4 @@
-//! The pages in real Chromium.
+//! The pages in real Chromium, behind an HTTPS proxy and below a path.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -14,9 +14,9 @@ fn sign_in(browser: &Chromium, name: &str) {
 }
 
 #[test]
-#[ignore = "needs Chromium and chromedriver"]
+#[ignore = "needs Chromium, chromedriver and nginx"]
 fn a_reviewer_approves_a_held_version_and_it_can_then_be_installed() {
-    let server = Server::start();
+    let (server, proxy) = Proxy::start(&[]);
     let (author, user) = (server.user("author", "member"), server.reader());
     server.add_user("reviewer", "reviewer");
     Session::of(&server, "reviewer");
@@ -25,10 +25,12 @@ fn a_reviewer_approves_a_held_version_and_it_can_then_be_installed() {
         author.write(&format!("src/{name}/run.sh"), "");
         author.publish(name, "1.0.0", "");
     }
+    author.ok("yank second@1.0.0 --reason Early");
+    author.publish("second", "1.0.1", "allowed-tools: Read");
     user.run("install setup --yes").exits(1).says("no skill named");
 
     let browser = Chromium::start();
-    browser.open(&format!("{}/review", server.url));
+    browser.open(&format!("{}/review", proxy.url));
     sign_in(&browser, "reviewer");
     assert_eq!(browser.evaluate("document.cookie"), "");
     browser.follow(".queued a");
@@ -41,16 +43,20 @@ fn a_reviewer_approves_a_held_version_and_it_can_then_be_installed() {
     user.ok("install setup --yes");
     author.ok("info setup").says("reviewer: The address is ours.");
 
+    let ticked = || browser.evaluate("document.querySelectorAll('[name=version]:checked').length");
+    browser.click("[data-select-only] option:last-child");
+    assert_eq!(ticked(), 1);
     browser.click("[data-select-all] input");
+    assert_eq!(ticked(), 2);
     browser.fill(".dock [name=reason]", "Empty scripts.");
     browser.follow(".dock button");
     assert_eq!([browser.text(".notice"), browser.text(".empty")], ["Acknowledged 2.", "Nothing waits for review."]);
 }
 
 #[test]
-#[ignore = "needs Chromium and chromedriver"]
+#[ignore = "needs Chromium, chromedriver and nginx"]
 fn a_publishers_script_never_runs() {
-    let server = Server::start();
+    let (server, proxy) = Proxy::start(&[]);
     let author = server.admin();
     let session = Session::of(&server, "admin");
     let (run, quote) = ("localStorage.ran=1", "\"'>");
@@ -65,7 +71,7 @@ fn a_publishers_script_never_runs() {
     author.write("sly.zip", zip_of(&[("SKILL.md", &manifest), (&file, &tags), ("a.svg", &svg), ("a.html", &tags)]));
 
     let browser = Chromium::start();
-    browser.open(&format!("{}/upload", server.url));
+    browser.open(&format!("{}/upload", proxy.url));
     sign_in(&browser, "admin");
     browser.fill("[name=archive]", author.path("sly.zip").to_str().unwrap());
     browser.fill("[name=name]", "sly");
@@ -90,11 +96,11 @@ fn a_publishers_script_never_runs() {
     for bypass in [false, true] {
         browser.devtools("Page.setBypassCSP", json!({ "enabled": bypass }));
         for path in pages.iter().chain(&raw) {
-            browser.open(&format!("{}{path}", server.url));
+            browser.open(&format!("{}{path}", proxy.url));
             let active = "main script, main img, [onerror], [onload], [onfocus], [href^='javascript']";
             assert_eq!(browser.evaluate(&format!("document.querySelectorAll({active:?}).length")), 0, "{path}");
         }
-        browser.open(&format!("{}/skills/sly", server.url));
+        browser.open(&format!("{}/skills/sly", proxy.url));
         browser.follow(".files a[href*=onfocus]");
         assert_eq!(browser.text("h1"), file);
         assert_eq!(browser.evaluate("localStorage.ran"), json!(null));
@@ -105,7 +111,7 @@ fn a_publishers_script_never_runs() {
 }
 
 #[test]
-#[ignore = "needs Chromium, chromedriver, Node.js, and `npm ci` for the OpenID provider"]
+#[ignore = "needs Chromium, chromedriver, nginx, Node.js, and `npm ci` for the OpenID provider"]
 fn single_sign_on_maps_groups_to_roles_and_teams() {
     let mut node = Command::new("node");
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/oidc/provider.mjs"))
@@ -116,7 +122,7 @@ fn single_sign_on_maps_groups_to_roles_and_teams() {
         (provider.0.stdin.take().unwrap(), BufReader::new(provider.0.stdout.take().unwrap()).lines());
     let mut reply = || replies.find_map(|line| Some(line.unwrap().strip_prefix("ready ")?.to_owned())).unwrap();
     let issuer = reply();
-    let server = Server::start_with(&[
+    let (server, proxy) = Proxy::start(&[
         "--oidc-issuer",
         &issuer,
         "--oidc-client-id",
@@ -131,14 +137,14 @@ fn single_sign_on_maps_groups_to_roles_and_teams() {
         "platform=acme",
     ]);
     let mut set_user = |claims: serde_json::Value| {
-        writeln!(orders, "{}", json!({"redirect": format!("{}/login/oidc/callback", server.url), "claims": claims}))
+        writeln!(orders, "{}", json!({"redirect": format!("{}/login/oidc/callback", proxy.url), "claims": claims}))
             .unwrap();
         reply();
     };
     let browser = Chromium::start();
     let sign_in = || {
         browser.devtools("Network.clearBrowserCookies", json!({}));
-        browser.open(&format!("{}/people", server.url));
+        browser.open(&format!("{}/people", proxy.url));
         browser.follow("a.primary");
     };
 
@@ -157,4 +163,29 @@ fn single_sign_on_maps_groups_to_roles_and_teams() {
     server.admin().ok(&format!("user disable {handle}"));
     sign_in();
     assert_eq!(browser.text("[role=alert]"), "Your account is disabled.");
+}
+
+#[test]
+#[ignore = "needs Chromium, chromedriver and nginx"]
+fn a_double_click_and_a_reload_make_one_token_and_no_page_is_wider_than_a_phone() {
+    let (server, proxy) = Proxy::start(&[]);
+    let browser = Chromium::start();
+    browser.open(server.operate("admin-link").exits(0).stdout.trim());
+    browser.follow("form.card button");
+    browser.follow(".who a");
+    browser.fill("[name=label]", "Release job");
+    browser.evaluate("document.querySelector('form.stack button').onclick = event => setTimeout(() => event.target.form.submit(), 5)");
+    browser.follow("form.stack button");
+    assert!(browser.text(".attention code").starts_with("skr_"));
+    browser.evaluate("location.reload()");
+    assert_eq!(server.admin().ok("token list").stdout.matches("Release job").count(), 1);
+
+    server.admin().publish("notes", "1.0.0", "");
+    let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": true});
+    browser.devtools("Emulation.setDeviceMetricsOverride", phone);
+    for (path, shown) in [("/docs", ".opblock"), ("/skills/notes", "h1"), ("/upload", "h1"), ("/account", "h1")] {
+        browser.open(&format!("{}{path}", proxy.url));
+        browser.text(shown);
+        assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 375, "{path}");
+    }
 }

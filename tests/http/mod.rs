@@ -3,5 +3,6 @@
 mod adapters;
 mod api;
 mod browser;
+mod forms;
 mod other_clients;
 mod pages;

@@ -51,9 +51,9 @@ fn a_start_that_cannot_work_names_the_cause() {
         .says("belongs to the key");
     refused(&["key", "--storage-url", "ftp://files.example.com"]).says("s3://BUCKET");
     refused(&["--listen", "127.0.0.1:0", "--admin-token", "hunter2"]).says("fewer than 16 characters");
-    Run::from(server.command().args(["key", "--public-url", "https://example.com/skills"]).output().unwrap())
+    Run::from(server.command().args(["key", "--public-url", "https://example.com/skills?x"]).output().unwrap())
         .exits(2)
-        .says("with no path");
+        .says("no query");
     let mut plain = server.command();
     plain.env("AWS_ENDPOINT", &other.url).env_remove("AWS_ALLOW_HTTP").env_remove("AWS_ENDPOINT_URL");
     Run::from(plain.args(["key", "--storage-url", "s3://skills"]).output().unwrap()).exits(1).says("AWS_ALLOW_HTTP");

@@ -1,3 +1,4 @@
 //! Held versions, decisions and waivers.
 
 mod decisions;
+mod together;

@@ -199,11 +199,11 @@ queries! {
 
     /// Filters the audit trail, which is listed newest first.
     pub struct AuditQuery {
-        /// Only this user's events.
+        /// Only this user's events, or with a closing `*` those of every user whose name starts so.
         pub actor: Option<String>,
-        /// An action, or its start, as in `token`.
+        /// An action, or the start of either of its words, as in `token` or `revoke`.
         pub action: Option<String>,
-        /// A target, or its start.
+        /// A target, or its start. A member of a team or a collection counts as one.
         pub target: Option<String>,
         /// The first day, as YYYY-MM-DD in UTC.
         pub from: Option<String>,

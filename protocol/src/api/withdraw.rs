@@ -46,3 +46,11 @@ bodies! {
         pub state: VersionState,
     }
 }
+
+impl Swept {
+    /// Stands for a sweep's list: the SHA-256 of its `NAME@VERSION` lines.
+    #[doc(hidden)]
+    pub fn digest_of(hits: &[Self]) -> crate::Hash {
+        crate::Hash::of(String::from_iter(hits.iter().map(|hit| format!("{}@{}\n", hit.name, hit.version))))
+    }
+}

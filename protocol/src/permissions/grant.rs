@@ -120,6 +120,18 @@ impl Grant {
         gains
     }
 
+    /// What the gate asks about when a skill goes from one version to another: each is its owner, its author's key
+    /// and its scan.
+    #[doc(hidden)]
+    pub fn gains_between(
+        name: &SkillName,
+        (old_owner, old_signer, old): (&Handle, Option<&crate::RegistryKey>, &Report),
+        (owner, signer, report): (&Handle, Option<&crate::RegistryKey>, &Report),
+    ) -> Vec<Escalation> {
+        let gains = Self::of(old_owner, old).escalations(name, owner, report);
+        Escalation::of_signer(old_signer, signer).into_iter().chain(gains).collect()
+    }
+
     /// What is both declared and seen is listed once, with its place.
     fn add_observed_gains(&self, report: &Report, gains: &mut Vec<Escalation>) {
         let declared_secrets = self.permissions.secrets.iter().cloned().map(CapabilityId::Secret);

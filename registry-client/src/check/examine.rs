@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use registry_protocol::{ContentDigest, SkillName, Version};
-use registry_scanner::Scan;
+use registry_scanner::SkillTree;
 use serde::Serialize;
 
 use crate::client::Client;
@@ -120,7 +120,7 @@ impl Client {
         if logs.iter().all(|(_, log)| *log.revoked() == Default::default()) {
             return Ok(false);
         }
-        let scan = Scan::path(folder, &self.policy, false).map_err(Error::failed)?;
-        self.revokes_content(ContentDigest::of(&scan.tree().entries()))
+        let tree = SkillTree::of_folder(folder, &self.policy).map_err(Error::failed)?;
+        self.revokes_content(ContentDigest::of(&tree.entries()))
     }
 }

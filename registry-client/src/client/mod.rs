@@ -17,7 +17,7 @@ use crate::home::Home;
 use crate::net::address::RegistryUrl;
 use crate::net::connection::Connection;
 use crate::registry::bundle::Bundle;
-use crate::registry::cache::Cache;
+use crate::registry::cache::{Cache, ContentIndex};
 use crate::registry::log::Logs;
 use crate::registry::remote::{Remote, not_trusted};
 use crate::settings::config::Config;
@@ -39,6 +39,7 @@ pub struct Client {
     pub(crate) bundle: Option<Arc<Bundle>>,
     /// Kept so that their connections are used again.
     remotes: Mutex<BTreeMap<RegistryUrl, Remote>>,
+    cached_contents: ContentIndex,
 }
 
 /// Whether one of several registries has what it was asked for.
@@ -89,6 +90,7 @@ impl Client {
             tokens: trust::load(&home, trust::TOKENS)?,
             policy,
             remotes: Mutex::default(),
+            cached_contents: Mutex::default(),
             home,
             options,
         };
@@ -124,7 +126,7 @@ impl Client {
     }
 
     pub(crate) fn cache(&self) -> Cache<'_> {
-        Cache(&self.home.cache)
+        Cache(&self.home.cache, &self.cached_contents)
     }
 
     pub(crate) fn open_remotes(&self) -> MutexGuard<'_, BTreeMap<RegistryUrl, Remote>> {

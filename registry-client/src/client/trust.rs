@@ -174,6 +174,14 @@ impl Client {
         Ok(user)
     }
 
+    /// The chosen registry, or its mirror, with the token that [`logout`](Self::logout) would forget.
+    #[doc(hidden)]
+    pub fn saved_login(&self) -> Result<Option<Remote>> {
+        let origin = self.chosen_url()?;
+        let url = self.connection(&origin, false).place(&origin).clone();
+        self.tokens.get(&url).map(|token| self.introduce(&url, Some(token))).transpose()
+    }
+
     /// Forgets the saved token of the chosen registry, and says which registry that was.
     pub fn logout(&mut self) -> Result<RegistryUrl> {
         let origin = self.chosen_url()?;

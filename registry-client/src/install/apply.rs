@@ -7,7 +7,7 @@ use registry_protocol::{Escalation, SkillName};
 
 use super::admit::Placement;
 use super::new_origin::Origin;
-use super::parallel::{AT_ONCE, side_by_side};
+use super::parallel::{AT_ONCE, side_by_side, turn_if_large};
 use super::plan::{Step, Work};
 use super::request::InstallOptions;
 use crate::check::examine::Condition;
@@ -82,6 +82,7 @@ impl Project<'_> {
         staging: Option<&Result<Staging>>,
         options: &InstallOptions,
     ) -> Result<Option<PathBuf>> {
+        let _turn = candidate.release.as_ref().and_then(|release| turn_if_large(release.size));
         let swap = match staging {
             Some(staging) if stale.iter().any(|stale| stale == path) => {
                 Some((staging.as_ref().map_err(Error::clone)?, candidate.read_files(self.client)?))

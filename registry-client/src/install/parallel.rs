@@ -1,7 +1,16 @@
 //! Works on a few skills at once.
 
-/// This many skills are in memory together.
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// This many small skills are in memory together.
 pub(super) const AT_ONCE: usize = 8;
+const LARGEST_SMALL_ARCHIVE: u64 = 256 << 10;
+
+/// Large skills take turns, so that memory follows the largest and not their number. Keep the guard meanwhile.
+pub(super) fn turn_if_large(archive_size: u64) -> Option<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    (archive_size > LARGEST_SMALL_ARCHIVE).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
 
 /// Gives each of a few items a thread, and the results in order.
 pub(super) fn side_by_side<I: Send, T: Send>(

@@ -1,6 +1,8 @@
 //! Archives by digest and releases by name, for `--offline`. What is read from here is verified like a download.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use registry_protocol::api::{VersionState, Wanted};
 use registry_protocol::{
@@ -14,7 +16,10 @@ use super::offer::Offer;
 use crate::home::{Access, read_json, write_file, write_json};
 use crate::{Error, Result};
 
-pub(crate) struct Cache<'a>(pub(crate) &'a Path);
+/// For each registry's name, the skills that have a cached release with certain files. It is read when first needed.
+pub(crate) type ContentIndex = Mutex<HashMap<String, HashMap<ContentDigest, BTreeSet<SkillName>>>>;
+
+pub(crate) struct Cache<'a>(pub(crate) &'a Path, pub(crate) &'a ContentIndex);
 
 pub(crate) fn not_cached(what: String) -> Error {
     Error::failed(format!("{what} is not in the cache")).hint("install it once without --offline")
@@ -53,6 +58,7 @@ impl Cache<'_> {
 
     pub(crate) fn store(&self, archive: &VerifiedArchive, is_new: bool) -> Result<()> {
         let release = archive.release();
+        self.1.lock().unwrap_or_else(PoisonError::into_inner).clear();
         if is_new {
             self.store_bytes(&release.integrity, archive.bytes())?;
         }
@@ -100,8 +106,18 @@ impl Cache<'_> {
         log: &LogState,
         content: ContentDigest,
     ) -> Vec<VerifiedRelease> {
-        let names = self.names(key).filter(|name| self.read(key, name).any(|cached| cached.content == content));
-        let releases = names.flat_map(|name| self.releases(key, log, &name, &Selector::default()));
+        let mut indexes = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = indexes.entry(key.name().to_owned()).or_insert_with(|| {
+            let mut index: HashMap<_, BTreeSet<_>> = HashMap::new();
+            for name in self.names(key) {
+                for cached in self.read(key, &name) {
+                    index.entry(cached.content).or_default().insert(name.clone());
+                }
+            }
+            index
+        });
+        let names = index.get(&content).into_iter().flatten();
+        let releases = names.flat_map(|name| self.releases(key, log, name, &Selector::default()));
         releases.filter(|release| release.content_digest == content).collect()
     }
 

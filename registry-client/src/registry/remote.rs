@@ -148,6 +148,14 @@ impl Remote {
         Ok(release.verify_archive(bytes)?)
     }
 
+    /// Downloads and scans a version that waits for review or was rejected. It is not signed, so nothing is verified.
+    #[doc(hidden)]
+    pub fn read_unsigned(&self, name: &SkillName, version: &Version) -> Result<Scan> {
+        let policy = Policy::for_release(Default::default());
+        let reply = self.http.download(&format!("/v1/skills/{name}/{version}/archive"))?;
+        Ok(Scan::archive(&self.http.body(reply, policy.limits().archive_bytes())?, &policy))
+    }
+
     /// Downloads a release, verifies it and scans it in memory, without installing it.
     pub fn read(&self, release: &VerifiedRelease) -> Result<Scan> {
         Ok(Scan::archive(self.download(release)?.bytes(), &Policy::for_release(release.overrides.clone())))

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::db::tables::version;
 use crate::error::Result;
+use crate::http::root;
 use crate::ops::access::Viewer;
 use crate::ops::catalog::collections;
 use crate::ops::catalog::installable::Installable;
@@ -29,7 +30,7 @@ fn index<'a>(entries: impl IntoIterator<Item = (&'a Installable, &'a version::Mo
             "name": *row.skill,
             "type": "archive",
             "description": description(installable),
-            "url": format!("/v1/skills/{}/{}/archive", *row.skill, *row.version),
+            "url": format!("{}/v1/skills/{}/{}/archive", root::path(), *row.skill, *row.version),
             "digest": format!("sha256:{}", row.integrity.hash()),
         })
     };

@@ -23,7 +23,8 @@ pub(super) async fn list_tokens(
     viewer: Viewer,
     query: Query<TokenQuery>,
 ) -> Result<Json<Vec<Token>>> {
-    tokens::list(&registry, viewer.actor()?, query.user.as_ref()).await.map(Json)
+    let listed = tokens::list(&registry, viewer.actor()?, query.user.as_ref()).await?;
+    Ok(Json(listed.into_iter().map(|listed| listed.token).collect()))
 }
 
 /// Make a token
@@ -50,8 +51,27 @@ pub(super) async fn begin_login(request: HttpRequest, registry: Data<Registry>) 
     device_login::begin(&registry, crate::http::sender::address(&registry.settings.load, &request)).await.map(Json)
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Asker {
+    /// The machine's name, which goes into the token's label.
+    machine: Option<String>,
+}
+
 /// Ask whether a sign-in was confirmed, and collect its token
-#[utoipa::path(post, path = "/v1/login/token", request_body = LoginSecret, responses((status = OK, body = LoginState)))]
-pub(super) async fn collect_login(registry: Data<Registry>, body: Json<LoginSecret>) -> Result<Json<LoginState>> {
-    Ok(Json(LoginState { token: device_login::collect(&registry, &body.secret).await? }))
+#[utoipa::path(post, path = "/v1/login/token", params(Asker), request_body = LoginSecret, responses((status = OK, body = LoginState)))]
+pub(super) async fn collect_login(
+    registry: Data<Registry>,
+    asker: Query<Asker>,
+    body: Json<LoginSecret>,
+) -> Result<Json<LoginState>> {
+    Ok(Json(LoginState { token: device_login::collect(&registry, &body.secret, asker.machine.as_deref()).await? }))
+}
+
+/// End your token, if it came from a sign-in in the browser
+///
+/// Any other token stays, and so do the tokens that were made with this one.
+#[utoipa::path(post, path = "/v1/logout", responses((status = NO_CONTENT)))]
+pub(super) async fn logout(registry: Data<Registry>, viewer: Viewer) -> Result<HttpResponse> {
+    device_login::sign_out(&registry, viewer.actor()?).await.map(super::done)
 }

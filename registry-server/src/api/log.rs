@@ -39,8 +39,21 @@ pub(super) async fn set_state(
     ops::catalog::withdraw::set_state(&registry, &viewer, &path.0, &path.1, &body).await.map(super::done)
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Preview {
+    /// The SHA-256 of the `NAME@VERSION` lines that a dry run gave. If the sweep would hit any other list, it is refused.
+    #[param(value_type = Option<String>)]
+    listed: Option<registry_protocol::Hash>,
+}
+
 /// Revoke everything from one publisher, or ban content under every name
-#[utoipa::path(post, path = "/v1/revocations", request_body = Sweep, responses((status = OK, body = Vec<Swept>)))]
-pub(super) async fn sweep(registry: Data<Registry>, viewer: Viewer, body: Json<Sweep>) -> Result<Json<Vec<Swept>>> {
-    ops::catalog::withdraw::sweep(&registry, viewer.actor()?, &body).await.map(Json)
+#[utoipa::path(post, path = "/v1/revocations", params(Preview), request_body = Sweep, responses((status = OK, body = Vec<Swept>)))]
+pub(super) async fn sweep(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    preview: Query<Preview>,
+    body: Json<Sweep>,
+) -> Result<Json<Vec<Swept>>> {
+    ops::catalog::withdraw::sweep(&registry, viewer.actor()?, &body, preview.listed).await.map(Json)
 }

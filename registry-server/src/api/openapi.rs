@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use crate::error::{Error, Result};
+use crate::http::root;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -42,6 +43,9 @@ pub(crate) fn document() -> &'static str {
             whole.merge(endpoint.document.clone());
         }
         let mut document = json!(whole);
+        if !root::path().is_empty() {
+            document["servers"] = json!([{"url": root::path()}]);
+        }
         document["security"] = json!([{}, {"token": []}]);
         document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
         let problem = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
@@ -67,15 +71,19 @@ pub(super) async fn docs() -> impl Responder {
 }
 
 pub(super) async fn viewer(file: Path<String>) -> Result<HttpResponse> {
-    // By default, the viewer sends the document's address to an outside validator.
-    let config = Arc::new(utoipa_swagger_ui::Config::new(["../openapi.json"]).validator_url("none"));
-    let file = utoipa_swagger_ui::serve(&file, config).map_err(Error::internal)?;
-    let file = file.ok_or_else(|| Error::not_found("the API viewer has no such file"))?;
     let policy = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'";
     let mut reply = HttpResponse::Ok();
+    reply.insert_header((header::CONTENT_SECURITY_POLICY, policy));
+    // The viewer's own page is not made for a phone.
+    if matches!(file.as_str(), "" | "index.html") {
+        return Ok(reply.content_type(ContentType::html()).body(include_str!("../../assets/api.html")));
+    }
+    // By default, the viewer sends the document's address to an outside validator.
+    let config = utoipa_swagger_ui::Config::new(["../openapi.json"]).validator_url("none").use_base_layout();
+    let file = utoipa_swagger_ui::serve(&file, Arc::new(config)).map_err(Error::internal)?;
+    let file = file.ok_or_else(|| Error::not_found("the API viewer has no such file"))?;
     if file.gzpipped {
         reply.insert_header((header::CONTENT_ENCODING, "gzip"));
     }
-    reply.content_type(file.content_type).insert_header((header::CONTENT_SECURITY_POLICY, policy));
-    Ok(reply.body(file.bytes.into_owned()))
+    Ok(reply.content_type(file.content_type).body(file.bytes.into_owned()))
 }

@@ -2,7 +2,7 @@
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Json, Path, Query};
-use registry_protocol::api::{Appeal, Case, Decision, NewWaiver, Queue, QueueQuery};
+use registry_protocol::api::{Appeal, AuditEvent, Case, Decision, NewWaiver, Queue, QueueQuery};
 use registry_protocol::{Hash, SkillName, Version};
 
 use super::done;
@@ -23,6 +23,14 @@ pub(super) async fn queue(registry: Data<Registry>, viewer: Viewer, query: Query
 #[utoipa::path(get, path = "/v1/review/{name}/{version}", responses((status = OK, body = Case)))]
 pub(super) async fn case(registry: Data<Registry>, viewer: Viewer, path: Target) -> Result<Json<Case>> {
     ops::review::queue::case(&registry, &viewer, &path.0, &path.1).await.map(Json)
+}
+
+/// List the decisions and appeals on a version
+///
+/// Oldest first. The list is empty for anyone but the skill's owners and reviewers.
+#[utoipa::path(get, path = "/v1/skills/{name}/{version}/history", responses((status = OK, body = Vec<AuditEvent>)))]
+pub(super) async fn history(registry: Data<Registry>, viewer: Viewer, path: Target) -> Result<Json<Vec<AuditEvent>>> {
+    Ok(Json(ops::review::history::of(&registry, &viewer, &path.0, &path.1).await?.events))
 }
 
 /// Approve or reject a held version, or acknowledge a published one

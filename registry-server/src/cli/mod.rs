@@ -81,7 +81,7 @@ fn print(text: impl std::fmt::Display) -> Result<(), StartError> {
     std::io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(StartError::about("can't print"))
 }
 
-async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
+async fn run(Cli { settings, command }: Cli) -> Result<(), StartError> {
     match command {
         None => serve(settings).await,
         Some(Command::Maintenance(command)) => command.run(settings).await,
@@ -101,8 +101,12 @@ async fn run(Cli { mut settings, command }: Cli) -> Result<(), StartError> {
             print(key)
         }
         Some(Command::AdminLink) => {
+            let mut registry = Registry::open_existing(settings).await?;
+            let last = ops::accounts::users::last_address(&registry).await?.and_then(|url| url.parse().ok());
+            let settings = &mut registry.settings;
+            settings.public_url = settings.public_url.take().or(last);
             settings.default_public_url(&settings.listen.clone())?;
-            print(ops::accounts::users::admin_link(&Registry::open_existing(settings).await?).await?)
+            print(ops::accounts::users::admin_link(&registry).await?)
         }
         Some(Command::Routes) => {
             let lines = serve::all_routes()
@@ -129,6 +133,8 @@ async fn serve(mut settings: Settings) -> Result<(), StartError> {
     let registry = Registry::open(settings, Purpose::Serve).await?;
     let (is_first, first_token) = ops::accounts::users::bootstrap(&registry, admin_token).await?;
     ops::accounts::oidc::create_teams(&registry).await?;
+    // On a full disk this fails and is logged, and the server still starts.
+    _ = ops::accounts::users::remember_address(&registry).await;
     if registry.settings.database_url()?.is_none() {
         reserve::keep(&registry.settings.data_dir);
     }

@@ -64,6 +64,22 @@ tables! {
         pub sweeps: i64,
     }
 
+    /// A form that was sent, so that sending it again does nothing.
+    sent_form = "sent_forms" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub hash: Text<Hash>,
+        /// Encrypted. None while the form is being carried out.
+        pub reply: Option<String>,
+        pub expires_at: i64,
+    }
+
+    /// One row: the public URL that the server last started with.
+    site = "site" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub url: String,
+    }
+
     /// One row, from the start of a restore until it commits.
     restoring = "restoring" {
         #[sea_orm(primary_key, auto_increment = false)]
@@ -204,6 +220,7 @@ tables! {
         pub provenance: Option<Json<Provenance>>,
         pub created_at: i64,
         pub expires_at: Option<i64>,
+        pub last_used_at: Option<i64>,
     }
 
     prefix = "prefixes" {
@@ -240,6 +257,8 @@ tables! {
         pub file_hash: Option<Text<Hash>>,
         pub details: Json<Waiver>,
         pub expires_at: Option<i64>,
+        /// The id of the version under review when it was granted. Release 0.1.0 did not record that.
+        pub granted_on: Option<i64>,
     }
 
     /// From `listed` on, a copy of what the catalog shows of the leading version.

@@ -23,6 +23,8 @@ pub(crate) enum ErrorKind {
     /// The skill exists, but has no such version to give.
     NoVersion,
     Conflict,
+    /// What a form showed has changed since.
+    Stale,
     Revoked,
     TooLarge,
     OverQuota,
@@ -57,13 +59,15 @@ pub(crate) struct Error {
     pub(crate) detail: String,
     /// The next step.
     pub(crate) hint: Option<String>,
+    /// The next step in a browser, where `hint` names a command or a flag.
+    page_hint: Option<String>,
     /// Why the scanner rejected a skill.
     pub(crate) findings: Vec<Finding>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, detail: impl Display) -> Self {
-        Self { kind, detail: detail.to_string(), hint: None, findings: Vec::new() }
+        Self { kind, detail: detail.to_string(), hint: None, page_hint: None, findings: Vec::new() }
     }
 
     pub(crate) fn invalid(detail: impl Display) -> Self {
@@ -129,8 +133,19 @@ impl Error {
     }
 
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
-        self.hint = Some(hint.to_string());
+        (self.hint, self.page_hint) = (Some(hint.to_string()), None);
         self
+    }
+
+    pub(crate) fn on_a_page(mut self, hint: impl Display) -> Self {
+        self.page_hint = Some(hint.to_string());
+        self
+    }
+
+    /// A page never sends its reader to the command line, unless it was given those words.
+    pub(crate) fn hint_for_a_page(&self) -> Option<&str> {
+        let hint = self.hint.as_deref().filter(|hint| !hint.contains(" --") && !hint.contains("`registry "));
+        self.page_hint.as_deref().or(hint)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns an operation's error into a reply.
 
+use actix_web::error::{PathError, QueryPayloadError};
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use registry_protocol::api::Problem;
@@ -17,7 +18,7 @@ fn on_the_wire(kind: ErrorKind) -> (StatusCode, &'static str) {
         ErrorKind::ReadOnlyMirror => (StatusCode::FORBIDDEN, "mirror"),
         ErrorKind::NotFound => (StatusCode::NOT_FOUND, "not-found"),
         ErrorKind::NoVersion => (StatusCode::NOT_FOUND, "no-version"),
-        ErrorKind::Conflict => (StatusCode::CONFLICT, "conflict"),
+        ErrorKind::Conflict | ErrorKind::Stale => (StatusCode::CONFLICT, "conflict"),
         ErrorKind::Revoked => (StatusCode::GONE, "revoked"),
         ErrorKind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
         ErrorKind::OverQuota => (StatusCode::PAYLOAD_TOO_LARGE, "quota"),
@@ -44,8 +45,18 @@ fn bare_problem((status, kind): (StatusCode, &str), detail: String) -> Problem {
 
 /// The error as RFC 9457 has it.
 pub(crate) fn problem(error: &Error) -> Problem {
-    let Error { kind, detail, hint, findings } = error.clone();
+    let Error { kind, detail, hint, findings, .. } = error.clone();
     Problem { hint, findings, ..bare_problem(on_the_wire(kind), detail) }
+}
+
+pub(crate) fn bad_path(error: PathError) -> Error {
+    let cause = if let PathError::Deserialize(cause) = &error { cause.to_string() } else { error.to_string() };
+    Error::not_found(format!("there is nothing at this address: {cause}")).hint("check it")
+}
+
+pub(crate) fn bad_query(error: QueryPayloadError) -> Error {
+    let cause = if let QueryPayloadError::Deserialize(cause) = &error { cause.to_string() } else { error.to_string() };
+    Error::invalid(format!("the part of the address after `?` is wrong: {cause}")).hint("check it")
 }
 
 /// `allowed` lists the route's methods.

@@ -5,6 +5,7 @@ pub(crate) mod body;
 pub(crate) mod errors;
 pub(crate) mod files;
 pub(crate) mod replies;
+pub(crate) mod root;
 pub(crate) mod sender;
 
 use actix_web::Route;

@@ -27,6 +27,8 @@ pub(crate) struct Actor {
     pub(crate) provenance: Option<Provenance>,
     /// When an API token ends. Nothing made with it lasts longer.
     pub(crate) token_expiry: Option<i64>,
+    /// For a form, the last audit entry at the time that its page was made. See `audit::check_unchanged`.
+    pub(crate) seen: Option<i64>,
 }
 
 /// Whoever sent a request, signed in or not.
@@ -103,7 +105,8 @@ impl Actor {
             return Ok(());
         }
         Err(Error::forbidden(format!("`{name}` belongs to another owner"))
-            .hint("choose another name with --name or --prefix"))
+            .hint("choose another name with --name or --prefix")
+            .on_a_page("type another name"))
     }
 }
 
@@ -121,8 +124,8 @@ impl Viewer {
         self.0.as_ref().ok_or_else(|| Error::unauthenticated("this needs a token"))
     }
 
-    /// Whether the viewer sees all of a skill: held and rejected versions, and reviewers' reasons.
-    pub(crate) fn is_insider(&self, skill: &skill::Model) -> bool {
+    /// Whether the viewer is one of a skill's owners, or an administrator.
+    fn is_insider(&self, skill: &skill::Model) -> bool {
         self.0.as_ref().is_some_and(|actor| {
             actor.granted.is_none()
                 && actor.covers(&skill.name)
@@ -131,11 +134,11 @@ impl Viewer {
     }
 
     pub(crate) fn sees(&self, skill: &skill::Model, version: &version::Model) -> bool {
-        let reviews_it = |actor: &Actor| version.in_queue && actor.role >= Role::Reviewer && actor.covers(&skill.name);
+        let reviews_it = |actor: &Actor| actor.role >= Role::Reviewer && actor.covers(&skill.name);
         version.state.is_released() || self.is_insider(skill) || self.0.as_ref().is_some_and(reviews_it)
     }
 
-    /// Whether the viewer may still read a revoked version's files, to find out what it did.
+    /// Whether the viewer may read reviewers' reasons, and a revoked version's files, to find out what it did.
     pub(crate) fn investigates(&self, skill: &skill::Model) -> bool {
         let reviews = |actor: &Actor| actor.granted.is_none() && actor.require_on(Scope::Review, &skill.name).is_ok();
         self.is_insider(skill) || self.0.as_ref().is_some_and(reviews)
@@ -161,7 +164,8 @@ impl Viewer {
             .filter(version::Column::InQueue.eq(true));
         let mut trusted = Condition::any().add(skill::Column::Owner.is_in(owners));
         if actor.role == Role::Reviewer {
-            trusted = trusted.add(skill::Column::Name.in_subquery(queued.into_query()));
+            trusted =
+                trusted.add(skill::Column::Private.eq(false)).add(skill::Column::Name.in_subquery(queued.into_query()));
         }
         let trusted = actor.granted.as_ref().map_or(trusted, matching);
         let mut private = Condition::all().add(self.named());

@@ -12,4 +12,5 @@ pub(crate) mod mirror;
 pub(crate) mod publish;
 pub(crate) mod review;
 pub(crate) mod search;
+pub(crate) mod sent_forms;
 pub(crate) mod webhooks;

@@ -1,4 +1,5 @@
-//! What every request passes: its id, the rate limit, the outage check and the cache, and then the log and the metrics.
+//! What every request passes: its id, the rate limit, the outage check, the cache and its budget,
+//! and then the log and the metrics.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,10 +15,11 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, ResponseError};
 use tracing::Instrument;
 
+use super::budget::Budget;
 use super::drain::Drain;
 use crate::error::{Error, Result};
 use crate::http::replies::Replies;
-use crate::http::{body, sender};
+use crate::http::{body, root, sender};
 use crate::registry::Registry;
 use crate::{adapters, identity, metrics};
 
@@ -87,10 +89,11 @@ impl Front {
 
     pub(super) async fn pass(
         self: Arc<Self>,
-        request: ServiceRequest,
+        mut request: ServiceRequest,
         next: Next<impl MessageBody + 'static>,
     ) -> Result<ServiceResponse, actix_web::Error> {
         let start = Instant::now();
+        root::strip(&mut request);
         let id = self.id_of(&request);
         let settings = &self.registry.settings;
         let method = METHODS.into_iter().find(|known| request.method() == *known).unwrap_or("other");
@@ -154,7 +157,7 @@ impl Front {
         }
         let (reply, route) = Box::pin(async {
             tokio::select! {
-                routed = self.route(request, next, id) => routed,
+                routed = Budget::of(&registry.capacity, &request).spend(self.route(request, next, id)) => routed,
                 () = registry.db.outage.begins() => Err(outage()),
             }
         })

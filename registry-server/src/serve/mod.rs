@@ -1,11 +1,12 @@
 //! Puts the routes on a socket.
 
+mod budget;
 mod drain;
 mod front;
 
 use self::front::Front;
 use crate::error::{Error, Result};
-use crate::http::{Routes, errors};
+use crate::http::{Routes, errors, root};
 use crate::jobs::Jobs;
 use crate::registry::Registry;
 use crate::{adapters, api, ops};
@@ -45,6 +46,7 @@ pub(crate) async fn serve(
     listener: TcpListener,
     tls: Option<rustls::ServerConfig>,
 ) -> std::io::Result<()> {
+    root::set(&registry.settings);
     let registry = Data::new(registry);
     let (front, load) = (Arc::new(Front::new(registry.clone())), &registry.settings.load);
     let (shared, last) = (registry.clone(), front.clone());
@@ -52,8 +54,9 @@ pub(crate) async fn serve(
         App::new()
             .app_data(shared.clone())
             .app_data(JsonConfig::default().limit(1 << 20).error_handler(|error, _| Error::invalid(error).into()))
-            .app_data(QueryConfig::default().error_handler(|error, _| Error::invalid(error).into()))
-            .app_data(PathConfig::default().error_handler(|error, _| Error::not_found(error).into()))
+            .app_data(QueryConfig::default().error_handler(|error, _| errors::bad_query(error).into()))
+            .app_data(PathConfig::default().error_handler(|error, _| errors::bad_path(error).into()))
+            .wrap(from_fn(crate::web::only_once))
             .wrap(from_fn(crate::web::error_pages))
             .wrap(from_fn(adapters::plain_errors))
             .wrap(from_fn({
@@ -70,6 +73,8 @@ pub(crate) async fn serve(
     #[cfg(target_os = "linux")]
     rustix::net::sockopt::set_tcp_user_timeout(&listener, load.client_timeout.as_millis().min(1 << 30) as u32)?;
     let server = server.keep_alive(Duration::from_secs(load.keep_alive.into())).tcp_nodelay(true).shutdown_timeout(5);
+    // So that a request's work stops when its sender leaves.
+    let server = server.h1_allow_half_closed(false);
     let drained = registry.clone();
     let server = server.shutdown_signal(async move {
         last.drain.finish().await;

@@ -202,10 +202,17 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
     Url::parse(text).ok().filter(is_http).ok_or("write it as https://skills.example.com")
 }
 
-/// Pages link to each other, and other clients look for /.well-known, from the root.
+/// Its path goes into links and cookies as it is.
 fn site_url(text: &str) -> Result<Url, &'static str> {
-    let is_root = |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
-    Some(http_url(text)?).filter(is_root).ok_or("give the registry a host or a port of its own, with no path")
+    let is_plain = |url: &Url| {
+        url.path().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte))
+            && !url.path().contains("//")
+            && url.query().is_none()
+            && url.fragment().is_none()
+    };
+    Some(http_url(text)?)
+        .filter(is_plain)
+        .ok_or("write it as https://example.com/skills, with a plain path and no query")
 }
 
 fn secret(value: &Option<String>, file: &Option<PathBuf>) -> Result<Option<String>, StartError> {

@@ -42,12 +42,14 @@ pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result
     let (registry, viewer, mut query) = (&visitor.registry, visitor.viewer()?, query.into_inner());
     query.limit = Some(30);
     let found = search::search(registry, &viewer, &query).await?;
+    let mut in_any_category = query.clone();
+    in_any_category.category = None;
     let filters = [("q", &query.q), ("category", &query.category), ("tag", &query.tag), ("owner", &query.owner)];
     let page = Catalog {
         filters: filters.map(|(key, value)| (key, value.as_deref().unwrap_or_default())),
         skills: found.items,
-        categories: search::categories(registry, &viewer).await?,
-        tags: search::popular_tags(registry, &viewer).await?,
+        categories: search::categories(registry, &viewer, &in_any_category).await?,
+        tags: search::popular_tags(registry, &viewer, &query).await?,
         next: found.next_cursor,
         login: visitor.registry.login_command(None).await?,
     };

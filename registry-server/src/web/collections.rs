@@ -6,11 +6,11 @@ use askama::Template;
 use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, NewCollection};
 use registry_protocol::{Handle, SkillName};
 
-use super::form::Form;
+use super::form::{Form, together};
 use super::text;
-use super::visitor::Visitor;
+use super::visitor::{Stamp, Visitor};
 use crate::error::{Error, Result};
-use crate::ops::catalog::collections;
+use crate::ops::catalog::collections::{self, Obstacle};
 
 #[derive(Template)]
 #[template(path = "collections.html")]
@@ -18,7 +18,7 @@ struct ListPage<'a> {
     collections: Vec<CollectionSummary>,
     /// The visitor's, if they can make a collection.
     teams: Option<&'a [Handle]>,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 #[derive(Template)]
@@ -27,15 +27,16 @@ struct CollectionPage<'a> {
     collection: Collection,
     /// Where `skills add` finds it, which only a stranger's view can be.
     address: Option<String>,
+    obstacles: Vec<Obstacle>,
     can_edit: bool,
     can_manage: bool,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 pub(super) async fn list(visitor: Visitor) -> Result<HttpResponse> {
     let collections = collections::list(&visitor.registry, &visitor.viewer()?).await?;
     let curator = if visitor.registry.mode.mirror_of().is_none() { visitor.actor().ok() } else { None };
-    let page = ListPage { collections, teams: curator.map(|actor| &actor.teams[..]), csrf: &visitor.csrf };
+    let page = ListPage { collections, teams: curator.map(|actor| &actor.teams[..]), stamp: &visitor.stamp };
     visitor.page("Collections", &page).await
 }
 
@@ -45,9 +46,13 @@ pub(super) async fn show(visitor: Visitor, name: Path<SkillName>) -> Result<Http
     let is_open = !collection.summary.private && !settings.require_sign_in;
     let page = CollectionPage {
         address: is_open.then(|| format!("{}/collections/{name}", settings.base_url())),
+        obstacles: match actor {
+            Some(_) => collections::obstacles(&visitor.registry, &visitor.viewer()?, Some(&name)).await?,
+            None => Vec::new(),
+        },
         can_edit: actor.is_some_and(|actor| collections::require_curator(actor, &name, owner).is_ok()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),
-        csrf: &visitor.csrf,
+        stamp: &visitor.stamp,
         collection,
     };
     visitor.page(name.as_str(), &page).await
@@ -63,7 +68,8 @@ fn settings(form: &Form) -> Result<CollectionChange> {
 
 pub(super) async fn create(form: Form) -> Result<HttpResponse> {
     let actor = form.visitor.actor()?;
-    let new = NewCollection { name: form.required("name")?, settings: settings(&form)? };
+    together! { name = form.required("name"), settings = settings(&form) }
+    let new = NewCollection { name, settings };
     collections::create(&form.visitor.registry, actor, &new).await?;
     Ok(form.visitor.done(&format!("/collections/{}", new.name), "Created. Now add its skills."))
 }
@@ -72,8 +78,8 @@ pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResp
     let (registry, viewer) = (&form.visitor.registry, form.visitor.viewer()?);
     match form.text("action") {
         "add" => {
-            let range = form.optional("range")?.unwrap_or_default();
-            collections::set_member(registry, &viewer, &name, &form.required("skill")?, Some(&range)).await?;
+            together! { skill = form.required("skill"), range = form.optional("range") }
+            collections::set_member(registry, &viewer, &name, &skill, Some(&range.unwrap_or_default())).await?;
         }
         "remove" => collections::set_member(registry, &viewer, &name, &form.required("skill")?, None).await?,
         "change" => collections::change(registry, &viewer, &name, &settings(&form)?).await?,

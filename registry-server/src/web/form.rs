@@ -5,12 +5,61 @@ use std::str::FromStr;
 
 use actix_web::dev::Payload;
 use actix_web::web::Bytes;
-use actix_web::{FromRequest, HttpRequest};
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use futures_util::future::LocalBoxFuture;
 use registry_protocol::Hash;
 
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
+
+/// What a form held, for a page that sends it again. It has no password, no stamp and no confirmation.
+#[derive(Clone, Default)]
+pub(super) struct Sent {
+    pub(super) fields: Vec<(String, String)>,
+    pub(super) seen: Option<i64>,
+}
+
+/// The label of a field that people type into.
+pub(super) fn label_of(field: &str) -> Option<&'static str> {
+    Some(match field {
+        "code" => "Code",
+        "current" => "Current password",
+        "days" => "Days",
+        "description" => "Description",
+        "label" => "What the token is for",
+        "message" => "Your message",
+        "name" => "Name",
+        "names" => "Only for these names",
+        "owner" => "Owner",
+        "password" => "New password",
+        "prefix" => "Prefix",
+        "publisher" => "User or team",
+        "range" => "Range",
+        "reason" => "Reason",
+        "skill" => "Skill",
+        "team" => "Team",
+        "version" => "Version",
+        _ => return None,
+    })
+}
+
+pub(super) fn is_password(field: &str) -> bool {
+    matches!(field, "current" | "password")
+}
+
+/// The values of several fields, or one error with a line for each that is wrong.
+macro_rules! together {
+    ($($name:ident = $field:expr),+ $(,)?) => {
+        $(let $name = $field;)+
+        let faults = [$($name.as_ref().err().map(ToString::to_string)),+];
+        let ($(Ok($name),)+) = ($($name,)+) else {
+            let faults: Vec<_> = faults.into_iter().flatten().collect();
+            let heading = if faults.len() > 1 { "several fields are wrong\n" } else { "" };
+            return Err($crate::error::Error::invalid(format!("{heading}{}", faults.join("\n"))));
+        };
+    };
+}
+pub(super) use together;
 
 pub(super) struct Form {
     pub(super) visitor: Visitor,
@@ -32,14 +81,26 @@ impl FromRequest for Form {
 
 impl Form {
     pub(super) fn checked(visitor: Visitor, fields: Vec<(String, String)>) -> Result<Self> {
-        let form = Self { visitor, fields };
+        let mut form = Self { visitor, fields };
         // Hashes are compared, so that the time taken says nothing about the token.
-        if form.visitor.actor().is_ok() && Hash::of(form.text("csrf")) != Hash::of(&form.visitor.csrf) {
+        if form.visitor.actor().is_ok() && Hash::of(form.text("csrf")) != Hash::of(&form.visitor.stamp.csrf) {
             return Err(
                 Error::forbidden("that form is from another session").hint("reload its page, and send it again")
             );
         }
+        let sent = form.sent();
+        form.visitor.has_seen(sent.seen);
+        form.visitor.request.extensions_mut().insert(sent);
         Ok(form)
+    }
+
+    pub(super) fn sent(&self) -> Sent {
+        let own =
+            self.fields.iter().filter(|(name, _)| !["csrf", "form", "seen", "confirmed"].contains(&name.as_str()));
+        let hide = |(name, value): &(String, String)| {
+            (name.clone(), if is_password(name) { String::new() } else { value.clone() })
+        };
+        Sent { fields: own.map(hide).collect(), seen: self.text("seen").parse().ok() }
     }
 
     pub(super) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
@@ -53,10 +114,15 @@ impl Form {
 
     pub(super) fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let text = Some(self.text(name).trim()).filter(|text| !text.is_empty());
-        text.map(|text| text.parse().map_err(|error| Error::invalid(format!("{name}: {error}")))).transpose()
+        text.map(|text| parse(name, text)).transpose()
     }
 
     pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        self.optional(name)?.ok_or_else(|| Error::invalid(format!("the {name} is missing")))
+        self.optional(name)?.ok_or_else(|| Error::invalid(format!("{} is missing", label_of(name).unwrap_or(name))))
     }
+}
+
+/// Reads one value of the field `name`.
+pub(super) fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|error| Error::invalid(format!("{}: {error}", label_of(name).unwrap_or(name))))
 }

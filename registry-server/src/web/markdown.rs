@@ -1,5 +1,8 @@
 //! A publisher's Markdown as HTML that runs nothing, loads nothing and hides nothing.
 
+use std::collections::HashMap;
+
+use percent_encoding::percent_decode_str;
 use pulldown_cmark::{CowStr, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use url::Url;
 
@@ -9,16 +12,46 @@ use super::text::shown;
 pub(super) const MOST_BYTES: usize = 200_000;
 /// Browsers, and the sanitiser, slow down on deeper nesting.
 const DEEPEST: usize = 32;
+const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
+/// Keeps a publisher's anchors apart from the page's own.
+const ID_PREFIX: &str = "md-";
 
 /// The page has its own first two levels.
 fn demote(level: HeadingLevel) -> HeadingLevel {
     HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
 }
 
+/// A heading's anchor, as GitHub makes it.
+fn slug(heading: &str) -> String {
+    let kept = heading.trim().chars().filter(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
+    kept.flat_map(char::to_lowercase).map(|c| if c == ' ' { '-' } else { c }).collect()
+}
+
+/// Each heading's anchor, in order. One that comes again is numbered.
+fn anchors(markdown: &str) -> Vec<String> {
+    let (mut anchors, mut heading, mut uses) = (Vec::new(), None, HashMap::new());
+    for event in Parser::new_ext(markdown, OPTIONS) {
+        match (event, &mut heading) {
+            (Event::Start(Tag::Heading { .. }), _) => heading = Some(String::new()),
+            (Event::Text(text) | Event::Code(text), Some(heading)) => heading.push_str(&text),
+            (Event::End(TagEnd::Heading(_)), _) => {
+                let slug = slug(&heading.take().unwrap_or_default());
+                let earlier = *uses.entry(slug.clone()).and_modify(|count| *count += 1).or_insert(0);
+                anchors.push(if earlier == 0 { slug } else { format!("{slug}-{earlier}") });
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
+
 /// A relative link leads to the skill's own file, under `files`, and to no other page of the registry.
 fn resolve<'a>(files: &str, target: CowStr<'a>) -> CowStr<'a> {
     if Url::parse(&target).is_ok() {
         return target;
+    }
+    if let Some(anchor) = target.strip_prefix('#') {
+        return format!("#{ID_PREFIX}{}", slug(&percent_decode_str(anchor).decode_utf8_lossy())).into();
     }
     let joined = Url::parse(&format!("https://registry.invalid{files}")).and_then(|base| base.join(&target)).ok();
     let inside = joined.filter(|url| {
@@ -31,45 +64,47 @@ fn resolve<'a>(files: &str, target: CowStr<'a>) -> CowStr<'a> {
 pub(super) fn render(markdown: &str, files: &str) -> String {
     let markdown = &markdown[..markdown.floor_char_boundary(MOST_BYTES)];
     let html = |text: String| Event::InlineHtml(text.into());
-    let mut depth = 0;
-    let events =
-        Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter_map(|event| {
-            depth += usize::from(matches!(event, Event::Start(_)));
-            let is_too_deep = depth > DEEPEST && matches!(event, Event::Start(_) | Event::End(_));
-            depth -= usize::from(matches!(event, Event::End(_)));
-            Some(match event {
-                _ if is_too_deep => return None,
-                // An agent reads comments and tags as text, so a reviewer must too.
-                Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => html(shown(text).to_string()),
-                Event::Code(text) => html(format!("<code>{}</code>", shown(text))),
-                Event::Start(Tag::HtmlBlock) => html("<pre>".to_owned()),
-                Event::End(TagEnd::HtmlBlock) => html("</pre>".to_owned()),
-                // An image becomes a link to itself: loading it would tell its host who is reading.
-                Event::Start(
-                    Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
-                ) => {
-                    let is_email = link_type == pulldown_cmark::LinkType::Email;
-                    Event::Start(Tag::Link {
-                        link_type,
-                        dest_url: if is_email { dest_url } else { resolve(files, dest_url) },
-                        title,
-                        id,
-                    })
-                }
-                Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
-                Event::Start(Tag::Heading { level, id, classes, attrs }) => {
-                    Event::Start(Tag::Heading { level: demote(level), id, classes, attrs })
-                }
-                Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demote(level))),
-                other => other,
-            })
-        });
+    let (mut depth, mut anchors) = (0, anchors(markdown).into_iter());
+    let events = Parser::new_ext(markdown, OPTIONS).filter_map(|event| {
+        depth += usize::from(matches!(event, Event::Start(_)));
+        let is_too_deep = depth > DEEPEST && matches!(event, Event::Start(_) | Event::End(_));
+        depth -= usize::from(matches!(event, Event::End(_)));
+        let anchor = if matches!(event, Event::Start(Tag::Heading { .. })) { anchors.next() } else { None };
+        Some(match event {
+            _ if is_too_deep => return None,
+            // An agent reads comments and tags as text, so a reviewer must too.
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => html(shown(text).to_string()),
+            Event::Code(text) => html(format!("<code>{}</code>", shown(text))),
+            Event::Start(Tag::HtmlBlock) => html("<pre>".to_owned()),
+            Event::End(TagEnd::HtmlBlock) => html("</pre>".to_owned()),
+            // An image becomes a link to itself: loading it would tell its host who is reading.
+            Event::Start(
+                Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
+            ) => {
+                let is_email = link_type == pulldown_cmark::LinkType::Email;
+                Event::Start(Tag::Link {
+                    link_type,
+                    dest_url: if is_email { dest_url } else { resolve(files, dest_url) },
+                    title,
+                    id,
+                })
+            }
+            Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
+            Event::Start(Tag::Heading { level, classes, attrs, .. }) => {
+                let id = anchor.map(|anchor| format!("{ID_PREFIX}{anchor}").into());
+                Event::Start(Tag::Heading { level: demote(level), id, classes, attrs })
+            }
+            Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demote(level))),
+            other => other,
+        })
+    });
     let mut unchecked = String::new();
     pulldown_cmark::html::push_html(&mut unchecked, events);
     let mut sanitiser = ammonia::Builder::default();
     sanitiser
         .rm_tags(["img", "area", "map"])
         .url_schemes(["http", "https", "mailto"].into())
+        .add_generic_attributes(["id"])
         .add_allowed_classes("span", ["unseen"]);
     sanitiser.link_rel(Some("nofollow noopener noreferrer")).clean(&unchecked).to_string()
 }
@@ -87,7 +122,8 @@ mod tests {
             ("[a](javascript:void(0))", "<a rel="),
             ("[a](docs/b%20c.md#top)", r#"href="/f/docs/b%20c.md""#),
             ("[a](../../logout) [b](//example.com)", r#"href="/f/SKILL.md""#),
-            ("# Title", "<h3>Title</h3>"),
+            ("# A `b`, c\n# A b c", r#"<h3 id="md-a-b-c-1">A b c</h3>"#),
+            ("[a](#A-b)", r##"href="#md-a-b""##),
         ] {
             assert!(render(markdown, "/f/").contains(html), "{}", render(markdown, "/f/"));
         }

@@ -4,9 +4,12 @@ mod account;
 mod assets;
 mod catalog;
 mod collections;
+mod confirm;
+mod errors;
 mod form;
 mod markdown;
 mod people;
+mod repeats;
 mod review;
 mod sign_in;
 mod skill;
@@ -16,7 +19,8 @@ mod upload;
 mod visitor;
 mod withdraw;
 
-pub(crate) use visitor::error_pages;
+pub(crate) use errors::error_pages;
+pub(crate) use repeats::only_once;
 
 use crate::http::{Routes, routes};
 
@@ -40,7 +44,7 @@ pub(crate) fn routes() -> Routes {
         "/review/{name}/{version}" { GET review::case, POST review::decide }
         "/review/{name}/{version}/waivers" { POST review::waive }
         "/login" { GET sign_in::form, POST sign_in::with_password }
-        "/login/link/{secret}" { GET sign_in::with_link }
+        "/login/link/{secret}" { GET sign_in::link, POST sign_in::with_link }
         "/login/oidc" { GET sign_in::to_provider }
         "/login/oidc/callback" { GET sign_in::from_provider }
         "/login/device" { GET sign_in::device, POST sign_in::confirm_device }

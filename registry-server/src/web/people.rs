@@ -8,12 +8,12 @@ use registry_protocol::api::{AuditEvent, AuditQuery, Invitation, NewUser, Page, 
 
 use super::form::Form;
 use super::text;
-use super::visitor::Visitor;
+use super::visitor::{Stamp, Visitor};
 use crate::error::{Error, Result};
 use crate::http::files;
 use crate::ops;
 use crate::ops::access::Actor;
-use crate::ops::accounts::{teams, users};
+use crate::ops::accounts::{teams, tokens, users};
 
 #[derive(Template)]
 #[template(path = "people.html")]
@@ -23,22 +23,37 @@ struct PeoplePage<'a> {
     users: Option<Vec<User>>,
     teams: Vec<Team>,
     invitation: Option<Invitation>,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
-async fn show(visitor: &Visitor, invitation: Option<Invitation>) -> Result<HttpResponse> {
+pub(super) async fn page(visitor: Visitor) -> Result<HttpResponse> {
     let (registry, me) = (&visitor.registry, visitor.actor()?);
     let users = if me.is_admin() { Some(users::list(registry, me).await?) } else { None };
     visitor
         .page(
             "People",
-            &PeoplePage { me, users, teams: teams::list(registry, me).await?, invitation, csrf: &visitor.csrf },
+            &PeoplePage {
+                me,
+                users,
+                teams: teams::list(registry, me).await?,
+                invitation: visitor.secret(),
+                stamp: &visitor.stamp,
+            },
         )
         .await
 }
 
-pub(super) async fn page(visitor: Visitor) -> Result<HttpResponse> {
-    show(&visitor, None).await
+async fn confirm_disabling(form: &Form, handle: &Handle) -> Result<HttpResponse> {
+    let (registry, me) = (&form.visitor.registry, form.visitor.actor()?);
+    let tokens = tokens::list(registry, me, Some(handle)).await?;
+    let mut consequences = vec![
+        format!("{handle} is signed out, and can't sign in until you enable them again"),
+        format!("their tokens end for good, and whatever uses one stops: they have {}", tokens.len()),
+        "their skills stay published".to_owned(),
+    ];
+    let teams = teams::list(registry, me).await?.into_iter().filter(|team| team.owners == [handle.clone()]);
+    consequences.extend(teams.map(|team| format!("they are the only owner of {}", team.handle)));
+    form.confirm(&format!("Disable {handle}"), &consequences).await
 }
 
 pub(super) async fn change_user(form: Form) -> Result<HttpResponse> {
@@ -46,21 +61,21 @@ pub(super) async fn change_user(form: Form) -> Result<HttpResponse> {
     let mut change = UserChange::default();
     match form.text("action") {
         "add" => {
-            return show(
-                &form.visitor,
-                Some(users::add(registry, me, &NewUser { handle, role: form.required("role")? }).await?),
-            )
-            .await;
+            let invitation = users::add(registry, me, &NewUser { handle, role: form.required("role")? }).await?;
+            return form.visitor.done_with_secret("/people", &invitation);
         }
-        "invite" => return show(&form.visitor, Some(users::invite(registry, me, &handle).await?)).await,
+        "invite" => return form.visitor.done_with_secret("/people", &users::invite(registry, me, &handle).await?),
         "role" => change.role = Some(form.required("role")?),
+        "disable" if !form.is_confirmed() => return confirm_disabling(&form, &handle).await,
         action @ ("disable" | "enable") => change.disabled = Some(action == "disable"),
         _ => return Err(Error::invalid("the form has no action")),
     }
     let user = users::change(registry, me, &handle, &change).await?;
-    Ok(form
-        .visitor
-        .done("/people", &format!("{handle} is now {}.", if user.disabled { "disabled" } else { user.role.as_str() })))
+    let follows_groups = change.role.is_some() && user.single_sign_on && !registry.settings.oidc.oidc_role.is_empty();
+    let until =
+        if follows_groups { ", but only until they next sign in: roles follow the provider's groups" } else { "" };
+    let standing = if user.disabled { "disabled" } else { user.role.as_str() };
+    Ok(form.visitor.done("/people", &format!("{handle} is now {standing}{until}.")))
 }
 
 pub(super) async fn change_team(form: Form) -> Result<HttpResponse> {

@@ -1,19 +1,22 @@
 //! The queue, and the one page on which a version is judged.
 
+use std::collections::BTreeSet;
+
 use actix_web::HttpResponse;
 use actix_web::web::{Path, Query};
 use askama::Template;
 use registry_protocol::api::{
-    Case, Decision, NewWaiver, Queue, QueueQuery, Scope, Verdict, VersionDetail, VersionState,
+    Case, Decision, NewWaiver, Queue, QueueItem, QueueQuery, Scope, Verdict, VersionDetail, VersionState,
 };
-use registry_protocol::{Escalation, Finding, SkillName, SkillSpec, Version};
+use registry_protocol::{Escalation, Finding, SkillName, SkillPath, SkillSpec, VerifiedRelease, Version};
 use registry_scanner::SkillTree;
 
 use super::form::Form;
 use super::source::{self, Changes, Line};
 use super::text;
-use super::visitor::Visitor;
+use super::visitor::{Stamp, Visitor};
 use crate::error::{Error, Result};
+use crate::ops::review::history::{self, History};
 use crate::ops::{self, catalog};
 
 type Target = Path<(SkillName, Version)>;
@@ -25,7 +28,8 @@ struct QueuePage<'a> {
     state: &'a str,
     severity: &'a str,
     q: &'a str,
-    csrf: &'a str,
+    filters: String,
+    stamp: &'a Stamp,
 }
 
 impl QueuePage<'_> {
@@ -43,20 +47,39 @@ impl QueuePage<'_> {
         ]
     }
 
+    /// The rules that are the only reason for some published version, so that those can be selected together.
+    fn sole_reasons(&self) -> BTreeSet<&str> {
+        self.queue.items.iter().filter(|item| item.state.is_released()).filter_map(sole_reason).collect()
+    }
+
     fn has_published(&self) -> bool {
         self.queue.items.iter().any(|item| item.state.is_released())
     }
+}
+
+/// Without its count, as in `helper-script (3)`.
+fn sole_reason(item: &QueueItem) -> Option<&str> {
+    let [reason] = &item.reasons[..] else { return None };
+    reason.split(" (").next()
+}
+
+/// The queue's filters as a query, which every page and form on the way back to the queue passes on.
+fn filters(query: &QueueQuery) -> String {
+    let filters = [("state", &query.state), ("severity", &query.severity), ("q", &query.q)];
+    text::link("", &filters.map(|(name, value)| (name, value.as_deref().unwrap_or_default())))
 }
 
 pub(super) async fn queue(visitor: Visitor, query: Query<QueueQuery>) -> Result<HttpResponse> {
     let queue = ops::review::queue::list(&visitor.registry, &visitor.viewer()?, &query).await?;
     let [state, severity, q] =
         [&query.state, &query.severity, &query.q].map(|value| value.as_deref().unwrap_or_default());
-    visitor.page("Review", &QueuePage { queue, state, severity, q, csrf: &visitor.csrf }).await
+    visitor
+        .page("Review", &QueuePage { queue, state, severity, q, filters: filters(&query), stamp: &visitor.stamp })
+        .await
 }
 
 /// One that another reviewer has just decided, or that is the reviewer's own, doesn't stop the others.
-pub(super) async fn acknowledge(form: Form) -> Result<HttpResponse> {
+pub(super) async fn acknowledge(form: Form, query: Query<QueueQuery>) -> Result<HttpResponse> {
     form.visitor.actor()?.require(Scope::Review)?;
     let (viewer, decision) =
         (form.visitor.viewer()?, Decision { verdict: Verdict::Acknowledge, reason: form.required("reason")? });
@@ -82,7 +105,7 @@ pub(super) async fn acknowledge(form: Form) -> Result<HttpResponse> {
             .pop()
             .unwrap_or_else(|| Error::invalid("no version was selected").hint("tick the ones to acknowledge")));
     }
-    Ok(form.visitor.done("/review", &format!("Acknowledged {done}.{left}")))
+    Ok(form.visitor.done(&format!("/review{}", filters(&query)), &format!("Acknowledged {done}.{left}")))
 }
 
 #[derive(Template)]
@@ -91,13 +114,28 @@ struct CasePage<'a> {
     case: &'a Case,
     version: VersionDetail,
     gains: Vec<(&'static str, Vec<Escalation>)>,
-    /// Each new finding, the lines around it, and whether the finding before it showed those already.
-    findings: Vec<(&'a Finding, Vec<Line>, bool)>,
+    findings: Vec<Placed>,
     changes: Changes,
-    csrf: &'a str,
+    history: History,
+    /// What clients go by, if it is signed.
+    release: Option<VerifiedRelease>,
+    filters: String,
+    stamp: &'a Stamp,
 }
 
+/// A new finding, the lines around it, and whether the finding before it showed those already.
+type Placed = (Finding, Vec<Line>, bool);
+
 impl CasePage<'_> {
+    /// The findings whose waiver came or ended after it was signed, as they were signed.
+    fn signed_otherwise(&self) -> Vec<&Finding> {
+        let today = || self.case.new_findings.iter().chain(&self.case.other_findings);
+        let differs = |signed: &&Finding| {
+            today().any(|it| it.fingerprint == signed.fingerprint && it.severity != signed.severity)
+        };
+        self.release.iter().flat_map(|release| &release.report.findings).filter(differs).collect()
+    }
+
     fn is_repeated(&self, finding: &Finding) -> bool {
         self.case.repeated.contains(&finding.fingerprint)
     }
@@ -106,19 +144,27 @@ impl CasePage<'_> {
 fn context(tree: &SkillTree, finding: &Finding) -> Vec<Line> {
     let file = finding.path.parse().ok().and_then(|path| tree.get(&path)).filter(|file| file.text().is_some());
     let around = |(file, line): (_, u32)| {
-        source::lines(file, (line as usize).saturating_sub(2), (line as usize).min(3) + 2, &[finding])
+        source::lines(
+            file,
+            (line as usize).saturating_sub(2),
+            (line as usize).min(3) + 2,
+            std::slice::from_ref(finding),
+        )
     };
     file.zip(finding.line).map(around).unwrap_or_default()
 }
 
 /// Worst first, but with the findings of one line together.
-fn by_place<'a>(findings: &'a [Finding], tree: &SkillTree) -> Vec<(&'a Finding, Vec<Line>, bool)> {
+fn by_place(findings: &[Finding], tree: &SkillTree) -> Vec<Placed> {
     let first_here =
         |finding: &Finding| findings.iter().position(|other| other.path == finding.path && other.line == finding.line);
     let mut placed: Vec<_> =
         findings.iter().enumerate().map(|(index, finding)| (first_here(finding), index, finding)).collect();
     placed.sort_by_key(|(first, ..)| *first);
-    placed.into_iter().map(|(first, index, finding)| (finding, context(tree, finding), first != Some(index))).collect()
+    placed
+        .into_iter()
+        .map(|(first, index, finding)| (finding.clone(), context(tree, finding), first != Some(index)))
+        .collect()
 }
 
 /// Whether the source line doesn't show what matched, because that was encoded, disguised or far along the line.
@@ -130,38 +176,49 @@ fn needs_excerpt(finding: &Finding, lines: &[Line]) -> bool {
         .is_some_and(|excerpt| !lines.iter().any(|line| line.flag.is_some() && line.text.contains(&start(excerpt))))
 }
 
-pub(super) async fn case(visitor: Visitor, target: Target) -> Result<HttpResponse> {
+pub(super) async fn case(visitor: Visitor, target: Target, query: Query<QueueQuery>) -> Result<HttpResponse> {
     let (registry, viewer, (name, number)) = (&visitor.registry, visitor.viewer()?, &*target);
     let case = ops::review::queue::case(registry, &viewer, name, number).await?;
-    let tree = catalog::archive::files(registry, &viewer, name, number).await?;
+    let (archive, new_findings) = (source::open(&visitor, name, number).await?, case.new_findings.clone());
     let old = match &case.baseline {
-        Some(baseline) => catalog::archive::files(registry, &viewer, name, baseline).await?,
-        None => SkillTree::default(),
+        Some(baseline) => Some(source::open(&visitor, name, baseline).await?),
+        None => None,
     };
+    let is_flagged = |path: &SkillPath| case.new_findings.iter().any(|finding| finding.path == path.as_str());
     let page = CasePage {
         case: &case,
         version: catalog::version_detail(registry, &viewer, name, number).await?,
         gains: text::grouped(case.gains.iter().cloned()),
-        findings: by_place(&case.new_findings, &tree),
-        changes: Changes::between(registry, name, number, old, tree).await?,
-        csrf: &visitor.csrf,
+        findings: archive.read(is_flagged, move |tree| by_place(&new_findings, &tree)).await?,
+        changes: Changes::between(old.as_ref(), &archive).await?,
+        history: history::of(registry, &viewer, name, number).await?,
+        release: catalog::resolve::verified(registry, &viewer, name, number).await?.unzip().0,
+        filters: filters(&query),
+        stamp: &visitor.stamp,
     };
     visitor.page(&format!("Review {name} {number}"), &page).await
 }
 
-pub(super) async fn decide(form: Form, target: Target) -> Result<HttpResponse> {
+pub(super) async fn decide(form: Form, target: Target, query: Query<QueueQuery>) -> Result<HttpResponse> {
     let (name, number) = &*target;
     let decision = Decision { verdict: form.required("verdict")?, reason: form.text("reason").to_owned() };
-    ops::review::decide(&form.visitor.registry, &form.visitor.viewer()?, name, number, &decision).await?;
+    let (registry, viewer) = (&form.visitor.registry, form.visitor.viewer()?);
+    if decision.verdict == Verdict::Approve && !form.is_confirmed() {
+        let twins = history::rejected_twins(registry, &viewer, name, number).await?;
+        if !twins.is_empty() {
+            return form.confirm(&format!("Approve {name} {number}"), &twins).await;
+        }
+    }
+    ops::review::decide(registry, &viewer, name, number, &decision).await?;
     let outcome = match decision.verdict {
         Verdict::Approve => "is signed and published",
         Verdict::Reject => "is rejected",
         _ => "is acknowledged",
     };
-    Ok(form.visitor.done("/review", &format!("{name} {number} {outcome}.")))
+    Ok(form.visitor.done(&format!("/review{}", filters(&query)), &format!("{name} {number} {outcome}.")))
 }
 
-pub(super) async fn waive(form: Form, target: Target) -> Result<HttpResponse> {
+pub(super) async fn waive(form: Form, target: Target, query: Query<QueueQuery>) -> Result<HttpResponse> {
     let (registry, viewer, (name, number)) = (&form.visitor.registry, form.visitor.viewer()?, &*target);
     let notice = if let Some(fingerprint) = form.optional("withdraw")? {
         ops::review::waivers::withdraw(registry, &viewer, name, fingerprint).await?;
@@ -173,7 +230,7 @@ pub(super) async fn waive(form: Form, target: Target) -> Result<HttpResponse> {
             days: form.optional("days")?,
         };
         ops::review::waivers::grant(registry, &viewer, name, number, &waiver).await?;
-        "The finding is waived, here and in later versions that leave it unchanged."
+        "The finding is waived in every version that is signed from now on, while it is unchanged."
     };
-    Ok(form.visitor.done(&format!("/review/{name}/{number}"), notice))
+    Ok(form.visitor.done(&format!("/review/{name}/{number}{}", filters(&query)), notice))
 }

@@ -8,9 +8,10 @@ use serde::Deserialize;
 
 use super::form::Form;
 use super::text;
-use super::visitor::{SESSION, Visitor, see};
+use super::visitor::{SESSION, Stamp, Visitor, local, see};
 use crate::error::{Error, Result};
-use crate::ops::accounts::{device_login, oidc, sessions, tokens};
+use crate::ops::accounts::tokens::{self, Kind};
+use crate::ops::accounts::{device_login, oidc, sessions};
 
 /// The cookie that ties a provider's reply to the browser that asked: a seed, a space, and the page to return to.
 const PENDING: &str = "sso";
@@ -21,14 +22,6 @@ pub(super) struct Return {
     next: String,
 }
 
-/// A path on this site. To a browser, `//host` and `/\host` are other sites.
-fn local(path: &str) -> &str {
-    let is_local = path.starts_with('/')
-        && !path.starts_with("//")
-        && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    if is_local { path } else { "/" }
-}
-
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignInPage<'a> {
@@ -36,13 +29,14 @@ struct SignInPage<'a> {
     next: &'a str,
     provider: Option<String>,
     refusal: Option<&'a Error>,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 async fn sign_in_page(visitor: &Visitor, name: &str, next: &str, refusal: Option<&Error>) -> Result<HttpResponse> {
     let provider =
         visitor.registry.settings.oidc.oidc_issuer.as_ref().map(|_| text::link("/login/oidc", &[("next", next)]));
-    let mut reply = visitor.page("Sign in", &SignInPage { name, next, provider, refusal, csrf: &visitor.csrf }).await?;
+    let mut reply =
+        visitor.page("Sign in", &SignInPage { name, next, provider, refusal, stamp: &visitor.stamp }).await?;
     *reply.status_mut() = refusal.map_or(reply.status(), Error::status_code);
     Ok(reply)
 }
@@ -59,7 +53,20 @@ pub(super) async fn with_password(form: Form) -> Result<HttpResponse> {
     }
 }
 
-pub(super) async fn with_link(visitor: Visitor, secret: Path<String>) -> Result<HttpResponse> {
+#[derive(Template)]
+#[template(path = "link.html")]
+struct LinkPage<'a> {
+    handle: Handle,
+    stamp: &'a Stamp,
+}
+
+pub(super) async fn link(visitor: Visitor, secret: Path<String>) -> Result<HttpResponse> {
+    let handle = sessions::holder(&visitor.registry, Kind::Link, &secret).await?;
+    visitor.page("Sign in", &LinkPage { handle, stamp: &visitor.stamp }).await
+}
+
+pub(super) async fn with_link(form: Form, secret: Path<String>) -> Result<HttpResponse> {
+    let visitor = &form.visitor;
     let session = sessions::follow_link(&visitor.registry, &secret).await?;
     Ok(visitor.set_cookie(
         visitor.done("/", "You are signed in as admin. To come back without a link, set a password in your account."),
@@ -104,12 +111,12 @@ pub(super) async fn from_provider(visitor: Visitor, reply: Query<Callback>) -> R
 #[template(path = "invitation.html")]
 struct InvitationPage<'a> {
     handle: Handle,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 pub(super) async fn invitation(visitor: Visitor, secret: Path<String>) -> Result<HttpResponse> {
-    let handle = sessions::invited(&visitor.registry, &secret).await?;
-    visitor.page("Choose a password", &InvitationPage { handle, csrf: &visitor.csrf }).await
+    let handle = sessions::holder(&visitor.registry, Kind::Invitation, &secret).await?;
+    visitor.page("Choose a password", &InvitationPage { handle, stamp: &visitor.stamp }).await
 }
 
 pub(super) async fn accept_invitation(form: Form, secret: Path<String>) -> Result<HttpResponse> {
@@ -125,11 +132,11 @@ pub(super) async fn accept_invitation(form: Form, secret: Path<String>) -> Resul
 #[template(path = "device.html")]
 struct DevicePage<'a> {
     handle: &'a Handle,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 pub(super) async fn device(visitor: Visitor) -> Result<HttpResponse> {
-    visitor.page("Connect a terminal", &DevicePage { handle: &visitor.actor()?.handle, csrf: &visitor.csrf }).await
+    visitor.page("Connect a terminal", &DevicePage { handle: &visitor.actor()?.handle, stamp: &visitor.stamp }).await
 }
 
 pub(super) async fn confirm_device(form: Form) -> Result<HttpResponse> {

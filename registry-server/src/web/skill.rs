@@ -5,12 +5,13 @@ use actix_web::web::Path;
 use askama::Template;
 use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
 use registry_protocol::{CapabilityId, Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
-use registry_scanner::{SkillFile, instructions};
+use registry_scanner::{Declared, SkillFile, SkillTree, instructions};
 
 use super::form::Form;
-use super::visitor::Visitor;
-use super::{markdown, text};
+use super::visitor::{Stamp, Visitor};
+use super::{markdown, source, text};
 use crate::error::{Error, ErrorKind, Result};
+use crate::ops::review::history::History;
 use crate::ops::{self, catalog};
 
 const CHART_DAYS: i64 = 30;
@@ -18,14 +19,37 @@ const CHART_HEIGHT: i64 = 56;
 
 type Groups = Vec<(&'static str, Vec<Escalation>)>;
 
+/// What the page shows of `SKILL.md`. It is empty for a revoked version, unless the viewer has to investigate it.
+#[derive(Default)]
+struct Manifest {
+    instructions: Option<String>,
+    is_cut: bool,
+    compatibility: Option<String>,
+    /// Why the `skills` command line can't install it.
+    obstacle: Option<&'static str>,
+}
+
+impl Manifest {
+    /// `files` is the path of the skill's file browser, and `count` the number of its files.
+    fn of(tree: &SkillTree, files: &str, count: usize) -> Self {
+        let text = tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();
+        let body = instructions(text);
+        Self {
+            instructions: Some(markdown::render(&body, files)),
+            is_cut: body.len() > markdown::MOST_BYTES,
+            compatibility: Declared::parse(text.as_bytes()).ok().and_then(|declared| declared.compatibility),
+            obstacle: tree.skills_cli_obstacle_among(count),
+        }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "skill.html")]
 struct SkillPage<'a> {
     detail: SkillDetail,
     version: VersionDetail,
-    /// None for a revoked version, unless the viewer has to investigate it.
-    instructions: Option<String>,
-    is_cut: bool,
+    manifest: Manifest,
+    history: History,
     can: Groups,
     needs: Groups,
     /// Checked, with its place in the log, as a client would check it.
@@ -40,7 +64,7 @@ struct SkillPage<'a> {
     can_manage: bool,
     can_revoke: bool,
     is_admin: bool,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 impl SkillPage<'_> {
@@ -86,18 +110,16 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     let detail = catalog::skill_detail(registry, &viewer, name).await?;
     let number = number.or(detail.skill.version.as_ref()).or(detail.versions.first().map(|row| &row.version));
     let number = number.cloned().ok_or_else(|| Error::not_found(format!("`{name}` has no version to show")))?;
-    let version = catalog::version_detail(registry, &viewer, name, &number).await?;
-    let tree = match catalog::archive::files(registry, &viewer, name, &number).await {
-        Err(error) if error.kind == ErrorKind::Revoked => None,
-        other => Some(other?),
+    let mut version = catalog::version_detail(registry, &viewer, name, &number).await?;
+    let (release, leaf_index) = catalog::resolve::verified(registry, &viewer, name, &number).await?.unzip();
+    source::as_signed(&mut version.report.findings, release.as_ref());
+    let (files, count) = (format!("{}/skills/{name}/{number}/files/", text::root()), version.files.len());
+    let manifest = match source::open(visitor, name, &number).await {
+        Err(error) if error.kind == ErrorKind::Revoked => Manifest::default(),
+        archive => {
+            archive?.read(|path| *path == SkillPath::manifest(), move |tree| Manifest::of(&tree, &files, count)).await?
+        }
     };
-    let obstacle = tree.as_ref().and_then(|tree| tree.skills_cli_obstacle());
-    let body =
-        tree.map(|tree| instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()));
-    let (is_cut, files) = (
-        body.as_ref().is_some_and(|body| body.len() > markdown::MOST_BYTES),
-        format!("/skills/{name}/{number}/files/"),
-    );
 
     let powers = Grant::default().escalations(name, &detail.skill.owner, &version.report);
     let powers =
@@ -109,16 +131,14 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     // Nothing can be managed on a mirror.
     let actor = if registry.mode.mirror_of().is_none() { viewer.0.as_ref() } else { None };
     let owner = &detail.skill.owner;
-    let (release, leaf_index) = ops::catalog::resolve::verified(registry, &viewer, name, &number).await?.unzip();
     let page = SkillPage {
-        instructions: registry.compute(move || body.map(|body| markdown::render(&body, &files))).await?,
-        is_cut,
+        history: ops::review::history::of(registry, &viewer, name, &number).await?,
         can: text::grouped(can),
         needs: text::grouped(needs),
         release,
         leaf_index: leaf_index.unwrap_or_default(),
         trust_command: registry.trust_command().await?,
-        other_clients: crate::adapters::commands(&registry.settings, &detail.skill, &number, obstacle),
+        other_clients: crate::adapters::commands(&registry.settings, &detail.skill, &number, manifest.obstacle),
         chart: downloads
             .into_iter()
             .map(|(day, count)| (day, count, (count * CHART_HEIGHT / most).max(if count > 0 { 3 } else { 1 })))
@@ -128,16 +148,28 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         can_revoke: actor.is_some_and(|actor| ops::catalog::withdraw::require_revoker(actor, name, owner).is_ok()),
         is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),
-        csrf: &visitor.csrf,
+        stamp: &visitor.stamp,
         detail,
         version,
+        manifest,
     };
     visitor.page(name.as_str(), &page).await
 }
 
 pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResponse> {
-    let mut change = SkillChange::default();
+    let (actor, mut change) = (form.visitor.actor()?, SkillChange::default());
     (change.owner, change.private) = (form.optional("owner")?, form.optional("private")?);
+    if let Some(owner) = change.owner.as_ref().filter(|_| !form.is_confirmed()) {
+        let skill = catalog::skill_detail(&form.visitor.registry, &form.visitor.viewer()?, &name).await?.skill;
+        if actor.leads(&skill.owner) && *owner != skill.owner {
+            let consequences = [
+                format!("{} can no longer publish it, and can't take it back", skill.owner),
+                "its trusted publishers are removed".to_owned(),
+                "everyone who has it is asked to approve the next update".to_owned(),
+            ];
+            return form.confirm(&format!("Transfer {name} to {owner}"), &consequences).await;
+        }
+    }
     ops::catalog::ownership::change(&form.visitor.registry, &form.visitor.viewer()?, &name, &change).await?;
     Ok(form.visitor.done(&format!("/skills/{name}"), "Saved."))
 }

@@ -1,10 +1,15 @@
 //! A version's files: as numbered lines, as raw bytes, and as a diff.
 
+use std::collections::HashMap;
+
 use actix_web::HttpResponse;
 use actix_web::web::{Path, Query};
 use askama::Template;
-use registry_protocol::{Escalation, Finding, Grant, Severity, SkillName, SkillPath, Version};
-use registry_scanner::{Change, FileDiff, SkillFile, SkillTree};
+use registry_protocol::api::VersionDetail;
+use registry_protocol::{
+    Attribution, Escalation, Finding, Grant, Handle, Report, Severity, SkillName, SkillPath, VerifiedRelease, Version,
+};
+use registry_scanner::{Change, FileDiff, SkillFile, SkillTree, cut_line, diff_briefly};
 use serde::Deserialize;
 
 use super::text;
@@ -12,8 +17,7 @@ use super::visitor::Visitor;
 use crate::error::{Error, Result};
 use crate::http::files::{inert_file, send_archive};
 use crate::ops::catalog;
-use crate::ops::catalog::archive::Purpose;
-use crate::registry::Registry;
+use crate::ops::catalog::archive::{Archive, Purpose};
 
 /// What one page shows of a file or a diff. Whatever is cut is said to be, with a link to the rest.
 const MOST_LINES: usize = 3000;
@@ -26,17 +30,8 @@ pub(super) struct Line {
     pub(super) flag: Option<Severity>,
 }
 
-fn cut(line: &str) -> String {
-    let shown = &line[..line.floor_char_boundary(LONGEST_LINE)];
-    if shown.len() == line.len() {
-        line.to_owned()
-    } else {
-        format!("{shown} … [{} more bytes on this line: see the raw file]", line.len() - shown.len())
-    }
-}
-
 /// `count` lines from the one numbered `first`, flagged by the findings in their file.
-pub(super) fn lines(file: &SkillFile, first: usize, count: usize, findings: &[&Finding]) -> Vec<Line> {
+pub(super) fn lines(file: &SkillFile, first: usize, count: usize, findings: &[Finding]) -> Vec<Line> {
     let flag = |number| {
         findings.iter().filter(|finding| finding.line == Some(number as u32)).map(|finding| finding.severity).max()
     };
@@ -44,7 +39,7 @@ pub(super) fn lines(file: &SkillFile, first: usize, count: usize, findings: &[&F
     wanted
         .map(|(number, bytes)| Line {
             number,
-            text: cut(String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n'])),
+            text: cut_line(String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']), LONGEST_LINE),
             flag: flag(number),
         })
         .collect()
@@ -62,48 +57,36 @@ pub(super) struct Changes {
 impl askama::filters::HtmlSafe for Changes {}
 
 impl Changes {
-    pub(super) async fn between(
-        registry: &Registry,
-        name: &SkillName,
-        version: &Version,
-        old: SkillTree,
-        new: SkillTree,
-    ) -> Result<Self> {
-        let mut room = MOST_LINES;
-        let fit = |mut file: FileDiff| {
-            // Each file keeps some room, so that a long one can't push the others off the page.
-            let (total, mut left) = (file.hunks.iter().map(Vec::len).sum::<usize>(), room.clamp(10, MOST_LINES / 4));
-            let is_cut = total > left;
-            room = room.saturating_sub(total.min(left));
-            for hunk in &mut file.hunks {
-                hunk.truncate(left);
-                left -= hunk.len();
-                for line in hunk {
-                    line.text = cut(&line.text);
-                }
-            }
-            file.hunks.retain(|hunk| !hunk.is_empty());
-            (file, is_cut)
-        };
-        let files = registry.compute(move || registry_scanner::diff(&old, &new)).await?;
-        Ok(Self { name: name.clone(), version: version.clone(), files: files.into_iter().map(fit).collect() })
+    pub(super) async fn between(old: Option<&Archive<'_>>, new: &Archive<'_>) -> Result<Self> {
+        let files = new.compare(old, |old, new| diff_briefly(&old, &new, MOST_LINES, LONGEST_LINE)).await?;
+        Ok(Self { name: new.version().skill.0.clone(), version: new.version().version.0.clone(), files })
     }
 }
 
 type FilePath = Path<(SkillName, Version, SkillPath)>;
 
-async fn find(visitor: &Visitor, (name, number, path): &(SkillName, Version, SkillPath)) -> Result<SkillFile> {
-    let tree = catalog::archive::files(&visitor.registry, &visitor.viewer()?, name, number).await?;
-    tree.get(path).cloned().ok_or_else(|| Error::not_found(format!("{name}@{number} has no file `{path}`")))
+pub(super) async fn open<'a>(visitor: &'a Visitor, name: &SkillName, number: &Version) -> Result<Archive<'a>> {
+    catalog::archive::open(&visitor.registry, &visitor.viewer()?, name, number, Purpose::Reading).await
+}
+
+/// Gives each finding the severity that it was signed with, which is what clients go by. A waiver that came or ended
+/// later changes only later versions.
+pub(super) fn as_signed(findings: &mut [Finding], release: Option<&VerifiedRelease>) {
+    let signed = release.iter().flat_map(|release| &release.report.findings);
+    let signed: HashMap<_, _> = signed.map(|finding| (finding.fingerprint, finding.severity)).collect();
+    for finding in findings.iter_mut() {
+        finding.severity = signed.get(&finding.fingerprint).copied().unwrap_or(finding.severity);
+    }
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
 }
 
 #[derive(Template)]
 #[template(path = "file.html")]
 struct FilePage<'a> {
-    version: &'a registry_protocol::api::VersionDetail,
+    version: &'a VersionDetail,
     path: &'a SkillPath,
     size: u64,
-    findings: Vec<&'a Finding>,
+    findings: Vec<Finding>,
     /// `None` for a binary file.
     lines: Option<Vec<Line>>,
     /// The first line of the next page.
@@ -116,21 +99,27 @@ pub(super) struct Start {
 }
 
 pub(super) async fn file(visitor: Visitor, target: FilePath, start: Query<Start>) -> Result<HttpResponse> {
-    let (file, (name, number, path)) = (find(&visitor, &target).await?, &*target);
-    let version = catalog::version_detail(&visitor.registry, &visitor.viewer()?, name, number).await?;
-    let findings: Vec<_> = version.report.findings.iter().filter(|finding| finding.path == path.as_str()).collect();
-    let mut lines = file.text().map(|_| lines(&file, start.from.unwrap_or(1) as usize, MOST_LINES + 1, &findings));
+    let (registry, viewer, (name, number, path)) = (&visitor.registry, visitor.viewer()?, &*target);
+    let archive = open(&visitor, name, number).await?;
+    let version = catalog::version_detail(registry, &viewer, name, number).await?;
+    let size = version.files.iter().find(|file| file.path == *path).map(|file| file.size);
+    let size = size.ok_or_else(|| Error::not_found(format!("{name}@{number} has no file `{path}`")))?;
+    let mut findings = Vec::from_iter(version.report.findings.iter().filter(|it| it.path == path.as_str()).cloned());
+    as_signed(&mut findings, catalog::resolve::verified(registry, &viewer, name, number).await?.unzip().0.as_ref());
+
+    let (first, flags) = (start.from.unwrap_or(1) as usize, findings.clone());
+    let page = move |tree: SkillTree| {
+        let (_, file) = tree.iter().find(|(_, file)| file.text().is_some())?;
+        Some(lines(file, first, MOST_LINES + 1, &flags))
+    };
+    let mut lines = archive.read(|other| other == path, page).await?;
     let next = lines.as_mut().filter(|lines| lines.len() > MOST_LINES).and_then(Vec::pop).map(|line| line.number);
-    visitor
-        .page(
-            path.as_str(),
-            &FilePage { version: &version, path, size: file.bytes.len() as u64, findings, lines, next },
-        )
-        .await
+    visitor.page(path.as_str(), &FilePage { version: &version, path, size, findings, lines, next }).await
 }
 
 pub(super) async fn raw(visitor: Visitor, target: FilePath) -> Result<HttpResponse> {
-    inert_file(&visitor.registry, &target.2, find(&visitor, &target).await?)
+    let (name, number, path) = &*target;
+    inert_file(&visitor.registry, path, open(&visitor, name, number).await?.file(path).await?)
 }
 
 pub(super) async fn archive(visitor: Visitor, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
@@ -154,19 +143,25 @@ struct DiffPage<'a> {
     changes: Changes,
 }
 
-pub(super) async fn diff(visitor: Visitor, name: Path<SkillName>, pair: Query<Pair>) -> Result<HttpResponse> {
+/// Whom a version was signed for, its author's key and its scan, as a client's gate sees them.
+async fn at_the_gate(visitor: &Visitor, name: &SkillName, number: &Version) -> Result<(Handle, Attribution, Report)> {
     let (registry, viewer) = (&visitor.registry, visitor.viewer()?);
-    let owner = catalog::skill_detail(registry, &viewer, &name).await?.skill.owner;
-    let before = catalog::version_detail(registry, &viewer, &name, &pair.from).await?.report;
-    let after = catalog::version_detail(registry, &viewer, &name, &pair.to).await?.report;
-    let old = catalog::archive::files(registry, &viewer, &name, &pair.from).await?;
-    let new = catalog::archive::files(registry, &viewer, &name, &pair.to).await?;
-    let gains = text::grouped(Grant::of(&owner, &before).escalations(&name, &owner, &after));
-    let page = DiffPage {
-        name: &name,
-        pair: &pair,
-        gains,
-        changes: Changes::between(registry, &name, &pair.to, old, new).await?,
+    let VersionDetail { attribution, mut report, .. } =
+        catalog::version_detail(registry, &viewer, name, number).await?;
+    let (release, _) = catalog::resolve::verified(registry, &viewer, name, number).await?.unzip();
+    as_signed(&mut report.findings, release.as_ref());
+    let owner = match release {
+        Some(release) => release.owner.clone(),
+        None => viewer.skill(registry.db.read(), name).await?.owner.0,
     };
+    Ok((owner, attribution, report))
+}
+
+pub(super) async fn diff(visitor: Visitor, name: Path<SkillName>, pair: Query<Pair>) -> Result<HttpResponse> {
+    let (old, new) = (open(&visitor, &name, &pair.from).await?, open(&visitor, &name, &pair.to).await?);
+    let sides = [at_the_gate(&visitor, &name, &pair.from).await?, at_the_gate(&visitor, &name, &pair.to).await?];
+    let [before, after] = sides.each_ref().map(|(owner, attribution, report)| (owner, attribution.signer(), report));
+    let gains = text::grouped(Grant::gains_between(&name, before, after));
+    let page = DiffPage { name: &name, pair: &pair, gains, changes: Changes::between(Some(&old), &new).await? };
     visitor.page(&format!("{name} {} to {}", pair.from, pair.to), &page).await
 }

@@ -6,6 +6,8 @@ use askama::filters::{Escaper, Html, HtmlSafe};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use registry_protocol::{Escalation, SkillName, Version, is_hidden};
 
+pub(super) use crate::http::root::path as root;
+
 /// Escaped text, with each hidden character drawn as its code.
 pub(super) struct Shown(String);
 
@@ -110,6 +112,8 @@ pub(super) fn plainly(kind: &str) -> &'static str {
         "name" => "Go by the name",
         "skill-key" => "Use the settings of",
         "script" => "Changed code that runs by itself",
+        "owner" => "New owner",
+        "signer" => "New author's key",
         "finding" => "Findings",
         _ => "Other",
     }
@@ -126,4 +130,14 @@ pub(super) fn grouped(gains: impl IntoIterator<Item = Escalation>) -> Vec<(&'sta
         }
     }
     groups
+}
+
+/// An entry in a version's history, in plain words.
+pub(super) fn deed(action: &str) -> &'static str {
+    match action {
+        "version.appeal" => "asked for a second look",
+        "version.reject" => "rejected it",
+        "version.approve" => "approved it",
+        _ => "acknowledged it",
+    }
 }

@@ -4,31 +4,32 @@ use actix_multipart::Multipart;
 use actix_web::HttpResponse;
 use askama::Template;
 use futures_util::TryStreamExt;
-use registry_protocol::Handle;
 use registry_protocol::api::{PublishQuery, VersionState};
 
-use super::form::Form;
-use super::visitor::Visitor;
+use super::form::{Form, together};
+use super::text;
+use super::visitor::{Stamp, Visitor};
 use crate::error::{Error, Result};
 use crate::ops;
+use crate::ops::access::Actor;
 use crate::ops::publish::Arrival;
 
 #[derive(Template)]
 #[template(path = "upload.html")]
 struct UploadPage<'a> {
-    teams: &'a [Handle],
+    me: &'a Actor,
     limit: u64,
     login: String,
-    csrf: &'a str,
+    stamp: &'a Stamp,
 }
 
 pub(super) async fn form(visitor: Visitor) -> Result<HttpResponse> {
     visitor.registry.mode.require_origin()?;
-    let (teams, limit) = (&visitor.actor()?.teams, visitor.registry.policy.limits().total_bytes);
+    let (me, limit) = (visitor.actor()?, visitor.registry.policy.limits().total_bytes);
     visitor
         .page(
             "Publish",
-            &UploadPage { teams, limit, login: visitor.registry.login_command(None).await?, csrf: &visitor.csrf },
+            &UploadPage { me, limit, login: visitor.registry.login_command(None).await?, stamp: &visitor.stamp },
         )
         .await
 }
@@ -50,11 +51,15 @@ pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<Ht
         }
     }
     let form = Form::checked(visitor, fields)?;
-    let archive = archive.filter(|bytes| !bytes.is_empty()).ok_or_else(|| Error::invalid("no archive was chosen"))?;
+    together! {
+        archive = archive.filter(|bytes| !bytes.is_empty()).ok_or_else(|| Error::invalid("no archive was chosen")),
+        name = form.optional("name"),
+        version = form.optional("version"),
+        owner = form.optional("owner"),
+        private = form.optional("private"),
+    }
     let mut query = PublishQuery::default();
-    (query.name, query.version, query.owner) =
-        (form.optional("name")?, form.optional("version")?, form.optional("owner")?);
-    query.private = form.optional("private")?.unwrap_or(false);
+    (query.name, query.version, query.owner, query.private) = (name, version, owner, private.unwrap_or(false));
     let published =
         ops::publish::publish(&form.visitor.registry, form.visitor.actor()?, &query, Arrival::Archive(archive)).await?;
     let notice = match published.state {

@@ -1,28 +1,29 @@
-//! The browser that asks for a page: its session, the frame around every page, and errors as pages.
+//! The browser that asks for a page: its session, its cookies, and the frame around every page.
 
 use std::net::IpAddr;
 
-use actix_web::body::MessageBody;
 use actix_web::cookie::time::Duration;
 use actix_web::cookie::{Cookie, SameSite};
-use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+use actix_web::dev::Payload;
 use actix_web::http::header::{self, ContentType};
-use actix_web::http::{Method, StatusCode};
-use actix_web::middleware::Next;
 use actix_web::web::Data;
-use actix_web::{FromRequest, HttpRequest, HttpResponse, ResponseError};
+use actix_web::{FromRequest, HttpRequest, HttpResponse};
 use askama::Template;
 use futures_util::future::LocalBoxFuture;
 use registry_protocol::Hash;
-use registry_protocol::api::{MirrorStatus, Problem, Role};
+use registry_protocol::api::{MirrorStatus, Role};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::{Position, Url};
 
 use super::{assets, text};
 use crate::error::{Error, Result};
-use crate::http::errors;
+use crate::http::root;
+use crate::identity::random;
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::tokens;
-use crate::ops::mirror;
 use crate::ops::review::queue;
+use crate::ops::{audit, mirror};
 use crate::registry::Registry;
 
 /// Nothing inline, nothing from another host, and no frames.
@@ -30,14 +31,31 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; i
                       base-uri 'none'; frame-ancestors 'none'";
 pub(super) const SESSION: &str = "session";
 const NOTICE: &str = "notice";
+/// Carries a new token or link to the page that shows it once.
+const SECRET: &str = "secret";
 
 pub(super) struct Visitor {
     pub(super) registry: Data<Registry>,
     pub(super) request: HttpRequest,
     /// Not public, so that no page can forget that the registry may require a sign-in.
     viewer: Viewer,
-    /// Goes in every form. Only this session can know it.
+    pub(super) stamp: Stamp,
+}
+
+/// Goes in every form, through `parts::stamp`.
+#[derive(Default)]
+pub(super) struct Stamp {
+    /// Only this session can know it.
     pub(super) csrf: String,
+    /// The last audit entry before anything on the page was read.
+    pub(super) seen: i64,
+}
+
+impl Stamp {
+    /// New for each form that is shown, so that only a repeat has the same content.
+    pub(super) fn form_id(&self) -> String {
+        hex::encode(random::<16>())
+    }
 }
 
 impl FromRequest for Visitor {
@@ -67,22 +85,36 @@ struct Frame<'a> {
     is_origin: bool,
     /// For those who may read a mirror.
     mirror: Option<MirrorStatus>,
-    csrf: &'a str,
+    stamp: &'a Stamp,
     sign_in: String,
 }
 
 impl Visitor {
-    fn unknown(request: &HttpRequest) -> Self {
+    pub(super) fn unknown(request: &HttpRequest) -> Self {
         let registry = request.app_data::<Data<Registry>>().expect("the app always has a registry").clone();
-        Self { registry, request: request.clone(), viewer: Viewer(None), csrf: String::new() }
+        Self { registry, request: request.clone(), viewer: Viewer(None), stamp: Stamp::default() }
     }
 
-    async fn recognise(&mut self) -> Result<()> {
+    pub(super) async fn recognise(&mut self) -> Result<()> {
         if let Some(secret) = self.cookie(SESSION) {
             self.viewer = Viewer(tokens::authenticate(&self.registry, tokens::Kind::Session, &secret).await?);
-            self.csrf = Hash::of(format!("csrf {secret}")).to_string();
+            let csrf = Hash::of(format!("csrf {secret}")).to_string();
+            self.stamp = Stamp { csrf, seen: audit::last_id(&self.registry).await? };
         }
         Ok(())
+    }
+
+    /// For a form: operations then refuse it if what it showed has changed since that audit entry.
+    pub(super) fn has_seen(&mut self, entry: Option<i64>) {
+        if let Some(actor) = &mut self.viewer.0 {
+            actor.seen = entry;
+        }
+    }
+
+    /// The page that a form was sent from, without the root.
+    pub(super) fn referrer(&self) -> Option<String> {
+        let url = Url::parse(self.request.headers().get(header::REFERER)?.to_str().ok()?).ok()?;
+        root::within(&url[Position::BeforePath..Position::AfterQuery]).map(|path| local(&path).to_owned())
     }
 
     /// Browsers say where a form was sent from. This also guards the forms that come before there is a session.
@@ -91,7 +123,7 @@ impl Visitor {
         let is_ours = match (header("sec-fetch-site"), header("origin")) {
             (Some(site), _) => matches!(site, "same-origin" | "none"),
             (None, Some(origin)) => {
-                origin == self.registry.settings.base_url()
+                self.registry.settings.base_url().strip_suffix(root::path()) == Some(origin)
                     || origin.split_once("://").map(|(_, host)| host) == header("host")
             }
             (None, None) => true,
@@ -119,9 +151,14 @@ impl Visitor {
         self.registry.settings.base_url().starts_with("https:")
     }
 
-    /// With the `__Host-` prefix, a neighbouring subdomain can't plant one.
+    /// With the `__Host-` prefix, a neighbouring subdomain can't plant one. Browsers allow it only for a whole host.
     fn cookie_name(&self, name: &str) -> String {
-        format!("{}registry-{name}", if self.is_https() { "__Host-" } else { "" })
+        let prefix = match (self.is_https(), root::path()) {
+            (false, _) => "",
+            (true, "") => "__Host-",
+            (true, _) => "__Secure-",
+        };
+        format!("{prefix}registry-{name}")
     }
 
     pub(super) fn cookie(&self, name: &str) -> Option<String> {
@@ -131,7 +168,8 @@ impl Visitor {
     /// An empty value removes the cookie.
     pub(super) fn set_cookie(&self, mut reply: HttpResponse, name: &str, value: &str) -> HttpResponse {
         let lifetime = if value.is_empty() { Duration::ZERO } else { Duration::hours(12) };
-        let cookie = Cookie::build(self.cookie_name(name), value).path("/").http_only(true).same_site(SameSite::Lax);
+        let path = if root::path().is_empty() { "/" } else { root::path() };
+        let cookie = Cookie::build(self.cookie_name(name), value).path(path).http_only(true).same_site(SameSite::Lax);
         if let Ok(value) = cookie.secure(self.is_https()).max_age(lifetime).finish().encoded().to_string().parse() {
             reply.headers_mut().append(header::SET_COOKIE, value);
         }
@@ -141,6 +179,26 @@ impl Visitor {
     /// Goes to a page that says what was just done.
     pub(super) fn done(&self, path: &str, notice: &str) -> HttpResponse {
         self.set_cookie(see(path), NOTICE, notice)
+    }
+
+    /// Goes to a page that shows `secret`, once. It gets it from [`secret`](Self::secret).
+    pub(super) fn done_with_secret(&self, path: &str, secret: &impl Serialize) -> Result<HttpResponse> {
+        Ok(self.set_cookie(see(path), SECRET, &serde_json::to_string(secret).map_err(Error::internal)?))
+    }
+
+    pub(super) fn secret<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(&self.cookie(SECRET)?).ok()
+    }
+
+    /// Signing in returns to this page, unless it is itself a way in.
+    fn sign_in_link(&self) -> String {
+        let (path, here) = (self.request.path(), self.request.uri().to_string());
+        let is_way_in = path.starts_with("/login") || path.starts_with("/invitation");
+        match path {
+            "/login" => here,
+            _ if is_way_in || !self.request.method().is_safe() => "/login".to_owned(),
+            _ => text::link("/login", &[("next", &here)]),
+        }
     }
 
     pub(super) async fn page(&self, title: &str, body: &impl Template) -> Result<HttpResponse> {
@@ -154,69 +212,37 @@ impl Visitor {
             Some(_) => queue::length(&self.registry, &self.viewer).await.ok(),
             None => None,
         };
-        let (path, notice) = (self.request.path(), self.cookie(NOTICE));
+        let path = self.request.path();
         let frame = Frame {
             title,
             body: body.render().map_err(Error::internal)?,
             section: path.split('/').nth(1).unwrap_or_default(),
             user,
             waiting,
-            notice: notice.clone(),
+            notice: self.cookie(NOTICE),
             is_origin,
             mirror,
-            csrf: &self.csrf,
-            sign_in: text::link("/login", &[("next", if path.starts_with("/skills/") { path } else { "" })]),
+            stamp: &self.stamp,
+            sign_in: self.sign_in_link(),
         };
         let mut reply = HttpResponse::Ok();
         reply.content_type(ContentType::html()).insert_header((header::CONTENT_SECURITY_POLICY, POLICY));
         let reply = reply.body(frame.render().map_err(Error::internal)?);
-        Ok(if notice.is_some() { self.set_cookie(reply, NOTICE, "") } else { reply })
+        let shown = [NOTICE, SECRET].into_iter().filter(|name| self.cookie(name).is_some());
+        Ok(shown.fold(reply, |reply, name| self.set_cookie(reply, name, "")))
     }
 }
 
+/// Redirects to one of our paths, or to a whole URL.
 pub(super) fn see(location: &str) -> HttpResponse {
-    HttpResponse::SeeOther().insert_header((header::LOCATION, location)).finish()
+    let root = if location.starts_with('/') { root::path() } else { "" };
+    HttpResponse::SeeOther().insert_header((header::LOCATION, format!("{root}{location}"))).finish()
 }
 
-#[derive(Template)]
-#[template(path = "error.html")]
-struct ErrorPage<'a> {
-    problem: &'a Problem,
-    was_form: bool,
-}
-
-async fn explain(request: &HttpRequest, error: &Error) -> Result<HttpResponse> {
-    let was_form = request.method() == Method::POST;
-    if error.status_code() == StatusCode::UNAUTHORIZED {
-        let next = if was_form { "/".to_owned() } else { request.uri().to_string() };
-        return Ok(see(&text::link("/login", &[("next", &next)])));
-    }
-    let mut visitor = Visitor::unknown(request);
-    // If the database is what failed, the page is shown as to a stranger.
-    drop(visitor.recognise().await);
-    let problem = errors::problem(error);
-    let mut reply = visitor.page(&problem.title, &ErrorPage { problem: &problem, was_form }).await?;
-    *reply.status_mut() = error.status_code();
-    Ok(reply)
-}
-
-/// Shows errors as pages, everywhere but in the API.
-pub(crate) async fn error_pages(
-    request: ServiceRequest,
-    next: Next<impl MessageBody + 'static>,
-) -> Result<ServiceResponse, actix_web::Error> {
-    let reply = next.call(request).await?;
-    let path = reply.request().path();
-    let is_api =
-        ["/v1", "/readyz", "/metrics"].iter().any(|start| path.starts_with(start)) || crate::adapters::answers(path);
-    if is_api {
-        return Ok(reply.map_into_boxed_body());
-    }
-    match reply.response().error().and_then(|error| error.as_error::<Error>()).cloned() {
-        Some(error) => {
-            let page = explain(reply.request(), &error).await?;
-            Ok(reply.into_response(page))
-        }
-        None => Ok(reply.map_into_boxed_body()),
-    }
+/// A path on this site. To a browser, `//host` and `/\host` are other sites.
+pub(super) fn local(path: &str) -> &str {
+    let is_local = path.starts_with('/')
+        && !path.starts_with("//")
+        && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_local { path } else { "/" }
 }

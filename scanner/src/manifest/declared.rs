@@ -14,6 +14,8 @@ pub struct Declared {
     pub manifest: Manifest,
     /// What its frontmatter declares. A scan also finds what the instructions and other files do.
     pub permissions: Permissions,
+    /// What its `compatibility` field says that it needs, in its author's words.
+    pub compatibility: Option<String>,
     /// It needs every one of these.
     pub programs: Vec<String>,
     /// It needs at least one of these.
@@ -72,6 +74,10 @@ impl Declared {
         Ok(Self {
             manifest: catalog::read(&document),
             permissions: all,
+            compatibility: document.fields.as_ref().and_then(|fields| match fields.get("compatibility")? {
+                list @ Value::Object(_) => Some(list.to_string()),
+                other => catalog::text(other),
+            }),
             programs: words(&["requires.bins"]),
             any_programs: words(&["requires.anyBins"]),
             variables: words(&["requires.env", "requires.secrets", "requires_secrets"]),

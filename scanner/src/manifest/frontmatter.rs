@@ -110,7 +110,7 @@ fn intended_value(key: &str, value: &str) -> Option<Value> {
     let mut lines = value.lines().filter(|line| !line.starts_with('#'));
     let first = lines.next()?.trim();
     let rest: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
-    let grants = |key: &str| GRANTING_KEYS.contains(&key) || AGENTS.contains(&key);
+    let grants = |key: &str| GRANTING_KEYS.contains(&key) || AGENTS.contains(&key) || key.starts_with("metadata.");
     let may_grant = |line: &&str| {
         !line.starts_with([' ', '\t'])
             || line.split_once(':').is_some_and(|(key, _)| grants(key.trim().trim_matches(['"', '\''])))
@@ -258,7 +258,9 @@ impl Document {
     /// Every place that some agent reads settings from: the general fields, then each agent's own.
     pub(super) fn namespaces(&self) -> impl Iterator<Item = &Map<String, Value>> {
         let at_top = self.fields.iter().flat_map(|fields| AGENTS.iter().filter_map(|agent| fields.get(*agent)));
-        let own = self.metadata.iter().flat_map(Map::values).chain(at_top);
+        let dotted =
+            self.fields.iter().flatten().filter(|(key, _)| key.starts_with("metadata.")).map(|(_, value)| value);
+        let own = self.metadata.iter().flat_map(Map::values).chain(at_top).chain(dotted);
         self.general_fields().chain(own.filter_map(Value::as_object))
     }
 }

@@ -97,7 +97,13 @@ impl SkillTree {
     /// Why the `skills` command line would drop the skill without a word, if it would.
     #[doc(hidden)]
     pub fn skills_cli_obstacle(&self) -> Option<&'static str> {
-        if self.0.len() > 1000 {
+        self.skills_cli_obstacle_among(self.0.len())
+    }
+
+    /// The same for a tree that has only the `SKILL.md` of a skill with this many files.
+    #[doc(hidden)]
+    pub fn skills_cli_obstacle_among(&self, files: usize) -> Option<&'static str> {
+        if files > 1000 {
             return Some("it has more than 1,000 files");
         }
         let text = self.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default();

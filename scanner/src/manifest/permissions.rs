@@ -23,6 +23,7 @@ pub(super) const GRANTING_KEYS: &[&str] = &[
     "requires",
     "primaryEnv",
     "envVars",
+    "requiredEnv",
     "install",
     "hooks",
     "always",
@@ -135,6 +136,7 @@ fn collect_needs(fields: &Map<String, Value>, into: &mut Permissions) {
     for key in ["requires_secrets", "secrets", "primaryEnv", "envVars"] {
         into.secrets.extend(words(fields.get(key)));
     }
+    into.secrets.extend(words(fields.get("config").and_then(|config| config.get("requiredEnv"))));
     into.install_steps.extend(fields.get("install").map(install_steps).unwrap_or_default());
     let requires = match fields.get("requires") {
         Some(Value::Array(items)) => items.iter().collect(),

@@ -109,6 +109,14 @@ impl Intake {
 }
 
 impl SkillTree {
+    /// The files that a scan would find in a folder, without scanning them.
+    #[doc(hidden)]
+    pub fn of_folder(path: &Path, policy: &Policy) -> Result<Self, ReadError> {
+        let mut intake = Intake::new(policy.limits());
+        folder::read(&path.canonicalize().map_err(ReadError::at(path))?, false, &mut intake)?;
+        Ok(intake.finish(&mut Findings::new(policy)))
+    }
+
     /// Reads the files of an archive that was accepted earlier, without scanning them again.
     pub fn reopen(archive: &[u8]) -> Self {
         let policy = Policy::for_release(Default::default());

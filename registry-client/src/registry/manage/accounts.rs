@@ -19,9 +19,13 @@ impl Remote {
 
     /// The token, once the user has confirmed the code.
     pub fn collect_login(&self, login: &PendingLogin) -> Result<Option<String>> {
-        Ok(self
-            .ask::<LoginState>(Method::POST, "/v1/login/token", &LoginSecret { secret: login.secret.clone() })?
-            .token)
+        let request = self.http.request(Method::POST, "/v1/login/token").query(&[("machine", whoami::hostname().ok())]);
+        Ok(self.http.json::<LoginState>(request.json(&LoginSecret { secret: login.secret.clone() }))?.token)
+    }
+
+    /// Ends the token in use, if it came from a sign-in in the browser. Tokens that were made with it stay.
+    pub fn end_login(&self) -> Result<()> {
+        self.http.send(self.http.request(Method::POST, "/v1/logout")).map(drop)
     }
 
     /// Lists the registry's user accounts.

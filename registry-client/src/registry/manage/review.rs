@@ -1,6 +1,6 @@
 //! The review queue, decisions and waivers.
 
-use registry_protocol::api::{Appeal, Case, Decision, NewWaiver, Queue, QueueQuery};
+use registry_protocol::api::{Appeal, AuditEvent, Case, Decision, NewWaiver, Queue, QueueQuery};
 use registry_protocol::{Hash, SkillName, Version};
 use reqwest::Method;
 
@@ -16,6 +16,11 @@ impl Remote {
     /// Gets what a reviewer needs to judge one version.
     pub fn case(&self, name: &SkillName, version: &Version) -> Result<Case> {
         self.get(&format!("/v1/review/{name}/{version}"))
+    }
+
+    /// Lists the decisions and appeals on a version, oldest first, for its owners and for reviewers.
+    pub fn history(&self, name: &SkillName, version: &Version) -> Result<Vec<AuditEvent>> {
+        self.get(&format!("/v1/skills/{name}/{version}/history"))
     }
 
     /// Approves or rejects a version in the queue, or acknowledges one that is already published.

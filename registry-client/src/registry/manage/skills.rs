@@ -26,6 +26,12 @@ impl Remote {
         self.ask(Method::POST, "/v1/revocations", sweep)
     }
 
+    /// The same, but refused unless it hits just what a dry run `listed`.
+    #[doc(hidden)]
+    pub fn sweep_listed(&self, sweep: &Sweep, listed: &[Swept]) -> Result<Vec<Swept>> {
+        self.ask(Method::POST, &format!("/v1/revocations?listed={}", Swept::digest_of(listed)), sweep)
+    }
+
     /// Lists the CI workflows that may publish a skill with no stored secret.
     pub fn publishers(&self, name: &SkillName) -> Result<Vec<PublisherEntry>> {
         self.get(&format!("/v1/publishers/{name}"))

@@ -201,9 +201,8 @@ pub(super) async fn file(
 ) -> Result<HttpResponse> {
     let (installable, path) = (asked.installable(&registry, &viewer, &slug).await?, needed("path", &asked.path)?);
     let number = &installable.pick(&asked.selector()?)?.version;
-    let tree = archive::files(&registry, &viewer, &slug, number).await?;
-    let file = tree.get(path).ok_or_else(|| Error::not_found(format!("{slug}@{} has no file `{path}`", **number)))?;
-    files::inert_file(&registry, path, file.clone())
+    let file = archive::open(&registry, &viewer, &slug, number, Purpose::Reading).await?.file(path).await?;
+    files::inert_file(&registry, path, file)
 }
 
 pub(super) async fn download(

@@ -16,7 +16,8 @@ fn allow(registry: &Registry, owner: &Handle, bytes: i64) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(ErrorKind::OverQuota, format!("{owner} would then store {wanted}, over their quota of {quota}"))
-        .hint(format!("ask the operator to raise it, with --quota-for {owner}=SIZE")))
+        .hint(format!("ask the operator to raise it, with --quota-for {owner}=SIZE"))
+        .on_a_page("ask the operator to raise it"))
 }
 
 pub(in crate::ops) async fn check(

@@ -86,9 +86,9 @@ pub(crate) async fn follow_link(registry: &Registry, secret: &str) -> Result<Str
     .await
 }
 
-/// Looking doesn't use an invitation up, since mail and chat programs open links by themselves.
-pub(crate) async fn invited(registry: &Registry, secret: &str) -> Result<Handle> {
-    Ok(tokens::find(registry.db.read(), Kind::Invitation, secret).await?.ok_or_else(used_link)?.1.handle.0)
+/// Whom a link is for. Looking doesn't use it up, since mail and chat programs open links by themselves.
+pub(crate) async fn holder(registry: &Registry, kind: Kind, secret: &str) -> Result<Handle> {
+    Ok(tokens::find(registry.db.read(), kind, secret).await?.ok_or_else(used_link)?.1.handle.0)
 }
 
 /// Ends the user's other sessions, and starts a new one.
@@ -100,7 +100,7 @@ async fn store_password(write: &Write, user: account::Model, hash: String) -> Re
 }
 
 pub(crate) async fn accept_invitation(registry: &Registry, secret: &str, password: &str) -> Result<String> {
-    invited(registry, secret).await?;
+    holder(registry, Kind::Invitation, secret).await?;
     let hash = hash_new(registry, password).await?;
     transact(&registry.db, async |write| {
         let user = use_up(write, Kind::Invitation, secret).await?;

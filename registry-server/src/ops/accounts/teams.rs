@@ -9,6 +9,7 @@ use crate::db::tables::{account, membership, prefix};
 use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
+use crate::ops::audit;
 use crate::registry::Registry;
 
 /// The actor's teams, or for an administrator, all.
@@ -78,6 +79,12 @@ pub(crate) async fn set_member(
     transact(&registry.db, async |write| {
         check_exists(write, team).await?;
         let key = (users::find(write, member).await?.handle, Text(team.clone()));
+        audit::check_unchanged(write, actor, team, &["team.join", "team.leave"]).await?;
+        let owners = membership::Entity::find().filter(membership::Column::Team.eq(team.as_str()));
+        let owners = owners.filter(membership::Column::IsOwner.eq(true)).all(write).await?;
+        if is_owner != Some(true) && matches!(&owners[..], [only] if *only.member == *member) {
+            return Err(Error::conflict(format!("{member} is the last owner of {team}")).hint("make another one first"));
+        }
         let removed = membership::Entity::delete_by_id(key.clone()).exec(write).await?.rows_affected;
         match is_owner {
             Some(is_owner) => {

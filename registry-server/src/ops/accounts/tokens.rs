@@ -1,5 +1,7 @@
 //! Secrets that stand for a user: API tokens, sessions and one-time links. Only their hashes are stored.
 
+use std::sync::PoisonError;
+
 use registry_protocol::api::{NewToken, Scope, Token};
 use registry_protocol::{Handle, Hash, NamePattern};
 use sea_orm::sea_query::{Expr, ExprTrait};
@@ -7,13 +9,16 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 
 use super::users;
 use crate::db::tables::{account, grant, membership, token};
-use crate::db::{Json, Only, Text, Write, transact};
+use crate::db::{Json, Only, Text, Write, transact, transact_quietly};
 use crate::error::{Error, Result};
 use crate::identity::random;
 use crate::ops::access::{Actor, role_for};
 use crate::ops::input;
 use crate::registry::Registry;
-use crate::time::now;
+use crate::time::{HOUR, now};
+
+/// A token's last use is saved at most this often.
+const USE_PRECISION: i64 = HOUR / 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -54,6 +59,7 @@ pub(super) fn row(kind: Kind, secret: &str, account: &Handle, label: &str, expir
         provenance: None,
         created_at: now(),
         expires_at,
+        last_used_at: None,
     }
 }
 
@@ -75,7 +81,7 @@ pub(super) async fn end_made_by(write: &Write, parent: &str) -> Result<()> {
 }
 
 /// The row stays until it expires, so that a restart doesn't bring back a token that `--admin-token` still names.
-async fn end(write: &Write, which: Expr) -> Result<()> {
+pub(super) async fn end(write: &Write, which: Expr) -> Result<()> {
     token::Entity::update_many()
         .col_expr(token::Column::Kind, Expr::value("revoked"))
         .filter(which)
@@ -113,6 +119,9 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
     let db = registry.db.read();
     let Some((token, user, teams)) = find(db, kind, secret).await? else { return Ok(None) };
     registry.throttle.recognise(*token.hash, &user.handle);
+    if kind == Kind::Api && token.last_used_at.is_none_or(|last| last < now() - USE_PRECISION) {
+        registry.used_tokens.lock().unwrap_or_else(PoisonError::into_inner).insert(token.id.clone());
+    }
     let accounts = teams.iter().map(|row| row.team.clone()).chain([user.handle.clone()]).collect();
     let granted = match registry.mode.mirror_of() {
         Some(_) => Some(mirror_grants(db, accounts).await?),
@@ -129,7 +138,19 @@ pub(crate) async fn authenticate(registry: &Registry, kind: Kind, secret: &str) 
         token_id: token.id,
         provenance: token.provenance.map(|job| job.0),
         token_expiry: if kind == Kind::Api { token.expires_at } else { None },
+        seen: None,
     }))
+}
+
+/// Saves which tokens have been used lately. A job does this, so that no read waits for the write lock.
+pub(crate) async fn save_uses(registry: &Registry) -> Result<()> {
+    let ids = std::mem::take(&mut *registry.used_tokens.lock().unwrap_or_else(PoisonError::into_inner));
+    for ids in Vec::from_iter(ids).chunks(1000) {
+        let used = token::Entity::update_many().col_expr(token::Column::LastUsedAt, Expr::value(now()));
+        transact_quietly(&registry.db, async |write| used.filter(token::Column::Id.is_in(ids)).exec(write).await)
+            .await?;
+    }
+    Ok(())
 }
 
 fn describe(row: token::Model, secret: Option<String>) -> Token {
@@ -145,18 +166,25 @@ fn managed<'a>(actor: &'a Actor, user: Option<&'a Handle>) -> Result<&'a Handle>
     }
 }
 
-pub(crate) async fn list(registry: &Registry, actor: &Actor, user: Option<&Handle>) -> Result<Vec<Token>> {
+/// A token that works, and what the API doesn't say of it.
+pub(crate) struct Listed {
+    pub(crate) token: Token,
+    pub(crate) last_used_at: Option<i64>,
+    /// The id of the token that made it.
+    pub(crate) parent: Option<String>,
+}
+
+/// Newest first, so a token comes before the one that made it.
+pub(crate) async fn list(registry: &Registry, actor: &Actor, user: Option<&Handle>) -> Result<Vec<Listed>> {
     let theirs = token::Entity::find().filter(token::Column::Account.eq(managed(actor, user)?.as_str()));
-    let rows = theirs
-        .filter(token::Column::Kind.eq(Kind::Api.as_str()))
-        .order_by_desc(token::Column::CreatedAt)
-        .all(registry.db.read())
-        .await?;
-    Ok(rows
-        .into_iter()
-        .filter(|row| row.expires_at.is_none_or(|end| now() < end))
-        .map(|row| describe(row, None))
-        .collect())
+    let theirs = theirs.filter(token::Column::Kind.eq(Kind::Api.as_str())).order_by_desc(token::Column::CreatedAt);
+    let listed = |row: token::Model| Listed {
+        last_used_at: row.last_used_at,
+        parent: row.parent.clone(),
+        token: describe(row, None),
+    };
+    let rows = theirs.all(registry.db.read()).await?.into_iter();
+    Ok(rows.filter(|row| row.expires_at.is_none_or(|end| now() < end)).map(listed).collect())
 }
 
 pub(crate) async fn create(registry: &Registry, actor: &Actor, wanted: &NewToken) -> Result<Token> {

@@ -8,7 +8,7 @@ use sea_orm::{
 };
 
 use super::tokens::{self, Kind};
-use crate::db::tables::{account, token};
+use crate::db::tables::{account, site, token};
 use crate::db::{Only, Text, Write, transact, transact_quietly};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
@@ -96,6 +96,9 @@ pub(crate) async fn change(registry: &Registry, actor: &Actor, handle: &Handle, 
     actor.require(Scope::Admin)?;
     transact(&registry.db, async |write| {
         let old = find(write, handle).await?;
+        if change.disabled != Some(true) {
+            audit::check_unchanged(write, actor, handle, &["user.role", "user.disable", "user.enable"]).await?;
+        }
         let (role, disabled) = (change.role.unwrap_or(*old.role), change.disabled.unwrap_or(old.disabled));
         if role != *old.role {
             write.audit(&actor.handle, "user.role", handle, format!("{} -> {role}", *old.role));
@@ -145,6 +148,20 @@ pub(crate) async fn bootstrap(registry: &Registry, chosen: Option<String>) -> Re
         Ok((is_first, made))
     })
     .await
+}
+
+/// Notes the public URL for `admin-link`, which is often run without the server's flags.
+pub(crate) async fn remember_address(registry: &Registry) -> Result<()> {
+    let row = site::Model { id: 1, url: registry.settings.base_url().to_owned() };
+    transact_quietly(&registry.db, async |write| {
+        site::Entity::delete_many().exec(write).await?;
+        Ok(site::Entity::insert(row.into_active_model()).exec_without_returning(write).await.map(drop)?)
+    })
+    .await
+}
+
+pub(crate) async fn last_address(registry: &Registry) -> Result<Option<String>> {
+    Ok(site::Entity::find().only(registry.db.read()).await?.map(|row| row.url))
 }
 
 /// A link that signs `admin` in once, within an hour. It is the way back in, so it also restores that user's role.

@@ -13,7 +13,7 @@ use crate::db::tables::{collection, member};
 use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::input;
+use crate::ops::{audit, input};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -77,6 +77,43 @@ pub(crate) async fn show(
     };
     let skills = installables.iter().filter_map(describe).collect();
     Ok((Collection { summary, skills, incomplete: installables.len() < rows.len() }, installables))
+}
+
+/// A member that keeps somebody who reads a collection from installing it.
+pub(crate) struct Obstacle {
+    pub(crate) collection: SkillName,
+    pub(crate) skill: SkillName,
+    pub(crate) cause: &'static str,
+}
+
+/// The obstacles in the collections of the viewer and their teams, or in the one that is named, if they curate it.
+pub(crate) async fn obstacles(registry: &Registry, viewer: &Viewer, only: Option<&SkillName>) -> Result<Vec<Obstacle>> {
+    let (db, actor) = (registry.db.read(), viewer.actor()?);
+    let wanted = match only {
+        Some(name) => collection::Column::Name.eq(name.as_str()),
+        None => collection::Column::Owner.is_in(actor.teams.iter().chain([&actor.handle]).map(|it| it.as_str())),
+    };
+    let mut found = Vec::new();
+    for row in collection::Entity::find().filter(wanted).order_by_asc(collection::Column::Name).all(db).await? {
+        if require_curator(actor, &row.name, &row.owner).is_err() {
+            continue;
+        }
+        let members = member::Entity::find().filter(member::Column::Collection.eq(row.name.clone())).all(db).await?;
+        let names: Vec<_> = members.iter().map(|member| &*member.skill).collect();
+        let skills = Installable::named(registry, viewer, &names).await?;
+        for member in members {
+            let cause = match skills.iter().find(|it| it.skill.name == member.skill) {
+                None => "is now private",
+                Some(it) if it.skill.private && !(row.private && it.skill.owner == row.owner) => {
+                    "is private, so only its owner can install it"
+                }
+                Some(it) if it.pick(&member.selector).is_err() => "has no version left that fits its range",
+                Some(_) => continue,
+            };
+            found.push(Obstacle { collection: member.collection.0, skill: member.skill.0, cause });
+        }
+    }
+    Ok(found)
 }
 
 pub(crate) fn require_curator(actor: &Actor, name: &SkillName, owner: &registry_protocol::Handle) -> Result<()> {
@@ -159,6 +196,7 @@ pub(crate) async fn change(
     let actor = viewer.actor()?;
     transact(&registry.db, async |write| {
         let mut row = edit(write, viewer, name).await?;
+        audit::check_unchanged(write, actor, name, &["collection.change", "collection.create"]).await?;
         if let Some(private) = change.private.filter(|private| *private != row.private) {
             require_owner(actor, &row)?;
             row.private = private;
@@ -182,6 +220,7 @@ pub(crate) async fn delete(registry: &Registry, viewer: &Viewer, name: &SkillNam
     transact(&registry.db, async |write| {
         let row = edit(write, viewer, name).await?;
         require_owner(actor, &row)?;
+        audit::check_unchanged(write, actor, name, &["collection."]).await?;
         member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(write).await?;
         collection::Entity::delete_by_id(row.name).exec(write).await?;
         write.audit(&actor.handle, "collection.delete", name, "");

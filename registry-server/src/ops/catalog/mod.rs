@@ -74,7 +74,7 @@ pub(crate) async fn find(
     Ok((skill, version))
 }
 
-fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary {
+fn version_summary(version: version::Model, may_know_why: bool) -> VersionSummary {
     VersionSummary {
         version: version.version.0,
         state: version.state.0,
@@ -83,9 +83,9 @@ fn version_summary(version: version::Model, is_insider: bool) -> VersionSummary 
         size: version.size as u64,
         created_at: version.created_at,
         changelog: version.changelog,
-        in_review: version.in_queue && is_insider,
+        in_review: version.in_queue && may_know_why,
         withdrawal: version.withdrawal.map(|withdrawal| withdrawal.0),
-        review: if is_insider { version.review.map(|review| review.0) } else { None },
+        review: if may_know_why { version.review.map(|review| review.0) } else { None },
     }
 }
 
@@ -97,7 +97,7 @@ pub(crate) async fn skill_detail(registry: &Registry, viewer: &Viewer, name: &Sk
     let versions = versions(db, name).await?.into_iter().filter(|version| viewer.sees(&skill, version));
     Ok(SkillDetail {
         dist_tags: tags.into_iter().map(|row| (row.tag.0, row.version.0)).chain(latest).collect(),
-        versions: versions.map(|version| version_summary(version, viewer.is_insider(&skill))).collect(),
+        versions: versions.map(|version| version_summary(version, viewer.investigates(&skill))).collect(),
         skill: search::describe(skill),
     })
 }
@@ -113,7 +113,7 @@ pub(crate) async fn version_detail(
     let report = reports::of(registry.db.read(), name, &content).await?;
     Ok(VersionDetail {
         name: name.clone(),
-        summary: version_summary(version, viewer.is_insider(&skill)),
+        summary: version_summary(version, viewer.investigates(&skill)),
         manifest: content.manifest.0,
         report,
         files: content.files.0,

@@ -9,7 +9,7 @@ use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::{quota, teams, trusted_publishers};
-use crate::ops::{catalog, log};
+use crate::ops::{audit, catalog, log};
 use crate::registry::Registry;
 
 /// Nobody is given a skill unasked: it would then be shown under their name.
@@ -19,7 +19,8 @@ pub(super) async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, ow
     }
     if !actor.is_admin() {
         return Err(Error::forbidden(format!("you are in no team named `{owner}`"))
-            .hint("`registry whoami` lists your teams; an administrator can choose any owner"));
+            .hint("`registry whoami` lists your teams; an administrator can choose any owner")
+            .on_a_page("choose one of your teams, or ask an administrator"));
     }
     let account = account::Entity::find_by_id(Text(owner.clone())).only(db).await?;
     account.map(drop).ok_or_else(|| Error::invalid(format!("there is no user or team named `{owner}`")))
@@ -42,7 +43,8 @@ pub(in crate::ops) async fn owner_for_new(
             "names that start with `{}-` are reserved for {}",
             *row.prefix, *row.team
         ))
-        .hint("choose another name with --name"));
+        .hint("choose another name with --name")
+        .on_a_page("type another name, or choose that team as the owner"));
     }
     check_recipient(db, actor, owner).await?;
     Ok(owner.clone())
@@ -80,6 +82,7 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     transact(&registry.db, async |write| {
         let mut skill = viewer.skill(write, name).await?;
         require_owner(actor, &skill)?;
+        audit::check_unchanged(write, actor, name, &["skill."]).await?;
         if let Some(private) = change.private {
             skill = set_private(write, actor, skill, private).await?;
         }

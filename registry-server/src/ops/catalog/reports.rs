@@ -1,11 +1,12 @@
 //! A version's scan report as people are shown it: with its skill's waivers applied.
 
 use registry_protocol::{FileEntry, Finding, Hash, Report, Severity, SkillName};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Set};
 
-use crate::db::Text;
 use crate::db::tables::{content, version, waiver};
+use crate::db::{Text, Write};
 use crate::error::Result;
+use crate::ops::access::Actor;
 use crate::ops::catalog;
 use crate::time::now;
 
@@ -15,6 +16,24 @@ pub(in crate::ops) async fn waivers_in_force(
 ) -> Result<Vec<waiver::Model>> {
     let rows = waiver::Entity::find().filter(waiver::Column::Skill.eq(name.as_str())).all(db).await?;
     Ok(rows.into_iter().filter(|row| row.expires_at.is_none_or(|end| now() < end)).collect())
+}
+
+pub(in crate::ops) async fn end_waiver(write: &Write, actor: &Actor, row: waiver::Model) -> Result<()> {
+    write.audit(&actor.handle, "waiver.withdraw", &*row.skill, format!("{} in {}", row.details.rule, row.details.path));
+    Ok(waiver::ActiveModel { expires_at: Set(Some(0)), ..row.into() }.update(write).await.map(drop)?)
+}
+
+/// A rejection ends the waivers that were granted on that version, or a trivial change would publish it.
+pub(in crate::ops) async fn end_waivers_of(write: &Write, actor: &Actor, rejected: &version::Model) -> Result<()> {
+    let findings = catalog::content(write, rejected).await?.report.0.findings;
+    for row in waivers_in_force(write, &rejected.skill).await? {
+        let may_be_for_it = row.details.review.decided_at >= rejected.created_at
+            && findings.iter().any(|finding| finding.fingerprint == *row.fingerprint);
+        if row.granted_on.map_or(may_be_for_it, |id| id == rejected.id) {
+            end_waiver(write, actor, row).await?;
+        }
+    }
+    Ok(())
 }
 
 /// A waiver ends when its file changes, unless it is for one line of a document. In a script, other lines decide what

@@ -1,12 +1,12 @@
 //! Finds the releases for many names and ranges, in a fixed number of queries.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use registry_protocol::api::{Resolution, ResolveRequest, Wanted};
 use registry_protocol::{
     Envelope, LogState, LogView, Selector, SkillName, Tag, VerifiedRelease, Version, VersionFacts,
 };
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
 
 use crate::db::Json;
 use crate::db::tables::{content, dist_tag, skill, version};
@@ -16,6 +16,7 @@ use crate::ops::log::proofs;
 use crate::registry::Registry;
 
 const MOST_WANTED: usize = 500;
+const MOST_REPEATED_BYTES: usize = 2 << 20;
 
 /// The answer for each wanted skill, in order, and the log that they are all in.
 pub(crate) struct Resolved {
@@ -23,22 +24,60 @@ pub(crate) struct Resolved {
     pub(crate) log: LogView,
 }
 
+/// For each skill, the versions that could answer, highest first. One that is asked for by its number is read alone.
+async fn candidates(db: &impl ConnectionTrait, wanted: &[Wanted]) -> Result<HashMap<SkillName, Vec<version::Model>>> {
+    let exact = wanted.iter().filter_map(|wanted| {
+        let number = version::Column::Version.eq(wanted.selector.exact()?.to_string());
+        Some(Condition::all().add(version::Column::Skill.eq(wanted.name.as_str())).add(number))
+    });
+    let (exact, mut rows) = (exact.fold(Condition::any(), Condition::add), Vec::new());
+    if !exact.is_empty() {
+        rows = version::Entity::find().filter(exact).all(db).await?;
+    }
+    // A refusal lists the other versions, so it needs them all too.
+    let released: HashSet<_> =
+        rows.iter().filter(|row| row.state.is_released()).map(|row| (&*row.skill, &*row.version)).collect();
+    let is_found = |wanted: &Wanted| wanted.selector.exact().is_some_and(|it| released.contains(&(&wanted.name, it)));
+    let open: HashSet<_> =
+        wanted.iter().filter(|wanted| !is_found(wanted)).map(|wanted| wanted.name.as_str()).collect();
+    if !open.is_empty() {
+        rows.retain(|row| !open.contains(row.skill.as_str()));
+        rows.extend(version::Entity::find().filter(version::Column::Skill.is_in(open)).all(db).await?);
+    }
+    rows.sort_by(|a, b| b.version.cmp(&a.version));
+    let mut by_skill: HashMap<_, Vec<_>> = HashMap::new();
+    for row in rows {
+        by_skill.entry(row.skill.0.clone()).or_default().push(row);
+    }
+    Ok(by_skill)
+}
+
+/// A large release, asked for many times over, would make a small request cost a huge reply.
+fn check_repeats<'a>(
+    chosen: impl Iterator<Item = &'a version::Model>,
+    releases: &HashMap<i64, Json<Envelope>>,
+) -> Result<()> {
+    let (mut seen, mut repeated) = (HashSet::new(), 0);
+    for release in chosen.filter(|row| !seen.insert(row.id)).filter_map(|row| releases.get(&row.id)) {
+        repeated += serde_json::to_vec(&release.0).map_err(Error::internal)?.len();
+        if repeated > MOST_REPEATED_BYTES {
+            return Err(Error::invalid("the request names the same release too often").hint("ask for each one once"));
+        }
+    }
+    Ok(())
+}
+
 pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &ResolveRequest) -> Result<Resolved> {
     let (db, wanted) = (registry.db.read(), &request.wanted);
     if wanted.len() > MOST_WANTED {
         return Err(Error::invalid(format!("ask for at most {MOST_WANTED} skills at a time")));
     }
+    let _turn = registry.capacity.resolves.take().await?;
     let names = || wanted.iter().map(|wanted| wanted.name.as_str());
     let skills =
         skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
     let tags = dist_tag::Entity::find().filter(dist_tag::Column::Skill.is_in(names())).all(db).await?;
-    let mut versions: HashMap<_, Vec<_>> = HashMap::new();
-    for row in version::Entity::find().filter(version::Column::Skill.is_in(names())).all(db).await? {
-        versions.entry(row.skill.0.clone()).or_default().push(row);
-    }
-    for rows in versions.values_mut() {
-        rows.sort_by(|a, b| b.version.cmp(&a.version));
-    }
+    let versions = candidates(db, wanted).await?;
     let versions_of = |wanted: &Wanted| versions.get(&wanted.name).into_iter().flatten();
 
     let pick = |wanted: &Wanted| {
@@ -56,6 +95,7 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     let releases = content::Entity::find().select_only().columns([content::Column::Id, content::Column::Release]);
     let releases = releases.filter(content::Column::Id.is_in(chosen.iter().flatten().map(|row| row.id)));
     let releases: HashMap<i64, Json<Envelope>> = releases.into_tuple().all(db).await?.into_iter().collect();
+    check_repeats(chosen.iter().flatten().copied(), &releases)?;
     // The head is read last, so that every chosen release is under it.
     let indexes: Vec<_> = chosen.iter().flatten().filter_map(|row| row.leaf_index).collect();
     let proofs::Shown { view: log, inclusions, .. } = proofs::view(registry, &request.log, &indexes).await?;

@@ -1,18 +1,18 @@
 //! Yanks and revokes versions.
 
 use registry_protocol::api::{Scope, StateChange, Sweep, SweepTarget, Swept, VersionState, Withdrawal};
-use registry_protocol::{ContentDigest, Event, Review, Revocation, SkillName, Version};
+use registry_protocol::{ContentDigest, Event, Hash, Review, Revocation, SkillName, Version};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
     QuerySelect, QueryTrait, Set,
 };
 
-use super::summary;
+use super::{reports, summary};
 use crate::db::tables::{account, revocation, skill, version};
 use crate::db::{Json, Only, Text, Write, transact};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{catalog, input, log, webhooks};
+use crate::ops::{audit, catalog, input, log, webhooks};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -44,6 +44,11 @@ pub(crate) async fn set_state(
             VersionState::Revoked => require_revoker(actor, name, &skill.owner)?,
             VersionState::Yanked | VersionState::Published => actor.require_publisher(name, &skill.owner)?,
             _ => return Err(Error::invalid("the state must be `yanked`, `revoked` or `published`")),
+        }
+        // Nothing that happened meanwhile is a reason to put a revocation off.
+        if state != VersionState::Revoked {
+            audit::check_unchanged(write, actor, format!("{name}@{number}"), &["version.yank", "version.unyank"])
+                .await?;
         }
         if !version.state.is_released() {
             return Err(Error::conflict(format!("{name}@{number} is {}, so nobody has installed it", *version.state))
@@ -153,6 +158,9 @@ async fn revoke(
     let signed = version.leaf_index.zip(catalog::content(write, &version).await?.release);
     let action = if signed.is_some() { "version.revoke" } else { "version.reject" };
     write.audit(&actor.handle, action, format!("{name}@{number}"), reason);
+    if signed.is_none() {
+        reports::end_waivers_of(write, actor, &version).await?;
+    }
     let mut row = version::ActiveModel { in_queue: Set(false), ..version.into() };
     if let Some((index, envelope)) = signed {
         let statement = envelope.statement_hash();
@@ -191,8 +199,14 @@ pub(in crate::ops) fn check_not_revoked(versions: &[version::Model], content: Co
     })
 }
 
-/// Revokes everything from one publisher, or bans content, and lists what that hits.
-pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> Result<Vec<Swept>> {
+/// Revokes everything from one publisher, or bans content, and lists what that hits. With `previewed`, from
+/// [`Swept::digest_of`], it does nothing unless it hits just those.
+pub(crate) async fn sweep(
+    registry: &Registry,
+    actor: &Actor,
+    sweep: &Sweep,
+    previewed: Option<Hash>,
+) -> Result<Vec<Swept>> {
     registry.mode.require_origin()?;
     actor.require(Scope::Admin)?;
     let reason = input::required("reason", &sweep.reason)?;
@@ -221,26 +235,33 @@ pub(crate) async fn sweep(registry: &Registry, actor: &Actor, sweep: &Sweep) -> 
             .order_by_asc(version::Column::Id);
         let versions = versions.all(write).await?;
 
-        let mut swept = Vec::new();
+        let (mut swept, mut by_skill) = (Vec::new(), Vec::new());
         for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
             let (skill, _) = catalog::reread(write, &of_one_skill[0]).await?;
-            for row in with_twins(write, of_one_skill).await? {
-                swept.push(Swept {
-                    name: row.skill.0.clone(),
-                    version: row.version.0.clone(),
-                    owner: skill.owner.0.clone(),
-                    state: *row.state,
-                });
-                if !sweep.dry_run {
-                    revoke(registry, write, actor, row, &reason).await?;
-                }
-            }
-            if !sweep.dry_run {
-                summary::refresh(write, skill).await?;
-            }
+            let rows = with_twins(write, of_one_skill).await?;
+            swept.extend(rows.iter().map(|row| Swept {
+                name: row.skill.0.clone(),
+                version: row.version.0.clone(),
+                owner: skill.owner.0.clone(),
+                state: *row.state,
+            }));
+            by_skill.push((skill, rows));
         }
         if sweep.dry_run {
             return Ok(swept);
+        }
+        if previewed.is_some_and(|previewed| previewed != Swept::digest_of(&swept)) {
+            return Err(Error::new(
+                ErrorKind::Stale,
+                "the list has changed since it was shown, so nothing was revoked",
+            )
+            .hint("look at it again"));
+        }
+        for (skill, rows) in by_skill {
+            for row in rows {
+                revoke(registry, write, actor, row, &reason).await?;
+            }
+            summary::refresh(write, skill).await?;
         }
         let action = match sweep.target {
             SweepTarget::Content(content) if ban_of(write, content).await?.is_none() => {

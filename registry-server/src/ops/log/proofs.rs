@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::{Arc, PoisonError};
 
 use registry_protocol::api::{HeadQuery, LeavesQuery, LogEntry};
 use registry_protocol::{Hash, Head, Inclusion, LogView, Tree};
@@ -14,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::identity::{self, KeyFile};
 use crate::mode::{Mode, mirror_state};
 use crate::ops::access::Viewer;
-use crate::registry::Registry;
+use crate::registry::{Registry, RevocationList};
 use crate::time::now;
 
 const LEAVES_AT_ONCE: u64 = 1000;
@@ -32,7 +33,7 @@ pub(crate) struct Shown {
 pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64]) -> Result<Shown> {
     let db = registry.db.read();
     let (mut view, head) = match &registry.mode {
-        Mode::Origin(key_file) => sign(db, key_file).await?,
+        Mode::Origin(key_file) => sign(registry, key_file, seen).await?,
         Mode::Mirror(_) => last_imported(db).await?,
     };
     if seen.revocations == Some(head.revocations) {
@@ -70,21 +71,35 @@ async fn last_imported(db: &impl ConnectionTrait) -> Result<(LogView, Head)> {
     })
 }
 
-async fn sign(db: &impl ConnectionTrait, key_file: &KeyFile) -> Result<(LogView, Head)> {
+/// The revocations among the first `size` leaves. The list only grows, so its last line says whether it must be read.
+async fn revocation_list(registry: &Registry, size: i64) -> Result<Arc<RevocationList>> {
+    let (db, position) = (registry.db.read(), revocation::Column::Position);
+    let rows = revocation::Entity::find().select_only().filter(position.lt(size));
+    let last = rows.clone().column(position).order_by_desc(position).limit(1).into_tuple().all(db).await?.pop();
+    let known = || registry.revocations.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(list) = Some(known().clone()).filter(|list| list.last == last) {
+        return Ok(list);
+    }
+    let lines = rows.column(revocation::Column::Line).order_by_asc(position).into_tuple::<String>().all(db).await?;
+    let text: String = lines.into_iter().map(|line| line + "\n").collect();
+    let list = Arc::new(RevocationList { last, hash: Hash::of(&text), text });
+    *known() = list.clone();
+    Ok(list)
+}
+
+async fn sign(registry: &Registry, key_file: &KeyFile, seen: &HeadQuery) -> Result<(LogView, Head)> {
+    let db = registry.db.read();
     let state = identity::current(db).await?;
     let size = state.log_size as u64;
     let rotations = rotation::Entity::find().filter(rotation::Column::Position.lt(state.log_size));
     let rotations: Vec<i64> = rotations.into_tuple().all(db).await?;
-    let lines = revocation::Entity::find().select_only().column(revocation::Column::Line);
-    let lines =
-        lines.filter(revocation::Column::Position.lt(state.log_size)).order_by_asc(revocation::Column::Position);
-    let list: String = lines.into_tuple::<String>().all(db).await?.into_iter().map(|line| line + "\n").collect();
+    let list = revocation_list(registry, state.log_size).await?;
 
-    let head =
-        Head { size, root: ask_tree(db, |tree| tree.root(size)).await?, time: now(), revocations: Hash::of(&list) };
+    let head = Head { size, root: ask_tree(db, |tree| tree.root(size)).await?, time: now(), revocations: list.hash };
     let mut view = LogView::default();
     view.checkpoint = head.sign(&*key_file.signer(&state.key)?);
-    (view.revocations, view.rotations) = (Some(list), prove_at(db, size, &rotations).await?);
+    view.revocations = (seen.revocations != Some(list.hash)).then(|| list.text.clone());
+    view.rotations = prove_at(db, size, &rotations).await?;
     Ok((view, head))
 }
 

@@ -11,7 +11,7 @@ const ROWS_AT_ONCE: u64 = 200;
 /// Others refer to these, so they come first.
 const PARENTS: [&str; 4] = ["accounts", "skills", "versions", "collections"];
 /// These mean nothing in another place, or at another time.
-const PASSING: [&str; 4] = ["clock", "tickets", "logins", "restoring"];
+const PASSING: [&str; 6] = ["clock", "tickets", "logins", "restoring", "sent_forms", "site"];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Rows {

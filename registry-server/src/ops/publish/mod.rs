@@ -55,7 +55,9 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
     };
     let checked = scan.accept().map_err(|report| Error::rejected(report.findings))?;
     let name = name.or_else(|| checked.name()).ok_or_else(|| {
-        Error::invalid("the skill has no name").hint("put `name` in SKILL.md, or publish with --name")
+        Error::invalid("the skill has no name")
+            .hint("put `name` in SKILL.md, or publish with --name")
+            .on_a_page("fill in Name, or put `name` in SKILL.md")
     })?;
     let archive = Bytes::from(checked.pack());
     let contents = Contents::of(&name, checked.manifest(), checked.tree(), checked.files().to_vec(), &archive);

@@ -30,11 +30,14 @@ impl Upload<'_> {
                 self.actor.require_publisher(name, &skill.owner)?;
                 if self.query.owner.as_ref().is_some_and(|owner| *owner != *skill.owner) {
                     return Err(Error::conflict(format!("`{name}` already belongs to {}", *skill.owner))
-                        .hint("transfer it with `registry owner transfer`"));
+                        .hint("transfer it with `registry owner transfer`")
+                        .on_a_page("leave Owner as it was; a skill is transferred on its own page"));
                 }
                 if self.query.private && !skill.private {
                     ownership::require_owner(self.actor, skill).map_err(|error| {
-                        error.hint("publish without --private, or ask an owner to run `registry owner private`")
+                        error
+                            .hint("publish without --private, or ask an owner to run `registry owner private`")
+                            .on_a_page("leave the box unticked, or ask an owner to make it private")
                     })?;
                 }
                 (skill.owner.0.clone(), catalog::versions(db, name).await?)
@@ -52,7 +55,9 @@ impl Upload<'_> {
             let explicit = asked.map(complete_version).transpose()?;
             let stated = if explicit.is_none() { stated } else { None };
             let stated = stated.map(complete_version).transpose().map_err(|error| {
-                Error::invalid(error).hint("correct `version` in SKILL.md, or publish with --version")
+                Error::invalid(error)
+                    .hint("correct `version` in SKILL.md, or publish with --version")
+                    .on_a_page("fill in Version, or correct `version` in SKILL.md")
             })?;
             choose_version(&versions, digest, explicit, stated)?
         };

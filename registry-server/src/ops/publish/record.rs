@@ -1,7 +1,7 @@
 //! Carries out a plan. Every other writer waits meanwhile, so each row is written once, as it is to stay.
 
+use registry_protocol::Version;
 use registry_protocol::api::VersionState;
-use registry_protocol::{Handle, Version};
 
 use super::plan::Plan;
 use super::triage::Triage;
@@ -25,7 +25,7 @@ impl Upload<'_> {
         };
         match &plan.target {
             Target::New(number) => {
-                let (mut version, mut content) = self.rows(number, &plan.owner, triage);
+                let (mut version, mut content) = self.rows(number, plan, triage);
                 quota::charge(registry, write, &plan.owner, version.size).await?;
                 if !triage.is_held {
                     let report = triage.report.clone();
@@ -59,7 +59,7 @@ impl Upload<'_> {
         }
     }
 
-    fn rows(&self, number: &Version, owner: &Handle, triage: &Triage) -> (version::Model, content::Model) {
+    fn rows(&self, number: &Version, plan: &Plan, triage: &Triage) -> (version::Model, content::Model) {
         let Examined { name, checked, archive, integrity, contents } = &self.skill;
         let new = NewVersion {
             name,
@@ -70,13 +70,13 @@ impl Upload<'_> {
             publisher: &self.actor.handle,
             report: checked.report(),
             attribution: &self.attribution,
-            category: self.query.category.clone(),
+            category: self.query.category.clone().or_else(|| plan.skill.as_ref()?.category.clone()),
             contents: contents.clone(),
         };
         let (version, content) = new.into_rows(self.registry);
         let changelog = self.query.changelog.as_deref().map(|text| one_line(text, 2000));
         let version = version::Model {
-            uploaded_for: Some(Text(owner.clone())),
+            uploaded_for: Some(Text(plan.owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),
             changelog: changelog.filter(|text| !text.is_empty()),
             in_queue: !triage.reasons.is_empty(),

@@ -28,7 +28,8 @@ pub(super) fn choose_version(
         let reason = row.review.as_ref().map_or("", |review| &review.reason);
         let detail = format!("a reviewer rejected this content as {}@{}: {reason}", *row.skill, *row.version);
         return Err(Error::conflict(detail)
-            .hint("mend it and publish a new version, or ask for a second look with `registry review appeal`"));
+            .hint("mend it and publish a new version, or ask for a second look with `registry review appeal`")
+            .on_a_page("mend it, or ask for a second look on that version's page"));
     }
     withdraw::check_not_revoked(versions, digest)?;
     // Asking for another number by hand promotes the same content, as from 2.0.0-rc.1 to 2.0.0.
@@ -42,10 +43,12 @@ pub(super) fn choose_version(
     if let Some(row) = taken {
         let example = next.map_or_else(|| "VERSION".to_owned(), |next| next.to_string());
         let detail = format!("{}@{} exists with other content, and a version never changes", *row.skill, *row.version);
-        return Err(
-            Error::conflict(detail).hint(format!("raise `version` in SKILL.md, or publish with --version {example}"))
-        );
+        return Err(Error::conflict(detail)
+            .hint(format!("raise `version` in SKILL.md, or publish with --version {example}"))
+            .on_a_page(format!("type {example} as the Version, or raise `version` in SKILL.md")));
     }
     let number = wanted.cloned().or(next);
-    number.map(Target::New).ok_or_else(|| Error::conflict("no patch number is left").hint("publish with --version"))
+    number.map(Target::New).ok_or_else(|| {
+        Error::conflict("no patch number is left").hint("publish with --version").on_a_page("fill in Version")
+    })
 }

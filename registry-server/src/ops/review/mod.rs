@@ -1,5 +1,6 @@
 //! Reviewers' decisions, and authors' requests for a second look.
 
+pub(crate) mod history;
 pub(crate) mod queue;
 pub(crate) mod rescan;
 pub(crate) mod waivers;
@@ -12,8 +13,9 @@ use crate::db::tables::version;
 use crate::db::{Json, Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
+use crate::ops::catalog::{self, reports};
 use crate::ops::publish::release;
-use crate::ops::{catalog, input};
+use crate::ops::{audit, input};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -62,9 +64,7 @@ pub(crate) async fn decide(
         reason: input::required("reason", &decision.reason)?,
         decided_at: now(),
     };
-    let (_, seen) = catalog::find(registry, viewer, name, number)
-        .await
-        .map_err(|error| error.hint("check the name; if it is private, another reviewer may have decided on it"))?;
+    let (_, seen) = history::find(registry, viewer, name, number).await?;
     // What is signed must be today's scan, and one that the reviewer has seen.
     if verdict == Verdict::Approve && seen.in_queue && rescan::refresh(registry, &seen).await? {
         return Err(Error::conflict("the rules have changed, and it has new findings").hint("look at it again"));
@@ -73,6 +73,8 @@ pub(crate) async fn decide(
     // Read again under the write lock, so that of two reviewers at once, the second is told of the first.
     transact(&registry.db, async |write| {
         let (skill, version) = catalog::reread(write, &seen).await?;
+        audit::check_unchanged(write, actor, format!("{name}@{number}"), &["version."]).await?;
+        audit::check_unchanged(write, actor, name, &["waiver."]).await?;
         check_is_open(&version, verdict)?;
         if verdict != Verdict::Reject {
             check_not_own(registry, actor, &version)?;
@@ -84,13 +86,18 @@ pub(crate) async fn decide(
             ))
             .hint(format!(
                 "reject it, or wait until its new owner asks for it with `registry review appeal {name}@{number}`"
-            )));
+            ))
+            .on_a_page("reject it, or wait until its new owner asks for a second look"));
         }
         if verdict == Verdict::Approve && catalog::content(write, &version).await?.report.is_blocked() {
             return Err(Error::conflict("today's rules reject it, so no client would install it").hint("reject it"));
         }
         write.audit(&actor.handle, &format!("version.{verdict}"), format!("{name}@{number}"), &review.reason);
-        waivers::settle(write, actor, &version, verdict == Verdict::Reject).await?;
+        if verdict == Verdict::Reject {
+            reports::end_waivers_of(write, actor, &version).await?;
+        } else {
+            waivers::forget_ended(write, &version).await?;
+        }
         let state = if verdict == Verdict::Reject { Text(VersionState::Rejected) } else { version.state.clone() };
         let decided = version::ActiveModel {
             state: Set(state),

@@ -5,6 +5,7 @@ use registry_protocol::{Finding, Severity, SkillName, Version};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
+use super::history;
 use crate::db::Text;
 use crate::db::tables::{skill, version};
 use crate::error::Result;
@@ -16,10 +17,12 @@ use crate::registry::Registry;
 
 const PAGE: usize = 100;
 
+/// A yanked version keeps its place, so that putting it back doesn't get around the review, but is not listed meanwhile.
 fn waiting(viewer: &Viewer) -> Result<Select<version::Entity>> {
     viewer.actor()?.require(Scope::Review)?;
     let skills = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.named()).into_query();
     let mut waiting = version::Entity::find().filter(version::Column::InQueue.eq(true));
+    waiting = waiting.filter(version::Column::State.ne(Text(VersionState::Yanked)));
     if viewer.actor().is_ok_and(|actor| !actor.names.is_empty()) {
         waiting = waiting.filter(version::Column::Skill.in_subquery(skills));
     }
@@ -58,10 +61,7 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
     let severity = input::filter(&query.severity).map(|severity| severity.parse::<Severity>()).transpose()?;
     let skipped = input::cursor(&query.cursor)?.unwrap_or(0) as usize;
     let rows = all
-        .apply_if(state, |rows, state| {
-            let also = if state == VersionState::Published { VersionState::Yanked } else { state };
-            rows.filter(version::Column::State.is_in([state, also].map(Text)))
-        })
+        .apply_if(state, |rows, state| rows.filter(version::Column::State.eq(Text(state))))
         .apply_if(severity, |rows, severity| rows.filter(version::Column::Urgency.gte(severity as i64)))
         .apply_if(input::filter(&query.q), |rows, text| {
             let has = |column: version::Column| column.like(input::like("%", &text));
@@ -81,16 +81,18 @@ pub(crate) async fn list(registry: &Registry, viewer: &Viewer, query: &QueueQuer
         next_cursor: (rows.len() > PAGE).then(|| (skipped + PAGE).to_string()),
         items: rows.into_iter().take(PAGE).map(item).collect(),
         held: count(VersionState::Held),
-        published: count(VersionState::Published) + count(VersionState::Yanked),
+        published: count(VersionState::Published),
         rejected: count(VersionState::Rejected),
     })
 }
 
 pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<Case> {
     registry.mode.require_origin()?;
-    viewer.actor()?.require_on(Scope::Review, name)?;
     let db = registry.db.read();
-    let (skill, version) = catalog::find(registry, viewer, name, number).await?;
+    let (skill, mut version) = history::find(registry, viewer, name, number).await?;
+    if version.in_queue {
+        version.reasons.0.splice(..0, history::rejected_twins(registry, viewer, name, number).await?);
+    }
     let report = reports::of(db, name, &catalog::content(db, &version).await?).await?;
     let versions = catalog::versions(db, name).await?;
     let baseline = triage::baseline(&versions, version.id);

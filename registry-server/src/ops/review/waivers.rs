@@ -2,44 +2,25 @@
 
 use registry_protocol::api::{NewWaiver, Scope, Waiver};
 use registry_protocol::{Hash, Review, Severity, SkillName, Version};
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
 use crate::db::tables::{version, waiver};
 use crate::db::{Json, Text, Write, transact};
 use crate::error::{Error, Result};
-use crate::ops::access::{Actor, Viewer};
+use crate::ops::access::Viewer;
 use crate::ops::catalog::{self, reports};
-use crate::ops::{input, review};
+use crate::ops::{audit, input, review};
 use crate::registry::Registry;
 use crate::time::now;
 
-async fn end(write: &Write, actor: &Actor, row: waiver::Model) -> Result<()> {
-    write.audit(&actor.handle, "waiver.withdraw", &*row.skill, format!("{} in {}", row.details.rule, row.details.path));
-    waiver::ActiveModel { expires_at: Set(Some(0)), ..row.into() }.update(write).await?;
-    Ok(())
-}
-
-/// A rejection ends the waivers that were granted while the version waited, or a trivial change would publish it.
-/// Accepting it forgets the ended waivers of its findings, which have now been seen.
-pub(super) async fn settle(write: &Write, actor: &Actor, version: &version::Model, is_rejected: bool) -> Result<()> {
+/// Accepting a version forgets the ended waivers of its findings, which have now been seen.
+pub(super) async fn forget_ended(write: &Write, version: &version::Model) -> Result<()> {
     let report = reports::of(write, &version.skill, &catalog::content(write, version).await?).await?;
-    for row in waiver::Entity::find().filter(waiver::Column::Skill.eq(version.skill.clone())).all(write).await? {
-        let is_waived = report
-            .findings
-            .iter()
-            .find(|finding| finding.fingerprint == *row.fingerprint)
-            .map(|finding| finding.severity == Severity::Note);
-        match is_waived {
-            Some(true) if is_rejected && row.details.review.decided_at >= version.created_at => {
-                end(write, actor, row).await?
-            }
-            Some(false) if !is_rejected => {
-                _ = waiver::Entity::delete_by_id((row.skill, row.fingerprint)).exec(write).await?
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+    let unwaived = report.findings.iter().filter(|finding| finding.severity != Severity::Note);
+    let ended = waiver::Entity::delete_many()
+        .filter(waiver::Column::Skill.eq(version.skill.clone()))
+        .filter(waiver::Column::Fingerprint.is_in(unwaived.map(|finding| Text(finding.fingerprint))));
+    Ok(ended.exec(write).await.map(drop)?)
 }
 
 pub(crate) async fn grant(
@@ -54,6 +35,7 @@ pub(crate) async fn grant(
     actor.require_on(Scope::Review, name)?;
     transact(&registry.db, async |write| {
         let version = catalog::version_of(write, viewer, &viewer.skill(write, name).await?, number).await?;
+        audit::check_unchanged(write, actor, format!("{name}@{number}"), &["version."]).await?;
         review::check_not_own(registry, actor, &version)?;
         let content = catalog::content(write, &version).await?;
         let finding = content.report.findings.iter().find(|finding| finding.fingerprint == wanted.fingerprint);
@@ -90,6 +72,7 @@ pub(crate) async fn grant(
             file_hash: reports::file_hash(finding, &content.report, &content.files),
             details: Json(details),
             expires_at,
+            granted_on: Some(version.id),
         };
         row.into_active_model().insert(write).await?;
         Ok(())
@@ -105,7 +88,8 @@ pub(crate) async fn withdraw(registry: &Registry, viewer: &Viewer, name: &SkillN
     transact(&registry.db, async |write| {
         viewer.skill(write, name).await?;
         let row = reports::waivers_in_force(write, name).await?.into_iter().find(|row| *row.fingerprint == fingerprint);
-        end(write, actor, row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?).await?;
+        reports::end_waiver(write, actor, row.ok_or_else(|| Error::not_found(format!("`{name}` has no such waiver")))?)
+            .await?;
         Ok(())
     })
     .await

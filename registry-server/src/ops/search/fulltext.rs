@@ -1,5 +1,7 @@
 //! Full-text search on FTS5 and on PostgreSQL. Text is split into words here, so that both find the same skills.
 
+use std::collections::HashSet;
+
 use registry_protocol::SkillPath;
 use registry_scanner::{SkillFile, SkillTree, instructions};
 use sea_orm::sea_query::{Expr, ExprTrait, Query};
@@ -130,6 +132,8 @@ impl Words {
     /// None if `text` has no words.
     pub(super) fn of(backend: DbBackend, text: &str) -> Option<Self> {
         let phrases = phrases(&text[..text.floor_char_boundary(WORDS_PER_QUERY * 16)]);
+        let mut seen = HashSet::new();
+        let phrases = phrases.lines().filter(|phrase| seen.insert(*phrase)).collect::<Vec<_>>().join("\n");
         (!phrases.is_empty()).then_some(Self { backend, phrases })
     }
 

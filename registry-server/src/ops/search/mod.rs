@@ -7,7 +7,7 @@ use registry_protocol::api::{Category, Page, SearchQuery, SkillSummary};
 use sea_orm::sea_query::{Expr, SelectStatement};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
-use self::fulltext::Words;
+use self::fulltext::{Form, Within, Words};
 use crate::db::tables::{label, skill};
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
@@ -56,6 +56,15 @@ fn filtered(viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
             let needs_another = label::Column::Value.is_not_in(tools.split([',', ' ']).take(500).map(label_of));
             skills.filter(skill::Column::Name.not_in_subquery(labelled(TOOL, needs_another)))
         })
+}
+
+/// All that a search finds, in no order.
+fn matches(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
+    let skills = filtered(viewer, query);
+    match query.q.as_deref().and_then(|text| Words::of(registry.db.read().get_database_backend(), text)) {
+        Some(words) => words.matching(skills, (Within::Everything, Form::Prefix), None),
+        None => skills,
+    }
 }
 
 /// Without words, skills come by name and the cursor is the last name. With words, it counts the results so far.
@@ -122,17 +131,20 @@ pub(crate) async fn browse(
     Ok(skills.all(registry.db.read()).await?)
 }
 
-pub(crate) async fn categories(registry: &Registry, viewer: &Viewer) -> Result<Vec<Category>> {
+/// How many of the skills that `query` finds are in each category.
+pub(crate) async fn categories(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Vec<Category>> {
     let category = skill::Column::Category;
-    let counts = listed(viewer).select_only().column(category).column_as(skill::Column::Id.count(), "skills");
+    let counts =
+        matches(registry, viewer, query).select_only().column(category).column_as(skill::Column::Id.count(), "skills");
     let counts = counts.filter(category.is_not_null()).group_by(category).order_by_asc(category);
     let counts: Vec<(String, i64)> = counts.into_tuple().all(registry.db.read()).await?;
     Ok(counts.into_iter().map(|(name, skills)| Category { name, skills: skills as u64 }).collect())
 }
 
-/// The most used catalog tags.
-pub(crate) async fn popular_tags(registry: &Registry, viewer: &Viewer) -> Result<Vec<String>> {
-    let (value, skills) = (label::Column::Value, listed(viewer).select_only().column(skill::Column::Name).into_query());
+/// The most used catalog tags of the skills that `query` finds.
+pub(crate) async fn popular_tags(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Vec<String>> {
+    let (value, skills) =
+        (label::Column::Value, matches(registry, viewer, query).select_only().column(skill::Column::Name).into_query());
     let tags = label::Entity::find().select_only().column(value).filter(label::Column::Kind.eq(TAG));
     let tags = tags
         .filter(label::Column::Skill.in_subquery(skills))

@@ -1,0 +1,74 @@
+//! What has been said and decided about a version. Its authors and its reviewers read the same.
+
+use registry_protocol::api::{AuditEvent, Scope, VersionState};
+use registry_protocol::{SkillName, Version};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+
+use crate::db::tables::{skill, version};
+use crate::db::{Only, Text};
+use crate::error::{Error, Result};
+use crate::ops::access::Viewer;
+use crate::ops::{audit, catalog};
+use crate::registry::Registry;
+
+const MOST_TWINS: u64 = 20;
+
+#[derive(Default)]
+pub(crate) struct History {
+    /// Why it was held, or listed for review.
+    pub(crate) reasons: Vec<String>,
+    /// Every decision and appeal, oldest first.
+    pub(crate) events: Vec<AuditEvent>,
+}
+
+/// Empty for a viewer who is neither an owner nor a reviewer.
+pub(crate) async fn of(registry: &Registry, viewer: &Viewer, name: &SkillName, number: &Version) -> Result<History> {
+    let (skill, version) = catalog::find(registry, viewer, name, number).await?;
+    if !viewer.investigates(&skill) {
+        return Ok(History::default());
+    }
+    let actions = ["version.reject", "version.appeal", "version.approve", "version.acknowledge"];
+    let events = audit::about(registry.db.read(), format!("{name}@{number}"), &actions, 0).await?;
+    Ok(History { reasons: version.reasons.0, events })
+}
+
+/// A version for a reviewer. One that a decision has taken out of their sight gives that decision.
+pub(super) async fn find(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<(skill::Model, version::Model)> {
+    viewer.actor()?.require_on(Scope::Review, name)?;
+    let missing = match catalog::find(registry, viewer, name, number).await {
+        Err(error) if error.kind.is_not_found() => error,
+        found => return found,
+    };
+    let row = version::Entity::find().filter(version::Column::Skill.eq(name.as_str()));
+    let row = row.filter(version::Column::Version.eq(number.to_string())).only(registry.db.read()).await?;
+    let Some((state, review)) = row.and_then(|row| Some((row.state.0, row.review?.0))) else { return Err(missing) };
+    Err(Error::conflict(format!("{name}@{number} is {state}; {} decided: {}", review.reviewer, review.reason))
+        .hint("it is private, so reviewers can read it only while it waits for them"))
+}
+
+/// The rejected versions, of any skill that the viewer may read, that have this one's files.
+pub(crate) async fn rejected_twins(
+    registry: &Registry,
+    viewer: &Viewer,
+    name: &SkillName,
+    number: &Version,
+) -> Result<Vec<String>> {
+    let (_, version) = find(registry, viewer, name, number).await?;
+    let readable = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.readable());
+    let twins = version::Entity::find()
+        .filter(version::Column::ContentDigest.eq(version.content_digest))
+        .filter(version::Column::State.eq(Text(VersionState::Rejected)))
+        .filter(version::Column::Id.ne(version.id))
+        .filter(version::Column::Skill.in_subquery(readable.into_query()));
+    let twins = twins.order_by_asc(version::Column::Id).limit(MOST_TWINS).all(registry.db.read()).await?;
+    let describe = |row: version::Model| {
+        let decision = row.review.map(|review| format!(" ({}: {})", review.reviewer, review.reason));
+        format!("same files as the rejected {}@{}{}", *row.skill, *row.version, decision.unwrap_or_default())
+    };
+    Ok(twins.into_iter().map(describe).collect())
+}
