@@ -194,5 +194,5 @@ fn claude_code_finds_the_marketplace_valid() {
 
     let browser = Session::none(&server);
     assert!(browser.page("/skills/notes").contains("plugin install notes@registry-skills-example-com"));
-    assert!(browser.page("/skills/claude-api").contains("it keeps this name"));
+    assert!(browser.page("/skills/claude-api").contains("It keeps this name"));
 }
