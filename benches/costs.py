@@ -97,13 +97,19 @@ def resolves(folder: Path, scale: int) -> Figures:
         for minor in range(10 * scale):
             server.publish(skill(name, f"1.{minor}.0") for name in names)
     with serve(folder) as server:
-        yield "resolve 50 exact versions, ms", milliseconds(lambda: call(server.connect(), "POST", "/v1/resolve", body, ADMIN))
+        yield (
+            "resolve 50 exact versions, ms",
+            milliseconds(lambda: call(server.connect(), "POST", "/v1/resolve", body, ADMIN)),
+        )
         yield "resolves at once that succeed", asyncio.run(crowd(server, body, 300 * scale))
         yield "  server, MiB", memory_of(server.pid, "VmHWM")
 
 
 def ban(server: Server, count: int) -> None:
-    bodies = (json.dumps({"target": {"content": f"sha256:{number:064x}"}, "reason": "Bad"}).encode() for number in range(count))
+    bodies = (
+        json.dumps({"target": {"content": f"sha256:{number:064x}"}, "reason": "Bad"}).encode()
+        for number in range(count)
+    )
     send_all(server.url, (("POST", "/v1/revocations", body) for body in bodies), ADMIN)
 
 
@@ -140,7 +146,9 @@ def client(folder: Path, scale: int) -> Figures:
     with serve(folder / "server") as server:
         large = [f"large-{number}" for number in range(16)]
         for name in large:
-            server.publish([skill(name, files={"rows.csv": table(name, 1_000_000 * scale)})])
+            # Half of them pack into almost nothing.
+            rows = table(name, 1_000_000 * scale) if name[-1] in "02468" else table(name, 100) * 10_000 * scale
+            server.publish([skill(name, files={"rows.csv": rows})])
         yield "install 16 large skills, MiB", server.run(folder / "large", "install", *large)[1]
 
         project, names = folder / "project", [f"skill-{number}" for number in range(50 * scale)]

@@ -61,6 +61,8 @@ struct Bounds {
     listed: usize,
     /// Bytes of each line.
     line: usize,
+    /// Bytes of all the lines. The one that passes this is the last.
+    bytes: usize,
 }
 
 const CONTEXT: usize = 3;
@@ -74,7 +76,13 @@ fn changed<'a>(old: &'a SkillTree, new: &'a SkillTree) -> impl Iterator<Item = &
 pub fn diff(old: &SkillTree, new: &SkillTree) -> Vec<FileDiff> {
     let whole = |path| {
         let (deadline, all) = (Instant::now() + Duration::from_millis(200), usize::MAX);
-        diff_file(path, old.get(path), new.get(path), Bounds { deadline, compared: all, listed: all, line: all }).0
+        diff_file(
+            path,
+            old.get(path),
+            new.get(path),
+            Bounds { deadline, compared: all, listed: all, line: all, bytes: all },
+        )
+        .0
     };
     changed(old, new).map(whole).collect()
 }
@@ -83,14 +91,19 @@ pub fn diff(old: &SkillTree, new: &SkillTree) -> Vec<FileDiff> {
 /// Each file comes with whether more of its changes are left out.
 #[doc(hidden)]
 pub fn diff_briefly(old: &SkillTree, new: &SkillTree, most_lines: usize, longest_line: usize) -> Vec<(FileDiff, bool)> {
-    let (deadline, mut room) = (Instant::now() + Duration::from_millis(500), most_lines);
+    let (deadline, mut room, mut bytes) = (Instant::now() + Duration::from_millis(500), most_lines, most_lines * 200);
     let brief = |path| {
         // Each file keeps some room, so that a long one can't push the others off the page.
         let listed = room.min(most_lines / 4).max(10);
         let compared = if Instant::now() < deadline { 20_000 } else { listed };
-        let (file, is_cut) =
-            diff_file(path, old.get(path), new.get(path), Bounds { deadline, compared, listed, line: longest_line });
+        let (file, is_cut) = diff_file(
+            path,
+            old.get(path),
+            new.get(path),
+            Bounds { deadline, compared, listed, line: longest_line, bytes: (bytes / 2).max(200) },
+        );
         room = room.saturating_sub(file.hunks.iter().map(Vec::len).sum());
+        bytes = bytes.saturating_sub(file.hunks.iter().flatten().map(|line| line.text.len()).sum());
         (file, is_cut)
     };
     changed(old, new).map(brief).collect()
@@ -143,12 +156,18 @@ fn hunks(old: &str, new: &str, bounds: Bounds) -> (Vec<Vec<DiffLine>>, bool) {
         },
         text: cut_line(change.value().trim_end_matches(['\r', '\n']), bounds.line),
     };
-    let (mut hunks, mut room) = (Vec::new(), bounds.listed);
+    let (mut hunks, mut room, mut bytes) = (Vec::new(), bounds.listed, bounds.bytes);
     for ops in diff.grouped_ops(CONTEXT) {
-        let mut changes = ops.iter().flat_map(|op| diff.iter_changes(op));
-        let hunk: Vec<_> = changes.by_ref().take(room).map(line).collect();
-        room -= hunk.len();
-        is_cut |= changes.next().is_some();
+        let mut hunk = Vec::new();
+        for change in ops.iter().flat_map(|op| diff.iter_changes(op)) {
+            if room == 0 || bytes == 0 {
+                is_cut = true;
+                break;
+            }
+            let line = line(change);
+            (room, bytes) = (room - 1, bytes.saturating_sub(line.text.len()));
+            hunk.push(line);
+        }
         if !hunk.is_empty() {
             hunks.push(hunk);
         }

@@ -104,6 +104,13 @@ impl SkillTree {
         wanted.iter().map(|entry| Some((entry.path.clone(), unpack(entry)?))).collect::<Option<_>>().map(Self)
     }
 
+    /// The size of a canonical archive's files, as it states it. It is the most there can be if that is unreadable.
+    #[doc(hidden)]
+    pub fn unpacked_size(archive: &[u8]) -> u64 {
+        let stated = ZipArchive::new(Cursor::new(archive)).ok().and_then(|zip| zip.decompressed_size());
+        stated.and_then(|size| size.try_into().ok()).unwrap_or(u64::MAX)
+    }
+
     /// Takes one file out.
     #[doc(hidden)]
     pub fn into_file(mut self, path: &SkillPath) -> Option<SkillFile> {

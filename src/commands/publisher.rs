@@ -53,6 +53,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             (limits.environment, limits.allowed_events) = (environment, allow_event);
             let publisher = TrustedPublisher { issuer, audience, repository, workflow, git_ref };
             let entry = remote.add_limited_publisher(&name, &WithLimits::new(publisher, limits))?;
+            let rule = &entry.body.publisher;
+            for other in remote.publishers(&name).unwrap_or_default().iter().filter(|other| other.id != entry.body.id) {
+                if (&other.publisher.repository, &other.publisher.workflow) == (&rule.repository, &rule.workflow) {
+                    say!("warning: {} also trusts this workflow, and a job needs to match only one of them", other.id);
+                    say!("hint: if this one replaces it, run `registry publisher remove {name} {}`", other.id);
+                }
+            }
             context.show(&entry, |entry| print(std::slice::from_ref(entry)))
         }
         Action::Remove { name, id } => {

@@ -1,10 +1,10 @@
-use registry_client::{Error, Remote, Result};
+use registry_client::{Error, ErrorKind, Remote, Result};
 use registry_protocol::api::{Case, Decision, NewWaiver, QueueItem, QueueQuery, Verdict, VersionState};
 use registry_protocol::{Hash, Severity, SkillName, Version};
 use serde_json::json;
 
 use super::changes::exact;
-use crate::context::Context;
+use crate::context::{Context, ask, has_terminal};
 use crate::output::{self, Exit};
 use crate::render;
 
@@ -191,6 +191,21 @@ fn fingerprint(case: &Case, start: &str) -> Result<Hash> {
         .hint("`registry review show` lists them"))
 }
 
+/// Tells of rejected versions with the same files, and at a terminal asks whether to go on.
+fn check_twins(remote: &Remote, name: &SkillName, version: &Version, context: &Context) -> Result<()> {
+    // If the case can't be read, the decision itself will say why.
+    let mut twins = remote.case(name, version).map(|case| case.item.reasons).unwrap_or_default();
+    twins.retain(|reason| reason.starts_with("same files as the rejected"));
+    if twins.is_empty() || context.yes || !has_terminal() {
+        for twin in twins {
+            say!("warning: {name}@{version} has the {twin}");
+        }
+    } else if !ask(&format!("{name}@{version} has the"), twins, "Approve it anyway?") {
+        return Err(Error::new(ErrorKind::NeedsApproval, format!("{name}@{version} was not approved")));
+    }
+    Ok(())
+}
+
 fn decide(
     Decide { versions, reason }: Decide,
     verdict: Verdict,
@@ -200,7 +215,8 @@ fn decide(
 ) -> Exit {
     let (decision, mut results, mut exit) = (Decision { verdict, reason }, Vec::new(), 0);
     for (name, version) in versions {
-        let error = remote.decide(&name, &version, &decision).err();
+        let checked = if verdict == Verdict::Approve { check_twins(remote, &name, &version, context) } else { Ok(()) };
+        let error = checked.and_then(|()| remote.decide(&name, &version, &decision)).err();
         match &error {
             Some(error) => exit = exit.max(output::failure(error)),
             None if !context.json => out!("{name}@{version} is {outcome}"),

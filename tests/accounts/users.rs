@@ -163,7 +163,13 @@ fn the_command_line_signs_in_through_a_browser() {
 fn a_team_keeps_its_last_owner() {
     let server = Server::start();
     let (admin, owner) = (server.admin(), server.user("owner", "member"));
-    for line in ["team create acme", "team add acme owner --owner"] {
+    for line in [
+        "team create acme",
+        "team add acme owner --owner",
+        "user add gone",
+        "team add acme gone --owner",
+        "user disable gone",
+    ] {
         admin.ok(line);
     }
     for line in ["team remove acme owner", "team add acme owner"] {

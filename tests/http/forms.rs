@@ -107,9 +107,12 @@ fn a_sweep_hits_only_what_its_preview_listed() {
 fn an_error_keeps_what_was_typed_gives_every_reason_and_names_no_flag() {
     let server = Server::start();
     let session = Session::of(&server, "admin");
-    let typed = [("label", "Release job"), ("names", "a/b"), ("days", "soon")];
+    let typed = [("label", "Release job"), ("names", "a/b"), ("days", "999")];
     let page = session.post("/account/tokens", &typed).text().unwrap();
-    shows(&page, &["Only for these names: ", "Days: ", r#"value="Release job""#, r#"value="soon""#, "Send it again"]);
+    shows(
+        &page,
+        &["Only for these names: ", "from 1 to 366", r#"value="Release job""#, r#"value="999""#, "Send it again"],
+    );
     let page =
         session.post("/account/password", &[("current", "my wrong guess"), ("password", PASSWORD)]).text().unwrap();
     assert!(page.contains(r#"type="password""#) && !page.contains("my wrong guess") && !page.contains(PASSWORD));
@@ -153,4 +156,32 @@ fn looking_at_a_one_time_link_leaves_it_and_it_has_the_servers_address() {
     assert_eq!(stranger.request(Method::HEAD, path).send().unwrap().status(), 200);
     shows(&stranger.page(path), &["Sign in as admin"]);
     assert_eq!([(); 2].map(|()| stranger.post(path, &[]).status()), [303, 404]);
+}
+
+#[test]
+fn an_upload_that_is_sent_again_later_publishes_nothing() {
+    let server = Server::start();
+    let session = Session::of(&server, "admin");
+    let upload = || {
+        let parts = reqwest::blocking::multipart::Form::new().text("csrf", session.csrf.clone()).text("form", "one");
+        let archive = reqwest::blocking::multipart::Part::bytes(zip_of(&[("SKILL.md", "One.")]));
+        let request =
+            session.request(Method::POST, "/upload").multipart(parts.text("name", "notes").part("archive", archive));
+        request.send().unwrap().headers()["location"].clone()
+    };
+    assert_eq!(upload(), "/skills/notes/1.0.0");
+    server.upload_ok("name=notes", zip_of(&[("SKILL.md", "Two.")]));
+    assert_eq!(upload(), "/skills/notes/1.0.0");
+    assert_eq!(server.get("/v1/skills/notes")["version"], "1.0.1");
+}
+
+#[test]
+fn a_revocation_hits_no_twin_that_its_confirmation_did_not_name() {
+    let server = Server::start();
+    let (session, admin, path) = (Session::of(&server, "admin"), server.admin(), "/skills/notes/1.0.0/state");
+    admin.publish("notes", "1.0.0", "");
+    let question = session.post(path, &[("state", "revoked"), ("reason", "Bad")]).text().unwrap();
+    admin.ok("publish src/notes --version 2.0.0");
+    shows(&OpenForm::on(&session, &question, path).stops(&[("confirmed", "yes")], 409), &["notes@2.0.0"]);
+    admin.ok("install notes@1.0.0");
 }

@@ -198,3 +198,16 @@ fn a_resolve_that_repeats_a_large_release_is_refused() {
     };
     assert_eq!([status(5), status(500)], [200, 400]);
 }
+
+#[test]
+fn a_page_of_long_lines_stays_small_and_leads_to_the_rest() {
+    let server = Server::start();
+    let long = format!("{}\n", "\"".repeat(1999)).repeat(1000);
+    server.upload_ok("name=wide", zip_of(&[("SKILL.md", "Text."), ("a.txt", &long), ("z.txt", "The last file.")]));
+    let session = Session::of(&server, "admin");
+    for (path, rest) in [("/skills/wide/1.0.0/files/a.txt", "?from=151"), ("/review/wide/1.0.0", "The last file.")] {
+        let page = session.page(path);
+        assert!(page.len() < 2_000_000 && page.contains(rest), "{path}: {}", page.len());
+    }
+    assert!(!session.page("/skills/wide/1.0.0/files/a.txt?from=851").contains("Go on from"));
+}

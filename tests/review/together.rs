@@ -50,10 +50,13 @@ fn a_decision_on_a_private_skill_is_told_to_the_reviewer_who_comes_late() {
     let (server, People { author, first }) = start();
     author.ok("owner private setup");
     let second = Session::of(&server, "second");
-    let decision = second.open_form(CASE, CASE);
+    let (decision, waiver) = (second.open_form(CASE, CASE), second.open_form(CASE, &format!("{CASE}/waivers")));
     first.ok("review reject setup@1.0.0 --reason Unexplained");
     shows(&decision.stops(&[("verdict", "approve"), ("reason", "Fine")], 409), &["first decided: Unexplained"]);
+    shows(&waiver.stops(&[("reason", "Fine")], 409), &["first decided: Unexplained"]);
     assert_eq!(second.get("/skills/setup/1.0.0/files/SKILL.md").status(), 404);
+    author.ok("publish src/setup --name again");
+    first.ok("review approve again@1.0.0 --reason Fine").says("same files as the rejected version of a private skill");
 }
 
 #[test]
@@ -108,6 +111,8 @@ fn the_queue_keeps_its_filter_and_hides_a_version_while_it_is_yanked() {
     let waiting = || first.ok("review list --json").json().as_array().unwrap().len();
     author.ok("yank tool@1.0.0 --reason Oops");
     assert_eq!(waiting(), 0);
+    author.ok("owner private tool");
+    assert_eq!(second.get("/skills/tool/1.0.0").status(), 404);
     author.ok("unyank tool@1.0.0");
     assert_eq!(waiting(), 1);
 }
@@ -119,4 +124,16 @@ fn diff_shows_a_held_version_to_those_who_may_read_it() {
     author.publish_risky("notes", "2.0.0");
     first.ok("diff notes 1.0.0 2.0.0").says(&format!("+{RISKY}")).says("is held, and so not signed");
     server.reader().run("diff notes 1.0.0 2.0.0").exits(1).says("no version");
+}
+
+#[test]
+fn a_rejected_version_takes_no_waiver_and_is_hidden_from_a_reviewers_narrow_token() {
+    let (server, People { first, .. }) = start();
+    first.ok("review reject setup@1.0.0 --reason Unexplained");
+    first
+        .run(&format!("review waive setup@1.0.0 {} --reason Fine", finding(&first, "setup@1.0.0")))
+        .exits(1)
+        .says("is rejected");
+    let narrow = server.signed_in(first.ok("token create job").stdout.trim());
+    narrow.run("info setup@1.0.0").exits(1).says("no skill named");
 }

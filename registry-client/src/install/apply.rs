@@ -82,7 +82,7 @@ impl Project<'_> {
         staging: Option<&Result<Staging>>,
         options: &InstallOptions,
     ) -> Result<Option<PathBuf>> {
-        let _turn = candidate.release.as_ref().and_then(|release| turn_if_large(release.size));
+        let _turn = turn_if_large(candidate.files.iter().map(|file| file.size).sum());
         let swap = match staging {
             Some(staging) if stale.iter().any(|stale| stale == path) => {
                 Some((staging.as_ref().map_err(Error::clone)?, candidate.read_files(self.client)?))

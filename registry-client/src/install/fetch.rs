@@ -7,6 +7,7 @@ use registry_protocol::{
 use registry_scanner::{Policy, Scan, SkillTree};
 
 use super::gate::Applicant;
+use super::parallel::turn_if_large;
 use crate::client::Client;
 use crate::net::address::RegistryUrl;
 use crate::registry::cache::not_cached;
@@ -103,6 +104,7 @@ impl Project<'_> {
     /// What a policy forbids is not even cached.
     pub(super) fn fetch(&self, remote: &Remote, release: &VerifiedRelease, offline: bool) -> Result<Candidate> {
         self.policies.check_release(release)?;
+        let turn = turn_if_large(release.size);
         let cached = self.client.cache().bytes(&release.integrity);
         let is_new = cached.is_none();
         let archive = match cached {
@@ -110,6 +112,7 @@ impl Project<'_> {
             None if offline => return Err(not_cached(release.label())),
             None => remote.download(release)?,
         };
+        let _turn = turn.or_else(|| turn_if_large(SkillTree::unpacked_size(archive.bytes())));
         let candidate = self.client.unpack(remote.url(), &archive)?;
         self.check_allowed(&candidate)?;
         self.client.cache().store(&archive, is_new)?;

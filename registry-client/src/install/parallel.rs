@@ -4,12 +4,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// This many small skills are in memory together.
 pub(super) const AT_ONCE: usize = 8;
-const LARGEST_SMALL_ARCHIVE: u64 = 256 << 10;
+const LARGEST_SMALL: u64 = 1 << 20;
 
 /// Large skills take turns, so that memory follows the largest and not their number. Keep the guard meanwhile.
-pub(super) fn turn_if_large(archive_size: u64) -> Option<MutexGuard<'static, ()>> {
+pub(super) fn turn_if_large(bytes: u64) -> Option<MutexGuard<'static, ()>> {
     static TURN: Mutex<()> = Mutex::new(());
-    (archive_size > LARGEST_SMALL_ARCHIVE).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
+    (bytes > LARGEST_SMALL).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// Gives each of a few items a thread, and the results in order.

@@ -8,7 +8,7 @@ use registry_scanner::Scan;
 use super::change::Change;
 use super::fetch::Candidate;
 use super::job::{Choice, Job};
-use super::parallel::{AT_ONCE, side_by_side, turn_if_large};
+use super::parallel::{AT_ONCE, side_by_side};
 use super::plan::{Step, Work};
 use super::request::{Goal, InstallOptions};
 use crate::registry::offer::Offer;
@@ -68,7 +68,6 @@ impl Project<'_> {
         if goal == Goal::Update && is_locked && self.paths(name, &slot.targets).iter().all(holds_it) {
             return Ok(None);
         }
-        let _turn = turn_if_large(release.size);
         self.fetch(&job.remote, release, offline).map(Some)
     }
 

@@ -125,6 +125,9 @@ impl Logs {
     }
 }
 
+/// A process that others keep overtaking then asks with the lock held, so that it does finish.
+const MOST_UNLOCKED_TRIES: u32 = 5;
+
 /// A log that was replayed from its first leaf.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -146,25 +149,35 @@ impl Remote {
     /// It asks with no lock held, so that a registry that hangs keeps no other process waiting.
     pub(crate) fn observe<T>(&self, ask: impl Fn(HeadQuery) -> Result<(LogView, T)>) -> Result<(Seen, T)> {
         let key = self.key()?;
-        self.logs.loaded().remove(key.name());
-        let sent = self.logs.query(key.name(), &*self.logs.get(key.name())?);
-        let mut answer = ask(sent.clone())?;
-        let (head, (view, reply)) = self.logs.edit(key.name(), |state| {
-            // A proof is for the size that was sent. If another process has learned more since, this asks again.
-            let known = self.logs.query(key.name(), state);
-            if known != sent {
-                answer = ask(known)?;
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            self.logs.loaded().remove(key.name());
+            let sent = self.logs.query(key.name(), &*self.logs.get(key.name())?);
+            let mut answer = ask(sent.clone())?;
+            let checked = self.logs.edit(key.name(), |state| {
+                // A proof is for the size that was sent. If another process has learned more since, this asks again.
+                let known = self.logs.query(key.name(), state);
+                if known != sent {
+                    if tries < MOST_UNLOCKED_TRIES {
+                        return Ok(None);
+                    }
+                    answer = ask(known)?;
+                }
+                let view = &mut answer.0;
+                let head =
+                    state.advance(key, view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
+                self.logs.check_prefix(key.name(), state, &head).map_err(|error| self.distrusted(error))?;
+                if state.head().is_some_and(|known| known.size == head.size) {
+                    self.logs.if_writable(self.complete_hashes(key.name(), &head, view.hashes.take()))?;
+                }
+                self.warn_of_lag(&head, state);
+                Ok(Some((head, answer)))
+            })?;
+            if let Some((head, (view, reply))) = checked {
+                return Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint: view.checkpoint }, reply));
             }
-            let view = &mut answer.0;
-            let head = state.advance(key, view, self.stand_in().is_some()).map_err(|error| self.distrusted(error))?;
-            self.logs.check_prefix(key.name(), state, &head).map_err(|error| self.distrusted(error))?;
-            if state.head().is_some_and(|known| known.size == head.size) {
-                self.logs.if_writable(self.complete_hashes(key.name(), &head, view.hashes.take()))?;
-            }
-            self.warn_of_lag(&head, state);
-            Ok((head, answer))
-        })?;
-        Ok((Seen { state: self.logs.get(key.name())?, head, checkpoint: view.checkpoint }, reply))
+        }
     }
 
     pub(crate) fn warn_of_lag(&self, shown: &Head, state: &LogState) {

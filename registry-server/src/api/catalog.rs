@@ -7,7 +7,7 @@ use registry_protocol::api::{
 };
 use registry_protocol::{SkillName, Version};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::http::{errors, files};
 use crate::ops;
 use crate::ops::access::Viewer;
@@ -50,10 +50,13 @@ pub(super) async fn resolve(
     registry: Data<Registry>,
     viewer: Viewer,
     body: Json<ResolveRequest>,
-) -> Result<Json<ResolveReply>> {
-    let Resolved { results, log } = ops::catalog::resolve::resolve(&registry, &viewer, &body).await?;
+) -> Result<HttpResponse> {
+    let Resolved { results, log, room: _room } = ops::catalog::resolve::resolve(&registry, &viewer, &body).await?;
     let refused = |error| Resolution { problem: Some(errors::problem(&error)), ..Resolution::default() };
-    Ok(Json(ResolveReply { results: results.into_iter().map(|result| result.unwrap_or_else(refused)).collect(), log }))
+    let reply =
+        ResolveReply { results: results.into_iter().map(|result| result.unwrap_or_else(refused)).collect(), log };
+    let reply = files::in_pieces(&registry, serde_json::to_vec(&reply).map_err(Error::internal)?)?;
+    Ok(HttpResponse::Ok().content_type("application/json").body(reply))
 }
 
 /// Show a skill, its tags and its versions

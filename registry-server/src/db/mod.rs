@@ -98,7 +98,9 @@ impl clock::Model {
 impl Db {
     pub(crate) async fn open(settings: &Settings) -> Result<Self, StartError> {
         match Self::try_to_open(settings).await {
-            Err(_) if reserve::release(&settings.data_dir) => Self::try_to_open(settings).await,
+            Err(_) if settings.database_url()?.is_none() && reserve::release(&settings.data_dir) => {
+                Self::try_to_open(settings).await
+            }
             outcome => outcome,
         }
     }

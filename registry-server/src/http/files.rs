@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actix_web::body::{MessageBody, SizedStream};
+use actix_web::body::{BoxBody, MessageBody, SizedStream};
 use actix_web::http::header::{self, ContentDisposition, ETag, EntityTag, IfNoneMatch};
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::Bytes;
@@ -25,14 +25,17 @@ const LARGEST_UNCOUNTED: u64 = 256 << 10;
 
 /// A reply that was made in memory, in pieces. It keeps its share of memory until the last has been taken, so that
 /// readers who stall can't hold more than the whole share between them.
-pub(crate) fn in_pieces(registry: &Registry, bytes: Vec<u8>) -> Result<impl MessageBody + use<>> {
+pub(crate) fn in_pieces(registry: &Registry, bytes: Vec<u8>) -> Result<BoxBody> {
     let size = bytes.len() as u64;
-    let room = if size > LARGEST_UNCOUNTED { Some(registry.capacity.replies.reserve_now(size)?) } else { None };
+    if size <= LARGEST_UNCOUNTED {
+        return Ok(bytes.boxed());
+    }
+    let room = registry.capacity.replies.reserve_now(size)?;
     let pieces = stream::unfold((Bytes::from(bytes), room), |(mut rest, room)| async move {
         let piece = rest.split_to(rest.len().min(PIECE_BYTES));
         if piece.is_empty() { None } else { Some((Ok::<_, Error>(piece), (rest, room))) }
     });
-    Ok(SizedStream::new(size, pieces))
+    Ok(SizedStream::new(size, pieces).boxed())
 }
 
 /// Sends a canonical zip, unless the reader's cache has it or storage is to send it.

@@ -1,11 +1,11 @@
 //! Who is asking, and what they may see and change.
 
-use registry_protocol::api::{Role, Scope};
+use registry_protocol::api::{Role, Scope, VersionState};
 use registry_protocol::{Handle, NamePattern, Provenance, SkillName};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
 use crate::db::tables::{skill, version};
-use crate::db::{Only, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 
@@ -134,11 +134,11 @@ impl Viewer {
     }
 
     pub(crate) fn sees(&self, skill: &skill::Model, version: &version::Model) -> bool {
-        let reviews_it = |actor: &Actor| actor.role >= Role::Reviewer && actor.covers(&skill.name);
-        version.state.is_released() || self.is_insider(skill) || self.0.as_ref().is_some_and(reviews_it)
+        let reviews_it = |actor: &Actor| version.in_queue && actor.role >= Role::Reviewer && actor.covers(&skill.name);
+        version.state.is_released() || self.investigates(skill) || self.0.as_ref().is_some_and(reviews_it)
     }
 
-    /// Whether the viewer may read reviewers' reasons, and a revoked version's files, to find out what it did.
+    /// Whether the viewer may read every version, even a revoked one's files, and reviewers' reasons.
     pub(crate) fn investigates(&self, skill: &skill::Model) -> bool {
         let reviews = |actor: &Actor| actor.granted.is_none() && actor.require_on(Scope::Review, &skill.name).is_ok();
         self.is_insider(skill) || self.0.as_ref().is_some_and(reviews)
@@ -161,11 +161,14 @@ impl Viewer {
         let queued = version::Entity::find()
             .select_only()
             .column(version::Column::Skill)
-            .filter(version::Column::InQueue.eq(true));
+            .filter(version::Column::InQueue.eq(true))
+            .filter(version::Column::State.ne(Text(VersionState::Yanked)));
         let mut trusted = Condition::any().add(skill::Column::Owner.is_in(owners));
         if actor.role == Role::Reviewer {
-            trusted =
-                trusted.add(skill::Column::Private.eq(false)).add(skill::Column::Name.in_subquery(queued.into_query()));
+            trusted = trusted.add(skill::Column::Name.in_subquery(queued.into_query()));
+        }
+        if actor.require(Scope::Review).is_ok() {
+            trusted = trusted.add(skill::Column::Private.eq(false));
         }
         let trusted = actor.granted.as_ref().map_or(trusted, matching);
         let mut private = Condition::all().add(self.named());

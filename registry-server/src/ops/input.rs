@@ -38,7 +38,7 @@ pub(super) fn cursor(cursor: &Option<String>) -> Result<Option<u32>> {
 }
 
 /// The time that is `days` from now.
-pub(super) fn expiry(days: u32) -> Result<i64> {
+pub(crate) fn expiry(days: u32) -> Result<i64> {
     if (1..=366).contains(&days) {
         Ok(now() + i64::from(days) * DAY)
     } else {

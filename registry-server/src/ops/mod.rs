@@ -5,7 +5,7 @@ pub(crate) mod access;
 pub(crate) mod accounts;
 pub(crate) mod audit;
 pub(crate) mod catalog;
-mod input;
+pub(crate) mod input;
 pub(crate) mod log;
 pub(crate) mod maintenance;
 pub(crate) mod mirror;

@@ -12,7 +12,7 @@ use crate::ops::access::Actor;
 use crate::ops::accounts::sessions;
 use crate::ops::accounts::tokens::{self, Listed};
 use crate::ops::catalog::collections::{self, Obstacle};
-use crate::ops::search;
+use crate::ops::{input, search};
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -70,7 +70,7 @@ pub(super) async fn change_tokens(form: Form) -> Result<HttpResponse> {
         label = form.required::<String>("label"),
         scopes = form.all("scope").map(|scope| parse("scope", scope)).collect::<Result<_>>(),
         names = names.map(|name| parse("names", name)).collect::<Result<_>>(),
-        days = form.optional("days"),
+        days = form.optional("days").and_then(|days| days.map(input::expiry).transpose().and(Ok(days))),
     }
     let mut wanted = NewToken::new(label, scopes);
     (wanted.names, wanted.days) = (names, days);

@@ -30,7 +30,7 @@ impl Form {
             action,
             consequences,
             fields: sent.fields.iter().collect(),
-            back: visitor.referrer().unwrap_or_else(|| "/".to_owned()),
+            back: sent.back.clone().unwrap_or_else(|| "/".to_owned()),
             stamp: Stamp { csrf: visitor.stamp.csrf.clone(), seen: sent.seen.unwrap_or(visitor.stamp.seen) },
         };
         visitor.page(action, &page).await

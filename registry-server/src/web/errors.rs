@@ -42,6 +42,10 @@ impl ErrorPage<'_> {
         }
     }
 
+    fn is_private_upload(&self) -> bool {
+        self.fields.iter().any(|(name, ..)| *name == "private")
+    }
+
     fn has_typed_fields(&self) -> bool {
         let is_button = self.fields.iter().any(|(name, value, _)| *name == "action" && BUTTON_ACTIONS.contains(value));
         !is_button && self.fields.iter().any(|(.., label)| label.is_some())
@@ -55,13 +59,14 @@ fn is_chosen(name: &str, value: &str) -> bool {
 
 async fn explain(request: &HttpRequest, error: &Error, status: StatusCode) -> Result<HttpResponse> {
     let (mut visitor, was_form) = (Visitor::unknown(request), !request.method().is_safe());
-    let back = was_form.then(|| visitor.referrer().unwrap_or_else(|| "/".to_owned()));
+    let sent = request.extensions().get::<Sent>().cloned().unwrap_or_default();
+    let back = was_form.then(|| sent.back.clone().or_else(|| visitor.referrer()).unwrap_or_else(|| "/".to_owned()));
     if status == StatusCode::UNAUTHORIZED {
         return Ok(see(&text::link("/login", &[("next", &back.unwrap_or_else(|| request.uri().to_string()))])));
     }
     // If the database is what failed, the page is shown as to a stranger.
     drop(visitor.recognise().await);
-    let (problem, sent) = (errors::problem(error), request.extensions().get::<Sent>().cloned().unwrap_or_default());
+    let problem = errors::problem(error);
     visitor.stamp.seen = sent.seen.unwrap_or(visitor.stamp.seen);
     let page = ErrorPage {
         problem: &problem,

@@ -9,7 +9,7 @@ use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use futures_util::future::LocalBoxFuture;
 use registry_protocol::Hash;
 
-use super::visitor::Visitor;
+use super::visitor::{Visitor, local};
 use crate::error::{Error, Result};
 
 /// What a form held, for a page that sends it again. It has no password, no stamp and no confirmation.
@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 pub(super) struct Sent {
     pub(super) fields: Vec<(String, String)>,
     pub(super) seen: Option<i64>,
+    /// The page that it was first on.
+    pub(super) back: Option<String>,
 }
 
 /// The label of a field that people type into.
@@ -95,12 +97,18 @@ impl Form {
     }
 
     pub(super) fn sent(&self) -> Sent {
-        let own =
-            self.fields.iter().filter(|(name, _)| !["csrf", "form", "seen", "confirmed"].contains(&name.as_str()));
+        let own = self
+            .fields
+            .iter()
+            .filter(|(name, _)| !["csrf", "form", "seen", "confirmed", "back"].contains(&name.as_str()));
         let hide = |(name, value): &(String, String)| {
             (name.clone(), if is_password(name) { String::new() } else { value.clone() })
         };
-        Sent { fields: own.map(hide).collect(), seen: self.text("seen").parse().ok() }
+        Sent {
+            fields: own.map(hide).collect(),
+            seen: self.text("seen").parse().ok(),
+            back: self.all("back").next().map(|path| local(path).to_owned()).or_else(|| self.visitor.referrer()),
+        }
     }
 
     pub(super) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {

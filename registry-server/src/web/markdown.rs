@@ -12,13 +12,24 @@ use super::text::shown;
 pub(super) const MOST_BYTES: usize = 200_000;
 /// Browsers, and the sanitiser, slow down on deeper nesting.
 const DEEPEST: usize = 32;
-const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
+/// A short row is filled up with empty cells, so a few bytes can ask for any number.
+const MOST_CELLS: usize = 100_000;
 /// Keeps a publisher's anchors apart from the page's own.
 const ID_PREFIX: &str = "md-";
 
 /// The page has its own first two levels.
 fn demote(level: HeadingLevel) -> HeadingLevel {
     HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
+}
+
+/// Tables are left as text if they could have too many cells.
+fn options(markdown: &str) -> Options {
+    let (mut columns, mut cells) = (0, 0);
+    for line in markdown.split(['\n', '\r']).filter(|line| !line.is_empty()) {
+        columns = columns.max(line.matches('|').count() + 1);
+        cells += columns;
+    }
+    Options::ENABLE_STRIKETHROUGH | if cells <= MOST_CELLS { Options::ENABLE_TABLES } else { Options::empty() }
 }
 
 /// A heading's anchor, as GitHub makes it.
@@ -30,7 +41,7 @@ fn slug(heading: &str) -> String {
 /// Each heading's anchor, in order. One that comes again is numbered.
 fn anchors(markdown: &str) -> Vec<String> {
     let (mut anchors, mut heading, mut uses) = (Vec::new(), None, HashMap::new());
-    for event in Parser::new_ext(markdown, OPTIONS) {
+    for event in Parser::new_ext(markdown, options(markdown)) {
         match (event, &mut heading) {
             (Event::Start(Tag::Heading { .. }), _) => heading = Some(String::new()),
             (Event::Text(text) | Event::Code(text), Some(heading)) => heading.push_str(&text),
@@ -65,7 +76,7 @@ pub(super) fn render(markdown: &str, files: &str) -> String {
     let markdown = &markdown[..markdown.floor_char_boundary(MOST_BYTES)];
     let html = |text: String| Event::InlineHtml(text.into());
     let (mut depth, mut anchors) = (0, anchors(markdown).into_iter());
-    let events = Parser::new_ext(markdown, OPTIONS).filter_map(|event| {
+    let events = Parser::new_ext(markdown, options(markdown)).filter_map(|event| {
         depth += usize::from(matches!(event, Event::Start(_)));
         let is_too_deep = depth > DEEPEST && matches!(event, Event::Start(_) | Event::End(_));
         depth -= usize::from(matches!(event, Event::End(_)));
@@ -128,5 +139,7 @@ mod tests {
             assert!(render(markdown, "/f/").contains(html), "{}", render(markdown, "/f/"));
         }
         assert_eq!(render(&(">".repeat(100_000) + " deep"), "/f/").matches("<blockquote>").count(), 32);
+        let table = |size| format!("{}|\n{}|\n{}", "|a".repeat(size), "|-".repeat(size), "x\n".repeat(size));
+        assert_eq!([20, 500].map(|size| render(&table(size), "/f/").contains("<table>")), [true, false]);
     }
 }

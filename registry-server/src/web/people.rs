@@ -47,12 +47,15 @@ async fn confirm_disabling(form: &Form, handle: &Handle) -> Result<HttpResponse>
     let (registry, me) = (&form.visitor.registry, form.visitor.actor()?);
     let tokens = tokens::list(registry, me, Some(handle)).await?;
     let mut consequences = vec![
-        format!("{handle} is signed out, and can't sign in until you enable them again"),
+        format!("`{handle}` is signed out, and can't sign in until you enable them again"),
         format!("their tokens end for good, and whatever uses one stops: they have {}", tokens.len()),
         "their skills stay published".to_owned(),
     ];
-    let teams = teams::list(registry, me).await?.into_iter().filter(|team| team.owners == [handle.clone()]);
-    consequences.extend(teams.map(|team| format!("they are the only owner of {}", team.handle)));
+    for team in teams::list(registry, me).await?.iter().filter(|team| team.owners.contains(handle)) {
+        if teams::is_last_owner(registry.db.read(), &team.handle, handle).await? {
+            consequences.push(format!("they are the only owner of {}", team.handle));
+        }
+    }
     form.confirm(&format!("Disable {handle}"), &consequences).await
 }
 

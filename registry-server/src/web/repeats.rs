@@ -7,13 +7,15 @@ use actix_web::http::{Method, StatusCode};
 use actix_web::middleware::Next;
 use actix_web::web::Bytes;
 use actix_web::{HttpMessage, HttpResponse};
+use registry_protocol::Hash;
 
 use super::errors::is_page;
+use super::form::Form;
 use super::visitor::Visitor;
 use crate::error::{Error, Result};
 use crate::ops::sent_forms::SentForm;
 
-/// None for a form that is not to be remembered. An upload is one: the same files change nothing anyway.
+/// None for a form that is not to be remembered here. An upload is too large, and has [`upload_once`].
 async fn recognise(request: &mut ServiceRequest) -> Result<Option<SentForm>> {
     let is_form = request.method() == Method::POST && request.content_type() == "application/x-www-form-urlencoded";
     if !is_form || !is_page(request.path()) || request.path() == "/login" {
@@ -32,7 +34,7 @@ async fn recognise(request: &mut ServiceRequest) -> Result<Option<SentForm>> {
     SentForm::new(&[request.uri().to_string().as_bytes(), b" ", &body].concat()).map(Some)
 }
 
-fn remembered(reply: &ServiceResponse) -> Option<Vec<u8>> {
+fn remembered(reply: &HttpResponse) -> Option<Vec<u8>> {
     let headers = reply.headers().iter().filter(|(name, _)| [LOCATION, SET_COOKIE].contains(name));
     let headers: Vec<_> = headers.filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect();
     serde_json::to_vec(&headers).ok().filter(|_| reply.status() == StatusCode::SEE_OTHER)
@@ -65,7 +67,29 @@ pub(crate) async fn only_once(
         }
         let reply = next.call(request).await.map(ServiceResponse::map_into_boxed_body);
         // It has been carried out, so its sender is told that even if this fails.
-        _ = form.finish(&registry, reply.as_ref().ok().and_then(remembered)).await;
+        _ = form.finish(&registry, reply.as_ref().ok().and_then(|reply| remembered(reply.response()))).await;
+        reply
+    });
+    work.await.map_err(Error::internal)?
+}
+
+/// The same for a form with a file, once its handler has read it.
+pub(super) async fn upload_once(
+    form: Form,
+    file: Hash,
+    work: impl AsyncFnOnce(&Form) -> Result<HttpResponse> + 'static,
+) -> Result<HttpResponse> {
+    if form.text("form").is_empty() {
+        return work(&form).await;
+    }
+    let content = (form.text("csrf"), form.text("form"), form.sent().fields, file);
+    let sent = SentForm::new(&serde_json::to_vec(&content).map_err(Error::internal)?)?;
+    let work = actix_web::rt::spawn(async move {
+        if let Some(earlier) = sent.begin(&form.visitor.registry).await? {
+            return replay(&earlier);
+        }
+        let reply = work(&form).await;
+        _ = sent.finish(&form.visitor.registry, reply.as_ref().ok().and_then(remembered)).await;
         reply
     });
     work.await.map_err(Error::internal)?

@@ -163,7 +163,7 @@ pub(super) async fn change(form: Form, name: Path<SkillName>) -> Result<HttpResp
         let skill = catalog::skill_detail(&form.visitor.registry, &form.visitor.viewer()?, &name).await?.skill;
         if actor.leads(&skill.owner) && *owner != skill.owner {
             let consequences = [
-                format!("{} can no longer publish it, and can't take it back", skill.owner),
+                format!("`{}` can no longer publish it, and can't take it back", skill.owner),
                 "its trusted publishers are removed".to_owned(),
                 "everyone who has it is asked to approve the next update".to_owned(),
             ];

@@ -22,6 +22,7 @@ use crate::ops::catalog::archive::{Archive, Purpose};
 /// What one page shows of a file or a diff. Whatever is cut is said to be, with a link to the rest.
 const MOST_LINES: usize = 3000;
 const LONGEST_LINE: usize = 2000;
+const MOST_BYTES: usize = 300_000;
 
 pub(super) struct Line {
     pub(super) number: usize,
@@ -30,13 +31,18 @@ pub(super) struct Line {
     pub(super) flag: Option<Severity>,
 }
 
-/// `count` lines from the one numbered `first`, flagged by the findings in their file.
+/// Up to `count` lines from the one numbered `first`, flagged by the findings in their file.
 pub(super) fn lines(file: &SkillFile, first: usize, count: usize, findings: &[Finding]) -> Vec<Line> {
     let flag = |number| {
         findings.iter().filter(|finding| finding.line == Some(number as u32)).map(|finding| finding.severity).max()
     };
     let wanted = (1..).zip(file.bytes.split_inclusive(|byte| *byte == b'\n')).skip(first.saturating_sub(1)).take(count);
+    let mut bytes_so_far = 0;
     wanted
+        .take_while(|(_, bytes)| {
+            bytes_so_far += bytes.len().min(LONGEST_LINE);
+            bytes_so_far <= MOST_BYTES
+        })
         .map(|(number, bytes)| Line {
             number,
             text: cut_line(String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']), LONGEST_LINE),
@@ -110,11 +116,15 @@ pub(super) async fn file(visitor: Visitor, target: FilePath, start: Query<Start>
     let (first, flags) = (start.from.unwrap_or(1) as usize, findings.clone());
     let page = move |tree: SkillTree| {
         let (_, file) = tree.iter().find(|(_, file)| file.text().is_some())?;
-        Some(lines(file, first, MOST_LINES + 1, &flags))
+        let lines = lines(file, first, MOST_LINES, &flags);
+        let has_more = |last: &usize| file.bytes.split_inclusive(|byte| *byte == b'\n').nth(*last).is_some();
+        let next = lines.last().map(|line| line.number).filter(has_more).map(|last| last + 1);
+        Some((lines, next))
     };
-    let mut lines = archive.read(|other| other == path, page).await?;
-    let next = lines.as_mut().filter(|lines| lines.len() > MOST_LINES).and_then(Vec::pop).map(|line| line.number);
-    visitor.page(path.as_str(), &FilePage { version: &version, path, size, findings, lines, next }).await
+    let (lines, next) = archive.read(|other| other == path, page).await?.unzip();
+    visitor
+        .page(path.as_str(), &FilePage { version: &version, path, size, findings, lines, next: next.flatten() })
+        .await
 }
 
 pub(super) async fn raw(visitor: Visitor, target: FilePath) -> Result<HttpResponse> {

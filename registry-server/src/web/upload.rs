@@ -2,13 +2,15 @@
 
 use actix_multipart::Multipart;
 use actix_web::HttpResponse;
+use actix_web::web::Bytes;
 use askama::Template;
 use futures_util::TryStreamExt;
 use registry_protocol::api::{PublishQuery, VersionState};
+use registry_protocol::{Hash, complete_version};
 
 use super::form::{Form, together};
-use super::text;
 use super::visitor::{Stamp, Visitor};
+use super::{repeats, text};
 use crate::error::{Error, Result};
 use crate::ops;
 use crate::ops::access::Actor;
@@ -38,7 +40,7 @@ pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<Ht
     visitor.registry.mode.require_origin()?;
     visitor.actor()?;
     let most = visitor.registry.policy.limits().archive_bytes() as usize;
-    let _room = crate::http::body::reserve(&visitor.registry, &visitor.request, most).await?;
+    let room = crate::http::body::reserve(&visitor.registry, &visitor.request, most).await?;
     let (mut fields, mut archive) = (Vec::new(), None);
     while let Some(mut part) = parts.try_next().await.map_err(Error::invalid)? {
         let name = part.name().unwrap_or_default().to_owned();
@@ -54,14 +56,30 @@ pub(super) async fn receive(visitor: Visitor, mut parts: Multipart) -> Result<Ht
     together! {
         archive = archive.filter(|bytes| !bytes.is_empty()).ok_or_else(|| Error::invalid("no archive was chosen")),
         name = form.optional("name"),
-        version = form.optional("version"),
+        version = form.optional::<String>("version").and_then(check_version),
         owner = form.optional("owner"),
         private = form.optional("private"),
     }
     let mut query = PublishQuery::default();
     (query.name, query.version, query.owner, query.private) = (name, version, owner, private.unwrap_or(false));
+    let hash = Hash::of(&archive);
+    let work = async move |form: &Form| {
+        let _room = room;
+        publish(form, &query, archive).await
+    };
+    repeats::upload_once(form, hash, work).await
+}
+
+fn check_version(typed: Option<String>) -> Result<Option<String>> {
+    match typed.as_deref().map(complete_version) {
+        Some(Err(error)) => Err(Error::invalid(format!("Version: {error}"))),
+        _ => Ok(typed),
+    }
+}
+
+async fn publish(form: &Form, query: &PublishQuery, archive: Bytes) -> Result<HttpResponse> {
     let published =
-        ops::publish::publish(&form.visitor.registry, form.visitor.actor()?, &query, Arrival::Archive(archive)).await?;
+        ops::publish::publish(&form.visitor.registry, form.visitor.actor()?, query, Arrival::Archive(archive)).await?;
     let notice = match published.state {
         _ if published.unchanged => "This content was already here.",
         VersionState::Published => "Scanned, signed and published.",

@@ -18,7 +18,7 @@ use url::{Position, Url};
 
 use super::{assets, text};
 use crate::error::{Error, Result};
-use crate::http::root;
+use crate::http::{files, root};
 use crate::identity::random;
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::tokens;
@@ -227,7 +227,8 @@ impl Visitor {
         };
         let mut reply = HttpResponse::Ok();
         reply.content_type(ContentType::html()).insert_header((header::CONTENT_SECURITY_POLICY, POLICY));
-        let reply = reply.body(frame.render().map_err(Error::internal)?);
+        let reply =
+            reply.body(files::in_pieces(&self.registry, frame.render().map_err(Error::internal)?.into_bytes())?);
         let shown = [NOTICE, SECRET].into_iter().filter(|name| self.cookie(name).is_some());
         Ok(shown.fold(reply, |reply, name| self.set_cookie(reply, name, "")))
     }

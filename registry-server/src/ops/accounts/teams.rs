@@ -2,7 +2,10 @@
 
 use registry_protocol::Handle;
 use registry_protocol::api::{Role, Scope, Team};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect,
+    QueryTrait,
+};
 
 use super::users;
 use crate::db::tables::{account, membership, prefix};
@@ -67,6 +70,19 @@ async fn check_exists(write: &Write, team: &Handle) -> Result<()> {
         .hint("an administrator can make it with `registry team create`"))
 }
 
+/// Whether `user` owns `team`, and no other user who can sign in does.
+pub(crate) async fn is_last_owner(db: &impl ConnectionTrait, team: &Handle, user: &Handle) -> Result<bool> {
+    let enabled = account::Entity::find()
+        .select_only()
+        .column(account::Column::Handle)
+        .filter(account::Column::Disabled.eq(false));
+    let owners = membership::Entity::find()
+        .filter(membership::Column::Team.eq(team.as_str()))
+        .filter(membership::Column::IsOwner.eq(true))
+        .filter(membership::Column::Member.in_subquery(enabled.into_query()));
+    Ok(matches!(&owners.all(db).await?[..], [only] if *only.member == *user))
+}
+
 /// Makes a user an owner or a publisher, or with `None` takes them out.
 pub(crate) async fn set_member(
     registry: &Registry,
@@ -80,9 +96,7 @@ pub(crate) async fn set_member(
         check_exists(write, team).await?;
         let key = (users::find(write, member).await?.handle, Text(team.clone()));
         audit::check_unchanged(write, actor, team, &["team.join", "team.leave"]).await?;
-        let owners = membership::Entity::find().filter(membership::Column::Team.eq(team.as_str()));
-        let owners = owners.filter(membership::Column::IsOwner.eq(true)).all(write).await?;
-        if is_owner != Some(true) && matches!(&owners[..], [only] if *only.member == *member) {
+        if is_owner != Some(true) && is_last_owner(write, team, member).await? {
             return Err(Error::conflict(format!("{member} is the last owner of {team}")).hint("make another one first"));
         }
         let removed = membership::Entity::delete_by_id(key.clone()).exec(write).await?.rows_affected;

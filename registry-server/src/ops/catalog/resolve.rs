@@ -6,7 +6,9 @@ use registry_protocol::api::{Resolution, ResolveRequest, Wanted};
 use registry_protocol::{
     Envelope, LogState, LogView, Selector, SkillName, Tag, VerifiedRelease, Version, VersionFacts,
 };
+use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::db::Json;
 use crate::db::tables::{content, dist_tag, skill, version};
@@ -16,12 +18,16 @@ use crate::ops::log::proofs;
 use crate::registry::Registry;
 
 const MOST_WANTED: usize = 500;
+/// In bytes of releases.
+const LARGEST_USUAL: u64 = 2 << 20;
 const MOST_REPEATED_BYTES: usize = 2 << 20;
 
 /// The answer for each wanted skill, in order, and the log that they are all in.
 pub(crate) struct Resolved {
     pub(crate) results: Vec<Result<Resolution>>,
     pub(crate) log: LogView,
+    /// Keep it until the reply is made.
+    pub(crate) room: OwnedSemaphorePermit,
 }
 
 /// For each skill, the versions that could answer, highest first. One that is asked for by its number is read alone.
@@ -72,7 +78,7 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     if wanted.len() > MOST_WANTED {
         return Err(Error::invalid(format!("ask for at most {MOST_WANTED} skills at a time")));
     }
-    let _turn = registry.capacity.resolves.take().await?;
+    let turn = registry.capacity.resolves.take().await?;
     let names = || wanted.iter().map(|wanted| wanted.name.as_str());
     let skills =
         skill::Entity::find().filter(skill::Column::Name.is_in(names())).filter(viewer.readable()).all(db).await?;
@@ -92,8 +98,18 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
     };
     let chosen: Vec<Result<&version::Model>> = wanted.iter().map(pick).collect();
 
-    let releases = content::Entity::find().select_only().columns([content::Column::Id, content::Column::Release]);
-    let releases = releases.filter(content::Column::Id.is_in(chosen.iter().flatten().map(|row| row.id)));
+    let contents = content::Entity::find().select_only();
+    let contents = contents.filter(content::Column::Id.is_in(chosen.iter().flatten().map(|row| row.id)));
+    let size = contents.clone().expr(Expr::cust("coalesce(sum(octet_length(contents.release)), 0)"));
+    let size = if wanted.len() > 1 { size.into_tuple::<i64>().all(db).await?.pop().unwrap_or(0) as u64 } else { 0 };
+    // A large one waits for memory instead, and leaves its turn to the usual ones.
+    let room = if size > LARGEST_USUAL {
+        drop(turn);
+        registry.capacity.reads.reserve(size * 3).await?
+    } else {
+        turn
+    };
+    let releases = contents.columns([content::Column::Id, content::Column::Release]);
     let releases: HashMap<i64, Json<Envelope>> = releases.into_tuple().all(db).await?.into_iter().collect();
     check_repeats(chosen.iter().flatten().copied(), &releases)?;
     // The head is read last, so that every chosen release is under it.
@@ -116,7 +132,7 @@ pub(crate) async fn resolve(registry: &Registry, viewer: &Viewer, request: &Reso
             problem: None,
         })
     };
-    Ok(Resolved { results: wanted.iter().zip(chosen).map(resolution).collect(), log })
+    Ok(Resolved { results: wanted.iter().zip(chosen).map(resolution).collect(), log, room })
 }
 
 /// One release and its leaf's index, if it has been signed and verifies as a client would have it.

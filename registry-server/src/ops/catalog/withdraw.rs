@@ -45,7 +45,7 @@ pub(crate) async fn set_state(
             VersionState::Yanked | VersionState::Published => actor.require_publisher(name, &skill.owner)?,
             _ => return Err(Error::invalid("the state must be `yanked`, `revoked` or `published`")),
         }
-        // Nothing that happened meanwhile is a reason to put a revocation off.
+        // A yank meanwhile is no reason to put a revocation off.
         if state != VersionState::Revoked {
             audit::check_unchanged(write, actor, format!("{name}@{number}"), &["version.yank", "version.unyank"])
                 .await?;
@@ -64,6 +64,9 @@ pub(crate) async fn set_state(
             }
             (_, Some(reason)) if state == VersionState::Revoked => {
                 for version in with_twins(write, &[version]).await? {
+                    // A confirmation named only the twins that there were then.
+                    let label = format!("{name}@{}", *version.version);
+                    audit::check_unchanged(write, actor, label, &["version.publish", "version.hold"]).await?;
                     revoke(registry, write, actor, version, &reason).await?;
                 }
             }

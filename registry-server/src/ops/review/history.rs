@@ -2,7 +2,7 @@
 
 use registry_protocol::api::{AuditEvent, Scope, VersionState};
 use registry_protocol::{SkillName, Version};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use crate::db::tables::{skill, version};
 use crate::db::{Only, Text};
@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
 use crate::ops::{audit, catalog};
 use crate::registry::Registry;
+use crate::time::{DAY, now};
 
 const MOST_TWINS: u64 = 20;
 
@@ -32,7 +33,7 @@ pub(crate) async fn of(registry: &Registry, viewer: &Viewer, name: &SkillName, n
     Ok(History { reasons: version.reasons.0, events })
 }
 
-/// A version for a reviewer. One that a decision has taken out of their sight gives that decision.
+/// A version for a reviewer. For a day after a decision has taken one out of their sight, they are told that decision.
 pub(super) async fn find(
     registry: &Registry,
     viewer: &Viewer,
@@ -46,12 +47,15 @@ pub(super) async fn find(
     };
     let row = version::Entity::find().filter(version::Column::Skill.eq(name.as_str()));
     let row = row.filter(version::Column::Version.eq(number.to_string())).only(registry.db.read()).await?;
-    let Some((state, review)) = row.and_then(|row| Some((row.state.0, row.review?.0))) else { return Err(missing) };
+    let decided = row.and_then(|row| Some((row.state.0, row.review?.0)));
+    let Some((state, review)) = decided.filter(|(_, review)| now() - review.decided_at < DAY) else {
+        return Err(missing);
+    };
     Err(Error::conflict(format!("{name}@{number} is {state}; {} decided: {}", review.reviewer, review.reason))
         .hint("it is private, so reviewers can read it only while it waits for them"))
 }
 
-/// The rejected versions, of any skill that the viewer may read, that have this one's files.
+/// The rejected versions that have this one's files. Those that the viewer may not read are not named.
 pub(crate) async fn rejected_twins(
     registry: &Registry,
     viewer: &Viewer,
@@ -59,16 +63,19 @@ pub(crate) async fn rejected_twins(
     number: &Version,
 ) -> Result<Vec<String>> {
     let (_, version) = find(registry, viewer, name, number).await?;
-    let readable = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.readable());
+    let db = registry.db.read();
     let twins = version::Entity::find()
         .filter(version::Column::ContentDigest.eq(version.content_digest))
         .filter(version::Column::State.eq(Text(VersionState::Rejected)))
-        .filter(version::Column::Id.ne(version.id))
-        .filter(version::Column::Skill.in_subquery(readable.into_query()));
-    let twins = twins.order_by_asc(version::Column::Id).limit(MOST_TWINS).all(registry.db.read()).await?;
-    let describe = |row: version::Model| {
-        let decision = row.review.map(|review| format!(" ({}: {})", review.reviewer, review.reason));
-        format!("same files as the rejected {}@{}{}", *row.skill, *row.version, decision.unwrap_or_default())
-    };
-    Ok(twins.into_iter().map(describe).collect())
+        .filter(version::Column::Id.ne(version.id));
+    let mut warnings = Vec::new();
+    for row in twins.order_by_asc(version::Column::Id).limit(MOST_TWINS).all(db).await? {
+        warnings.push(if viewer.skill(db, &row.skill).await.is_ok() {
+            let decision = row.review.map(|review| format!(" ({}: {})", review.reviewer, review.reason));
+            format!("same files as the rejected {}@{}{}", *row.skill, *row.version, decision.unwrap_or_default())
+        } else {
+            "same files as the rejected version of a private skill".to_owned()
+        });
+    }
+    Ok(warnings)
 }

@@ -1,9 +1,10 @@
 //! A waiver accepts one finding for one skill. It makes that finding a note, in every version that is signed with it.
 
-use registry_protocol::api::{NewWaiver, Scope, Waiver};
+use registry_protocol::api::{NewWaiver, Scope, VersionState, Waiver};
 use registry_protocol::{Hash, Review, Severity, SkillName, Version};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
+use super::history;
 use crate::db::tables::{version, waiver};
 use crate::db::{Json, Text, Write, transact};
 use crate::error::{Error, Result};
@@ -33,9 +34,16 @@ pub(crate) async fn grant(
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
     actor.require_on(Scope::Review, name)?;
+    let (_, seen) = history::find(registry, viewer, name, number).await?;
     transact(&registry.db, async |write| {
-        let version = catalog::version_of(write, viewer, &viewer.skill(write, name).await?, number).await?;
+        let (_, version) = catalog::reread(write, &seen).await?;
         audit::check_unchanged(write, actor, format!("{name}@{number}"), &["version."]).await?;
+        if *version.state == VersionState::Rejected && !version.in_queue {
+            return Err(Error::conflict(format!(
+                "{name}@{number} is rejected, and a waiver would let a near copy through"
+            ))
+            .hint("wait until its author asks for a second look"));
+        }
         review::check_not_own(registry, actor, &version)?;
         let content = catalog::content(write, &version).await?;
         let finding = content.report.findings.iter().find(|finding| finding.fingerprint == wanted.fingerprint);
