@@ -99,7 +99,7 @@ def resolves(folder: Path, scale: int) -> Figures:
     with serve(folder) as server:
         yield (
             "resolve 50 exact versions, ms",
-            milliseconds(lambda: call(server.connect(), "POST", "/v1/resolve", body, ADMIN)),
+            milliseconds(lambda: call(server.connect(), "POST", "/v1/resolve", body, ADMIN), 201),
         )
         yield "resolves at once that succeed", asyncio.run(crowd(server, body, 300 * scale))
         yield "  server, MiB", memory_of(server.pid, "VmHWM")

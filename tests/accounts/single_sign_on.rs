@@ -43,6 +43,11 @@ fn what_auth0_zitadel_and_entra_send_signs_a_user_in_with_their_role() {
     for claims in [json!({ "aud": ["skills", "other"], "azp": "other" }), json!({ "aud": "other" })] {
         assert_eq!(sign_in(&provider, &server, claims).0, 503);
     }
+
+    server.admin().ok("user role jose-muller member").says("at their next sign-in");
+    let session = Session::of(&server, "admin");
+    let reply = session.post("/people/users", &[("action", "role"), ("name", "jose-muller"), ("role", "admin")]);
+    shows(&session.follow(&reply), &["only until they next sign in"]);
 }
 
 #[test]

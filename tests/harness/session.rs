@@ -1,4 +1,5 @@
 use reqwest::Method;
+use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{RequestBuilder, Response};
 
 use super::Server;
@@ -60,6 +61,16 @@ impl<'a> Session<'a> {
         let cookies = set.chain([self.cookie.as_str()]).collect::<Vec<_>>().join("; ");
         let request = self.server.request(Method::GET, reply.headers()["location"].to_str().unwrap());
         request.header("cookie", cookies).send().unwrap().text().unwrap()
+    }
+
+    /// Sends the upload form, with a skill that has only this `SKILL.md`.
+    pub(crate) fn upload(&self, fields: &[(&str, &str)], manifest: &str) -> Response {
+        let mut form = Form::new().text("csrf", self.csrf.clone());
+        for (name, value) in fields {
+            form = form.text((*name).to_owned(), (*value).to_owned());
+        }
+        let archive = Part::bytes(super::zip_of(&[("SKILL.md", manifest)]));
+        self.request(Method::POST, "/upload").multipart(form.part("archive", archive)).send().unwrap()
     }
 
     pub(crate) fn post(&self, path: &str, fields: &[(&str, &str)]) -> Response {

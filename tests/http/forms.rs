@@ -118,11 +118,7 @@ fn an_error_keeps_what_was_typed_gives_every_reason_and_names_no_flag() {
     assert!(page.contains(r#"type="password""#) && !page.contains("my wrong guess") && !page.contains(PASSWORD));
 
     server.upload_ok("name=notes&version=1.0.0", zip_of(&[("SKILL.md", "One.")]));
-    let parts = reqwest::blocking::multipart::Form::new().text("csrf", session.csrf.clone()).text("name", "notes");
-    let archive = reqwest::blocking::multipart::Part::bytes(zip_of(&[("SKILL.md", "Two.")]));
-    let upload =
-        session.request(Method::POST, "/upload").multipart(parts.text("version", "1.0.0").part("archive", archive));
-    let page = upload.send().unwrap().text().unwrap();
+    let page = session.upload(&[("name", "notes"), ("version", "1.0.0")], "Two.").text().unwrap();
     shows(&page, &["Type 1.0.1 as the Version", r#"name="name" value="notes""#]);
     assert!(!page.contains("--version"));
 
@@ -162,13 +158,7 @@ fn looking_at_a_one_time_link_leaves_it_and_it_has_the_servers_address() {
 fn an_upload_that_is_sent_again_later_publishes_nothing() {
     let server = Server::start();
     let session = Session::of(&server, "admin");
-    let upload = || {
-        let parts = reqwest::blocking::multipart::Form::new().text("csrf", session.csrf.clone()).text("form", "one");
-        let archive = reqwest::blocking::multipart::Part::bytes(zip_of(&[("SKILL.md", "One.")]));
-        let request =
-            session.request(Method::POST, "/upload").multipart(parts.text("name", "notes").part("archive", archive));
-        request.send().unwrap().headers()["location"].clone()
-    };
+    let upload = || session.upload(&[("form", "one"), ("name", "notes")], "One.").headers()["location"].clone();
     assert_eq!(upload(), "/skills/notes/1.0.0");
     server.upload_ok("name=notes", zip_of(&[("SKILL.md", "Two.")]));
     assert_eq!(upload(), "/skills/notes/1.0.0");
@@ -184,4 +174,19 @@ fn a_revocation_hits_no_twin_that_its_confirmation_did_not_name() {
     admin.ok("publish src/notes --version 2.0.0");
     shows(&OpenForm::on(&session, &question, path).stops(&[("confirmed", "yes")], 409), &["notes@2.0.0"]);
     admin.ok("install notes@1.0.0");
+}
+
+#[test]
+fn an_upload_as_yourself_never_goes_to_the_team_that_reserved_its_name() {
+    let server = Server::start();
+    server.add_user("author", "member");
+    for line in ["team create acme", "team add acme author", "team reserve acme acme"] {
+        server.admin().ok(line);
+    }
+    let session = Session::of(&server, "author");
+    shows(&session.page("/upload"), &[r#"<option value="author">You</option>"#]);
+    let fields = [("name", "acme-notes"), ("owner", "author"), ("private", "true")];
+    let page = session.upload(&fields, "Mine.").text().unwrap();
+    shows(&page, &["are reserved for acme", r#"name="private" value="true" checked"#]);
+    server.admin().run("info acme-notes").exits(1).says("no skill named");
 }

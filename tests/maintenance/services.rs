@@ -1,6 +1,7 @@
 //! PostgreSQL, PgBouncer and S3, set up as they really are in production.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 use reqwest::Method;
@@ -78,4 +79,57 @@ fn a_slow_download_from_s3_is_not_cut() {
         std::thread::sleep(std::time::Duration::from_secs(1));
     }
     assert_eq!(read + std::io::copy(&mut reply, &mut std::io::sink()).unwrap(), size);
+}
+
+/// An address that leads to `endpoint`, but closes a connection that asks for a bulk delete.
+fn without_bulk_delete(endpoint: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut storage = TcpStream::connect(endpoint.replace("http://", "")).unwrap();
+            let (mut replies, mut back) = (storage.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut replies, &mut back));
+            std::thread::spawn(move || {
+                let mut piece = [0; 8192];
+                while let Ok(length @ 1..) = client.read(&mut piece)
+                    && !piece.starts_with(b"POST ")
+                    && storage.write_all(&piece[..length]).is_ok()
+                {}
+                client.shutdown(std::net::Shutdown::Both)
+            });
+        }
+    });
+    url
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO"]
+fn gc_works_on_storage_that_has_no_bulk_delete() {
+    let services = Services::start();
+    let mut server = Server::unstarted(&services.stores(1));
+    server.restart(&[]);
+    server.admin().publish("notes", "1.0.0", "");
+    let (prefix, hash) = (server.store("REGISTRY_STORAGE_URL").unwrap(), registry_protocol::Hash::of("unused"));
+    let object = format!("{}/{}/sha256/{hash:.2}/{hash}.zip", services.s3_url(), prefix.replace("s3://", ""));
+    let user = format!("tests:{}", server.store("AWS_SECRET_ACCESS_KEY").unwrap());
+    let mut put = Command::new("curl");
+    put.args([
+        "-fsS",
+        "--noproxy",
+        "*",
+        "-X",
+        "PUT",
+        "-d",
+        "unused",
+        "--aws-sigv4",
+        "aws:amz:us-east-1:s3",
+        "-u",
+        &user,
+    ]);
+    Run::from(put.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", &object]).output().unwrap()).exits(0);
+
+    let (mut gc, endpoint) = (server.command(), without_bulk_delete(services.s3_url()));
+    gc.args(["gc", "--min-age", "0s"]).envs(["AWS_ENDPOINT", "AWS_ENDPOINT_URL"].map(|name| (name, &endpoint)));
+    Run::from(gc.output().unwrap()).exits(0).says("Deleted 1 ");
 }
