@@ -51,7 +51,9 @@ pub(crate) fn log<'a>(
             json!({ "id": finding.rule, "shortDescription": { "text": summary }, "help": { "text": finding.remedy } });
         rules.insert(&finding.rule, rule);
         // GitHub's code scanning reads only this key. It ends in a count, so that equal lines stay apart.
-        let hash = format!("{:.16}", Hash::of(format!("{skill} {}", finding.fingerprint)));
+        let location = location(skill, finding);
+        let uri = &location["physicalLocation"]["artifactLocation"]["uri"];
+        let hash = format!("{:.16}", Hash::of(format!("{uri} {}", finding.fingerprint)));
         let count = counts.entry(hash.clone()).and_modify(|count| *count += 1).or_insert(1);
         let identity = format!("{hash}:{count}");
         results.push(json!({
@@ -62,7 +64,7 @@ pub(crate) fn log<'a>(
                 Severity::High | Severity::Block => "error",
             },
             "message": message(&format!("{}. {}", finding.message, finding.remedy)),
-            "locations": [location(skill, finding)],
+            "locations": [location],
             "partialFingerprints": { "skillFinding/v1": finding.fingerprint, "primaryLocationLineHash": identity },
             "properties": { "severity": finding.severity, "path": finding.path },
         }));

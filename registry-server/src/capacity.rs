@@ -22,8 +22,10 @@ pub(crate) struct Capacity {
     /// For archives that are opened to be shown.
     pub(crate) reads: Memory,
     pub(crate) small_reads: Memory,
-    /// For large files and plugin zips that are being sent.
-    pub(crate) replies: Memory,
+    /// For large replies that are being sent. Each kind has its own, so that slow readers of one stop no other.
+    pub(crate) file_replies: Memory,
+    pub(crate) page_replies: Memory,
+    pub(crate) resolve_replies: Memory,
     pub(crate) exports: Exports,
     pub(crate) scans: Threads,
     pub(crate) cores: Threads,
@@ -95,7 +97,9 @@ impl Capacity {
             uploads: Memory::new(load.upload_memory.as_u64()),
             reads: Memory::new(READ_MEMORY),
             small_reads: Memory::new(READ_MEMORY / 4),
-            replies: Memory::new(READ_MEMORY),
+            file_replies: Memory::new(READ_MEMORY),
+            page_replies: Memory::new(READ_MEMORY / 2),
+            resolve_replies: Memory::new(READ_MEMORY),
             comparisons: threads(1)?,
             comparing: Turns::new(1),
             resolves: Turns::new(load.database_connections),

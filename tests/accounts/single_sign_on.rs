@@ -40,7 +40,11 @@ fn what_auth0_zitadel_and_entra_send_signs_a_user_in_with_their_role() {
         let users = server.admin().ok("user list --json").json();
         assert_eq!([&users[1]["handle"], &users[1]["role"]], ["jose-muller", "reviewer"], "{claims}");
     }
-    for claims in [json!({ "aud": ["skills", "other"], "azp": "other" }), json!({ "aud": "other" })] {
+    for claims in [
+        json!({ "aud": ["skills", "other"], "azp": "other" }),
+        json!({ "aud": ["skills", "other"] }),
+        json!({ "aud": "other" }),
+    ] {
         assert_eq!(sign_in(&provider, &server, claims).0, 503);
     }
 
@@ -67,4 +71,16 @@ fn only_the_required_group_and_domain_get_an_account() {
     }
     assert_eq!(server.admin().ok("user list --json").json().as_array().unwrap().len(), 1);
     assert_eq!(sign_in(&provider, &server, person("staff", "a@Example.com", true)).0, 303);
+}
+
+#[test]
+#[ignore = "needs `openssl`, to sign a provider's tokens"]
+fn an_address_counts_as_verified_only_by_an_answer_that_names_it() {
+    let (provider, server) = start("--oidc-require-domain example.com");
+    provider.keys.write("user-info", json!({ "sub": "job", "email": "a@example.com" }).to_string());
+    assert_eq!(sign_in(&provider, &server, json!({ "email": "a@example.net", "email_verified": true })).0, 403);
+    provider
+        .keys
+        .write("user-info", json!({ "sub": "job", "email": "a@example.com", "email_verified": true }).to_string());
+    assert_eq!(sign_in(&provider, &server, json!({ "email": "a@example.com", "groups": [] })).0, 303);
 }

@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 use super::User;
 
-/// An OpenID Connect issuer that hands out whatever token is in the file `token` of `keys`.
+/// An OpenID Connect issuer that hands out whatever token is in the file `token` of `keys`, and the claims in
+/// `user-info` there.
 pub(crate) struct Provider {
     pub(crate) url: String,
     pub(crate) keys: User,
@@ -30,12 +31,15 @@ impl Provider {
                     "/.well-known/openid-configuration" => json!({
                         "issuer": url, "jwks_uri": format!("{url}/keys"),
                         "authorization_endpoint": format!("{url}/authorize"), "token_endpoint": format!("{url}/token"),
+                        "userinfo_endpoint": format!("{url}/user-info"),
                         "response_types_supported": ["code"], "subject_types_supported": ["public"],
                         "id_token_signing_alg_values_supported": ["RS256"],
                     }),
                     "/token" => json!({
                         "access_token": "unused", "token_type": "bearer", "id_token": std::fs::read_to_string(&token).unwrap(),
                     }),
+                    "/user-info" => std::fs::read(token.with_file_name("user-info"))
+                        .map_or_else(|_| json!({ "sub": "job" }), |claims| serde_json::from_slice(&claims).unwrap()),
                     "/keys" => json!({ "keys": [key] }),
                     "/job?api-version=2.0&audience=skills" => {
                         json!({ "value": std::fs::read_to_string(&token).unwrap() })

@@ -187,16 +187,19 @@ fn below_a_path_every_link_redirect_and_cookie_stays_there() {
 }
 
 #[test]
-fn a_resolve_that_repeats_a_large_release_is_refused() {
+fn a_large_resolve_is_served_beside_slow_readers_unless_it_only_repeats_itself() {
     let server = Server::start();
     let hosts = String::from_iter((0..300).map(|number| format!("curl https://host-{number}.example.org/\n")));
     server.upload_ok("name=wide", zip_of(&[("SKILL.md", "Text."), ("run.sh", &hosts)]));
-    let status = |times| {
+    server.upload_ok("name=rows", zip_of(&[("SKILL.md", "Text."), ("a.csv", &"1234567\n".repeat(1 << 20))]));
+    let _stalled = [(); 8].map(|()| Session::none(&server).get("/skills/rows/1.0.0/raw/a.csv"));
+    let resolve = |times| {
         let body =
             serde_json::json!({ "wanted": vec![serde_json::json!({"name": "wide", "selector": "1.0.0"}); times] });
-        server.request(Method::POST, "/v1/resolve").json(&body).send().unwrap().status()
+        server.request(Method::POST, "/v1/resolve").json(&body).send().unwrap()
     };
-    assert_eq!([status(5), status(500)], [200, 400]);
+    assert!(resolve(15).error_for_status().unwrap().bytes().unwrap().len() > 256 << 10);
+    assert_eq!(resolve(500).status(), 400);
 }
 
 #[test]

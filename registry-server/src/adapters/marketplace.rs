@@ -57,7 +57,7 @@ pub(super) async fn plugin(
 ) -> Result<HttpResponse> {
     let (name, number) = path.into_inner();
     let archive = archive::open(&registry, &viewer, &name, &number, Purpose::OtherClient).await?;
-    let zip = files::in_pieces(&registry, archive.as_plugin().await?)?;
+    let zip = files::in_pieces(&registry.capacity.file_replies, archive.as_plugin().await?)?;
     archive.count_download();
     let file = ContentDisposition::attachment(format!("{name}-{number}-plugin.zip"));
     Ok(HttpResponse::Ok().content_type("application/zip").insert_header(file).body(zip))

@@ -55,7 +55,8 @@ pub(super) async fn resolve(
     let refused = |error| Resolution { problem: Some(errors::problem(&error)), ..Resolution::default() };
     let reply =
         ResolveReply { results: results.into_iter().map(|result| result.unwrap_or_else(refused)).collect(), log };
-    let reply = files::in_pieces(&registry, serde_json::to_vec(&reply).map_err(Error::internal)?)?;
+    let reply =
+        files::in_pieces(&registry.capacity.resolve_replies, serde_json::to_vec(&reply).map_err(Error::internal)?)?;
     Ok(HttpResponse::Ok().content_type("application/json").body(reply))
 }
 

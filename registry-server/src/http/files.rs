@@ -13,6 +13,7 @@ use registry_protocol::api::AuditQuery;
 use registry_scanner::SkillFile;
 
 use super::replies::Download;
+use crate::capacity::Memory;
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::audit;
@@ -25,12 +26,12 @@ const LARGEST_UNCOUNTED: u64 = 256 << 10;
 
 /// A reply that was made in memory, in pieces. It keeps its share of memory until the last has been taken, so that
 /// readers who stall can't hold more than the whole share between them.
-pub(crate) fn in_pieces(registry: &Registry, bytes: Vec<u8>) -> Result<BoxBody> {
+pub(crate) fn in_pieces(share: &Memory, bytes: Vec<u8>) -> Result<BoxBody> {
     let size = bytes.len() as u64;
     if size <= LARGEST_UNCOUNTED {
         return Ok(bytes.boxed());
     }
-    let room = registry.capacity.replies.reserve_now(size)?;
+    let room = share.reserve_now(size)?;
     let pieces = stream::unfold((Bytes::from(bytes), room), |(mut rest, room)| async move {
         let piece = rest.split_to(rest.len().min(PIECE_BYTES));
         if piece.is_empty() { None } else { Some((Ok::<_, Error>(piece), (rest, room))) }
@@ -77,7 +78,7 @@ pub(crate) fn inert_file(registry: &Registry, path: &SkillPath, file: SkillFile)
         let name = path.file_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
         reply.content_type(mime::APPLICATION_OCTET_STREAM).insert_header(ContentDisposition::attachment(name));
     }
-    Ok(reply.body(in_pieces(registry, file.bytes)?))
+    Ok(reply.body(in_pieces(&registry.capacity.file_replies, file.bytes)?))
 }
 
 pub(crate) async fn audit_csv(registry: Arc<Registry>, actor: &Actor, query: AuditQuery) -> Result<HttpResponse> {

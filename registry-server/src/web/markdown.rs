@@ -25,9 +25,10 @@ fn demote(level: HeadingLevel) -> HeadingLevel {
 /// Tables are left as text if they could have too many cells.
 fn options(markdown: &str) -> Options {
     let (mut columns, mut cells) = (0, 0);
-    for line in markdown.split(['\n', '\r']).filter(|line| !line.is_empty()) {
-        columns = columns.max(line.matches('|').count() + 1);
-        cells += columns;
+    for line in markdown.lines() {
+        // A blank line ends a table, and a lone carriage return starts a row.
+        columns = if line.is_empty() { 0 } else { columns.max(line.matches('|').count() + 1) };
+        cells += columns * (line.matches('\r').count() + 1);
     }
     Options::ENABLE_STRIKETHROUGH | if cells <= MOST_CELLS { Options::ENABLE_TABLES } else { Options::empty() }
 }
@@ -141,5 +142,9 @@ mod tests {
         assert_eq!(render(&(">".repeat(100_000) + " deep"), "/f/").matches("<blockquote>").count(), 32);
         let table = |size| format!("{}|\n{}|\n{}", "|a".repeat(size), "|-".repeat(size), "x\n".repeat(size));
         assert_eq!([20, 500].map(|size| render(&table(size), "/f/").contains("<table>")), [true, false]);
+        assert!(
+            render(&format!("{}\n{}\n\n{}", table(2), "a|".repeat(200), "- b\n".repeat(600)), "/f/")
+                .contains("<table>")
+        );
     }
 }

@@ -227,8 +227,10 @@ impl Visitor {
         };
         let mut reply = HttpResponse::Ok();
         reply.content_type(ContentType::html()).insert_header((header::CONTENT_SECURITY_POLICY, POLICY));
-        let reply =
-            reply.body(files::in_pieces(&self.registry, frame.render().map_err(Error::internal)?.into_bytes())?);
+        let reply = reply.body(files::in_pieces(
+            &self.registry.capacity.page_replies,
+            frame.render().map_err(Error::internal)?.into_bytes(),
+        )?);
         let shown = [NOTICE, SECRET].into_iter().filter(|name| self.cookie(name).is_some());
         Ok(shown.fold(reply, |reply, name| self.set_cookie(reply, name, "")))
     }

@@ -98,7 +98,7 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
     // Zitadel names its project as a further audience. The token must still have been issued to this registry.
     let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
     let verified = token.claims(&verifier, &Nonce::new(derive(seed, "nonce"))).map_err(failed)?;
-    if verified.authorized_party().is_some_and(|party| party != client.client_id()) {
+    if verified.authorized_party().map_or(verified.audiences().len() > 1, |party| party != client.client_id()) {
         return Err(Error::unavailable("sign-in provider", "its ID token was issued to another client"));
     }
     let subject = format!("{} {}", verified.issuer().as_str(), verified.subject().as_str());
@@ -108,7 +108,7 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
     let oidc = &registry.settings.oidc;
     if let Some(url) = client.user_info_url()
         && (claims[&oidc.oidc_groups_claim].is_null()
-            || (!oidc.oidc_require_domain.is_empty() && claims["email"].is_null()))
+            || (!oidc.oidc_require_domain.is_empty() && !Claims { values: &claims, oidc }.has_verified_address()))
     {
         let request = openidconnect::http::Request::get(url.as_str())
             .header("authorization", format!("Bearer {}", reply.access_token().secret()));
@@ -116,6 +116,10 @@ pub(crate) async fn finish(registry: &Registry, seed: Option<&str>, state: &str,
         let info: serde_json::Map<String, Value> = serde_json::from_slice(info.body()).map_err(failed)?;
         if info.get("sub") != Some(&claims["sub"]) {
             return Err(Error::unavailable("sign-in provider", "its user info is not about the token's subject"));
+        }
+        // That one address is verified says nothing of another.
+        if info.get("email").is_some_and(|address| *address != claims["email"]) {
+            (claims["email_verified"], claims["xms_edov"]) = (Value::Null, Value::Null);
         }
         for (name, value) in info {
             claims[name] = value;

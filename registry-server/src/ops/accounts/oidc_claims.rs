@@ -23,6 +23,12 @@ impl Claims<'_> {
             && (self.values["_claim_names"][claim].is_string() || is_true(&self.values["hasgroups"]))
     }
 
+    /// Entra has no `email_verified`. It sends `xms_edov` if it is asked to.
+    pub(super) fn has_verified_address(&self) -> bool {
+        self.values["email"].is_string()
+            && (is_true(&self.values["email_verified"]) || is_true(&self.values["xms_edov"]))
+    }
+
     /// Checks the groups and domains that the operator requires.
     pub(super) fn check_admitted(&self) -> Result<()> {
         let Oidc { oidc_require_group: groups, oidc_require_domain: domains, .. } = self.oidc;
@@ -43,8 +49,7 @@ impl Claims<'_> {
             return Err(Error::forbidden("your email address is at none of the domains that may sign in here")
                 .hint("sign in with your work account"));
         }
-        // Entra has no `email_verified`. It sends `xms_edov` if it is asked to.
-        if !is_true(&self.values["email_verified"]) && !is_true(&self.values["xms_edov"]) {
+        if !self.has_verified_address() {
             return Err(Error::forbidden("your provider has not verified your email address").hint("verify it there"));
         }
         Ok(())
@@ -53,5 +58,5 @@ impl Claims<'_> {
 
 /// Some providers send a flag as text.
 fn is_true(flag: &Value) -> bool {
-    *flag == true || *flag == "true"
+    *flag == true || *flag == "true" || *flag == "1"
 }
