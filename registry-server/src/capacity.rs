@@ -81,7 +81,7 @@ pub(crate) struct Threads {
 
 async fn take(semaphore: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit> {
     let permit = tokio::time::timeout(LONGEST_WAIT, semaphore.clone().acquire_many_owned(count)).await;
-    permit.map_err(|_| Error::later("the registry is busy"))?.map_err(Error::internal)
+    permit.map_err(|_| Error::busy())?.map_err(Error::internal)
 }
 
 impl Capacity {
@@ -126,7 +126,7 @@ impl Memory {
 
     /// For bytes that are in memory already, and so must not wait.
     pub(crate) fn reserve_now(&self, bytes: u64) -> Result<OwnedSemaphorePermit> {
-        self.free.clone().try_acquire_many_owned(self.share_of(bytes)).map_err(|_| Error::later("the registry is busy"))
+        self.free.clone().try_acquire_many_owned(self.share_of(bytes)).map_err(|_| Error::busy())
     }
 
     fn share_of(&self, bytes: u64) -> u32 {

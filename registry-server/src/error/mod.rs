@@ -115,6 +115,10 @@ impl Error {
         Self::new(ErrorKind::Unavailable, detail).hint("try again shortly")
     }
 
+    pub(crate) fn busy() -> Self {
+        Self::later("the registry is busy")
+    }
+
     /// For a failure to write, which may be for want of space.
     pub(crate) fn unwritable(part: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
         let causes = std::iter::successors(Some(cause), |cause| cause.source());

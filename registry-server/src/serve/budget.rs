@@ -49,6 +49,6 @@ impl<'a> Budget<'a> {
             None => None,
         };
         let Some(time) = self.time else { return work.await };
-        tokio::time::timeout(time, work).await.map_err(|_| Error::later("the registry is busy"))?
+        tokio::time::timeout(time, work).await.map_err(|_| Error::busy())?
     }
 }

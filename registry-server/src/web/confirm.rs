@@ -13,7 +13,7 @@ use crate::error::Result;
 struct ConfirmPage<'a> {
     action: &'a str,
     consequences: &'a [String],
-    fields: Vec<&'a (String, String)>,
+    fields: &'a [(String, String)],
     back: String,
     stamp: Stamp,
 }
@@ -29,8 +29,8 @@ impl Form {
         let page = ConfirmPage {
             action,
             consequences,
-            fields: sent.fields.iter().collect(),
-            back: sent.back.clone().unwrap_or_else(|| "/".to_owned()),
+            fields: &sent.fields,
+            back: sent.back.unwrap_or_else(|| "/".to_owned()),
             stamp: Stamp { csrf: visitor.stamp.csrf.clone(), seen: sent.seen.unwrap_or(visitor.stamp.seen) },
         };
         visitor.page(action, &page).await

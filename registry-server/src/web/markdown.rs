@@ -40,9 +40,9 @@ fn slug(heading: &str) -> String {
 }
 
 /// Each heading's anchor, in order. One that comes again is numbered.
-fn anchors(markdown: &str) -> Vec<String> {
+fn anchors(markdown: &str, options: Options) -> Vec<String> {
     let (mut anchors, mut heading, mut uses) = (Vec::new(), None, HashMap::new());
-    for event in Parser::new_ext(markdown, options(markdown)) {
+    for event in Parser::new_ext(markdown, options) {
         match (event, &mut heading) {
             (Event::Start(Tag::Heading { .. }), _) => heading = Some(String::new()),
             (Event::Text(text) | Event::Code(text), Some(heading)) => heading.push_str(&text),
@@ -76,8 +76,9 @@ fn resolve<'a>(files: &str, target: CowStr<'a>) -> CowStr<'a> {
 pub(super) fn render(markdown: &str, files: &str) -> String {
     let markdown = &markdown[..markdown.floor_char_boundary(MOST_BYTES)];
     let html = |text: String| Event::InlineHtml(text.into());
-    let (mut depth, mut anchors) = (0, anchors(markdown).into_iter());
-    let events = Parser::new_ext(markdown, options(markdown)).filter_map(|event| {
+    let options = options(markdown);
+    let (mut depth, mut anchors) = (0, anchors(markdown, options).into_iter());
+    let events = Parser::new_ext(markdown, options).filter_map(|event| {
         depth += usize::from(matches!(event, Event::Start(_)));
         let is_too_deep = depth > DEEPEST && matches!(event, Event::Start(_) | Event::End(_));
         depth -= usize::from(matches!(event, Event::End(_)));

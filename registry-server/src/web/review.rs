@@ -204,7 +204,8 @@ pub(super) async fn decide(form: Form, target: Target, query: Query<QueueQuery>)
     let decision = Decision { verdict: form.required("verdict")?, reason: form.text("reason").to_owned() };
     let (registry, viewer) = (&form.visitor.registry, form.visitor.viewer()?);
     if decision.verdict == Verdict::Approve && !form.is_confirmed() {
-        let twins = history::rejected_twins(registry, &viewer, name, number).await?;
+        let (_, version) = history::find(registry, &viewer, name, number).await?;
+        let twins = history::rejected_twins(registry, &viewer, &version).await?;
         if !twins.is_empty() {
             return form.confirm(&format!("Approve {name} {number}"), &twins).await;
         }

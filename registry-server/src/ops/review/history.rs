@@ -34,7 +34,7 @@ pub(crate) async fn of(registry: &Registry, viewer: &Viewer, name: &SkillName, n
 }
 
 /// A version for a reviewer. For a day after a decision has taken one out of their sight, they are told that decision.
-pub(super) async fn find(
+pub(crate) async fn find(
     registry: &Registry,
     viewer: &Viewer,
     name: &SkillName,
@@ -59,13 +59,11 @@ pub(super) async fn find(
 pub(crate) async fn rejected_twins(
     registry: &Registry,
     viewer: &Viewer,
-    name: &SkillName,
-    number: &Version,
+    version: &version::Model,
 ) -> Result<Vec<String>> {
-    let (_, version) = find(registry, viewer, name, number).await?;
     let db = registry.db.read();
     let twins = version::Entity::find()
-        .filter(version::Column::ContentDigest.eq(version.content_digest))
+        .filter(version::Column::ContentDigest.eq(Text(*version.content_digest)))
         .filter(version::Column::State.eq(Text(VersionState::Rejected)))
         .filter(version::Column::Id.ne(version.id));
     let mut warnings = Vec::new();

@@ -91,7 +91,8 @@ pub(crate) async fn case(registry: &Registry, viewer: &Viewer, name: &SkillName,
     let db = registry.db.read();
     let (skill, mut version) = history::find(registry, viewer, name, number).await?;
     if version.in_queue {
-        version.reasons.0.splice(..0, history::rejected_twins(registry, viewer, name, number).await?);
+        let twins = history::rejected_twins(registry, viewer, &version).await?;
+        version.reasons.0.splice(..0, twins);
     }
     let report = reports::of(db, name, &catalog::content(db, &version).await?).await?;
     let versions = catalog::versions(db, name).await?;

@@ -33,7 +33,6 @@ pub(crate) async fn grant(
 ) -> Result<()> {
     registry.mode.require_origin()?;
     let actor = viewer.actor()?;
-    actor.require_on(Scope::Review, name)?;
     let (_, seen) = history::find(registry, viewer, name, number).await?;
     transact(&registry.db, async |write| {
         let (_, version) = catalog::reread(write, &seen).await?;
