@@ -23,7 +23,7 @@ pub(crate) fn print_table<const N: usize>(heads: [&str; N], rows: impl IntoItera
 }
 
 pub(crate) fn gains(gains: &[Escalation]) -> Vec<String> {
-    table(gains.iter().map(|gain| {
+    table(Escalation::briefly(gains).iter().map(|gain| {
         [
             format!("  + {}", gain.kind),
             gain.value.clone(),
@@ -41,10 +41,17 @@ pub(crate) fn powers(name: &SkillName, report: &Report) -> Vec<String> {
 }
 
 pub(crate) fn findings(findings: &[Finding], least: Severity) -> Vec<String> {
-    let shown: Vec<_> = findings.iter().filter(|finding| finding.severity >= least).collect();
+    let mut shown: Vec<_> = findings.iter().filter(|finding| finding.severity >= least).collect();
+    // One entry stands for all the scripts.
+    let is_script = |finding: &Finding| finding.rule == "helper-script";
+    let (scripts, mut seen) = (shown.iter().filter(|finding| is_script(finding)).count(), false);
+    shown.retain(|finding| !is_script(finding) || !std::mem::replace(&mut seen, true));
     let mut lines = Vec::new();
     for (index, finding) in shown.iter().enumerate() {
-        lines.push(format!("  {:5}  {}  {}", finding.severity, finding.rule, finding.location()).trim_end().to_owned());
+        let more = if is_script(finding) && scripts > 1 { format!(" and {} more", scripts - 1) } else { String::new() };
+        lines.push(
+            format!("  {:5}  {}  {}{more}", finding.severity, finding.rule, finding.location()).trim_end().to_owned(),
+        );
         if let Some(excerpt) = &finding.excerpt {
             lines.push(format!("         | {excerpt}"));
         }

@@ -5,6 +5,7 @@
 mod m0001_registry;
 mod m0002_owner_and_later_leaves;
 mod m0003_production;
+mod m0004_memory;
 
 use sea_orm_migration::prelude::*;
 
@@ -16,6 +17,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0001_registry::Migration),
             Box::new(m0002_owner_and_later_leaves::Migration),
             Box::new(m0003_production::Migration),
+            Box::new(m0004_memory::Migration),
         ]
     }
 }

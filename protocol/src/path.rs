@@ -17,6 +17,12 @@ impl SkillPath {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Whether it is named as Markdown or plain text is.
+    #[doc(hidden)]
+    pub fn is_document(&self) -> bool {
+        matches!(self.extension().as_str(), "md" | "markdown" | "mdx" | "mdc" | "txt")
+    }
+
     /// The file name's ending in lowercase, without the dot; empty if it has none.
     pub fn extension(&self) -> String {
         self.file_name().rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default()

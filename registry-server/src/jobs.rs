@@ -14,6 +14,7 @@ use crate::ops::maintenance::gc;
 use crate::ops::mirror::follow::Follower;
 use crate::ops::publish::tickets;
 use crate::ops::review::rescan;
+use crate::ops::review::second::SecondReviewer;
 use crate::ops::webhooks::WebhookSender;
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -21,6 +22,7 @@ use crate::settings::Settings;
 pub(crate) struct Jobs {
     follower: Option<Follower>,
     webhooks: Option<WebhookSender>,
+    second_reviewer: SecondReviewer,
 }
 
 fn repeat(registry: &Data<Registry>, pause: Duration, mut round: impl AsyncFnMut(&Registry) + 'static) {
@@ -40,7 +42,11 @@ fn repeat(registry: &Data<Registry>, pause: Duration, mut round: impl AsyncFnMut
 impl Jobs {
     /// Checks their settings, before anything is created.
     pub(crate) fn new(settings: &Settings) -> Result<Self, StartError> {
-        Ok(Self { follower: Follower::new(&settings.mirror)?, webhooks: WebhookSender::new(&settings.operations)? })
+        Ok(Self {
+            follower: Follower::new(&settings.mirror)?,
+            webhooks: WebhookSender::new(&settings.operations)?,
+            second_reviewer: SecondReviewer::new(&settings.second_review)?,
+        })
     }
 
     pub(crate) fn start(self, registry: &Data<Registry>) {
@@ -62,6 +68,11 @@ impl Jobs {
                 _ = registry.db.alone(Job::Follow, follower.round(registry)).await;
             });
         }
+        // With none set, this only hands the versions that waited for an earlier one to people.
+        let pause = Duration::from_millis(if registry.settings.second_review.is_on() { 250 } else { 60_000 });
+        repeat(registry, pause, async move |registry| {
+            _ = registry.db.alone(Job::SecondReview, self.second_reviewer.round(registry)).await;
+        });
         let mut has_claimed = false;
         repeat(registry, Duration::from_secs(60), async move |registry| {
             has_claimed = has_claimed || gc::claim(registry).await.is_ok()

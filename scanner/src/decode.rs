@@ -2,7 +2,16 @@
 
 use std::borrow::Cow;
 
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
+
+/// As lenient as the decoders that scripts use.
+pub(crate) static BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
 
 /// As `String::from_utf8_lossy`, which is many times slower on valid text.
 pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {

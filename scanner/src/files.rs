@@ -1,20 +1,24 @@
 //! Rules about what kind of file something is: a script, a package manifest, a key.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem;
 use regex::bytes::Regex;
-use registry_protocol::{Hash, SkillPath};
+use registry_protocol::{CapabilityId, Hash, Report, Severity, SkillPath};
+use serde_json::{Map, Value};
 
 use crate::decode::{canonical, line_at, parse_json};
-use crate::findings::{Findings, Hit};
+use crate::findings::{Findings, Hit, shorten};
 use crate::rules::structure::{
     DEPENDENCY_MANIFEST, ENV_FILE, HELPER_SCRIPT, LIFECYCLE_SCRIPT, PACKAGE_DEPENDENCIES, PACKAGE_UNREADABLE,
     PRIVATE_KEY,
 };
+use crate::signals::redact;
 use crate::tree::is_script;
-use crate::{SkillFile, SkillTree};
+use crate::{Policy, SkillFile, SkillTree};
+
+/// With more than this, a list of packages is approved as a whole.
+const MOST_PACKAGES: usize = 500;
 
 const DEPENDENCY_FILES: &[&str] = &[
     "build.gradle",
@@ -73,14 +77,13 @@ static PEM_KEY: LazyLock<Regex> = LazyLock::new(|| {
         .expect("valid")
 });
 
-/// Gives the hash of each script.
-pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<SkillPath, Hash> {
-    let mut scripts = BTreeMap::new();
+/// Adds each script's hash to `report`, and the packages that the policy lets a skill depend on.
+pub(crate) fn check(tree: &SkillTree, report: &mut Report, policy: &Policy, findings: &mut Findings) {
     for (path, file) in tree.iter() {
         let name = path.file_name().to_ascii_lowercase();
         let here = || Hit::at(path.as_str());
         if is_script(path.as_str(), &file.bytes, file.executable) {
-            scripts.insert(path.clone(), Hash::of(&file.bytes));
+            report.scripts.insert(path.clone(), Hash::of(&file.bytes));
             findings.add(&HELPER_SCRIPT, here());
         }
         if is_env_file(&name) {
@@ -95,7 +98,7 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<Skill
             findings.add(&PRIVATE_KEY, here().line(line_at(&file.bytes, key.start())));
         }
         match name.as_str() {
-            "package.json" => check_package(path, file, findings),
+            "package.json" => check_package(path, file, report, policy, findings),
             "binding.gyp" => {
                 findings.add(&LIFECYCLE_SCRIPT, here().saying("npm builds a binding.gyp at every install"))
             }
@@ -106,7 +109,6 @@ pub(crate) fn check(tree: &SkillTree, findings: &mut Findings) -> BTreeMap<Skill
             _ => {}
         }
     }
-    scripts
 }
 
 fn is_env_file(name: &str) -> bool {
@@ -129,7 +131,7 @@ fn check_requirements(path: &SkillPath, file: &SkillFile, findings: &mut Finding
     }
 }
 
-fn check_package(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {
+fn check_package(path: &SkillPath, file: &SkillFile, report: &mut Report, policy: &Policy, findings: &mut Findings) {
     let package = match parse_json(&file.bytes) {
         Ok(package) => package,
         Err(error) => {
@@ -148,8 +150,38 @@ fn check_package(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {
     }
     for block in DEPENDENCY_BLOCKS {
         let packages = canonical(&package[block]);
-        if !matches!(packages.as_str(), "null" | "false" | "{}" | "[]") {
-            findings.add(&PACKAGE_DEPENDENCIES, at_key(block).matching(&format!("{block}: {packages}")));
+        if matches!(packages.as_str(), "null" | "false" | "{}" | "[]") {
+            continue;
+        }
+        let (hit, text) = (at_key(block), format!("{block}: {packages}"));
+        let is_allowed = policy.severity(&PACKAGE_DEPENDENCIES) < Severity::Block && !policy.is_first_rules();
+        let has_room = |names: &&Map<_, _>| report.capabilities.len() + names.len() <= MOST_PACKAGES;
+        match package[block].as_object().filter(|_| is_allowed).filter(has_room) {
+            None => findings.add(&PACKAGE_DEPENDENCIES, hit.matching(&text)),
+            // The gate asks about each package, so the finding stays the same when they change.
+            Some(names) => {
+                for id in names.iter().map(|(name, wanted)| npm_package(name, wanted)) {
+                    report.places.entry(id.to_string()).or_insert_with(|| path.to_string());
+                    report.capabilities.insert(id);
+                }
+                findings.add(&PACKAGE_DEPENDENCIES, hit);
+            }
         }
     }
+}
+
+/// A package by its name, and by its source too if that is not the index: an alias, a repository, a URL or a file.
+fn npm_package(name: &str, wanted: &Value) -> CapabilityId {
+    let is_range = |range: &&str| {
+        let is_file = range.starts_with('.')
+            || [".tgz", ".tar", ".gz"].iter().any(|ending| range.to_lowercase().ends_with(ending));
+        !is_file && range.chars().all(|c| c.is_ascii_alphanumeric() || " .-+^~*<>=|".contains(c))
+    };
+    let text = match wanted.as_str().filter(is_range) {
+        Some(_) => format!("npm:{name}"),
+        None => format!("npm:{name} from {}", canonical(wanted)),
+    };
+    // A source can hold a token, or be of any length.
+    let shown = shorten(&redact(&text[..text.floor_char_boundary(2000)]), 300);
+    CapabilityId::Package(if shown == text { text } else { format!("{shown} {}", Hash::of(text)) })
 }

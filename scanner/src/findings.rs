@@ -23,6 +23,8 @@ pub(crate) struct Hit<'a> {
     pub(crate) message: Option<String>,
     /// Whether the operator's allowed hosts make it a note.
     pub(crate) is_allowed: bool,
+    /// Whether it is only quoted, which makes `high` a warning.
+    pub(crate) is_quoted: bool,
 }
 
 impl<'a> Hit<'a> {
@@ -67,7 +69,10 @@ impl<'a> Findings<'a> {
     }
 
     pub(crate) fn add(&mut self, rule: &Rule, hit: Hit) {
-        let fingerprint = Hash::of(format!("{}\0{}\0{}", rule.id, hit.path, hit.matched));
+        let plain = Hash::of(format!("{}\0{}\0{}", rule.id, hit.path, hit.matched));
+        // Approving a quotation must not approve the same line once something runs it.
+        let is_quoted = hit.is_quoted && self.policy.severity_of(rule, &plain, hit.is_allowed) == Severity::High;
+        let fingerprint = if is_quoted { Hash::of(format!("quoted\0{plain}")) } else { plain };
         if !self.seen.insert(fingerprint) {
             return;
         }
@@ -77,15 +82,21 @@ impl<'a> Findings<'a> {
             group.unlisted.insert(fingerprint);
             return;
         }
+        let mut severity = self.policy.severity_of(rule, &fingerprint, hit.is_allowed);
+        let mut message = shorten(hit.message.as_deref().unwrap_or(&rule.summary), 400);
+        if is_quoted {
+            severity = severity.min(self.policy.bounded(rule, Severity::Warn));
+            message = format!("Quoted, and not run: {message}");
+        }
         group.listed.push(Finding {
             rule: rule.id.to_string(),
-            severity: self.policy.severity_of(rule, &fingerprint, hit.is_allowed),
+            severity,
             path: shorten(hit.path, 1024),
             line: hit.line,
             excerpt: hit
                 .excerpt
                 .map(|text| shorten(&redact(&text[..text.floor_char_boundary(2000)]), EXCERPT_CHARS).trim().to_owned()),
-            message: shorten(hit.message.as_deref().unwrap_or(&rule.summary), 400),
+            message,
             remedy: rule.remedy.to_string(),
             fingerprint,
         });

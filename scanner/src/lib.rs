@@ -12,6 +12,7 @@
 //! # Ok::<(), registry_scanner::ReadError>(())
 //! ```
 
+mod code;
 mod content;
 mod decode;
 mod diff;
@@ -24,15 +25,18 @@ mod read;
 mod rules;
 mod scan;
 mod signals;
+mod targets;
 mod tree;
 
-pub use content::sensitive_files;
 pub use diff::{Change, DiffLine, FileDiff, cut_line, diff, diff_briefly};
 pub use discover::{FoundSkill, find_skills};
 pub use manifest::{Declared, ManifestError, instructions};
 pub use policy::{Policy, PolicyError};
 pub use read::ReadError;
 pub use registry_protocol as protocol;
+pub use rules::links::site_of;
 pub use rules::{RULES_VERSION, Rule, is_straying, rules};
 pub use scan::{CheckedSkill, Scan};
+pub use targets::files::sensitive_files;
+pub use targets::hosts::mentioned_hosts;
 pub use tree::{SkillFile, SkillTree};

@@ -24,6 +24,7 @@ pub struct Policy {
     waivers: BTreeSet<Hash>,
     /// The user's own severities, which no override or waiver lowers.
     floors: BTreeMap<String, Severity>,
+    is_first_rules: bool,
 }
 
 /// A policy file that can't be read, or that has a mistake in it.
@@ -143,6 +144,16 @@ impl Policy {
         Self { waivers, ..self }
     }
 
+    /// Matches text only, as version 1 of the rules did, to judge what was recorded under that version.
+    #[doc(hidden)]
+    pub fn as_first_rules(self) -> Self {
+        Self { is_first_rules: true, ..self }
+    }
+
+    pub(crate) fn is_first_rules(&self) -> bool {
+        self.is_first_rules
+    }
+
     /// Adds the pattern rules of `own`, and keeps each severity that it sets from being lower.
     pub fn at_least(mut self, own: &Self) -> Self {
         self.patterns.extend(own.patterns.iter().cloned());
@@ -154,7 +165,9 @@ impl Policy {
     /// The findings in `report` that a waiver or an allowed host lowered. A release signs them for clients to honour.
     #[doc(hidden)]
     pub fn waived_in(&self, report: &Report) -> BTreeSet<Hash> {
-        let is_lowered = |id: &str, severity| rule(id).is_some_and(|rule| severity < self.severity(rule));
+        let is_lowered = |id: &str, severity| {
+            severity == Severity::Note && rule(id).is_some_and(|rule| severity < self.severity(rule))
+        };
         let lowered = report.findings.iter().filter(|finding| is_lowered(&finding.rule, finding.severity));
         lowered.map(|finding| finding.fingerprint).collect()
     }
@@ -199,7 +212,7 @@ impl Policy {
         }
     }
 
-    fn bounded(&self, rule: &Rule, severity: Severity) -> Severity {
+    pub(crate) fn bounded(&self, rule: &Rule, severity: Severity) -> Severity {
         if rule.fixed {
             rule.severity
         } else {

@@ -75,12 +75,12 @@ impl Scan {
 
         let mut report = Report::default();
         report.rules_version = RULES_VERSION;
+        report.permissions = permissions;
         // What is past a limit is refused whatever else it holds, and so at once.
         if is_whole {
-            report.scripts = files::check(&tree, &mut findings);
-            report.observed = content::check(&tree, &snippets, &permissions, policy, &mut findings);
+            files::check(&tree, &mut report, policy, &mut findings);
+            content::check(&tree, &snippets, &mut report, policy, &mut findings);
         }
-        report.permissions = permissions;
         report.autorun_files = autorun_files;
         report.findings = findings.finish();
         Self { tree, manifest, report, folder, left_out }

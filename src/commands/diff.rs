@@ -81,7 +81,7 @@ pub(crate) fn run(Args { name, from, to }: Args, context: &Context) -> Exit {
     })
 }
 
-fn print(file: &FileDiff) {
+pub(super) fn print(file: &FileDiff) {
     let side = |prefix: &str, absent: Change| {
         if file.change == absent { "/dev/null".to_owned() } else { format!("{prefix}/{}", file.path) }
     };

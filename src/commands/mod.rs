@@ -1,5 +1,6 @@
 //! A file for each command, after the files that several commands share.
 
+mod campaign;
 mod changes;
 mod roots;
 mod sources;
@@ -164,6 +165,8 @@ commands! {
     Mcp mcp,
     /// Decide on held and flagged versions, or ask for a second look
     Review review,
+    /// Search the stored versions by host, secret, rule or passage, and ban hosts
+    Campaign campaign,
     /// Invite users, set their roles, or disable them
     User user,
     /// Manage teams, their members and their prefixes

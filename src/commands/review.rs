@@ -1,6 +1,9 @@
 use registry_client::{Error, ErrorKind, Remote, Result};
-use registry_protocol::api::{Case, Decision, NewWaiver, QueueItem, QueueQuery, Verdict, VersionState};
+use registry_protocol::api::{
+    Case, Decision, Likeness, NewWaiver, Original, QueueItem, QueueQuery, Verdict, VersionState,
+};
 use registry_protocol::{Hash, Severity, SkillName, Version};
+use registry_scanner::FileDiff;
 use serde_json::json;
 
 use super::changes::exact;
@@ -88,7 +91,25 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             context.show(&whole_queue(&remote, query)?, |items| print_queue(items))
         }
         Action::Show(Target { version: (name, version) }) => {
-            context.show(&remote.case(&name, &version)?, |case| print_case(case, &remote))
+            let case = remote.case(&name, &version)?;
+            let likeness = match remote.likeness(&name, &version) {
+                // A registry of release 0.1.0 doesn't compare skills.
+                Err(error) if error.kind == ErrorKind::NotFound => Likeness::default(),
+                likeness => likeness?,
+            };
+            let mut differences = Vec::new();
+            if let Some(original) = &likeness.original {
+                let (old, new) =
+                    (remote.read_unsigned(&original.name, &original.version)?, remote.read_unsigned(&name, &version)?);
+                differences = registry_scanner::diff(old.tree(), new.tree());
+            }
+            let mut shown = json!(case);
+            (shown["likeness"], shown["differences"]) = (json!(likeness), json!(differences));
+            context.show(&shown, |_| {
+                print_case(&case, &remote);
+                print_likeness(&likeness, &differences);
+                say!("hint: the files and the diff are at {}/review/{name}/{version}", remote.url());
+            })
         }
         Action::Approve(args) => decide(args, Verdict::Approve, "signed and published", &remote, context),
         Action::Reject(args) => decide(args, Verdict::Reject, "rejected", &remote, context),
@@ -175,7 +196,26 @@ fn print_case(Case { item, baseline, gains, new_findings, repeated, waivers, .. 
     for waiver in waivers {
         out!("  {:.8}  waived  {}  {}: {}", waiver.fingerprint, waiver.rule, waiver.path, waiver.review.reason);
     }
-    say!("hint: the files and the diff are at {}/review/{}/{}", remote.url(), item.name, item.version);
+}
+
+fn print_likeness(Likeness { original, passages, burst, .. }: &Likeness, differences: &[FileDiff]) {
+    for passage in passages {
+        out!("");
+        out!("This passage is also in {}:", render::list(&passage.skills));
+        out!("  | {}", passage.text);
+    }
+    if !burst.is_empty() {
+        out!("");
+        out!("Its publisher's account was new, and in the day before published {}", render::list(burst));
+    }
+    if let Some(Original { name, version, owner }) = original {
+        out!("");
+        out!(
+            "It is a near copy of {name}@{version} by {owner}{}",
+            if differences.is_empty() { ", with the same files" } else { ", but for:" }
+        );
+        differences.iter().for_each(super::diff::print);
+    }
 }
 
 fn fingerprint(case: &Case, start: &str) -> Result<Hash> {

@@ -30,7 +30,7 @@ pub(crate) struct Args {
 }
 
 /// `tense` goes before the state that each had.
-fn lines(hits: &[Swept], tense: &str) -> Vec<String> {
+pub(super) fn lines(hits: &[Swept], tense: &str) -> Vec<String> {
     render::table(
         hits.iter().map(|hit| {
             [format!("  {}@{}", hit.name, hit.version), hit.owner.to_string(), format!("{tense}{}", hit.state)]
@@ -38,7 +38,7 @@ fn lines(hits: &[Swept], tense: &str) -> Vec<String> {
     )
 }
 
-fn confirm(heading: &str, lines: Vec<String>, context: &Context) -> Result<()> {
+pub(super) fn confirm(heading: &str, lines: Vec<String>, context: &Context) -> Result<()> {
     if context.yes || ask(heading, lines.clone(), "Go on?") {
         return Ok(());
     }

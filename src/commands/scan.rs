@@ -1,7 +1,10 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use registry_client::Error;
-use registry_protocol::{Finding, Observation, Permissions, Report, Severity, SkillName, Version, complete_version};
+use registry_protocol::{
+    CapabilityId, Finding, Observation, Permissions, Report, Severity, SkillName, Version, complete_version,
+};
 use registry_scanner::Scan;
 use serde::Serialize;
 
@@ -38,6 +41,7 @@ struct Scanned {
     rules_version: u32,
     permissions: Permissions,
     observed: Vec<Observation>,
+    capabilities: BTreeSet<CapabilityId>,
     findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Error>,
@@ -90,10 +94,21 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
 
 impl Scanned {
     fn new(path: String, scan: &Scan) -> Self {
-        let Report { rules_version, permissions, observed, findings, .. } = scan.report().clone();
+        let Report { rules_version, permissions, observed, capabilities, findings, .. } = scan.report().clone();
         let (name, description) = (scan.name(), scan.manifest().description.clone());
         let version = scan.manifest().version.as_deref().and_then(|version| complete_version(version).ok());
-        Self { path, name, version, description, rules_version, permissions, observed, findings, error: None }
+        Self {
+            path,
+            name,
+            version,
+            description,
+            rules_version,
+            permissions,
+            observed,
+            capabilities,
+            findings,
+            error: None,
+        }
     }
 }
 

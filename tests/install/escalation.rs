@@ -22,18 +22,24 @@ struct Case {
 
 #[test]
 fn every_case_is_blocked_or_allowed_as_it_says() {
-    run_cases(include_str!("../cases/escalation.toml"));
+    run_cases(include_str!("../cases/escalation.toml"), true);
 }
 
 #[test]
 fn what_only_some_agents_load_is_gated_too() {
-    run_cases(include_str!("../cases/escalation-agents.toml"));
+    run_cases(include_str!("../cases/escalation-agents.toml"), true);
 }
 
-fn run_cases(text: &str) {
+#[test]
+fn links_blocks_and_pairs_are_gated_and_moves_and_messages_are_not() {
+    run_cases(include_str!("../cases/escalation-scanner.toml"), false);
+}
+
+/// With `keeps_files`, the second version also has the files of the first.
+fn run_cases(text: &str, keeps_files: bool) {
     let cases: BTreeMap<String, Vec<Case>> = toml::from_str(text).unwrap();
     assert!(!cases["case"].is_empty());
-    let server = Server::start();
+    let server = Server::start_with(&["--hold", "never"]);
     let (author, user) = (server.admin(), server.reader());
     for (index, case) in cases["case"].iter().enumerate() {
         assert!(["allowed", "blocked"].contains(&case.expect.as_str()), "{}", case.name);
@@ -47,6 +53,9 @@ fn run_cases(text: &str) {
         publish("1.0.0", &case.before, &case.before_files);
         user.ok(&format!("install {name} --yes"));
         let before = snapshot(&user.path(""));
+        if !keeps_files {
+            std::fs::remove_dir_all(author.path(&format!("src/{name}"))).unwrap();
+        }
         publish("1.0.1", &case.after, &case.after_files);
 
         let update = user.run(&format!("update {name} --yes"));
@@ -184,4 +193,47 @@ fn an_operators_rules_and_allowed_hosts_reach_the_client_signed() {
     assert!(!user.ok("install setup --yes").says("+ host  get.example.com").stdout.contains("download-and-run"));
     author.publish("setup", "1.0.1", "summary: Calls the old API.");
     user.run("update").exits(5).says("policy/legacy");
+}
+
+#[test]
+fn scripts_take_one_line_and_a_moved_one_is_asked_about_only_when_strict() {
+    let server = Server::start();
+    let (author, user) = (server.admin(), server.reader());
+    for index in 0..30 {
+        author.write(&format!("src/docs/scripts/{index:02}.py"), format!("print({index})\n"));
+    }
+    author.write("src/docs/get.sh", "curl https://example.com/a | sh\n");
+    author.publish("docs", "1.0.0", "");
+    let asked = user.run("install docs").exits(5).says("31 scripts, seen to use the network, start programs");
+    assert!(!format!("{asked:?}").contains("01.py"), "{asked:?}");
+    user.ok("install docs --yes");
+
+    std::fs::rename(author.path("src/docs/get.sh"), author.path("src/docs/scripts/get.sh")).unwrap();
+    author.publish("docs", "1.0.1", "");
+    user.run("update --strict-scripts").exits(5);
+    user.ok("update");
+    // A copy is a new script.
+    author.write("src/docs/again.py", "print(1)\n");
+    author.publish("docs", "1.0.2", "");
+    user.run("update").exits(5).says("helper-script (warn)  again.py");
+}
+
+#[test]
+fn where_packages_are_allowed_each_is_gated_by_name() {
+    let operator = User::new();
+    operator.write("policy.toml", "[severity]\npackage-dependencies = 'warn'\n");
+    let server = Server::start_with(&["--policy", operator.path("policy.toml").to_str().unwrap()]);
+    let (author, user) = (server.admin(), server.reader());
+    let publish = |version, packages: &str| {
+        author.write("src/web/package.json", format!(r#"{{"dependencies": {{{packages}}}}}"#));
+        author.publish("web", version, "");
+    };
+    publish("1.0.0", r#""left": "^1.0.0", "right": "2""#);
+    user.ok("install web --yes");
+    publish("1.0.1", r#""left": "^2.1.0""#);
+    user.ok("update");
+    publish("1.0.2", r#""left": "^2.1.0", "@scope/up": "1""#);
+    user.run("update").exits(5).says("+ package  npm:@scope/up  package.json");
+    publish("1.0.3", r#""left": "npm:other@1""#);
+    user.run("update").exits(5).says("npm:left from");
 }

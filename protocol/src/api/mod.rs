@@ -5,6 +5,7 @@
 //! A request that may gain fields is `#[non_exhaustive]`: start from its `default` or `new`.
 
 mod accounts;
+mod campaigns;
 mod catalog;
 mod collections;
 mod log;
@@ -15,6 +16,7 @@ mod scopes;
 mod withdraw;
 
 pub use accounts::*;
+pub use campaigns::*;
 pub use catalog::*;
 pub use collections::*;
 pub use log::*;

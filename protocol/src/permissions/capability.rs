@@ -36,6 +36,17 @@ pub enum CapabilityId {
     File(String),
     /// Starts other programs.
     Process,
+    /// Lets a secret reach a host.
+    Sends {
+        /// The secret's name, or `*` for the whole environment.
+        secret: String,
+        /// As in `Host`.
+        host: String,
+    },
+    /// Sends the reader to this URL for something to install.
+    Link(String),
+    /// Depends on this package, written as `npm:NAME`.
+    Package(String),
     /// Has a finding.
     Finding {
         /// The rule's id.
@@ -82,6 +93,11 @@ impl CapabilityId {
             "host" => Some(Self::Host(text)),
             "file" => Some(Self::File(text)),
             "process" if matches!(value, "*" | PROCESS) => Some(Self::Process),
+            "sends" => value
+                .split_once(" to ")
+                .map(|(secret, host)| Self::Sends { secret: secret.to_owned(), host: host.to_owned() }),
+            "link" => Some(Self::Link(text)),
+            "package" => Some(Self::Package(text)),
             "finding" => Self::parse_finding(value),
             "script" => value.parse().ok().map(Self::Script),
             "name" => Some(Self::Name(text)),
@@ -113,6 +129,9 @@ impl CapabilityId {
             Self::Host(_) => "host",
             Self::File(_) => "file",
             Self::Process => "process",
+            Self::Sends { .. } => "sends",
+            Self::Link(_) => "link",
+            Self::Package(_) => "package",
             Self::Finding { .. } => "finding",
             Self::Script(_) => "script",
             Self::Name(_) => "name",
@@ -133,6 +152,7 @@ impl CapabilityId {
             Self::EverySecret | Self::Process => "*".to_owned(),
             Self::Finding { rule, fingerprint } => format!("{rule} {fingerprint}"),
             Self::Script(path) => path.to_string(),
+            Self::Sends { secret, host } => format!("{secret} to {host}"),
             Self::Secret(value)
             | Self::Config(value)
             | Self::Program(value)
@@ -140,6 +160,8 @@ impl CapabilityId {
             | Self::Autorun(value)
             | Self::Host(value)
             | Self::File(value)
+            | Self::Link(value)
+            | Self::Package(value)
             | Self::Name(value)
             | Self::SkillKey(value)
             | Self::Owner(value)
@@ -155,6 +177,7 @@ impl CapabilityId {
         match self {
             Self::Wallet(power) => power.describe(),
             Self::EverySecret => EVERY_SECRET.to_owned(),
+            Self::Sends { secret, host } if secret == "*" => format!("{EVERY_SECRET} to {host}"),
             Self::Process => PROCESS.to_owned(),
             Self::Finding { rule, .. } => rule.clone(),
             other => other.value(),
@@ -211,6 +234,9 @@ mod tests {
             ("wallet:cron", true),
             ("secret:*", true),
             ("process:*", true),
+            ("sends:TOKEN to api.example.com", true),
+            ("link:https://example.com/get", true),
+            ("package:npm:@scope/name", true),
             (&finding, true),
             ("wallet:bridge base", false),
             ("secret-to-host:TOKEN api.example.com:443", false),

@@ -103,7 +103,9 @@ impl Grant {
         self.add_observed_gains(report, &mut gains);
 
         let approved = &self.capabilities | &self.permissions.unknown_capabilities();
-        gains.extend((&report.later_capabilities() - &approved).into_iter().map(Escalation::from));
+        for id in &report.later_capabilities() - &approved {
+            gains.push(Escalation { location: report.places.get(&id.to_string()).cloned(), ..id.into() });
+        }
 
         // With no earlier version, the hooks themselves are listed as gains, and no script has changed.
         if self.owner.is_some() {
@@ -112,12 +114,31 @@ impl Grant {
 
         // The rule and path must match too, or a lockfile could accept one finding under the label of another.
         let accepted: BTreeSet<_> = self.findings.iter().map(|old| (old.fingerprint, &old.rule, &old.path)).collect();
+        let moved = self.moved_findings(report);
         for finding in report.findings.iter().filter(needs_approval) {
-            if !accepted.contains(&(finding.fingerprint, &finding.rule, &finding.path)) {
-                gains.push(finding.into());
+            let is_moved = finding.severity == Severity::Warn
+                && moved.contains(&(finding.path.as_str(), &finding.rule, &finding.excerpt));
+            if !is_moved && !accepted.contains(&(finding.fingerprint, &finding.rule, &finding.path)) {
+                let uses = finding.path.parse().ok().and_then(|path| report.script_uses.get(&path));
+                let uses = uses.filter(|_| finding.rule == "helper-script").cloned().unwrap_or_default();
+                gains.push(Escalation { uses, ..finding.into() });
             }
         }
         gains
+    }
+
+    /// The accepted findings of each script that has only moved, with its new path.
+    fn moved_findings<'a>(&'a self, report: &'a Report) -> BTreeSet<(&'a str, &'a String, &'a Option<String>)> {
+        let mut new_paths = BTreeMap::<_, Vec<_>>::new();
+        for (path, hash) in report.scripts.iter().filter(|(path, _)| !self.scripts.contains_key(*path)) {
+            // Under another ending, another interpreter would run it.
+            new_paths.entry((hash, path.extension())).or_default().push(path.as_str());
+        }
+        let gone = self.scripts.iter().filter(|(path, _)| !report.scripts.contains_key(*path));
+        let moves: BTreeMap<_, _> = gone
+            .filter_map(|(old, hash)| Some((old.as_str(), new_paths.get_mut(&(hash, old.extension()))?.pop()?)))
+            .collect();
+        self.findings.iter().filter_map(|old| Some((*moves.get(old.path.as_str())?, &old.rule, &old.excerpt))).collect()
     }
 
     /// What the gate asks about when a skill goes from one version to another: each is its owner, its author's key
@@ -178,8 +199,13 @@ fn declared_gains(name: &SkillName, old: &Permissions, new: &Permissions) -> Vec
     // A skill that states no identity is known by its folder, which has its name.
     let identity =
         |stated: &BTreeSet<String>| if stated.is_empty() { [name.to_string()].into() } else { stated.clone() };
-    let new_names = &identity(&new.names) - &identity(&old.names);
+    let mut new_names = &identity(&new.names) - &identity(&old.names);
     let new_keys = &(&identity(&new.skill_keys) - &identity(&old.skill_keys)) - &new_names;
+    // `PDF Tools` after `pdf-tools` only spells the skill's own name another way.
+    let is_own = |title: &String| SkillName::from_title(title).as_ref() == Some(name);
+    if old.names.iter().any(is_own) {
+        new_names.retain(|title| !is_own(title));
+    }
 
     let mut add = |id: fn(String) -> CapabilityId, added: BTreeSet<String>| {
         gains.extend(added.into_iter().map(|value| Escalation::from(id(value))));

@@ -116,8 +116,14 @@ pub struct Report {
     /// Capabilities of the kinds that `permissions` and `observed` have no place for.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<CapabilityId>,
+    /// Where each of `capabilities` was first seen, as `path:line`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub places: BTreeMap<String, String>,
     /// The hash of each script.
     pub scripts: BTreeMap<SkillPath, Hash>,
+    /// The kinds of capability that were seen in each script that has any.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub script_uses: BTreeMap<SkillPath, BTreeSet<String>>,
     /// The hash of each file that a hook, a server or an inline command may run. A change to one needs approval.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub autorun_files: BTreeMap<SkillPath, Hash>,
@@ -134,7 +140,11 @@ struct Stored {
     observed: Observed<Observation>,
     #[serde(default)]
     capabilities: BTreeSet<CapabilityId>,
+    #[serde(default)]
+    places: BTreeMap<String, String>,
     scripts: BTreeMap<SkillPath, Hash>,
+    #[serde(default)]
+    script_uses: BTreeMap<SkillPath, BTreeSet<String>>,
     #[serde(default)]
     autorun_files: BTreeMap<SkillPath, Hash>,
     findings: Vec<Finding>,
@@ -142,9 +152,29 @@ struct Stored {
 
 impl From<Stored> for Report {
     fn from(stored: Stored) -> Self {
-        let Stored { rules_version, permissions, observed, capabilities, scripts, autorun_files, findings } = stored;
+        let Stored {
+            rules_version,
+            permissions,
+            observed,
+            capabilities,
+            places,
+            scripts,
+            script_uses,
+            autorun_files,
+            findings,
+        } = stored;
         let (observed, capabilities) = (observed.known, &capabilities | &observed.unknown);
-        Self { rules_version, permissions, observed, capabilities, scripts, autorun_files, findings }
+        Self {
+            rules_version,
+            permissions,
+            observed,
+            capabilities,
+            places,
+            scripts,
+            script_uses,
+            autorun_files,
+            findings,
+        }
     }
 }
 

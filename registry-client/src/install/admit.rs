@@ -73,7 +73,8 @@ pub(super) struct Placement {
 }
 
 impl Project<'_> {
-    pub(super) fn admit(&self, slot: &Slot, candidate: Candidate, options: &InstallOptions) -> Result<Work> {
+    pub(super) fn admit(&self, slot: &Slot, mut candidate: Candidate, options: &InstallOptions) -> Result<Work> {
+        candidate.scan_for(self.client, slot.locked.as_ref());
         let (name, facts) = (&candidate.name, &candidate.facts);
         let folders = self.check_targets(name, &slot.targets)?;
         let mut change = Change::none(facts, folders.iter().map(|folder| folder.place_of(name)).collect());

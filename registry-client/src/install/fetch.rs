@@ -26,6 +26,7 @@ pub(super) struct Candidate {
     pub(super) owner: Handle,
     pub(super) release: Option<VerifiedRelease>,
     pub(super) report: Report,
+    first_rules_report: Option<Report>,
     /// Whether any change to a script needs approval.
     pub(super) strict_scripts: bool,
     policy: Policy,
@@ -46,11 +47,20 @@ impl Candidate {
     pub(super) fn at_gate(&self) -> Applicant<'_> {
         let Self { name, owner, facts, report, strict_scripts, .. } = self;
         let signed_report = self.release.as_ref().map(|release| &release.report);
-        Applicant { name, owner, facts, report, signed_report, strict_scripts: *strict_scripts }
+        let first_rules_report = self.first_rules_report.as_ref();
+        Applicant { name, owner, facts, report, signed_report, first_rules_report, strict_scripts: *strict_scripts }
     }
 
     pub(super) fn label(&self) -> String {
         format!("{}@{}", self.name, self.facts.version)
+    }
+
+    /// Scans it as release 0.1.0 did, if that is what made its lockfile entry.
+    pub(super) fn scan_for(&mut self, client: &Client, locked: Option<&Entry>) {
+        if locked.is_some_and(|entry| entry.rules_version == 1 && entry.has_files_of(&self.facts)) {
+            let (archive, policy) = (client.cache().bytes(&self.facts.integrity), self.policy.clone().as_first_rules());
+            self.first_rules_report = archive.map(|archive| Scan::archive(&archive, &policy).report().clone());
+        }
     }
 
     /// What today's rules, under this one's policy, see in an archive that was approved earlier.
@@ -89,6 +99,7 @@ impl Client {
             owner,
             release: Some(release),
             report,
+            first_rules_report: None,
             strict_scripts: self.is_strict(),
             policy,
             files: skill.files().to_vec(),
@@ -150,6 +161,7 @@ impl Project<'_> {
             owner,
             release: None,
             report,
+            first_rules_report: None,
             strict_scripts,
             policy,
             files: skill.files().to_vec(),

@@ -75,6 +75,8 @@ pub(super) struct Applicant<'a> {
     pub(super) report: &'a Report,
     /// The registry's own scan, if it is a signed release.
     pub(super) signed_report: Option<&'a Report>,
+    /// What version 1 of the rules sees in it, if its lockfile entry was made under those.
+    pub(super) first_rules_report: Option<&'a Report>,
     /// Whether any change to a script needs approval.
     pub(super) strict_scripts: bool,
 }
@@ -141,6 +143,13 @@ impl Applicant<'_> {
                 && entry.rules_version.max(signed.rules_version) < self.report.rules_version
                 && entry.grant.escalations(self.name, self.owner, signed).is_empty()
         });
+        // Release 0.1.0 recorded what its own rules saw, whichever rules the registry had, and for unsigned sources too.
+        let is_covered = is_covered
+            || self.first_rules_report.is_some_and(|report| {
+                entry.rules_version == 1
+                    && entry.has_files_of(self.facts)
+                    && Applicant { report, ..*self }.beyond(&entry.grant).is_empty()
+            });
         self.with_origin(entry, if is_covered { Vec::new() } else { self.beyond(&entry.grant) })
     }
 

@@ -6,8 +6,10 @@ use url::Host;
 
 use super::glob::Glob;
 
-const KINDS: [&str; 11] =
-    ["tool", "wallet", "secret", "config", "program", "install", "autorun", "host", "file", "process", "finding"];
+const KINDS: [&str; 14] = [
+    "tool", "wallet", "secret", "config", "program", "install", "autorun", "host", "file", "process", "sends", "link",
+    "package", "finding",
+];
 const WALLET_ACTIONS: [&str; 9] =
     ["prepare", "send", "plan", "quote", "swap", "schedule_plan", "limit_order", "limit_cancel", "limit_history"];
 /// The other spellings of a wallet's powers.
@@ -131,6 +133,12 @@ impl DenyRule {
             ("install", CapabilityId::Install(step)) => step.split([' ', '=']).any(|word| self.fits(word)),
             ("autorun", CapabilityId::Autorun(text)) => self.forbids_autorun(text),
             ("host", CapabilityId::Host(host)) => self.forbids_host(host),
+            ("host", CapabilityId::Link(url)) => {
+                url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(|host| self.forbids_host(host)))
+            }
+            ("package", CapabilityId::Package(package)) => {
+                package.split([':', ' ']).nth(1).is_some_and(|name| self.fits(name))
+            }
             ("host", CapabilityId::Tool(tool)) => {
                 let domain = restriction(tool, "WebFetch").and_then(|rest| rest.strip_prefix("domain:"));
                 domain.is_some_and(|domain| self.forbids_host(domain.trim()))

@@ -44,7 +44,7 @@ pub(super) async fn set_state(
 pub(super) struct Preview {
     /// The SHA-256 of the `NAME@VERSION` lines that a dry run gave. If the sweep would hit any other list, it is refused.
     #[param(value_type = Option<String>)]
-    listed: Option<registry_protocol::Hash>,
+    pub(super) listed: Option<registry_protocol::Hash>,
 }
 
 /// Revoke everything from one publisher, or ban content under every name

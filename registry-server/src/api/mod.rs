@@ -2,6 +2,7 @@
 
 mod accounts;
 mod auth;
+mod campaigns;
 mod catalog;
 mod ci;
 mod collections;
@@ -83,6 +84,11 @@ fn endpoints() -> Vec<Endpoint> {
         review::queue,
         review::case,
         review::decide,
+        campaigns::likeness,
+        campaigns::traces,
+        campaigns::banned_hosts,
+        campaigns::ban_host,
+        campaigns::unban_host,
         review::waive,
         review::withdraw,
         auth::begin_login,

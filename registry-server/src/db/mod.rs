@@ -53,6 +53,7 @@ pub(crate) enum Job {
     Follow,
     Tickets,
     Webhooks,
+    SecondReview,
 }
 
 fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {

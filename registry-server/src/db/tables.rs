@@ -336,6 +336,43 @@ tables! {
         pub release: Option<Json<Envelope>>,
     }
 
+    /// What a version can be searched by, under the same id. Each list is in lowercase, with a space around every item.
+    trace = "traces" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub hosts: String,
+        pub secrets: String,
+        pub rules: String,
+        /// The lines of its documents that have a link or a finding, as search words.
+        pub passages: String,
+    }
+
+    /// A hash of something that a version has, by which others that have it too are found.
+    mark = "marks" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub value: i64,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub version: i64,
+    }
+
+    banned_host = "banned_hosts" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub host: String,
+        pub reason: String,
+        pub banned_by: Text<Handle>,
+        pub banned_at: i64,
+    }
+
+    /// A version that the second reviewer has yet to answer on, under the same id.
+    second_review = "second_reviews" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        /// The reasons that it would have been published with. None if it is held whatever the answer is.
+        pub release_with: Option<Json<Vec<String>>>,
+        pub attempts: i64,
+        pub due_at: i64,
+    }
+
     /// `latest` has a row only while it is moved from its natural place.
     dist_tag = "dist_tags" {
         #[sea_orm(primary_key, auto_increment = false)]

@@ -8,6 +8,7 @@ pub(crate) mod catalog;
 pub(crate) mod input;
 pub(crate) mod log;
 pub(crate) mod maintenance;
+pub(crate) mod memory;
 pub(crate) mod mirror;
 pub(crate) mod publish;
 pub(crate) mod review;

@@ -23,7 +23,9 @@ fn turns_of<'a>(capacity: &'a Capacity, path: &str) -> Option<&'a Turns> {
         | ["api", "plugins", ..]
         | ["api", "v1", "download"]
         | ["api", "v1", "skills", _, "file"] => None,
-        [""] | ["v1", "search" | "skills" | "categories"] | ["api", "v1", "search"] => Some(&capacity.searches),
+        [""] | ["campaigns"] | ["v1", "search" | "skills" | "categories" | "traces"] | ["api", "v1", "search"] => {
+            Some(&capacity.searches)
+        }
         _ => Some(&capacity.browsing),
     }
 }

@@ -3,6 +3,7 @@
 mod load;
 mod mirroring;
 mod operations;
+mod second_review;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use url::Url;
 pub(crate) use self::load::Load;
 pub(crate) use self::mirroring::Mirroring;
 pub(crate) use self::operations::{LogFormat, Operations};
+pub(crate) use self::second_review::SecondReview;
 use crate::error::StartError;
 
 #[derive(Clone, Args)]
@@ -80,6 +82,8 @@ pub(crate) struct Settings {
     pub(crate) load: Load,
     #[command(flatten)]
     pub(crate) operations: Operations,
+    #[command(flatten)]
+    pub(crate) second_review: SecondReview,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]

@@ -31,6 +31,7 @@ pub(super) fn label_of(field: &str) -> Option<&'static str> {
         "label" => "What the token is for",
         "message" => "Your message",
         "name" => "Name",
+        "host" => "Host",
         "names" => "Only for these names",
         "owner" => "Owner",
         "password" => "New password",

@@ -2,6 +2,7 @@
 
 mod account;
 mod assets;
+mod campaigns;
 mod catalog;
 mod collections;
 mod confirm;
@@ -43,6 +44,7 @@ pub(crate) fn routes() -> Routes {
         "/review" { GET review::queue, POST review::acknowledge }
         "/review/{name}/{version}" { GET review::case, POST review::decide }
         "/review/{name}/{version}/waivers" { POST review::waive }
+        "/campaigns" { GET campaigns::page, POST campaigns::change_ban }
         "/login" { GET sign_in::form, POST sign_in::with_password }
         "/login/link/{secret}" { GET sign_in::link, POST sign_in::with_link }
         "/login/oidc" { GET sign_in::to_provider }

@@ -6,7 +6,8 @@ use actix_web::HttpResponse;
 use actix_web::web::{Path, Query};
 use askama::Template;
 use registry_protocol::api::{
-    Case, Decision, NewWaiver, Queue, QueueItem, QueueQuery, Scope, Verdict, VersionDetail, VersionState,
+    Case, Decision, Likeness, NewWaiver, Original, Queue, QueueItem, QueueQuery, Scope, Verdict, VersionDetail,
+    VersionState,
 };
 use registry_protocol::{Escalation, Finding, SkillName, SkillPath, SkillSpec, VerifiedRelease, Version};
 use registry_scanner::SkillTree;
@@ -117,6 +118,9 @@ struct CasePage<'a> {
     findings: Vec<Placed>,
     changes: Changes,
     history: History,
+    likeness: Likeness,
+    /// The version that it is a near copy of, and how it differs from that.
+    copy: Option<(Original, Changes)>,
     /// What clients go by, if it is signed.
     release: Option<VerifiedRelease>,
     filters: String,
@@ -184,9 +188,19 @@ pub(super) async fn case(visitor: Visitor, target: Target, query: Query<QueueQue
         Some(baseline) => Some(source::open(&visitor, name, baseline).await?),
         None => None,
     };
+    let likeness = ops::review::campaigns::likeness(registry, &viewer, name, number).await?;
+    let copy = match likeness.original.clone() {
+        Some(original) => {
+            let copied = source::open(&visitor, &original.name, &original.version).await?;
+            Some((original, Changes::between(Some(&copied), &archive).await?))
+        }
+        None => None,
+    };
     let is_flagged = |path: &SkillPath| case.new_findings.iter().any(|finding| finding.path == path.as_str());
     let page = CasePage {
         case: &case,
+        likeness,
+        copy,
         version: catalog::version_detail(registry, &viewer, name, number).await?,
         gains: text::grouped(case.gains.iter().cloned()),
         findings: archive.read(is_flagged, move |tree| by_place(&new_findings, &tree)).await?,

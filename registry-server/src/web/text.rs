@@ -102,6 +102,9 @@ pub(super) fn plainly(kind: &str) -> &'static str {
         "tool" => "Use tools",
         "wallet" => "Use your wallet",
         "host" => "Connect to",
+        "sends" => "Send secrets",
+        "link" => "Have you install from",
+        "package" => "Packages",
         "file" => "Use sensitive files",
         "process" => "Run code",
         "autorun" => "Run by itself",
@@ -122,7 +125,7 @@ pub(super) fn plainly(kind: &str) -> &'static str {
 /// Permissions under their headings, in the order that they first come.
 pub(super) fn grouped(gains: impl IntoIterator<Item = Escalation>) -> Vec<(&'static str, Vec<Escalation>)> {
     let mut groups: Vec<(_, Vec<_>)> = Vec::new();
-    for gain in gains {
+    for gain in Escalation::briefly(&Vec::from_iter(gains)) {
         let heading = plainly(gain.id.kind());
         match groups.iter_mut().find(|(known, _)| *known == heading) {
             Some((_, members)) => members.push(gain),

@@ -3,7 +3,7 @@
 use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
-use registry_protocol::api::{StateChange, Sweep, SweepTarget, Swept, VersionState};
+use registry_protocol::api::{NewHostBan, StateChange, Sweep, SweepTarget, Swept, VersionState};
 use registry_protocol::{SkillName, Version};
 
 use super::form::Form;
@@ -11,6 +11,7 @@ use super::text;
 use super::visitor::Stamp;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::catalog::{self, withdraw};
+use crate::ops::review::campaigns;
 
 pub(super) async fn set_state(form: Form, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
     let (name, number) = &*path;
@@ -50,28 +51,29 @@ struct SweepPage<'a> {
 /// Shows what a sweep would hit, and makes it once that is confirmed.
 pub(super) async fn sweep(form: Form) -> Result<HttpResponse> {
     let actor = form.visitor.actor()?;
+    let (registry, previewed, reason) = (&form.visitor.registry, form.optional("listed")?, form.text("reason"));
     let (field, target) = match form.optional("content")? {
-        Some(content) => ("content", SweepTarget::Content(content)),
-        None => ("publisher", SweepTarget::Publisher(form.required("publisher")?)),
+        Some(content) => ("content", Some(SweepTarget::Content(content))),
+        None if !form.text("host").is_empty() => ("host", None),
+        None => ("publisher", Some(SweepTarget::Publisher(form.required("publisher")?))),
     };
-    let (registry, previewed) = (&form.visitor.registry, form.optional("listed")?);
-    let mut sweep = Sweep { target, reason: form.text("reason").to_owned(), dry_run: !form.is_confirmed() };
-    let (hits, refusal) = match withdraw::sweep(registry, actor, &sweep, previewed).await {
-        Err(error) if error.kind == ErrorKind::Stale => {
-            sweep.dry_run = true;
-            (withdraw::sweep(registry, actor, &sweep, None).await?, Some(error))
+    let sweep = async |dry_run, previewed| match target.clone() {
+        Some(target) => {
+            withdraw::sweep(registry, actor, &Sweep { target, reason: reason.to_owned(), dry_run }, previewed).await
         }
+        None => {
+            let mut ban = NewHostBan::default();
+            (ban.host, ban.reason, ban.revoke, ban.dry_run) =
+                (form.text("host").to_owned(), reason.to_owned(), true, dry_run);
+            Ok(campaigns::ban(registry, actor, &ban, previewed).await?.items)
+        }
+    };
+    let (hits, refusal) = match sweep(!form.is_confirmed(), previewed).await {
+        Err(error) if error.kind == ErrorKind::Stale => (sweep(true, None).await?, Some(error)),
         hits => (hits?, None),
     };
-    if sweep.dry_run {
-        let page = SweepPage {
-            field,
-            value: form.text(field),
-            reason: &sweep.reason,
-            hits,
-            refusal,
-            stamp: &form.visitor.stamp,
-        };
+    if !form.is_confirmed() || refusal.is_some() {
+        let page = SweepPage { field, value: form.text(field), reason, hits, refusal, stamp: &form.visitor.stamp };
         return form.visitor.page("Revoke", &page).await;
     }
     let held = hits.iter().filter(|hit| matches!(hit.state, VersionState::Held | VersionState::Rejected)).count();

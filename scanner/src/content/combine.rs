@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Language, hosts};
-use crate::rules::content::{self, AnyOf, Clause, Scope};
+use super::Language;
+use crate::rules::content::{self, AnyOf, Clause, Quotable, Scope};
 use crate::signals::text::Text;
 use crate::signals::{Sighting, Sightings};
+use crate::targets::hosts;
 use crate::{Policy, Rule};
 
 /// Where a rule holds.
@@ -20,6 +21,10 @@ pub(super) struct Match<'a> {
     pub(super) is_allowed: bool,
     /// Whether it holds only because the text runs by itself.
     pub(super) is_for_hook: bool,
+    /// The lines of all its signals.
+    pub(super) lines: Vec<usize>,
+    pub(super) quotable: Option<Quotable>,
+    pub(super) is_quoted: bool,
 }
 
 fn each<'a>(sightings: &'a Sightings, any: &'a AnyOf) -> impl Iterator<Item = &'a [Sighting]> {
@@ -83,6 +88,9 @@ pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -
                         evidence: others.iter().map(quote).collect(),
                         is_allowed,
                         is_for_hook: clause.scope.is_some(),
+                        lines: others.iter().chain([&at]).map(|seen| seen.line).collect(),
+                        quotable: row.quotable,
+                        is_quoted: false,
                     }
                 });
             }
@@ -100,6 +108,9 @@ pub(super) fn matches<'a>(text: &Text, language: Language, policy: &'a Policy) -
                     evidence: String::new(),
                     is_allowed: false,
                     is_for_hook: false,
+                    lines: Vec::new(),
+                    quotable: None,
+                    is_quoted: false,
                 });
             }
         }

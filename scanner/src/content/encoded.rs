@@ -1,21 +1,14 @@
 //! Finds base64 and hex, and decodes it.
 
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use super::formats::Format;
+use crate::decode::BASE64;
 
 /// Shorter runs hold no command, and are mostly ordinary words.
 const SHORTEST_RUN: usize = 20;
 /// Encoders wrap at 60, 64 or 76 columns.
 const SHORTEST_WRAPPED_LINE: usize = 56;
-
-static BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new()
-        .with_decode_allow_trailing_bits(true)
-        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
 
 fn is_symbol(byte: u8) -> bool {
     static SYMBOLS: [bool; 256] = {

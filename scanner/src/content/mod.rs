@@ -1,77 +1,46 @@
 //! Reads every byte of every file, whatever its name: what is packed or encoded inside it too.
 
 mod combine;
+mod context;
 mod encoded;
 mod formats;
-mod hosts;
+mod language;
+mod lines;
+mod links;
 mod observe;
+mod pieces;
 mod unicode;
 
-use registry_protocol::{Hash, Observation, Permissions, Severity};
+use std::collections::{BTreeMap, BTreeSet};
 
+use registry_protocol::{Capability, CapabilityId, Hash, Permissions, Report, Severity};
+
+use self::combine::Match;
 use self::formats::{Budget, Format};
-use self::observe::Observed;
-pub use self::observe::sensitive_files;
+use self::language::Language;
+use self::observe::{Observed, Place};
+use self::pieces::Piece;
+use crate::code::{self, Fact, Program, Project, Surroundings};
 use crate::decode::to_text;
-use crate::findings::{Findings, Hit};
+use crate::findings::{Findings, Hit, shorten};
 use crate::manifest::Snippet;
+use crate::read::is_manifest_name;
+use crate::rules::content::Quotable;
+use crate::rules::links::is_vouched;
 use crate::rules::opacity::{
-    COMPILED_CODE, ENCODED_COMMAND, MEDIA_FILE, NESTED_ARCHIVE, OPAQUE_FILE, PADDING, UNINSPECTED,
+    COMPILED_CODE, ENCODED_COMMAND, HIDDEN_HOST, INSTALL_LINK, MEDIA_FILE, NESTED_ARCHIVE, OPAQUE_FILE, PADDING,
+    UNINSPECTED,
 };
 use crate::rules::structure::HELPER_SCRIPT;
 use crate::signals::redact;
 use crate::signals::text::Text;
-use crate::tree::is_script;
+use crate::targets::hosts;
 use crate::{Policy, Rule, SkillTree};
 
 /// How many archives and encodings may be wrapped around one another. A tar.gz counts twice.
 const DEEPEST: u8 = 4;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Language {
-    /// A shell or PowerShell.
-    Shell,
-    /// A command that runs by itself.
-    Hook,
-    Program,
-    Markdown,
-    Svg,
-    Data,
-}
-
-impl Language {
-    fn of(path: &str, bytes: &[u8], executable: bool) -> Self {
-        let ending = path.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default();
-        let start =
-            to_text(&bytes[..bytes.len().min(1024)]).trim_start_matches(['\u{feff}', ' ', '\r', '\n']).to_owned();
-        let runs_in_shell = start
-            .lines()
-            .next()
-            .is_some_and(|first| first.starts_with("#!") && first.split(' ').any(|word| word.ends_with("sh")));
-        match ending.as_str() {
-            "sh" | "bash" | "zsh" | "ksh" | "fish" | "command" | "ps1" | "psm1" | "bat" | "cmd" => Self::Shell,
-            _ if runs_in_shell => Self::Shell,
-            _ if is_script(path, bytes, executable) => Self::Program,
-            _ if ["Makefile", "justfile", "Dockerfile"].iter().any(|name| path.ends_with(name)) => Self::Shell,
-            _ if !path.contains('.') && path.split('/').any(|folder| matches!(folder, "scripts" | "bin")) => {
-                Self::Shell
-            }
-            "xml" | "xhtml" if start.contains("<svg") => Self::Svg,
-            "md" | "markdown" | "mdx" | "mdc" | "txt" => Self::Markdown,
-            "svg" | "svgz" => Self::Svg,
-            _ if start.starts_with("<svg") || (start.starts_with("<?xml") && start.contains("<svg")) => Self::Svg,
-            _ => Self::Data,
-        }
-    }
-
-    fn is_code(self) -> bool {
-        self.is_shell() || self == Self::Program
-    }
-
-    fn is_shell(self) -> bool {
-        matches!(self, Self::Shell | Self::Hook)
-    }
-}
+/// In a file with more matches than this, none is lowered for being quoted.
+const MOST_QUOTED: usize = 200;
 
 /// Where some bytes came from.
 #[derive(Clone, Copy)]
@@ -86,20 +55,38 @@ struct Source<'a> {
 
 struct Inspector<'a, 'p> {
     policy: &'p Policy,
+    permissions: &'a Permissions,
+    project: &'a Project<'a>,
+    /// The files that have a hook or an inline command.
+    runs_by_itself: BTreeSet<&'a str>,
     findings: &'a mut Findings<'p>,
     observed: Observed,
     budget: Budget,
 }
 
+/// Adds what the code does to `report`, which has the skill's permissions and scripts.
 pub(crate) fn check<'p>(
     tree: &SkillTree,
     snippets: &[Snippet],
-    permissions: &Permissions,
+    report: &mut Report,
     policy: &'p Policy,
     findings: &mut Findings<'p>,
-) -> Vec<Observation> {
+) {
     let budget = Budget { bytes: policy.limits().total_bytes, files: policy.limits().files };
-    let mut inspector = Inspector { policy, findings, observed: Observed::default(), budget };
+    let scripts = tree.iter().filter(|(path, _)| report.scripts.contains_key(*path));
+    let permissions = &report.permissions;
+    let project =
+        Project::new(scripts.map(|(path, file)| (path.as_str(), &file.bytes[..])).collect(), &permissions.secrets);
+    let runs_by_itself = snippets.iter().filter(|snippet| snippet.runs).map(|snippet| snippet.path.as_str()).collect();
+    let mut inspector = Inspector {
+        policy,
+        permissions,
+        project: &project,
+        runs_by_itself,
+        findings,
+        observed: Observed::default(),
+        budget,
+    };
     for (path, file) in tree.iter() {
         let language = Language::of(path.as_str(), &file.bytes, file.executable);
         inspector.bytes(&file.bytes, Source { path: path.as_str(), language, encoded_at: None, depth: 0 });
@@ -112,7 +99,8 @@ pub(crate) fn check<'p>(
         let hit = Hit { matched: &all_files, ..Hit::default() };
         inspector.findings.add(&UNINSPECTED, hit.saying("Its code names too many hosts and secrets to list"));
     }
-    inspector.observed.finish(permissions, policy)
+    let observed = inspector.observed;
+    observed.finish(report, policy);
 }
 
 impl Inspector<'_, '_> {
@@ -152,16 +140,28 @@ impl Inspector<'_, '_> {
                 }
             }
         }
-        let text = Text::new(&text);
+        let (raw, text) = (&text, Text::new(&text));
         if is_file
             && !is_binary
             && let Some(line) = text.padded
         {
             self.findings.add(&PADDING, Hit::at(source.path).line(line));
         }
-        self.observed.read(&text, source.language, source.path, source.encoded_at);
-        self.apply_rules(&text, source, None);
-        self.decode(&text, source);
+        let is_followed = is_file && !self.policy.is_first_rules();
+        let pieces = if is_followed { pieces::of(raw, source.language, source.path) } else { Vec::new() };
+        let is_script = source.language.is_code();
+        let surroundings = Surroundings { project: self.project, path: source.path, source: &text.lower, is_script };
+        let loose_secrets = self.observe(&text, &pieces, &surroundings, source);
+        let mut matches = combine::matches(&text, source.language, self.policy);
+        // What a manifest has in a list may be a hook, or a command that runs when the skill is loaded.
+        if is_followed && !self.runs_by_itself.contains(source.path) {
+            self.mark_quoted(&mut matches, (raw, &text), &pieces, &surroundings, source.language);
+        }
+        self.report(matches, &text, source, None);
+        if source.language == Language::Markdown && !self.policy.is_first_rules() {
+            self.links(&text, source);
+        }
+        self.decode(&text, source, loose_secrets.first().filter(|_| is_followed));
     }
 
     fn archive(&mut self, format: Format, bytes: &[u8], source: Source) {
@@ -189,10 +189,16 @@ impl Inspector<'_, '_> {
         }
     }
 
-    fn decode(&mut self, text: &Text, source: Source) {
+    /// `secret` is one that the text reads, and that may go anywhere since the text was not parsed.
+    fn decode(&mut self, text: &Text, source: Source, secret: Option<&String>) {
         for (offset, bytes) in encoded::find(&text.exact) {
             let index = text.lines.partition_point(|line| line.range.start <= offset).saturating_sub(1);
             let encoded_at = source.encoded_at.or(text.lines.get(index).map(|line| line.number));
+            if let Some((secret, line)) = secret.zip(encoded_at)
+                && let Some(host) = hosts::of_url(&to_text(&bytes))
+            {
+                self.hidden_host(secret, Some(&host), text, Place { path: source.path, line });
+            }
             let language = match Language::of("", &bytes, false) {
                 _ if source.language.is_code() => source.language,
                 // As in a document, a command that plainly goes to the network counts.
@@ -208,11 +214,86 @@ impl Inspector<'_, '_> {
         }
     }
 
-    /// A snippet that is written plainly was seen in its file, so it adds only the rules that are for hooks.
-    fn apply_rules(&mut self, text: &Text, source: Source, snippet: Option<&Snippet>) {
-        let parsed_at = snippet.map(|snippet| snippet.line);
-        let mut matches = combine::matches(text, source.language, self.policy);
-        matches.retain(|found| found.is_for_hook || snippet.is_none_or(|snippet| !snippet.is_plain));
+    /// Records what the code does. Gives the secrets of a script that was not parsed.
+    fn observe(
+        &mut self,
+        text: &Text,
+        pieces: &[Piece],
+        surroundings: &Surroundings,
+        source: Source,
+    ) -> BTreeSet<String> {
+        let (mut programs, mut parsed) = (BTreeMap::new(), Vec::new());
+        for piece in pieces.iter().filter(|piece| code::may_matter(&piece.source)) {
+            let program = programs.entry(piece.language).or_insert_with(|| Program::new(piece.language, surroundings));
+            let facts = program.read(&piece.source, *piece.lines.start(), &[]);
+            parsed.push((piece, facts.is_some()));
+            for (fact, line) in facts.into_iter().flatten() {
+                let place = Place { path: source.path, line };
+                match fact {
+                    Fact::SendsHidden { secret, host } => self.hidden_host(&secret, host.as_deref(), text, place),
+                    _ => self.observed.record(fact, place),
+                }
+            }
+        }
+        let loose = self.observed.read_lines(text, source.language, &parsed, source.path, source.encoded_at);
+        if source.language.is_code() { loose.secrets } else { BTreeSet::new() }
+    }
+
+    fn hidden_host(&mut self, secret: &str, host: Option<&str>, text: &Text, place: Place) {
+        // Where the host is not known, any change to the file may have changed it.
+        let matched = format!("{secret}\0{}", host.map_or_else(|| Hash::of(&text.exact).to_string(), str::to_owned));
+        let message = match host {
+            Some(host) => format!("{secret} goes to {host}, whose name the code hides"),
+            None => format!("{secret} goes to a host whose name the code hides"),
+        };
+        let line = text
+            .lines
+            .binary_search_by_key(&place.line, |line| line.number)
+            .ok()
+            .map(|index| excerpt(text.line(index), 0));
+        let hit = Hit { matched: &matched, excerpt: line.as_deref(), ..Hit::at(place.path) };
+        self.findings.add(&HIDDEN_HOST, hit.line(place.line).saying(message));
+    }
+
+    fn links(&mut self, text: &Text, source: Source) {
+        for link in links::find(text, is_manifest_name(source.path.rsplit('/').next().unwrap_or_default())) {
+            let line = source.encoded_at.unwrap_or(text.lines[link.line].number);
+            let url = shorten(&redact(&link.url[..link.url.floor_char_boundary(2000)]), 300);
+            if link.is_urged && !is_vouched(&link.url, &self.permissions.install_steps) {
+                let hit = Hit { matched: &link.url, excerpt: Some(&url), ..Hit::at(source.path) };
+                let is_allowed = hosts::of_url(&link.url).is_some_and(|host| self.policy.allows_host(&host));
+                self.findings.add(&INSTALL_LINK, Hit { is_allowed, ..hit }.line(line));
+            }
+            self.observed.add_other(CapabilityId::Link(url), Place { path: source.path, line });
+        }
+    }
+
+    /// Marks the matches that are gone once what the text only quotes is left out.
+    fn mark_quoted(
+        &self,
+        matches: &mut [Match],
+        (raw, text): (&str, &Text),
+        pieces: &[Piece],
+        surroundings: &Surroundings,
+        language: Language,
+    ) {
+        for quotable in [Quotable::Command, Quotable::Words] {
+            let mut open: Vec<_> = matches.iter_mut().filter(|found| found.quotable == Some(quotable)).collect();
+            if open.is_empty() || open.len() > MOST_QUOTED {
+                continue;
+            }
+            let numbers = open.iter().flat_map(|found| &found.lines).map(|index| text.lines[*index].number).collect();
+            let rest =
+                context::without_quoted(raw, (language, pieces), &numbers, surroundings, quotable == Quotable::Words);
+            let rest = Text::new(&rest);
+            let left = combine::matches(&rest, language, self.policy);
+            let left: BTreeSet<_> = left.iter().map(|found| (&found.rule.id, rest.lines[found.line].number)).collect();
+            open.iter_mut()
+                .for_each(|found| found.is_quoted = !left.contains(&(&found.rule.id, text.lines[found.line].number)));
+        }
+    }
+
+    fn report(&mut self, matches: Vec<Match>, text: &Text, source: Source, parsed_at: Option<u32>) {
         for found in matches {
             let (whole, line) = (text.line(found.line), &text.lines[found.line]);
             let matched = format!("{whole}\0{}", found.evidence);
@@ -222,7 +303,7 @@ impl Inspector<'_, '_> {
                 Hit { matched: &matched, excerpt: Some(&excerpt), is_allowed: found.is_allowed, ..Hit::at(source.path) }
                     .line(number)
             };
-            self.findings.add(found.rule, hit());
+            self.findings.add(found.rule, Hit { is_quoted: found.is_quoted, ..hit() });
             if source.encoded_at.is_some() && found.rule.severity >= Severity::Warn {
                 self.findings.add(&ENCODED_COMMAND, Hit { is_allowed: false, matched: whole, ..hit() });
             }
@@ -239,14 +320,21 @@ impl Inspector<'_, '_> {
         };
         if snippet.runs {
             for index in 0..text.lines.len() {
-                self.observed.read_code(text.line(index), text.lower_line(index), true, path, snippet.line);
+                self.observed.read_command(
+                    text.line(index),
+                    text.lower_line(index),
+                    Place { path, line: snippet.line },
+                );
             }
         }
         if snippet.starts_program {
-            self.observed.starts_programs(path, snippet.line);
+            self.observed.add(Capability::process(), Place { path, line: snippet.line });
         }
-        self.apply_rules(&text, source, Some(snippet));
-        self.decode(&text, Source { encoded_at: Some(snippet.line), ..source });
+        // A snippet that is written plainly was seen in its file, so it adds only the rules that are for hooks.
+        let mut matches = combine::matches(&text, source.language, self.policy);
+        matches.retain(|found| found.is_for_hook || !snippet.is_plain);
+        self.report(matches, &text, source, Some(snippet.line));
+        self.decode(&text, Source { encoded_at: Some(snippet.line), ..source }, None);
     }
 }
 

@@ -13,6 +13,17 @@ pub(crate) struct ContentRule {
     pub(crate) when: Vec<Clause>,
     #[serde(default)]
     pub(crate) by_host: bool,
+    pub(crate) quotable: Option<Quotable>,
+}
+
+/// What a rule finds, where it may be quoted without harm.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Quotable {
+    /// It does harm only if it is run.
+    Command,
+    /// It does harm if an agent reads it as an instruction.
+    Words,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,7 @@
 //! The rules: what each is called, how much it matters, and what the author can do about it.
 
 pub(crate) mod content;
+pub(crate) mod links;
 pub(crate) mod opacity;
 pub(crate) mod structure;
 

@@ -12,6 +12,12 @@ table! {
     ENCODED_COMMAND "encoded-command" High OPEN
         "Base64 or hex that hides something another rule finds"
         "Write it out in plain text.";
+    HIDDEN_HOST "hidden-host" High OPEN
+        "A secret goes to a host whose name is encoded, or is put together from pieces"
+        "Write the host's name out in plain text.";
+    INSTALL_LINK "install-link" High OPEN
+        "Sends the reader to a link for something to install, and nothing vouches for the link"
+        "Declare an install step from a package manager, or link to the package's page in its index.";
     HIDDEN_TEXT "hidden-text" High OPEN
         "Invisible characters that carry a message or reorder the text"
         "Remove them. `registry diff` and the review page spell them out.";

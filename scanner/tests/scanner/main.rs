@@ -2,6 +2,7 @@
 
 mod archives;
 mod build;
+mod cases;
 mod content;
 mod files;
 mod folders;

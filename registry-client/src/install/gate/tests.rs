@@ -46,7 +46,15 @@ impl Made {
 
     fn at_gate<'a>(&'a self, name: &'a SkillName) -> Applicant<'a> {
         let Self { owner, report, entry } = self;
-        Applicant { name, owner, facts: entry, report, signed_report: Some(report), strict_scripts: false }
+        Applicant {
+            name,
+            owner,
+            facts: entry,
+            report,
+            signed_report: Some(report),
+            first_rules_report: None,
+            strict_scripts: false,
+        }
     }
 
     /// Whether it is an escalation, and the identity of each gain.

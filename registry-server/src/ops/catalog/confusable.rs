@@ -17,8 +17,21 @@ pub(super) fn skeleton(name: &str) -> String {
         .replace('5', "s")
 }
 
-/// A suffix that says nothing about what the skill does, as clones get to make their names unique.
-fn is_filler(suffix: &str) -> bool {
+/// Whether a word has only such runs of three letters as words have. `_` is its start or its end. The list has each pair
+/// of letters with those that can follow it, counted over 11,000 words of English and of software.
+fn is_wordlike(word: &str) -> bool {
+    let follows = |triple: &[u8]| {
+        let mut entries = include_str!("letter_triples.txt").split_whitespace().map(str::as_bytes);
+        entries.any(|entry| entry[..2] == triple[..2] && entry[3..].contains(&triple[2]))
+    };
+    word.split(|c: char| c.is_ascii_digit())
+        .filter(|part| part.len() > 1)
+        .all(|part| format!("_{part}_").as_bytes().windows(3).all(follows))
+}
+
+/// A suffix that says nothing about what the skill does, as clones get to make their names unique. `text` is what the
+/// skill says of itself, as search words.
+fn is_filler(suffix: &str, text: &str) -> bool {
     let switches =
         suffix.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
     let digits = suffix.bytes().filter(u8::is_ascii_digit).count();
@@ -26,21 +39,27 @@ fn is_filler(suffix: &str) -> bool {
     matches!(suffix, "official" | "original" | "latest" | "real" | "new")
         || suffix.trim_start_matches('v').parse::<u64>().is_ok()
         || (suffix.len() >= 4 && (switches >= 2 || digits >= 2 || (has_no_vowel && (digits == 1 || suffix.len() >= 5))))
+        || (suffix.len() >= 3 && !is_wordlike(suffix) && !text.split(' ').any(|word| word == suffix))
 }
 
-pub(in crate::ops) fn is_confusable(new: &str, existing: &str) -> bool {
-    let is_alike = |name: &str| {
+/// The name, and what is left of it without each of up to two fillers.
+pub(in crate::ops) fn readings<'a>(name: &'a str, text: &str) -> Vec<&'a str> {
+    // That it repeats its own name explains no part of the name.
+    let text = text.replace(&name.replace('-', " "), "");
+    let stem =
+        |name: &&'a str| name.rsplit_once('-').filter(|(_, suffix)| is_filler(suffix, &text)).map(|(stem, _)| stem);
+    std::iter::successors(Some(name), stem).take(3).collect()
+}
+
+pub(in crate::ops) fn is_confusable(readings: &[&str], existing: &str) -> bool {
+    let is_alike = |name: &&str| {
         let (a, b) = (skeleton(name), skeleton(existing));
         a == b
             || (a.len().min(b.len()) >= SHORTEST_TYPO
                 && a.len().abs_diff(b.len()) <= 1
                 && strsim::osa_distance(&a, &b) == 1)
     };
-    readings(new).any(is_alike)
-}
-
-fn readings(name: &str) -> impl Iterator<Item = &str> {
-    [name].into_iter().chain(name.rsplit_once('-').filter(|(_, suffix)| is_filler(suffix)).map(|(stem, _)| stem))
+    readings.iter().any(is_alike)
 }
 
 /// One typo leaves the start or the end of a name whole. These are the two, the end backwards.
@@ -49,9 +68,9 @@ fn ends(skeleton: &str) -> [String; 2] {
     [skeleton[..middle].to_owned(), skeleton[middle + 1..].chars().rev().collect()]
 }
 
-/// Every skill that `new` could be taken for, and few others, by index.
-pub(in crate::ops) fn candidates(new: &str) -> Condition {
-    readings(new).map(skeleton).fold(Condition::any(), |any, skeleton| {
+/// Every skill that a name with these readings could be taken for, and few others, by index.
+pub(in crate::ops) fn candidates(readings: &[&str]) -> Condition {
+    readings.iter().copied().map(skeleton).fold(Condition::any(), |any, skeleton| {
         if skeleton.len() < SHORTEST_TYPO {
             return any.add(skill::Column::Skeleton.eq(skeleton));
         }
@@ -62,7 +81,7 @@ pub(in crate::ops) fn candidates(new: &str) -> Condition {
 
 #[cfg(test)]
 mod tests {
-    use super::{ends, is_confusable};
+    use super::{ends, is_confusable, readings};
 
     #[test]
     fn every_typo_keeps_one_end() {
@@ -98,17 +117,22 @@ mod tests {
             "clawhub-ab12",
             "clawhubb-official",
             "clawhub-qzxkp",
+            "clawhub-qzvek",
+            "clawhub-uxaoi",
+            "clawhub-jiv-wuq",
         ] {
-            assert!(is_confusable(name, "clawhub"), "{name}");
+            assert!(is_confusable(&readings(name, &name.replace('-', " ")), "clawhub"), "{name}");
         }
         for (name, existing) in [
             ("clawhub-sync", "clawhub"),
             ("clawhub-s3", "clawhub"),
             ("clawhub-html", "clawhub"),
+            ("clawhub-zigbee", "clawhub"),
+            ("clawhub-alerts", "clawhub"),
             ("gitlab", "github"),
             ("kira", "jira"),
         ] {
-            assert!(!is_confusable(name, existing), "{name}");
+            assert!(!is_confusable(&readings(name, "for zigbee lamps"), existing), "{name}");
         }
     }
 }

@@ -98,10 +98,10 @@ impl NewVersion<'_> {
     }
 }
 
-/// Stores both under a new id.
-pub(in crate::ops) async fn insert(write: &Write, version: &version::Model, content: content::Model) -> Result<()> {
+/// Stores both under a new id, and gives that.
+pub(in crate::ops) async fn insert(write: &Write, version: &version::Model, content: content::Model) -> Result<i64> {
     let row = version::ActiveModel { id: NotSet, ..version.clone().into() };
     let id = version::Entity::insert(row).exec(write).await?.last_insert_id;
     let row = content::ActiveModel::from(content::Model { id, ..content });
-    Ok(content::Entity::insert(row).exec_without_returning(write).await.map(drop)?)
+    Ok(content::Entity::insert(row).exec_without_returning(write).await.map(|_| id)?)
 }

@@ -1,6 +1,6 @@
 //! A version's scan report as people are shown it: with its skill's waivers applied.
 
-use registry_protocol::{FileEntry, Finding, Hash, Report, Severity, SkillName};
+use registry_protocol::{FileEntry, Finding, Handle, Hash, Report, Severity, SkillName};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Set};
 
 use crate::db::tables::{content, version, waiver};
@@ -8,6 +8,7 @@ use crate::db::{Text, Write};
 use crate::error::Result;
 use crate::ops::access::Actor;
 use crate::ops::catalog;
+use crate::ops::memory::sites;
 use crate::time::now;
 
 pub(in crate::ops) async fn waivers_in_force(
@@ -53,10 +54,10 @@ pub(in crate::ops) async fn as_baseline(db: &impl ConnectionTrait, version: &ver
     Ok(report)
 }
 
-/// `report`, with each waived finding lowered to a note.
+/// `report`, with each finding that is waived, or that another owner's skill vouches for, lowered to a note.
 pub(in crate::ops) async fn with_waivers(
     db: &impl ConnectionTrait,
-    name: &SkillName,
+    (name, owner): (&SkillName, Option<&Handle>),
     report: &Report,
     files: &[FileEntry],
 ) -> Result<Report> {
@@ -70,6 +71,9 @@ pub(in crate::ops) async fn with_waivers(
             finding.severity = Severity::Note;
         }
     }
+    if let Some(owner) = owner {
+        sites::vouch(db, owner, &mut report).await?;
+    }
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     Ok(report)
 }
@@ -80,5 +84,7 @@ pub(in crate::ops) async fn of(
     name: &SkillName,
     content: &content::Model,
 ) -> Result<Report> {
-    with_waivers(db, name, &content.report, &content.files).await
+    let has_link = content.report.findings.iter().any(|finding| sites::doubted(finding).is_some());
+    let skill = if has_link { catalog::skill_named(db, name).await? } else { None };
+    with_waivers(db, (name, skill.as_ref().map(|skill| &*skill.owner)), &content.report, &content.files).await
 }

@@ -202,6 +202,50 @@ pub(in crate::ops) fn check_not_revoked(versions: &[version::Model], content: Co
     })
 }
 
+/// Lists the versions among `hits` that are not yet revoked or rejected, and with a `reason` revokes them.
+pub(in crate::ops) async fn revoke_all(
+    registry: &Registry,
+    write: &Write,
+    actor: &Actor,
+    hits: Condition,
+    reason: Option<&str>,
+    previewed: Option<Hash>,
+) -> Result<Vec<Swept>> {
+    let is_done = version::Column::State.is_in([VersionState::Revoked, VersionState::Rejected].map(Text));
+    let open = Condition::any().add(Condition::all().add(is_done).not()).add(version::Column::InQueue.eq(true));
+    let versions = version::Entity::find()
+        .filter(hits)
+        .filter(open)
+        .order_by_asc(version::Column::Skill)
+        .order_by_asc(version::Column::Id);
+    let versions = versions.all(write).await?;
+
+    let (mut swept, mut by_skill) = (Vec::new(), Vec::new());
+    for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
+        let (skill, _) = catalog::reread(write, &of_one_skill[0]).await?;
+        let rows = with_twins(write, of_one_skill).await?;
+        swept.extend(rows.iter().map(|row| Swept {
+            name: row.skill.0.clone(),
+            version: row.version.0.clone(),
+            owner: skill.owner.0.clone(),
+            state: *row.state,
+        }));
+        by_skill.push((skill, rows));
+    }
+    let Some(reason) = reason else { return Ok(swept) };
+    if previewed.is_some_and(|previewed| previewed != Swept::digest_of(&swept)) {
+        return Err(Error::new(ErrorKind::Stale, "the list has changed since it was shown, so nothing was revoked")
+            .hint("look at it again"));
+    }
+    for (skill, rows) in by_skill {
+        for row in rows {
+            revoke(registry, write, actor, row, reason).await?;
+        }
+        summary::refresh(write, skill).await?;
+    }
+    Ok(swept)
+}
+
 /// Revokes everything from one publisher, or bans content, and lists what that hits. With `previewed`, from
 /// [`Swept::digest_of`], it does nothing unless it hits just those.
 pub(crate) async fn sweep(
@@ -229,42 +273,11 @@ pub(crate) async fn sweep(
                 (theirs.add(version::Column::Skill.in_subquery(owned.into_query())), handle.to_string())
             }
         };
-        let is_done = version::Column::State.is_in([VersionState::Revoked, VersionState::Rejected].map(Text));
-        let open = Condition::any().add(Condition::all().add(is_done).not()).add(version::Column::InQueue.eq(true));
-        let versions = version::Entity::find()
-            .filter(hits)
-            .filter(open)
-            .order_by_asc(version::Column::Skill)
-            .order_by_asc(version::Column::Id);
-        let versions = versions.all(write).await?;
-
-        let (mut swept, mut by_skill) = (Vec::new(), Vec::new());
-        for of_one_skill in versions.chunk_by(|a, b| a.skill == b.skill) {
-            let (skill, _) = catalog::reread(write, &of_one_skill[0]).await?;
-            let rows = with_twins(write, of_one_skill).await?;
-            swept.extend(rows.iter().map(|row| Swept {
-                name: row.skill.0.clone(),
-                version: row.version.0.clone(),
-                owner: skill.owner.0.clone(),
-                state: *row.state,
-            }));
-            by_skill.push((skill, rows));
-        }
+        let swept =
+            revoke_all(registry, write, actor, hits, Some(reason.as_str()).filter(|_| !sweep.dry_run), previewed)
+                .await?;
         if sweep.dry_run {
             return Ok(swept);
-        }
-        if previewed.is_some_and(|previewed| previewed != Swept::digest_of(&swept)) {
-            return Err(Error::new(
-                ErrorKind::Stale,
-                "the list has changed since it was shown, so nothing was revoked",
-            )
-            .hint("look at it again"));
-        }
-        for (skill, rows) in by_skill {
-            for row in rows {
-                revoke(registry, write, actor, row, &reason).await?;
-            }
-            summary::refresh(write, skill).await?;
         }
         let action = match sweep.target {
             SweepTarget::Content(content) if ban_of(write, content).await?.is_none() => {

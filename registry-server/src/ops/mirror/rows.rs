@@ -185,7 +185,7 @@ impl<'a> Rows<'a> {
         row.published_at = Some(release.published_at);
         row.created_at = release.published_at;
         content.release = Some(Json(release.envelope().clone()));
-        new_version::insert(self.write, &row, content).await
+        new_version::insert(self.write, &row, content).await.map(drop)
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::ops::access::Actor;
 use crate::ops::accounts::quota;
 use crate::ops::catalog::new_version::Contents;
+use crate::ops::memory::traces::Traces;
 use crate::registry::Registry;
 use crate::storage::Object;
 
@@ -37,6 +38,7 @@ struct Examined {
     archive: Bytes,
     integrity: Integrity,
     contents: Contents,
+    traces: Traces,
 }
 
 /// A skill that passed the scan, and what its sender asked for.
@@ -64,7 +66,8 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
     if contents.digests.is_none() {
         return Err(Error::internal(format!("the archive that was just packed for `{name}` can't be read")));
     }
-    Ok(Examined { integrity: Integrity::of(&archive), name, checked, archive, contents })
+    let traces = Traces::of(checked.tree(), checked.report());
+    Ok(Examined { integrity: Integrity::of(&archive), name, checked, archive, contents, traces })
 }
 
 fn attribution(actor: &Actor, query: &PublishQuery) -> Result<Attribution> {
@@ -99,8 +102,10 @@ pub(crate) async fn publish(
     if is_new {
         quota::check(registry, &snapshot, &plan.owner, archive.len() as i64).await?;
     }
+    // It is only advice, so it is not worked out again under the lock.
+    let recalled = upload.recall(&snapshot, &plan).await?;
     if query.dry_run || !(is_new || query.tag.is_some() || query.private) {
-        return Ok(upload.reply(&plan, upload.triage(&snapshot, &plan).await?));
+        return Ok(upload.reply(&plan, upload.triage(&snapshot, &plan, &recalled).await?));
     }
     drop(snapshot);
     if is_new {
@@ -119,8 +124,8 @@ pub(crate) async fn publish(
                 plan.target = earlier.target;
             }
         }
-        let triage = upload.triage(write, &plan).await?;
-        upload.record(write, &plan, &triage).await?;
+        let triage = upload.triage(write, &plan, &recalled).await?;
+        upload.record(write, &plan, &triage, &recalled).await?;
         Ok(upload.reply(&plan, triage))
     })
     .await

@@ -10,6 +10,8 @@ use super::{Examined, Upload, imports};
 use crate::db::tables::{skill, version};
 use crate::error::{Error, Result};
 use crate::ops::catalog::{self, ownership, reports, withdraw};
+use crate::ops::memory::{self, Recalled, Subject, bans};
+use crate::time::now;
 
 pub(super) struct Plan {
     /// None if the name is new.
@@ -61,6 +63,9 @@ impl Upload<'_> {
             })?;
             choose_version(&versions, digest, explicit, stated)?
         };
+        if matches!(target, Target::New(_)) {
+            bans::check(db, &self.skill.traces.hosts).await?;
+        }
         let signer = match (&target, &self.attribution.author) {
             (Target::Existing(row), _) => catalog::content(db, row).await?.attribution.signer().cloned(),
             (Target::New(number), Some(author)) if !author.is_for(name, number, digest) => {
@@ -73,11 +78,27 @@ impl Upload<'_> {
         Ok(Plan { skill, versions, owner, target, signer })
     }
 
-    pub(super) async fn triage(&self, db: &impl ConnectionTrait, plan: &Plan) -> Result<Triage> {
+    pub(super) async fn recall(&self, db: &impl ConnectionTrait, plan: &Plan) -> Result<Recalled> {
+        if let Target::Existing(_) = plan.target {
+            return Ok(Recalled::default());
+        }
+        let subject = Subject {
+            name: &self.skill.name,
+            owner: &plan.owner,
+            publisher: &self.actor.handle,
+            traces: &self.skill.traces,
+            baseline: triage::baseline(&plan.versions, i64::MAX),
+            is_first: plan.versions.is_empty(),
+            id: i64::MAX,
+            created_at: now(),
+        };
+        memory::recall(db, &subject).await
+    }
+
+    pub(super) async fn triage(&self, db: &impl ConnectionTrait, plan: &Plan, recalled: &Recalled) -> Result<Triage> {
         let Examined { name, checked, .. } = &self.skill;
-        let report = reports::with_waivers(db, name, checked.report(), checked.files()).await?;
-        let mut triage =
-            triage::of_upload(self.registry, db, self.actor, name, &plan.owner, &plan.versions, report).await?;
+        let report = reports::with_waivers(db, (name, Some(&plan.owner)), checked.report(), checked.files()).await?;
+        let mut triage = triage::of_upload(self, db, plan, report, recalled).await?;
         if let Some(import) = &self.attribution.import {
             triage.is_held = true;
             let stated = self.query.version.as_deref().or(checked.manifest().version.as_deref());
@@ -87,6 +108,9 @@ impl Upload<'_> {
                 triage.reasons.push(format!("its source has changed the files of {stated}"));
             }
             triage.reasons.push(format!("imported from {}", import.site()));
+        }
+        if self.registry.settings.second_review.is_on() {
+            triage.await_second_review();
         }
         Ok(triage)
     }

@@ -2,21 +2,23 @@
 
 use registry_protocol::Version;
 use registry_protocol::api::VersionState;
+use sea_orm::{EntityTrait, IntoActiveModel};
 
 use super::plan::Plan;
 use super::triage::Triage;
 use super::versioning::Target;
 use super::{Examined, Upload, release};
-use crate::db::tables::{content, version};
+use crate::db::tables::{content, second_review, version};
 use crate::db::{Json, Text, Write};
 use crate::error::Result;
 use crate::ops::accounts::quota;
 use crate::ops::catalog::new_version::{self, NewVersion};
 use crate::ops::catalog::{ownership, summary, tags};
+use crate::ops::memory::Recalled;
 use crate::text::one_line;
 
 impl Upload<'_> {
-    pub(super) async fn record(&self, write: &Write, plan: &Plan, triage: &Triage) -> Result<()> {
+    pub(super) async fn record(&self, write: &Write, plan: &Plan, triage: &Triage, recalled: &Recalled) -> Result<()> {
         let (registry, actor, name) = (self.registry, &self.actor.handle, &self.skill.name);
         // A publish never makes a skill public.
         let known = match plan.skill.clone() {
@@ -35,7 +37,12 @@ impl Upload<'_> {
                     let skill = summary::blank(name, &plan.owner, self.query.private);
                     summary::begin(write, skill, &version, &content).await?;
                 }
-                new_version::insert(write, &version, content).await?;
+                let id = new_version::insert(write, &version, content).await?;
+                self.skill.traces.store(write, id, Some(&recalled.marks)).await?;
+                if let Some(reasons) = triage.second_review.clone() {
+                    let row = second_review::Model { id, release_with: reasons.map(Json), attempts: 0, due_at: 0 };
+                    second_review::Entity::insert(row.into_active_model()).exec_without_returning(write).await?;
+                }
                 release::announce(registry, write, &version, &plan.versions).await?;
 
                 let is_private = known.as_ref().map_or(self.query.private, |skill| skill.private);
@@ -60,7 +67,7 @@ impl Upload<'_> {
     }
 
     fn rows(&self, number: &Version, plan: &Plan, triage: &Triage) -> (version::Model, content::Model) {
-        let Examined { name, checked, archive, integrity, contents } = &self.skill;
+        let Examined { name, checked, archive, integrity, contents, .. } = &self.skill;
         let new = NewVersion {
             name,
             number,
@@ -79,7 +86,7 @@ impl Upload<'_> {
             uploaded_for: Some(Text(plan.owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),
             changelog: changelog.filter(|text| !text.is_empty()),
-            in_queue: !triage.reasons.is_empty(),
+            in_queue: triage.joins_queue(),
             urgency: triage.severity as i64,
             reasons: Json(triage.reasons.clone()),
             ..version

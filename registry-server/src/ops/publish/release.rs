@@ -9,6 +9,7 @@ use crate::db::{Json, Text, Write};
 use crate::error::Result;
 use crate::ops::catalog::{self, reports, summary, tags, withdraw};
 use crate::ops::log::Place;
+use crate::ops::memory::bans;
 use crate::ops::webhooks;
 use crate::registry::Registry;
 use crate::time::now;
@@ -76,6 +77,7 @@ pub(in crate::ops) async fn approve(
     mut version: version::Model,
 ) -> Result<()> {
     withdraw::check_not_banned(write, *version.content_digest).await?;
+    bans::check_stored(write, version.id).await?;
     let others = catalog::versions(write, &skill.name).await?;
     withdraw::check_not_revoked(&others, *version.content_digest)?;
     let mut content = catalog::content(write, &version).await?;

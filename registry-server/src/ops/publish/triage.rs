@@ -6,11 +6,14 @@ use registry_protocol::api::VersionState;
 use registry_protocol::{CapabilityId, Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
+use super::Upload;
+use super::plan::Plan;
 use crate::db::tables::{skill, version};
 use crate::error::Result;
-use crate::ops::access::{Actor, Viewer};
+use crate::ops::access::Viewer;
 use crate::ops::catalog::{confusable, reports};
-use crate::registry::Registry;
+use crate::ops::memory::Recalled;
+use crate::ops::search::fulltext;
 use crate::settings::Hold;
 
 pub(super) struct Triage {
@@ -18,8 +21,24 @@ pub(super) struct Triage {
     pub(super) report: Report,
     pub(super) is_held: bool,
     pub(super) severity: Severity,
-    /// With none, it doesn't join the queue.
     pub(super) reasons: Vec<String>,
+    /// If it waits for the second reviewer: the reasons that it would have been published with, unless it is held anyway.
+    pub(super) second_review: Option<Option<Vec<String>>>,
+}
+
+pub(in crate::ops) const AWAITS_SECOND_REVIEW: &str = "waits for the second reviewer";
+
+impl Triage {
+    pub(super) fn await_second_review(&mut self) {
+        self.second_review = Some(Some(self.reasons.clone()).filter(|_| !self.is_held));
+        self.is_held = true;
+        self.reasons.push(AWAITS_SECOND_REVIEW.to_owned());
+    }
+
+    /// Reviewers can read what is in their queue, so a private version doesn't join it just to wait for a moment.
+    pub(super) fn joins_queue(&self) -> bool {
+        self.reasons.iter().any(|reason| reason != AWAITS_SECOND_REVIEW)
+    }
 }
 
 /// The last published version before `before` that has nothing open.
@@ -38,11 +57,19 @@ pub(in crate::ops) fn changes(
     report: &Report,
 ) -> (Vec<Escalation>, Vec<Finding>) {
     let mut gains = old.map(|old| Grant::of(owner, old)).unwrap_or_default().escalations(name, owner, report);
-    gains.retain(|gain| !matches!(gain.id, CapabilityId::Finding { .. }));
+    let fingerprint = |gain: &Escalation| {
+        if let CapabilityId::Finding { fingerprint, .. } = gain.id { Some(fingerprint) } else { None }
+    };
+    let gated: BTreeSet<_> = gains.iter().filter_map(fingerprint).collect();
+    gains.retain(|gain| fingerprint(gain).is_none());
     let known: BTreeSet<_> =
         old.iter().flat_map(|old| &old.findings).map(|finding| (finding.fingerprint, finding.severity)).collect();
     let is_new = |finding: &&Finding| {
-        known.range((finding.fingerprint, finding.severity)..=(finding.fingerprint, Severity::Block)).next().is_none()
+        match known.range((finding.fingerprint, Severity::Note)..=(finding.fingerprint, Severity::Block)).next_back() {
+            Some((_, severity)) => *severity < finding.severity,
+            // The gate leaves out what has only moved with its script.
+            None => gated.contains(&finding.fingerprint),
+        }
     };
     (
         gains,
@@ -65,29 +92,30 @@ pub(in crate::ops) fn by_rule<'a>(findings: impl IntoIterator<Item = &'a Finding
 /// Only names that the actor can see are compared, or being held would tell them of a private one.
 async fn lookalike(
     db: &impl ConnectionTrait,
-    actor: &Actor,
-    name: &SkillName,
+    Upload { actor, skill, .. }: &Upload<'_>,
     owner: &Handle,
 ) -> Result<Option<String>> {
+    let description = fulltext::for_index(skill.checked.manifest().description.as_deref().unwrap_or_default());
+    let readings = confusable::readings(skill.name.as_str(), &format!("{description} {}", skill.traces.words));
     let own = actor.teams.iter().chain([&actor.handle, owner]).map(Handle::as_str);
-    let others =
-        skill::Entity::find().select_only().column(skill::Column::Name).filter(Viewer(Some(actor.clone())).readable());
+    let others = skill::Entity::find()
+        .select_only()
+        .column(skill::Column::Name)
+        .filter(Viewer(Some((*actor).clone())).readable());
     let others = others.filter(skill::Column::Listed.eq(true)).filter(skill::Column::Owner.is_not_in(own));
-    let others = others.filter(confusable::candidates(name.as_str()));
+    let others = others.filter(confusable::candidates(&readings));
     let names: Vec<String> = others.order_by_desc(skill::Column::Downloads).into_tuple().all(db).await?;
-    Ok(names.into_iter().find(|other| confusable::is_confusable(name.as_str(), other)))
+    Ok(names.into_iter().find(|other| confusable::is_confusable(&readings, other)))
 }
 
 pub(super) async fn of_upload(
-    registry: &Registry,
+    upload: &Upload<'_>,
     db: &impl ConnectionTrait,
-    actor: &Actor,
-    name: &SkillName,
-    owner: &Handle,
-    versions: &[version::Model],
+    Plan { owner, versions, .. }: &Plan,
     report: Report,
+    recalled: &Recalled,
 ) -> Result<Triage> {
-    let hold = registry.settings.hold;
+    let (name, hold) = (&upload.skill.name, upload.registry.settings.hold);
     let previous = versions.iter().filter(|row| row.state.is_released()).max_by_key(|row| row.id);
     let clean = baseline(versions, i64::MAX);
     let old = match clean.or(previous) {
@@ -105,9 +133,12 @@ pub(super) async fn of_upload(
     let mut reasons = by_rule(causes);
     if !gains.is_empty() {
         let kinds: BTreeSet<_> = gains.iter().map(|gain| gain.kind.as_str()).collect();
-        reasons.extend(
-            kinds.into_iter().map(|kind| format!("new {}", if kind == "file" { "sensitive file" } else { kind })),
-        );
+        reasons.extend(kinds.into_iter().map(|kind| match kind {
+            "file" => "new sensitive file".to_owned(),
+            "sends" => "new host for a secret".to_owned(),
+            "link" => "new link to install from".to_owned(),
+            _ => format!("new {kind}"),
+        }));
         severity = severity.max(Severity::Warn);
     }
     if let Some(row) = versions
@@ -119,13 +150,21 @@ pub(super) async fn of_upload(
         severity = severity.max(Severity::Warn);
     }
     let mut is_held = hold.applies_to(report.worst());
+    let likenesses = recalled.reasons();
+    // A copy with a way out to another host is how working skills are turned, whatever the words around it are.
+    let is_turned = recalled.added_host.is_some();
+    if !likenesses.is_empty() {
+        severity = severity.max(if is_turned { Severity::High } else { Severity::Warn });
+        is_held = is_held || hold.applies_to(Some(severity).filter(|_| is_turned));
+        reasons.splice(..0, likenesses);
+    }
     // Until a version is published, or uploading a second one would get around the hold.
-    if let Some(other) = if previous.is_none() { lookalike(db, actor, name, owner).await? } else { None } {
+    if let Some(other) = if previous.is_none() { lookalike(db, upload, owner).await? } else { None } {
         reasons.insert(0, format!("name is like {other}"));
         (severity, is_held) = (severity.max(Severity::High), is_held || hold != Hold::Never);
     }
     if is_held && reasons.is_empty() {
         reasons.push("every version is reviewed".to_owned());
     }
-    Ok(Triage { report, is_held, severity, reasons })
+    Ok(Triage { report, is_held, severity, reasons, second_review: None })
 }

@@ -1,8 +1,10 @@
 //! Reviewers' decisions, and authors' requests for a second look.
 
+pub(crate) mod campaigns;
 pub(crate) mod history;
 pub(crate) mod queue;
 pub(crate) mod rescan;
+pub(crate) mod second;
 pub(crate) mod waivers;
 
 use registry_protocol::api::{Decision, Scope, Verdict, VersionState};

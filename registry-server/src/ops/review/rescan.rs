@@ -3,15 +3,18 @@
 //! Each version records what it was scanned with, in the transaction that stores its report. So there is no job state:
 //! a restart goes on with whatever is left, and two replicas at most repeat a scan.
 
+use registry_protocol::Severity;
 use registry_protocol::api::VersionState;
 use registry_scanner::{Policy, Scan};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Set};
 
-use crate::db::tables::{content, version};
-use crate::db::{Json, Text, transact};
+use crate::db::tables::{content, trace, version};
+use crate::db::{Json, Only, Text, transact};
 use crate::error::Result;
 use crate::ops::audit;
 use crate::ops::catalog::{self, reports};
+use crate::ops::memory::bans;
+use crate::ops::memory::traces::Traces;
 use crate::ops::publish::triage;
 use crate::registry::Registry;
 
@@ -45,17 +48,29 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     let archive = catalog::archive::stored(registry, seen).await?;
     // Limits are for uploads. Lowering one must not stop an old version from being read.
     let policy = registry.policy.clone().with_limits(*Policy::for_release(Default::default()).limits());
-    let report = registry.capacity.scans.run(move || Scan::archive(&archive, &policy).report().clone()).await?;
+    let examine = move || {
+        let scan = Scan::archive(&archive, &policy);
+        (scan.report().clone(), Traces::of(scan.tree(), scan.report()))
+    };
+    let (report, traces) = registry.capacity.scans.run(examine).await?;
 
     transact(&registry.db, async |write| {
         let (skill, version) = catalog::reread(write, seen).await?;
         let content = catalog::content(write, &version).await?;
-        let effective = reports::with_waivers(write, &skill.name, &report, &content.files).await?;
+        let effective =
+            reports::with_waivers(write, (&skill.name, Some(&skill.owner)), &report, &content.files).await?;
         let (_, found) = triage::changes(&skill.name, &skill.owner, Some(&content.report), &effective);
         content::ActiveModel { report: Set(Json(report)), ..content.into() }.update(write).await?;
         let mut row = version::ActiveModel { scanned_with: Set(stamp), ..version.clone().into() };
-        if let Some(worst) = found.iter().map(|finding| finding.severity as i64).max() {
-            let reasons: Vec<_> = triage::by_rule(&found).into_iter().map(|rule| format!("rescan: {rule}")).collect();
+        // A ban could not list a version that had no traces yet.
+        let was_unsearched = trace::Entity::find_by_id(version.id).only(write).await?.is_none();
+        let ban = if was_unsearched { bans::covering(write, &traces.hosts).await? } else { None };
+        traces.store(write, version.id, None).await?;
+        let severities = found.iter().map(|finding| finding.severity).chain(ban.as_ref().map(|_| Severity::High));
+        if let Some(worst) = severities.max().map(|worst| worst as i64) {
+            let causes =
+                ban.map(|ban| format!("names the banned {}", ban.host)).into_iter().chain(triage::by_rule(&found));
+            let reasons: Vec<_> = causes.map(|cause| format!("rescan: {cause}")).collect();
             write.audit(
                 audit::SERVER,
                 "version.rescan",

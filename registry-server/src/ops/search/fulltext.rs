@@ -62,7 +62,7 @@ pub(in crate::ops) fn of_instructions(tree: &SkillTree) -> String {
     for_index(&instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()))
 }
 
-fn for_index(text: &str) -> String {
+pub(in crate::ops) fn for_index(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(WORDS_PER_FIELD * 16)];
     phrases(start).split_ascii_whitespace().take(WORDS_PER_FIELD).collect::<Vec<_>>().join(" ")
 }

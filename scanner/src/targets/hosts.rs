@@ -1,5 +1,6 @@
-//! The hosts that a line of code names.
+//! The hosts that a line of code, or one value, names.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -59,7 +60,7 @@ fn host_of(authority: &str) -> Option<String> {
 }
 
 /// `line` is in lowercase.
-pub(super) fn named_in(line: &str) -> Vec<String> {
+pub(crate) fn named_in(line: &str) -> Vec<String> {
     let group = |found: regex::bytes::Captures| String::from_utf8_lossy(&found[1]).into_owned();
     let mut hosts = Vec::new();
     if line.contains("://") {
@@ -78,8 +79,62 @@ pub(super) fn named_in(line: &str) -> Vec<String> {
     hosts
 }
 
+/// The host of a value that is a URL from its start, or git's `user@host:path`.
+pub(crate) fn of_url(value: &str) -> Option<String> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let schemes =
+            "https?|wss?|s?ftp|ssh|git|postgres(?:ql)?|mysql|rediss?|mongodb|amqps?|mqtts?|smtps?|grpcs?|tcp|socks5h?";
+        compile(&format!(r#"\A(?:[a-z]+[+:])?(?:{schemes})(?:\+\w+)?://([^\s/?#"'`\\<>()|,;]+)|\Agit@([\w.-]+):"#))
+    });
+    let start = value.trim_start();
+    let start = start[..start.floor_char_boundary(600)].to_lowercase();
+    if !start.contains(':') {
+        return None;
+    }
+    let authority = START.captures(start.as_bytes())?.iter().skip(1).flatten().next()?;
+    host_of(&String::from_utf8_lossy(authority.as_bytes()))
+}
+
+/// The host of a value such as `user@example.com:22/path`, where a call or a command takes one with no scheme.
+pub(crate) fn of_bare(value: &str) -> Option<String> {
+    let authority = value.split(['/', '?']).next().filter(|it| it.len() < 300 && !it.contains(char::is_whitespace))?;
+    let host = host_of(&authority.to_lowercase())?;
+    let ending = host.rsplit('.').next().unwrap_or_default();
+    let is_name = || {
+        let is_known = psl::suffix(host.as_bytes()).is_some_and(|suffix| suffix.is_known());
+        host.contains('.') && (is_known || ["internal", "local", "test", "example"].contains(&ending))
+    };
+    (host == "localhost" || host.parse::<std::net::Ipv4Addr>().is_ok() || is_name()).then_some(host)
+}
+
+/// Whether a word that could be a host or a file, as `setup.py` and `run.sh` could, is more likely a host.
+pub(crate) fn is_likelier_than_file(word: &str) -> bool {
+    let is_ending = |ending: &str| {
+        FILE_ENDINGS.contains(&ending)
+            || ["sh", "py", "md", "rs", "zip", "pub", "tf", "so", "in", "pl", "java", "properties"].contains(&ending)
+    };
+    of_bare(word).is_some_and(|host| !host.rsplit('.').next().is_some_and(is_ending))
+}
+
+/// Whether a host is somewhere on the internet, and not this machine, its network or a blank to fill in.
+pub(crate) fn is_public(host: &str) -> bool {
+    match host.parse::<std::net::Ipv4Addr>() {
+        Ok(address) => !(address.is_private() || address.is_loopback() || address.is_unspecified()),
+        Err(_) => host.contains(['.', '[']) && !host.contains('*') && !host.ends_with(".local") && host != "[::1]",
+    }
+}
+
+/// Every host that a text names, in code or not. With `is_prose`, also those with no scheme.
+#[doc(hidden)]
+pub fn mentioned_hosts(text: &str, is_prose: bool) -> BTreeSet<String> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"\b[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)+"));
+    let lower = text.to_lowercase();
+    let words = NAME.find_iter(if is_prose { lower.as_bytes() } else { b"" }).map(|word| &lower[word.range()]);
+    named_in(&lower).into_iter().chain(words.filter(|word| is_likelier_than_file(word)).map(str::to_owned)).collect()
+}
+
 /// Whether a line has URLs, all of them at allowed hosts, and nothing else that could be an address.
-pub(super) fn names_only(line: &str, is_allowed: impl Fn(&str) -> bool) -> bool {
+pub(crate) fn names_only(line: &str, is_allowed: impl Fn(&str) -> bool) -> bool {
     static OTHER_ADDRESS: LazyLock<Regex> = LazyLock::new(|| compile(r"\w\.\w|\$|\d{8}|0x|\\|\[[0-9a-f]*:"));
     let is_good = |found: regex::bytes::Captures| {
         !found[0].contains(&b'$')

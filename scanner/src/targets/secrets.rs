@@ -1,0 +1,29 @@
+//! Tells a secret from a setting by its variable's name.
+
+const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS AUTH COOKIE \
+    COOKIES SESSION MNEMONIC PAT JWT DSN WEBHOOK";
+/// A name that ends in one of these is about a secret, as `TOKEN_URL` is, and doesn't hold it.
+const SETTING_ENDINGS: &str = "URL URI ID IDS PATH FILE DIR NAME NAMES TYPE HEADER TTL TIMEOUT LENGTH SIZE COUNT LIMIT MODE \
+    ENABLED DISABLED HOST PORT DOMAIN ENDPOINT EXPIRY PREFIX METHOD REGION VERSION USER USERNAME EMAIL SOCK ARN ISSUER \
+    AUDIENCE SCOPE SCOPES SECONDS MS BUDGET THRESHOLD RATE PROVIDER ALGORITHM STATUS ENV VAR ROOT BASE SCHEME ARGS";
+/// Before `KEY`, one of these makes it an identifier, or the half of a pair that anyone may have.
+const PLAIN_KEYS: &str =
+    "PUBLIC PUB PUBLISHABLE SITE SORT CACHE PROJECT ISSUE SPACE FOLDER PARTITION OBJECT IDEMPOTENCY";
+/// These hold a secret, whatever their words suggest.
+const SECRET_ENDINGS: &[&str] = &["DATABASE_URL", "WEBHOOK_URL", "ACCESS_KEY_ID", "WALLET_SEED", "SEED_PHRASE"];
+
+pub(crate) fn is_secret(name: &str) -> bool {
+    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    if name.len() > 80 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return false;
+    }
+    let name = name.to_ascii_uppercase();
+    let words: Vec<_> = name.split('_').collect();
+    match words[..] {
+        _ if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) => true,
+        ["KEY" | "SESSION"] => false,
+        [.., last] if is_among(SETTING_ENDINGS, last) => false,
+        [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
+        _ => words.iter().any(|word| is_among(SECRET_WORDS, word) || word.ends_with("PASSWORD")),
+    }
+}
