@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 UPDATES_PER_REPOSITORY = 30
-SAMPLED_SKILLS = 60
+SAMPLED_SKILLS = 50
 NEEDS_APPROVAL = 5
 
 

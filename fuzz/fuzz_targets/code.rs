@@ -1,5 +1,4 @@
 //! Any text as a script in each language that is parsed, and as a block in a document.
-
 #![no_main]
 
 use registry_scanner::{Policy, Scan};

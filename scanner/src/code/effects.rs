@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::flow::Flow;
-use super::lower::lower;
 use super::value::{HOLE, Mark, Value};
 use super::{Fact, Language, names};
 use crate::targets::{files, hosts};
@@ -219,7 +218,11 @@ impl Flow<'_> {
                 continue;
             }
             let source = if language == Language::Shell { text.replace(HOLE, "${_}") } else { text.to_string() };
-            let lowered = if self.nesting < MOST_NESTING { lower(language, &source, line, &[], 0) } else { None };
+            let lowered = if self.nesting < MOST_NESTING {
+                self.surroundings.project.lower(language, &source, line, &[], 0)
+            } else {
+                None
+            };
             let Some(lowered) = lowered else {
                 hosts.extend(hosts::named_in(&text.to_lowercase()).into_iter().map(Rc::from));
                 files::named_in(&text.to_lowercase()).for_each(|kind| self.record(Fact::File(kind), line));

@@ -7,6 +7,7 @@ mod flow;
 mod hidden;
 mod lower;
 mod names;
+mod parse;
 mod surroundings;
 mod syntax;
 mod value;
@@ -21,8 +22,6 @@ use self::flow::Flow;
 pub(crate) use self::surroundings::{Project, Surroundings};
 use crate::signals::compile;
 
-/// A longer script or block is not parsed.
-const LONGEST: usize = 512 << 10;
 /// The work that following code may take, for each of its bytes.
 const FUEL_PER_BYTE: usize = 12;
 
@@ -124,10 +123,13 @@ impl<'a> Program<'a> {
     }
 
     fn follow(&mut self, source: &str, first_line: u32, watched: &[Range<usize>]) -> Option<BTreeMap<Fact, u32>> {
-        let bytes_left = &self.flow.surroundings.project.bytes_left;
-        // Starting the parser costs about as much as a short line does.
-        bytes_left.set(bytes_left.get().checked_sub(source.len() + 64).filter(|_| source.len() <= LONGEST)?);
-        let lowered = lower::lower(self.flow.language, source, first_line, watched, self.strings.len())?;
+        let lowered = self.flow.surroundings.project.lower(
+            self.flow.language,
+            source,
+            first_line,
+            watched,
+            self.strings.len(),
+        )?;
         self.strings.extend(lowered.strings.into_iter().map(|span| (self.pieces, span)));
         self.comments.extend(lowered.comments.into_iter().map(|span| Unrun {
             piece: self.pieces,

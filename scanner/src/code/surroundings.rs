@@ -2,15 +2,20 @@
 
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::Language;
+use super::lower::{Lowered, lower};
 use crate::signals::compile;
 use crate::targets::secrets::is_secret;
 
 /// How much source is parsed for one skill. Text matching reads the rest.
 const MOST_BYTES: usize = 4 << 20;
+/// A longer script or block is not parsed.
+const LONGEST: usize = 512 << 10;
 
 /// Code that may run a text that it is handed: a shell, an `eval`, or a program that is not named in place.
 static RUNS_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,7 +39,7 @@ fn module_name(path: &str) -> &[u8] {
 pub(crate) struct Project<'a> {
     scripts: Vec<(&'a str, &'a [u8])>,
     declared: &'a BTreeSet<String>,
-    pub(super) bytes_left: Cell<usize>,
+    bytes_left: Cell<usize>,
     /// Each word, with the script that has it. None if several do.
     words: OnceCell<HashMap<Vec<u8>, Option<usize>>>,
     modules: OnceCell<HashSet<Vec<u8>>>,
@@ -46,6 +51,23 @@ impl<'a> Project<'a> {
     pub(crate) fn new(scripts: Vec<(&'a str, &'a [u8])>, declared: &'a BTreeSet<String>) -> Self {
         let (words, modules, runners) = Default::default();
         Self { scripts, declared, bytes_left: Cell::new(MOST_BYTES), words, modules, runners }
+    }
+
+    /// As `lower::lower`, while the skill has bytes left for it.
+    pub(super) fn lower(
+        &self,
+        language: Language,
+        source: &str,
+        first_line: u32,
+        watched: &[Range<usize>],
+        first_string: usize,
+    ) -> Option<Lowered> {
+        if source.len() > LONGEST {
+            return None;
+        }
+        // Starting the parser costs about as much as a short line does.
+        self.bytes_left.set(self.bytes_left.get().checked_sub(source.len() + 64)?);
+        lower(language, source, first_line, watched, first_string)
     }
 
     fn is_named_outside(&self, word: &[u8], path: &str) -> bool {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::rules::links::{WORDING, is_forge_page, is_free_hosting, is_program};
+use crate::rules::links::{WORDING, is_forge_page, is_free_hosting, is_manual, is_program};
 use crate::signals::compile;
 use crate::signals::text::Text;
 use crate::targets::hosts;
@@ -126,6 +126,7 @@ struct Said {
     /// Whether the section is a list of things to install, or is named after a missing program.
     lists_programs: bool,
     is_about_missing: bool,
+    is_manifest: bool,
 }
 
 impl Said {
@@ -161,7 +162,8 @@ impl Said {
         let waiting = self.waiting.filter(|line| sentence.line <= line + NEAR);
         let is_bare =
             before.is_empty() && words.len() <= 80 && words.split(' ').count() <= 8 && !says(&WORDING.reading);
-        let urges = says(&WORDING.urges) || sentence.urls.iter().any(|url| is_program(url));
+        let has_program = sentence.urls.iter().any(|url| is_program(url));
+        let urges = says(&WORDING.urges) || has_program && says(&WORDING.installs);
         let leads_there = urges || is_bare || says(&WORDING.installs) && !says(&WORDING.reading);
         let is_missing = || self.is_about_missing || sentence.exact.len() < 200 && self.names_missing(sentence.exact);
         match () {
@@ -180,13 +182,15 @@ impl Said {
             _ if (urges
                 || leads_there
                     && (self.is_about_missing
-                        || words.split(' ').count() <= 3 && !sentence.urls.iter().any(|url| is_forge_page(url))))
+                        || words.split(' ').count() <= 3
+                            && self.is_manifest
+                            && !sentence.urls.iter().any(|url| is_forge_page(url))))
                 && is_missing() =>
             {
                 Some(Tone::Insisted)
             }
             _ if urges => Some(Tone::Urged),
-            _ if self.lists_programs && leads_there => Some(Tone::Listed),
+            _ if (self.lists_programs || has_program && !words.contains("url")) && leads_there => Some(Tone::Listed),
             _ => None,
         }
     }
@@ -201,7 +205,7 @@ pub(super) fn find(text: &Text, is_manifest: bool) -> Vec<Link> {
         Some((text.lower.get(found.get(1)?.range())?.to_owned(), text.exact.get(found.get(2)?.range())?))
     };
     let definitions = DEFINITION.captures_iter(text.exact.as_bytes()).filter_map(definition).collect();
-    let (mut said, mut links) = (Said::default(), BTreeMap::new());
+    let (mut said, mut links) = (Said { is_manifest, ..Said::default() }, BTreeMap::new());
     let (mut in_fence, mut before) = (false, String::new());
     for index in 0..text.lines.len() {
         let (exact, lower) = (text.line(index), text.lower_line(index));
@@ -229,8 +233,9 @@ pub(super) fn find(text: &Text, is_manifest: bool) -> Vec<Link> {
                 for url in sentence.urls.iter().filter(|url| is_outside(url)) {
                     let is_urged = match tone {
                         Tone::Listed => is_free_hosting(url),
-                        // A repository's page shows its source, and most tools have no other home.
-                        Tone::Urged if is_forge_page(url) => false,
+                        Tone::Insisted if is_manifest => true,
+                        // These are pages to read, and most tools have no other home.
+                        _ if is_forge_page(url) || is_manual(url) => false,
                         Tone::Urged => is_manifest || is_free_hosting(url) || is_program(url),
                         Tone::Insisted => true,
                     };

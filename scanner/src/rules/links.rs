@@ -61,6 +61,16 @@ pub(crate) fn is_forge_page(url: &str) -> bool {
         && !is_download
 }
 
+/// Whether a URL is a page of a manual, on a domain of its maker's own or on Read the Docs.
+pub(crate) fn is_manual(url: &str) -> bool {
+    let host = hosts::of_url(url).unwrap_or_default();
+    let has_folder = path(url)
+        .iter()
+        .any(|part| matches!(part.as_str(), "doc" | "docs" | "documentation" | "guide" | "guides" | "tutorials"));
+    !is_program(url)
+        && (host.ends_with(".readthedocs.io") || (has_folder || host.starts_with("docs.")) && !is_free_hosting(url))
+}
+
 /// Whether anyone can have a site at a link's domain, without so much as registering a name.
 pub(crate) fn is_free_hosting(url: &str) -> bool {
     let is_private =

@@ -1,55 +1,21 @@
-//! Parses source with tree-sitter, within bounds, and reduces the tree to the forms in `syntax`.
+//! Reduces a parsed tree to the forms in `syntax`.
 
 mod javascript;
 mod python;
 mod shell;
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::rc::Rc;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
 
 use super::Language;
+use super::parse::parse;
 use super::syntax::{Expr, Function};
 
 /// How deep a tree may be.
 const DEEPEST: usize = 100;
-/// The parser is handed the source in pieces of this size, so that what it reads twice can be counted.
-const PIECE: usize = 256;
-
-thread_local! {
-    static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
-}
-
-/// The bounds count work and not seconds, so that every machine gives the same report for the same files.
-fn parse(language: Language, source: &str) -> Option<Tree> {
-    let grammar = match language {
-        Language::Shell => tree_sitter_bash::LANGUAGE,
-        Language::Python => tree_sitter_python::LANGUAGE,
-        Language::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
-    };
-    let pieces_left = Cell::new(200 + source.len() / 4);
-    let mut read = |offset: usize, _| {
-        pieces_left.set(pieces_left.get().saturating_sub(1));
-        let rest = source.get(source.floor_char_boundary(offset)..).filter(|_| pieces_left.get() > 0);
-        let end = rest.map_or(0, |_| source.ceil_char_boundary(offset.saturating_add(PIECE).min(source.len())));
-        source.as_bytes().get(offset..end).unwrap_or_default()
-    };
-    // It reports after every hundred steps. Recovering from an error is its slow path, and is of no use here.
-    let mut reports_left = 20 + source.len() / 10;
-    let mut progress = |state: &ParseState| {
-        reports_left = reports_left.saturating_sub(1);
-        if reports_left == 0 || state.has_error() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    let tree = PARSER.with_borrow_mut(|parser| {
-        parser.reset();
-        parser.set_language(&grammar.into()).expect("the grammars suit this tree-sitter");
-        parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
-    })?;
-    (pieces_left.get() > 0 && !tree.root_node().has_error()).then_some(tree)
-}
 
 /// Source in the forms of `syntax`.
 pub(super) struct Lowered {
