@@ -39,7 +39,9 @@ def add_tokenizer(writer: Any, config: dict[str, Any]) -> None:
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     kinds = gguf.TokenType
     writer.add_token_types([kinds.CONTROL if id in special else kinds.NORMAL for id in range(len(vocabulary))])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_chat_template(json.loads(download("tokenizer_config.json"))["chat_template"])

@@ -60,6 +60,9 @@ impl Candidate {
         if locked.is_some_and(|entry| entry.rules_version == 1 && entry.has_files_of(&self.facts)) {
             let (archive, policy) = (client.cache().bytes(&self.facts.integrity), self.policy.clone().as_first_rules());
             self.first_rules_report = archive.map(|archive| Scan::archive(&archive, &policy).report().clone());
+            // It also recorded what the operator's own rules found.
+            let operators = self.report.findings.iter().filter(|finding| finding.rule.starts_with("policy/"));
+            self.first_rules_report.iter_mut().for_each(|report| report.findings.extend(operators.clone().cloned()));
         }
     }
 
