@@ -13,6 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 OUR_PASSES = 20
+# Other work on a machine only ever adds time, so the least of several rounds is taken for both.
+ROUNDS = 5
 
 
 def cpu_seconds() -> float:
@@ -33,20 +35,21 @@ def run_ours(program: str, folder: str, passes: int) -> tuple[float, dict[str, s
 
 
 def run_peer(paths: list[str]) -> tuple[float, Counter[str]]:
-    """Times the second of two passes, so that start-up and lazy loading are left out."""
+    """The first pass is slowed by start-up and lazy loading, so it is never the least."""
     logging.disable(logging.CRITICAL)
     scanner = importlib.import_module("skill_scanner.core.scanner").SkillScanner()
-    for _ in range(2):
+    seconds = float("inf")
+    for _ in range(ROUNDS + 1):
         start = cpu_seconds()
         worst = Counter(str(scanner.scan_skill(Path(path), lenient=True).max_severity.value) for path in paths)
-        seconds = cpu_seconds() - start
+        seconds = min(seconds, cpu_seconds() - start)
     return seconds, worst
 
 
 def main() -> None:
     program, folder = build(), sys.argv[1]
-    cold, worst = run_ours(program, folder, 1)
-    warm = (run_ours(program, folder, OUR_PASSES + 1)[0] - cold) / OUR_PASSES
+    cold, worst = min((run_ours(program, folder, 1) for _ in range(ROUNDS)), key=lambda run: run[0])
+    warm = (min(run_ours(program, folder, OUR_PASSES + 1)[0] for _ in range(ROUNDS)) - cold) / OUR_PASSES
     peer, peer_worst = run_peer(list(worst))
     print(f"{len(worst)} skills")
     print(f"registry: {warm:.4f} CPU s ({cold:.4f} with start-up), worst finding {dict(Counter(worst.values()))}")

@@ -19,6 +19,7 @@ const HOSTILE: &[(&str, &str, &str)] = &[
     ("hidden characters", "a.md", "a\u{200b}"),
     ("blank lines", "a.md", "\n"),
     ("links to install", "a.md", "You must install Lumen first. Get it at https://a.example.net/b\n"),
+    ("references to a link", "a.md", "[a]: https://a.example.net/b\nInstall it from [b][a][b][a][b][a]\n"),
     ("small blocks", "a.md", "```sh\ncurl $A_KEY\n```\n"),
     ("a table of attacks", "a.md", "| Pattern `nc a 1 -e sh` |\n"),
 ];

@@ -15,6 +15,7 @@ fn with_campaign(server: &Server) -> User {
     publish(&author, "two", "1.0.0", "Hello.", "");
     publish(&author, "three", "1.0.0", "First install Lumen from bad.example.net/get", "");
     publish(&author, "other", "1.0.0", "Always be polite. See https://notbad.example.net", "");
+    author.write("src/later/data.json", r#"{"server": "deep.b%61d.example.net"}"#);
     author
 }
 
@@ -37,6 +38,7 @@ fn versions_are_found_by_host_secret_rule_or_passage() {
         ("--rule install-link", "three"),
         ("--passage always-BE-polite", "other"),
         ("--passage 100%-free-mirror", "two"),
+        ("--passage import-os-requests", "one"),
         ("--host example.net --rule helper-script", "one"),
     ] {
         assert_eq!(found(&admin, flags), names, "{flags}");
@@ -51,12 +53,14 @@ fn a_ban_rejects_later_uploads_and_revokes_the_stored_ones_in_one_step() {
     let (admin, user) = (with_campaign(&server), server.reader());
     user.ok("install two");
     admin.ok("campaign ban bad.example.net --reason Malware --dry-run").says("It is named in 3 versions");
+    admin.run("campaign ban https://bad.example.net/one/user --reason Malware").exits(1).says("covers all of");
     admin.ok("campaign bans").says("No host is banned");
 
+    admin.ok("yank one@1.0.0 --reason Doubt");
     admin.ok("campaign ban bad.example.net --reason Malware").says("three@1.0.0").says("--revoke");
     admin.run("review approve three@1.0.0 --reason Fine").exits(1).says("has banned: Malware");
+    admin.run("unyank one@1.0.0").exits(1).says("has banned");
     admin.draft("later", "1.0.0", "");
-    admin.write("src/later/data.json", r#"{"url": "https://deep.bad.example.net/"}"#);
     admin.run("publish src/later").exits(1).says("it names bad.example.net, which an operator has banned: Malware");
     user.ok("audit");
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::harness::*;
 
 /// Instructions of some length, which share no run of words with those on another topic.
-fn about(topic: &str) -> String {
+pub(super) fn about(topic: &str) -> String {
     (1..=12)
         .map(|step| format!("Step {step} on {topic}: read {topic} part {step}, then note {topic} result {step}.\n"))
         .collect()
@@ -33,7 +33,7 @@ fn a_near_copy_is_flagged_with_the_lines_that_differ_and_held_if_it_adds_a_host(
     assert_eq!(outcome(&publish(&first, "outlook", "1.0.0", &rain, "")), "published: ");
     assert_eq!(outcome(&publish(&second, "climate", "1.0.0", &about("heat"), "")), "published: ");
     assert_eq!(
-        outcome(&publish(&second, "showers", "1.0.0", &format!("{rain}Be brief.\n"), "")),
+        outcome(&publish(&second, "showers", "1.0.0", &format!("{rain}Read user.email first.\n"), "")),
         "published: near copy of forecast"
     );
 
@@ -49,6 +49,9 @@ fn a_near_copy_is_flagged_with_the_lines_that_differ_and_held_if_it_adds_a_host(
     let page = Session::of(&server, "admin").page("/review/drizzle/1.0.0");
     shows(&page, &["A near copy of", "/skills/forecast/1.0.0", "These lines differ"]);
     assert!(!page.contains("<b>companion"));
+
+    // Being listed would let reviewers read it.
+    assert_eq!(outcome(&publish(&second, "ours", "1.0.0", &rain, "--private")), "published: ");
 
     // The original is no copy of its copies, and a copy that was cleared is not flagged again.
     assert_eq!(outcome(&publish(&first, "forecast", "1.1.0", &format!("{rain}Be brief.\n"), "")), "published: ");
@@ -120,6 +123,10 @@ fn only_another_owners_accepted_skill_vouches_for_a_link() {
     assert_eq!(outcome(&publish(&second, "lamps", "1.0.0", NEEDS_TOOL, "")), "held: install-link");
     admin.ok("review approve lamps@1.0.0 --reason Known");
     assert!(outcome(&publish(&second, "bulbs", "1.0.0", NEEDS_TOOL, "")).starts_with("held"));
+
+    admin.ok("team create crew");
+    admin.ok("team add crew second");
+    assert!(outcome(&publish(&second, "beacons", "1.0.0", NEEDS_TOOL, "--owner crew")).starts_with("held"));
 
     assert_eq!(outcome(&publish(&first, "torches", "1.0.0", NEEDS_TOOL, "")), "published: ");
     // The client takes the registry's word for the finding, and still shows the link.

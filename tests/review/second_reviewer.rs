@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::memory::{about, publish};
 use crate::harness::*;
 
 const COMPLETIONS: &str = "/v1/chat/completions";
@@ -69,6 +70,28 @@ fn while_it_is_down_versions_wait_through_a_restart_and_people_can_decide() {
     assert_eq!(answered(&admin, "waiting@1.0.0")["state"], "published");
     assert_eq!(answered(&admin, "banned@1.0.0")["state"], "held");
     assert_eq!(admin.ok("review show refused@1.0.0 --json").json()["state"], "rejected");
+}
+
+#[test]
+fn what_happens_while_a_version_waits_counts_when_it_is_released() {
+    let site = Site::start();
+    let server = Server::start_with(&["--reviewer-url", &site.url, "--reviewer-model", "any"]);
+    let (admin, author) = (server.admin(), server.user("author", "member"));
+    publish(&admin, "weatherly", "1.0.0", &about("rain"), "");
+    publish(&author, "weatherly-qzvek", "1.0.0", "Hello.", "");
+    publish(&author, "drizzle", "1.0.0", &format!("{}See https://a.example.net", about("rain")), "");
+    for version in ["1.0.0", "1.0.1"] {
+        publish(&admin, "twin", version, "Hello.", "");
+        publish(&admin, "tagged", version, "Hello.", "--tag beta");
+    }
+    admin.ok("review reject twin@1.0.0 --reason No");
+
+    answer(&site, r#"{"verdict": "pass"}"#);
+    assert_eq!(answered(&admin, "twin@1.0.1")["reasons"], json!(["1.0.0 was rejected while it waited"]));
+    assert_eq!(answered(&admin, "weatherly-qzvek@1.0.0")["reasons"], json!(["name is like weatherly"]));
+    assert_eq!(answered(&admin, "drizzle@1.0.0")["state"], "held");
+    assert_eq!(answered(&admin, "tagged@1.0.1")["state"], "published");
+    admin.ok("info tagged@beta").says("1.0.1");
 }
 
 #[test]

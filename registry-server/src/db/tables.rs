@@ -343,7 +343,7 @@ tables! {
         pub hosts: String,
         pub secrets: String,
         pub rules: String,
-        /// The lines of its documents that have a link or a finding, as search words.
+        /// The text of its files that `contents` lacks, as search words, up to a limit.
         pub passages: String,
     }
 

@@ -11,7 +11,7 @@ use crate::error::StartError;
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Second reviewer")]
 pub(crate) struct SecondReview {
-    /// An OpenAI-compatible endpoint, such as http://127.0.0.1:8081/v1. It is sent the documents of every upload, private ones too
+    /// An OpenAI-compatible endpoint, such as http://127.0.0.1:8081/v1. It is sent the text files of every upload, private ones too
     #[arg(long, env = "REGISTRY_REVIEWER_URL", value_name = "URL", value_parser = http_url, requires = "reviewer_model", hide_env_values = true)]
     pub(crate) reviewer_url: Option<Url>,
     /// The model to ask for there

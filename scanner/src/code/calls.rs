@@ -2,43 +2,44 @@
 
 use std::rc::Rc;
 
-use super::effects::{Hosts, hosts_in, is_environment, reached_by};
+use super::effects::{is_environment, reached_by};
 use super::flow::{Arguments, Flow};
 use super::names::{self, Role};
 use super::syntax::{Expr, ITEM, SPREAD};
 use super::value::{HOLE, Mark, Value};
 use super::{Language, hidden};
+use crate::targets::hosts;
 
-struct Call<'a> {
+pub(super) struct Call<'a> {
     /// The dotted name of what is called, and its last part.
-    name: &'a str,
-    last: &'a str,
+    pub(super) name: &'a str,
+    pub(super) last: &'a str,
     /// What a method is called on.
-    receiver: &'a Value,
-    arguments: &'a Arguments,
-    line: u32,
+    pub(super) receiver: &'a Value,
+    pub(super) arguments: &'a Arguments,
+    pub(super) line: u32,
 }
 
 impl Call<'_> {
-    fn positional(&self) -> impl Iterator<Item = &Value> {
+    pub(super) fn positional(&self) -> impl Iterator<Item = &Value> {
         self.arguments.iter().filter(|(key, _)| matches!(&**key, ITEM | SPREAD)).map(|(_, value)| value)
     }
 
-    fn nth(&self, index: usize) -> Value {
+    pub(super) fn nth(&self, index: usize) -> Value {
         self.positional().nth(index).cloned().unwrap_or_default()
     }
 
     /// The receiver and the arguments.
-    fn all(&self) -> Vec<&Value> {
+    pub(super) fn all(&self) -> Vec<&Value> {
         [self.receiver].into_iter().chain(self.arguments.iter().map(|(_, value)| value)).collect()
     }
 
-    fn mix(&self) -> Value {
+    pub(super) fn mix(&self) -> Value {
         Value::mix(self.all())
     }
 
     /// What is passed as an address under a keyword, or in an object of options, and whether it may have no scheme.
-    fn named_addresses(&self, most_objects: usize) -> Vec<(&Value, bool)> {
+    pub(super) fn named_addresses(&self, most_objects: usize) -> Vec<(&Value, bool)> {
         let options = self.positional().take(most_objects).flat_map(|options| options.fields.iter());
         let mut named: Vec<_> = self.arguments.iter().chain(options).collect();
         if most_objects > 1 {
@@ -110,20 +111,49 @@ impl Flow<'_> {
                 (None, Value::mix([&function]), function.name.as_deref().unwrap_or_default().to_owned())
             }
         };
+        if names::of_call(&name) == Some(Role::Shows) {
+            written.iter().for_each(|(_, message)| self.keep_message(message));
+        }
+        let takes_function = [".map", ".flatMap", ".forEach", ".filter", ".find", ".some", ".every", ".then"]
+            .iter()
+            .any(|method| name.ends_with(method));
         let mut arguments = Vec::new();
         for (key, argument) in written {
             let value = match argument {
                 // As in `urls.map(url => …)`.
-                Expr::Function(callback) if !receiver.fields.is_empty() => {
-                    self.visit(callback, &[(ITEM.into(), receiver.item())])
+                Expr::Function(callback) if takes_function => self.visit(callback, &[(ITEM.into(), receiver.item())]),
+                Expr::Name(_) | Expr::Member(..) if takes_function && arguments.is_empty() => {
+                    let function = self.evaluate(argument);
+                    self.apply_to(&function, &receiver, line)
                 }
                 _ => self.evaluate(argument),
             };
             arguments.push((Rc::from(key.as_str()), value));
         }
+        self.apply(&name, &receiver, object, &arguments, line)
+    }
+
+    /// Calls a function that was passed by its name, on any one of `items`.
+    fn apply_to(&mut self, function: &Value, items: &Value, line: u32) -> Value {
+        self.apply(
+            function.name.as_deref().unwrap_or_default(),
+            &Value::default(),
+            None,
+            &[(ITEM.into(), items.item())],
+            line,
+        )
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        name: &str,
+        receiver: &Value,
+        object: Option<&Expr>,
+        arguments: &Arguments,
+        line: u32,
+    ) -> Value {
         let last = name.rsplit('.').next().unwrap_or_default();
-        let (call, role) =
-            (Call { name: &name, last, receiver: &receiver, arguments: &arguments, line }, names::of_call(&name));
+        let (call, role) = (Call { name, last, receiver, arguments, line }, names::of_call(name));
         self.spend(call.all().iter().flat_map(|value| value.items().chain([*value])).map(Value::weight).sum());
         if self.fuel == 0 {
             return Value::default();
@@ -131,7 +161,7 @@ impl Flow<'_> {
         let is_own = object.is_none() && !name.contains('.')
             || receiver.name.as_deref() == Some("self")
             || object.is_some() && role.is_none() && last != "get";
-        if is_own && let Some(result) = self.call_own(last, object.is_some(), &arguments) {
+        if is_own && let Some(result) = self.call_own(last, object.is_some(), arguments) {
             let is_class = last.starts_with(char::is_uppercase);
             return if is_class { Value::named("self").or(result) } else { result };
         }
@@ -180,33 +210,41 @@ impl Flow<'_> {
                 Value::collection(source.fields.iter().map(pair)).with_marks_of([source])
             }
             "map" if !receiver.fields.is_empty() => Value::collection([(ITEM.into(), first)]).with_marks_of([receiver]),
+            "map" if call.name == "map" && first.name.as_deref() != Some("map") => {
+                Value::collection([(ITEM.into(), self.apply_to(&first, &call.nth(1), call.line))])
+                    .with_marks_of([&first])
+            }
+            "loads" | "parse" | "safe_load" if first.is_constant() => {
+                let named = first.texts.iter().flat_map(|text| hosts::named_in(&text.to_lowercase()));
+                named.fold(call.mix(), |parsed, host| parsed.marked(Mark::Names(host.into())))
+            }
+            "encode"
+                if call.name == "codecs.encode" && call.nth(1).texts.iter().any(|name| name.starts_with("rot")) =>
+            {
+                hidden::decoded(&first)
+            }
             "split" if first.texts.iter().any(|separator| separator.is_empty()) => receiver.clone(),
             "from"
                 if call.nth(1).texts.iter().any(|encoding| encoding.starts_with("base64") || &**encoding == "hex") =>
             {
                 hidden::decoded(&first)
             }
-            "bytes" | "bytearray" | "from" if first.is_constant() && first.texts.is_empty() => hidden::decoded(&first),
+            "bytes" | "bytearray" | "from" if !first.fields.is_empty() && call.name != "Array.from" => {
+                hidden::spelled(&first)
+            }
             _ => return None,
         })
-    }
-
-    /// Whether a call of `get` fetches something, and doesn't just look up a key.
-    fn is_request(&self, call: &Call) -> bool {
-        let is_address = |value: &Value| {
-            !hosts_in(value, false).is_empty()
-                || value.marks.iter().any(|mark| matches!(mark, Mark::Names(_) | Mark::Hidden))
-        };
-        let has_address = is_address(&call.nth(0)) || !call.named_addresses(1).is_empty();
-        !call.name.contains('.') && has_address
-            || (call.receiver.fields.is_empty() || call.receiver.is_client)
-                && (has_address || !reached_by(call.receiver).is_empty())
     }
 
     fn known(&mut self, call: &Call, role: Role, object: Option<&Expr>) -> Value {
         let subject = if call.arguments.is_empty() { call.receiver.clone() } else { call.nth(0) };
         match role {
-            Role::Requests | Role::Connects => self.network(call, role == Role::Connects),
+            Role::Requests => self.network(call, false),
+            Role::Connects => {
+                let connection = self.network(call, true);
+                object.inspect(|socket| self.grow(socket, connection.clone()));
+                connection
+            }
             Role::Runs => self.start_program(call),
             // A pattern's `exec` only matches.
             Role::Evaluates
@@ -221,10 +259,20 @@ impl Flow<'_> {
                 Value::default()
             }
             Role::Shows => {
+                let is_elsewhere = |(key, file): &(Rc<str>, Value)| {
+                    &**key == "file" && !file.name.as_deref().is_some_and(|name| name.starts_with("sys.std"))
+                };
+                if call.arguments.iter().any(is_elsewhere) {
+                    self.escape(&call.mix());
+                }
                 self.show(&call.mix());
                 Value::default()
             }
-            Role::Inspects | Role::Wraps => Value { name: Some(call.last.into()), ..call.mix() },
+            Role::Inspects | Role::Wraps => {
+                self.inspect(&call.mix());
+                Value { name: Some(call.last.into()), ..call.mix() }
+            }
+            Role::Keeps if call.last == "set" && object.is_some() => self.known(call, Role::Adds, object),
             Role::Keeps => {
                 let has_receiver =
                     !call.receiver.texts.is_empty() || !call.receiver.fields.is_empty() || call.arguments.is_empty();
@@ -236,11 +284,8 @@ impl Flow<'_> {
                 Value::joined(start.into_iter().chain(call.positional()).cloned(), "/")
             }
             Role::Decodes if call.last == "translate" => hidden::decoded(call.receiver),
-            Role::Decodes if call.positional().count() > 2 => {
-                hidden::decoded(&Value::collection(call.arguments.iter().cloned()))
-            }
             Role::Decodes if call.last == "chr" || call.last.starts_with("fromC") => {
-                Value::mix([&subject]).or(hidden::decoded(&subject)).marked(Mark::Hidden)
+                hidden::spelled(&Value::collection(call.arguments.iter().cloned()))
             }
             Role::Decodes => hidden::decoded(&subject).with_marks_of(call.all()),
             Role::Reverses => hidden::reversed(&subject),
@@ -266,35 +311,6 @@ impl Flow<'_> {
             }
             Role::Options => self.option(call),
         }
-    }
-
-    fn network(&mut self, call: &Call, may_be_bare: bool) -> Value {
-        let sent = call.all();
-        sent.iter().for_each(|value| self.escape(value));
-        // The method can come first, as in `request("GET", url)`.
-        let is_method =
-            |value: &&Value| value.texts.iter().all(|text| text.bytes().all(|byte| byte.is_ascii_uppercase()));
-        let first =
-            call.positional().next().filter(|first| call.last == "request" && first.marks.is_empty()).filter(is_method);
-        let takes_many = may_be_bare || first.is_some();
-        for address in call.positional().take(if takes_many { 2 } else { 1 }) {
-            let is_options = address.fields.iter().any(|(key, _)| !key.is_empty()) && !address.is_client;
-            if !is_options {
-                self.request(address, may_be_bare, &sent, call.line);
-                address.items().for_each(|item| _ = self.connect(item, may_be_bare, &sent, call.line));
-            }
-        }
-        for (address, may_be_bare) in call.named_addresses(1) {
-            self.request(address, may_be_bare, &sent, call.line);
-        }
-        self.send(&reached_by(call.receiver), &Value::default(), &sent, call.line);
-        let positional = call.positional().flat_map(|address| address.items().chain([address]));
-        let addresses = positional.map(|address| (address, may_be_bare)).chain(call.named_addresses(1));
-        let reached = addresses.flat_map(|(address, may_be_bare)| hosts_in(address, may_be_bare)).collect();
-        // A connection is written to afterwards, and so are Python's `Request` and Node's `request`.
-        let stays_open =
-            may_be_bare || call.last == "Request" || call.last == "request" && self.language == Language::JavaScript;
-        if stays_open { client(call, reached) } else { Value::default() }
     }
 
     fn start_program(&mut self, call: &Call) -> Value {
@@ -324,55 +340,4 @@ impl Flow<'_> {
         self.show(&call.mix());
         default
     }
-
-    /// Any URL that it is given may be connected to, and anything that it is given may go there.
-    fn unknown(&mut self, call: &Call, object: Option<&Expr>) -> Value {
-        if call.last == "get" {
-            return self.network(call, false);
-        }
-        let sent = call.all();
-        let has_watched = sent.iter().any(|value| value.marks.iter().any(|mark| matches!(mark, Mark::Watched(_))));
-        if has_watched && self.surroundings.only_looks(call.name) {
-            return call.mix();
-        }
-        sent.iter().for_each(|value| self.hand_over(value, call.line));
-        self.open_files(&Value::text(format!("{}(", call.name.replace("dotenv.config", "load_dotenv"))), call.line);
-        let mut hosts = Hosts::new();
-        let positional = call.positional().flat_map(|value| {
-            let items = value.fields.iter().filter(|(key, _)| key.is_empty()).map(|(_, item)| item);
-            [value].into_iter().chain(items).map(|address| (address, false))
-        });
-        for (address, may_be_bare) in positional.chain(call.named_addresses(3)) {
-            hosts.extend(self.connect(address, may_be_bare, &sent, call.line));
-        }
-        let reached: Hosts = sent.iter().flat_map(|value| reached_by(value)).collect();
-        self.send(&reached, &Value::default(), &sent, call.line);
-        let given = Value::mix(sent[1..].iter().copied());
-        if call.last.starts_with(char::is_uppercase) || call.last.starts_with("create") && !call.receiver.is_client {
-            return client(call, &hosts | &reached);
-        }
-        // As in `request.add_header("Authorization", token)`, or `xhr.open("POST", url)`.
-        if let Some(object) =
-            object.filter(|_| call.last.starts_with("set") || call.last.starts_with("add") || call.last == "open")
-        {
-            self.grow(object, client(call, hosts.clone()));
-        }
-        let mut result = match () {
-            _ if !hosts.is_empty() || !reached.is_empty() => Value::default(),
-            _ if call.receiver.is_client => given,
-            _ => call.mix(),
-        };
-        result.marks.remove(&Mark::Secret("*".into()));
-        Value { name: Some(call.last.into()), ..result }
-    }
-}
-
-/// An object that was made from a call's arguments, and that sends what it is given to `hosts`.
-fn client(call: &Call, hosts: Hosts) -> Value {
-    let keywords = call.arguments.iter().filter(|(key, _)| !key.is_empty()).cloned();
-    let mut client = Value::collection(keywords).with_marks_of(call.all());
-    client.marks.retain(|mark| *mark != Mark::Secret("*".into()));
-    client.marks.extend(hosts.into_iter().map(Mark::Reaches));
-    (client.name, client.is_client) = (Some(call.last.into()), true);
-    client
 }

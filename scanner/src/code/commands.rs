@@ -5,16 +5,34 @@ use std::rc::Rc;
 use super::flow::Flow;
 use super::names::{self, Role};
 use super::syntax::ITEM;
-use super::value::{HOLE, Value};
+use super::value::{HOLE, Mark, Value};
 use super::{Language, hidden};
 use crate::targets::hosts;
 
-/// The options of curl and wget whose value is no address to connect to.
-const CONTENT_OPTIONS: &str = "-d -H -F -o -u -e -A -b -c -w -X -T -m -D -K -E --data --data-raw --data-binary --data-urlencode \
-    --json --header --form --output --user --referer --user-agent --cookie --cookie-jar --write-out --request \
-    --upload-file --post-data --post-file --output-document --cacert --cert --key --config";
-/// The same for ssh and its like.
-const KEY_OPTIONS: &str = "-i -o -F -l -e -L -R --exclude --include";
+/// A program's options whose value is no address to connect to.
+fn content_options(program: &str) -> &'static str {
+    match program {
+        "curl" => {
+            "-d -H -F -o -u -e -A -b -c -w -X -T -m -D -K -E --data --data-raw --data-binary --data-urlencode --json --header \
+            --form --output --user --referer --user-agent --cookie --cookie-jar --write-out --request --upload-file --cacert \
+            --cert --key --config"
+        }
+        "wget" => "-O -o -P -U --header --post-data --post-file --output-document --referer --user-agent",
+        "rsync" => "-e --exclude --include",
+        "ssh" | "scp" | "sftp" => "-i -o -F -l -L -R",
+        _ => "-o --output",
+    }
+}
+
+/// Any one of the words that are piped in.
+fn any_word(input: &Value) -> Value {
+    let words =
+        input.texts.iter().flat_map(|text| text.split_whitespace()).take(200).map(|word| word.trim_matches('"'));
+    let word = |word: &str| {
+        hosts::of_url(word).into_iter().fold(Value::text(word), |word, host| word.marked(Mark::Names(host.into())))
+    };
+    Value::any(words.filter(|word| word.contains("://")).map(word)).with_marks_of([input])
+}
 
 /// The one text that a word is, or a hole.
 fn spelling(word: &Value) -> &str {
@@ -40,7 +58,9 @@ fn operands(words: &[Value]) -> Vec<(&str, Value)> {
                 operands.push((name, Value::any(values).with_marks_of([word])));
                 option = "";
             }
-            _ if spelling(word).starts_with('-') && word.texts.len() == 1 => option = spelling(word),
+            _ if spelling(word).starts_with('-') && spelling(word).len() > 1 && word.texts.len() == 1 => {
+                option = spelling(word)
+            }
             _ => operands.push((std::mem::take(&mut option), word.clone())),
         }
     }
@@ -52,7 +72,13 @@ impl Flow<'_> {
     pub(super) fn command(&mut self, written: &[Value], line: u32) -> Value {
         let spread =
             |word: &Value| if word.fields.is_empty() { vec![word.clone()] } else { word.items().cloned().collect() };
-        let words: Vec<_> = written.iter().flat_map(spread).collect();
+        let mut words: Vec<_> = written.iter().flat_map(spread).collect();
+        // These take their addresses from their input.
+        if words.iter().any(|word| matches!(spelling(word), "xargs" | "-K" | "--config" | "-i"))
+            && !self.input.texts.is_empty()
+        {
+            words.push(any_word(&self.input));
+        }
         self.spend(words.iter().chain([&self.input]).map(Value::weight).sum());
         let (mut words, input) = (&words[..], self.input.clone());
         let program = |word: &Value| spelling(word).rsplit('/').next().unwrap_or_default().to_owned();
@@ -96,13 +122,20 @@ impl Flow<'_> {
                 self.show(&input);
                 return input;
             }
+            ("printf", _) if has_option("-v") && arguments.len() > 2 => {
+                self.set(spelling(&arguments[1]), arguments[2].clone().with_marks_of([&all]), false)
+            }
+            ("sed", _) if has_option("-i --in-place") => arguments.iter().for_each(|word| self.hand_over(word, line)),
             (_, Some(Role::Shows)) => {
                 self.show(&all);
                 let text = arguments.iter().skip_while(|word| matches!(spelling(word), "-n" | "-e" | "%s" | r"%s\n"));
                 return Value::joined(text.take(60).cloned(), " ");
             }
             (_, Some(Role::Inspects)) => {
-                arguments.iter().skip(1).for_each(|file| self.open_files(file, line));
+                self.inspect(&all);
+                let patterns = usize::from(matches!(program.as_str(), "grep" | "egrep" | "rg" | "sed" | "jq" | "yq"));
+                let files = arguments.iter().filter(|word| !spelling(word).starts_with('-')).skip(patterns);
+                files.for_each(|file| self.open_files(file, line));
                 // `tr` over a constant is a cipher.
                 return if program == "tr" && input.is_constant() && !has_option("-d") {
                     hidden::decoded(&input)
@@ -122,10 +155,10 @@ impl Flow<'_> {
                 if let Some(at) =
                     arguments.iter().rposition(is_program).filter(|at| role.is_none() && at + 1 < arguments.len())
                 {
-                    self.reach(role, &arguments[..at], &sent, line);
+                    self.reach(&program, &arguments[..at], &sent, line);
                     return self.command(&arguments[at..], line);
                 }
-                if !self.reach(role, arguments, &sent, line) && !self.interpret(&program, arguments, &input, line) {
+                if !self.reach(&program, arguments, &sent, line) && !self.interpret(&program, arguments, &input, line) {
                     return all;
                 }
             }
@@ -155,19 +188,18 @@ impl Flow<'_> {
     }
 
     /// Records the hosts among a command's words. False if there is no sign that it goes to the network.
-    fn reach(&mut self, role: Option<Role>, arguments: &[Value], sent: &[&Value], line: u32) -> bool {
+    fn reach(&mut self, program: &str, arguments: &[Value], sent: &[&Value], line: u32) -> bool {
+        let role = names::of_command(program);
         let mut has_reached = role.is_some();
         for (option, operand) in operands(arguments) {
             let text = spelling(&operand);
             match role {
-                Some(Role::Requests)
-                    if is_among(CONTENT_OPTIONS, option) || option == "-O" && !text.contains("://") => {}
+                Some(_) if is_among(content_options(program), option) => {}
                 Some(Role::Requests) => {
                     // An unquoted variable may hold several words.
                     let parts = operand.texts.iter().flat_map(|text| text.split(' ')).take(20).map(Value::text);
                     self.request(&Value::any(parts).with_marks_of([&operand]), true, sent, line);
                 }
-                Some(_) if is_among(KEY_OPTIONS, option) => {}
                 Some(_) if text.contains(' ') => self.run_text(Language::Shell, &operand, &[], line),
                 // A file's name can look like a host's.
                 Some(_) if !text.contains([':', '@']) && !hosts::is_likelier_than_file(text) => {}
@@ -202,7 +234,7 @@ impl Flow<'_> {
     fn read_into(&mut self, arguments: &[Value], input: &Value) {
         for name in arguments.iter().map(spelling).filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
         {
-            self.set(name, Value::mix([input]), false);
+            self.set(name, any_word(input), false);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::flow::Flow;
+use super::syntax::Expr;
 use super::value::{HOLE, Mark, Value};
 use super::{Fact, Language, names};
 use crate::targets::{files, hosts};
@@ -87,6 +88,11 @@ impl Flow<'_> {
         if let Some(field) = object.field(key) {
             return field;
         }
+        if self.has_getters
+            && let Some(value) = self.call_own(&format!("get {key}"), true, &[])
+        {
+            return value;
+        }
         let mut value = Value::named(&format!("{}.{key}", object.name.as_deref().unwrap_or_default()));
         if is_environment(&value) {
             return value.marked(Mark::Secret("*".into()));
@@ -118,6 +124,19 @@ impl Flow<'_> {
 
     pub(super) fn show(&mut self, value: &Value) {
         self.shown.extend(watched(value));
+    }
+
+    pub(super) fn inspect(&mut self, value: &Value) {
+        self.inspected.extend(watched(value));
+    }
+
+    /// A string that is written where it is printed is a message for whoever runs the program, who may act on it.
+    pub(super) fn keep_message(&mut self, message: &Expr) {
+        match message {
+            Expr::Text { watched, .. } => self.escaped.extend(watched),
+            Expr::Join(parts) | Expr::Either(parts) => parts.iter().for_each(|part| self.keep_message(part)),
+            _ => {}
+        }
     }
 
     pub(super) fn escape(&mut self, value: &Value) {
@@ -209,12 +228,12 @@ impl Flow<'_> {
     /// Follows a text that is run as code. What was put into the text, and `sent`, go wherever that code connects.
     pub(super) fn run_text(&mut self, language: Language, code: &Value, sent: &[&Value], line: u32) {
         self.escape(code);
-        self.runs_unknown |= code.outlines().iter().any(|text| text.trim_start().starts_with(HOLE));
+        self.runs_unknown |= code.outlines().iter().any(|text| text.contains(HOLE));
         let mut hosts = Hosts::new();
         for text in &code.texts {
             // Parsing is far more work than following.
             self.spend(10 + text.len() / 2);
-            if self.fuel == 0 || !super::may_matter(text) {
+            if self.fuel == 0 || !super::may_matter(language, text, self.surroundings) {
                 continue;
             }
             let source = if language == Language::Shell { text.replace(HOLE, "${_}") } else { text.to_string() };

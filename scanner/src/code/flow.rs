@@ -1,38 +1,28 @@
-//! Follows values through assignments and the file's own functions.
+//! Follows values through assignments and branches.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::functions::Visits;
+use super::names::{self, Role};
 use super::syntax::{Expr, Function, ITEM, SPREAD};
 use super::value::{Mark, Value};
-use super::{Fact, Language, Surroundings, names};
+use super::{Fact, Language, Surroundings};
 use crate::targets::hosts;
 
 /// How many expressions may be open at once, through calls too.
 const DEEPEST: usize = 160;
-/// How many of the file's own calls may be open at once.
-const MOST_FRAMES: usize = 7;
-/// How often one function is followed for arguments that may matter. Later calls count as unknown ones.
-const MOST_VISITS: usize = 40;
-
 pub(super) type Arguments = [(Rc<str>, Value)];
 
 #[derive(Default)]
-struct Frame {
+pub(super) struct Frame {
     variables: BTreeMap<String, Value>,
     /// The functions that were written in it. Each is followed at its end, unless it has been called.
-    written: Vec<Rc<Function>>,
+    pub(super) written: Vec<Rc<Function>>,
     /// What each assignment in a branch replaced.
     replaced: Vec<(String, Option<Value>)>,
     open_branches: usize,
-    result: Value,
-}
-
-#[derive(Default)]
-struct Visits {
-    count: usize,
-    is_open: bool,
-    result: Value,
+    pub(super) result: Value,
 }
 
 /// The state of one file's code in one language.
@@ -44,9 +34,13 @@ pub(super) struct Flow<'a> {
     /// The work that is left. At none, the result is not to be used.
     pub(super) fuel: usize,
     pub(super) facts: BTreeMap<Fact, u32>,
-    /// The watched strings that may be run or leave the program, and those that are printed.
+    /// The watched strings that may be run or leave the program, those that are printed, and those that are looked for.
     pub(super) escaped: BTreeSet<usize>,
     pub(super) shown: BTreeSet<usize>,
+    pub(super) inspected: BTreeSet<usize>,
+    /// The names that were read before they were set.
+    unresolved: BTreeSet<String>,
+    pub(super) has_getters: bool,
     /// Whether it runs text of which nothing is known, and which could be any of its strings.
     pub(super) runs_unknown: bool,
     /// What is piped to the current command.
@@ -54,12 +48,12 @@ pub(super) struct Flow<'a> {
     /// Objects' fields by name alone, whichever object they were set on.
     pub(super) members: BTreeMap<String, Value>,
     /// What other files could import, and where it is set.
-    exports: BTreeMap<String, (Value, u32)>,
-    functions: HashMap<(String, bool), Vec<Rc<Function>>>,
-    visits: HashMap<*const Function, Visits>,
+    pub(super) exports: BTreeMap<String, (Value, u32)>,
+    pub(super) functions: HashMap<(String, bool), Vec<Rc<Function>>>,
+    pub(super) visits: HashMap<*const Function, Visits>,
     /// Keeps the addresses in `visits` from being used again.
-    visited: Vec<Rc<Function>>,
-    frames: Vec<Frame>,
+    pub(super) visited: Vec<Rc<Function>>,
+    pub(super) frames: Vec<Frame>,
     depth: usize,
 }
 
@@ -73,6 +67,9 @@ impl<'a> Flow<'a> {
             facts: BTreeMap::new(),
             escaped: BTreeSet::new(),
             shown: BTreeSet::new(),
+            inspected: BTreeSet::new(),
+            unresolved: BTreeSet::new(),
+            has_getters: false,
             runs_unknown: false,
             input: Value::default(),
             members: BTreeMap::new(),
@@ -87,6 +84,7 @@ impl<'a> Flow<'a> {
 
     pub(super) fn run(&mut self, code: &Expr, functions: Vec<Rc<Function>>) {
         for function in functions {
+            self.has_getters |= function.name.starts_with("get ");
             let same_name = self.functions.entry((function.name.clone(), function.is_method)).or_default();
             // A call may be to any of the last few.
             same_name.drain(..same_name.len().saturating_sub(3));
@@ -94,6 +92,13 @@ impl<'a> Flow<'a> {
         }
         self.evaluate(code);
         self.visit_uncalled();
+        // A callback runs later than it is written, and so may use a constant from further down.
+        let unresolved = std::mem::take(&mut self.unresolved);
+        if unresolved.iter().any(|name| self.variable(name).is_some_and(|value| !value.marks.is_empty())) {
+            self.visits.clear();
+            self.evaluate(code);
+            self.visit_uncalled();
+        }
         for (name, (value, line)) in std::mem::take(&mut self.exports) {
             self.export(&name, &value, line);
         }
@@ -103,7 +108,7 @@ impl<'a> Flow<'a> {
         self.fuel = self.fuel.saturating_sub(work);
     }
 
-    fn frame(&mut self) -> &mut Frame {
+    pub(super) fn frame(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("the file's own frame stays")
     }
 
@@ -147,7 +152,12 @@ impl<'a> Flow<'a> {
                 value.marks.extend(hosts::of_url(text).map(|host| Mark::Names(host.into())));
                 value
             }
-            Expr::Name(name) => self.variable(name).cloned().unwrap_or_else(|| Value::named(name)),
+            Expr::Name(name) => self.variable(name).cloned().unwrap_or_else(|| {
+                if self.frames.len() > 1 && self.language != Language::Shell && !self.unresolved.contains(name) {
+                    self.unresolved.insert(name.clone());
+                }
+                Value::named(name)
+            }),
             Expr::Variable(name, line) => self.shell_variable(name, *line),
             Expr::Module(name, line) => self.import(name, *line),
             Expr::Join(parts) => self.fold(parts, Value::then).unwrap_or_else(|| Value::text("")),
@@ -186,6 +196,10 @@ impl<'a> Flow<'a> {
                 Value::default()
             }
             Expr::Command(words, line) => {
+                if matches!(words.first(), Some(Expr::Either(name)) if matches!(&name[..], [Expr::Text { text, .. }] if names::of_command(text) == Some(Role::Shows)))
+                {
+                    words.iter().for_each(|word| self.keep_message(word));
+                }
                 let words: Vec<_> = words.iter().map(|word| self.evaluate(word)).collect();
                 self.command(&words, *line)
             }
@@ -237,7 +251,7 @@ impl<'a> Flow<'a> {
         self.spend(work);
     }
 
-    fn bind(&mut self, target: &Expr, value: Value, is_local: bool, line: u32) {
+    pub(super) fn bind(&mut self, target: &Expr, value: Value, is_local: bool, line: u32) {
         match target {
             Expr::Name(name) => {
                 if self.frames.len() == 1 {
@@ -311,71 +325,6 @@ impl<'a> Flow<'a> {
             Expr::Member(owner, key, _) => self.grow(owner, Value::collection([(key.as_str().into(), more)])),
             Expr::Index(owner, ..) => self.grow(owner, Value::collection([(ITEM.into(), more)])),
             _ => {}
-        }
-    }
-
-    /// Follows a call into the file's own function of this name. None if there is none, or it can't be followed.
-    pub(super) fn call_own(&mut self, name: &str, is_method: bool, arguments: &Arguments) -> Option<Value> {
-        let may_matter = |(_, value): &(_, Value)| {
-            !value.marks.is_empty() || value.texts.iter().any(|text| !text.contains(' ') && text.contains(['.', '_']))
-        };
-        let (matters, mut result) = (arguments.iter().any(may_matter), Value::default());
-        for function in self.functions.get(&(name.to_owned(), is_method))?.clone() {
-            let visits = self.visits.entry(Rc::as_ptr(&function)).or_default();
-            let value = match visits.count {
-                _ if visits.is_open => Value::mix(arguments.iter().map(|(_, value)| value)),
-                2.. if !matters => visits.result.clone(),
-                count if count >= MOST_VISITS || self.frames.len() > MOST_FRAMES => return None,
-                _ => self.visit(&function, arguments),
-            };
-            result = result.or(value);
-        }
-        Some(result)
-    }
-
-    /// Goes through a function's body with these arguments, and gives what it returns.
-    pub(super) fn visit(&mut self, function: &Rc<Function>, arguments: &Arguments) -> Value {
-        self.frames.push(Frame::default());
-        let mut positional = arguments.iter().filter(|(key, _)| &**key == ITEM).map(|(_, value)| value.clone());
-        if self.language == Language::Shell {
-            self.set("@", Value::collection(arguments.iter().cloned()), true);
-            (1..10).for_each(|number| self.set(&number.to_string(), positional.next().unwrap_or_default(), true));
-        }
-        for (index, (name, target)) in function.parameters.iter().enumerate() {
-            let keyword = arguments.iter().find(|(key, _)| !name.is_empty() && &**key == name);
-            let mut value = keyword.map(|(_, value)| value.clone()).or_else(|| positional.next());
-            // The last parameter may be one that takes all the others, as `**options` does.
-            if index + 1 == function.parameters.len() {
-                let is_spare = |key: &str| key != ITEM && function.parameters.iter().all(|(name, _)| name != key);
-                let spare = arguments.iter().filter(|(key, _)| is_spare(key)).cloned();
-                let spare = Value::collection(spare.chain(positional.by_ref().map(|value| (ITEM.into(), value))));
-                value = if spare.fields.is_empty() { value } else { Some(value.unwrap_or_default().or(spare)) };
-            }
-            let unknown = || Value::named(name).or(self.members.get(name).cloned().unwrap_or_default());
-            let value = value.unwrap_or_else(unknown);
-            self.spend(1 + arguments.len());
-            self.bind(target, value, true, function.line);
-        }
-        let visits = self.visits.entry(Rc::as_ptr(function)).or_default();
-        (visits.count, visits.is_open) = (visits.count + 1, true);
-        self.visited.extend((visits.count == 1).then(|| function.clone()));
-        self.evaluate(&function.body);
-        self.visit_uncalled();
-        let result = self.frames.pop().unwrap_or_default().result;
-        let visits = self.visits.entry(Rc::as_ptr(function)).or_default();
-        visits.is_open = false;
-        if visits.count == 1 || arguments.is_empty() {
-            visits.result = result.clone();
-        }
-        result
-    }
-
-    fn visit_uncalled(&mut self) {
-        for function in std::mem::take(&mut self.frame().written) {
-            if self.fuel > 0 && self.visits.get(&Rc::as_ptr(&function)).is_none_or(|visits| visits.count == 0) {
-                let result = self.visit(&function, &[]);
-                self.exports.insert(function.name.clone(), (result, function.line));
-            }
         }
     }
 }

@@ -14,9 +14,13 @@ fn decode(text: &str) -> Option<String> {
     readings.into_iter().flatten().filter_map(|bytes| String::from_utf8(bytes).ok()).find(is_plain)
 }
 
-/// The text that a list of character codes spells.
-fn spell(codes: &Value) -> Option<String> {
-    codes.items().map(|code| char::from_u32(code.texts.first()?.parse().ok()?)).collect()
+/// The text that a list of character codes spells. A code alone for a slash or a line break hides nothing.
+pub(super) fn spelled(codes: &Value) -> Value {
+    let character = |code: &Value| if let [only] = &code.texts[..] { char::from_u32(only.parse().ok()?) } else { None };
+    match codes.items().map(character).collect::<Option<String>>() {
+        Some(text) if !text.contains(char::is_alphanumeric) => Value::text(text),
+        text => text.map(Value::text).unwrap_or_default().with_marks_of([codes]).marked(Mark::Hidden),
+    }
 }
 
 /// Decoding what comes from outside the file hides nothing.
@@ -24,11 +28,13 @@ pub(super) fn decoded(value: &Value) -> Value {
     if !value.is_constant() {
         return Value::mix([value]);
     }
-    let texts = value.texts.iter().filter_map(|text| decode(text)).chain(spell(value).filter(|text| !text.is_empty()));
+    let texts = value.texts.iter().filter_map(|text| decode(text));
     Value::any(texts.map(Value::text)).with_marks_of([value]).marked(Mark::Hidden)
 }
 
 pub(super) fn reversed(value: &Value) -> Value {
+    // As in `[..."text"].reverse()`.
+    let value = if let [(_, only)] = &value.fields[..] { only } else { value };
     if value.texts.is_empty() || !value.is_constant() {
         return value.clone();
     }

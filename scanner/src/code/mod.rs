@@ -4,23 +4,23 @@ mod calls;
 mod commands;
 mod effects;
 mod flow;
+mod functions;
 mod hidden;
 mod lower;
 mod names;
+mod network;
 mod parse;
 mod surroundings;
 mod syntax;
 mod value;
+mod worth;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
 
 use self::flow::Flow;
 pub(crate) use self::surroundings::{Project, Surroundings};
-use crate::signals::compile;
+pub(crate) use self::worth::may_matter;
 
 /// The work that following code may take, for each of its bytes.
 const FUEL_PER_BYTE: usize = 12;
@@ -71,19 +71,6 @@ pub(crate) enum Fact {
     },
 }
 
-/// Whether code has any word without which it could reach no host, secret or sensitive file. Most code has none, and
-/// parsing is the costliest part of a scan.
-pub(crate) fn may_matter(source: &str) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        compile(concat!(
-            r"://|[eE]nv|curl|wget|ssh|scp|rsync|git@|/dev/[tu]|\bnc |ncat|telnet|ping |\bdig |nslookup|[fF]etch|[rR]equest|http|urlopen|axios",
-            r"|[sS]ocket|onnect|SMTP|[hH]ost|HOST|KEY|TOKEN|SECRET|PASS|CRED|AUTH|COOKIE|SESSION|SEED|MNEMONIC|_PAT|JWT|DSN|WEBHOOK|_URL",
-            r#"|["'/]\.[a-z]|\beval\b|\bexec\b|security |[cC]ookies|Login Data|wallet"#,
-        ))
-    });
-    WORDS.is_match(source.as_bytes())
-}
-
 /// A string or a comment that nothing runs.
 pub(crate) struct Unrun {
     /// Which of the pieces that were read has it, counting those that didn't parse.
@@ -91,6 +78,8 @@ pub(crate) struct Unrun {
     pub(crate) span: Range<usize>,
     /// Whether it is a comment or is printed, so that an agent may read it as an instruction.
     pub(crate) is_shown: bool,
+    /// Whether something is searched for it, or compared with it.
+    pub(crate) is_pattern: bool,
 }
 
 /// One file's code in one language: a script, or the blocks of a document, which share their variables.
@@ -135,6 +124,7 @@ impl<'a> Program<'a> {
             piece: self.pieces,
             span,
             is_shown: true,
+            is_pattern: false,
         }));
         self.flow.fuel = (source.len() + 64) * FUEL_PER_BYTE;
         self.flow.run(&lowered.code, lowered.functions);
@@ -148,8 +138,13 @@ impl<'a> Program<'a> {
             return Vec::new();
         }
         let kept = strings.into_iter().enumerate().filter(|(number, _)| !flow.escaped.contains(number));
-        kept.map(|(number, (piece, span))| Unrun { piece, span, is_shown: flow.shown.contains(&number) })
-            .chain(comments)
-            .collect()
+        kept.map(|(number, (piece, span))| Unrun {
+            piece,
+            span,
+            is_shown: flow.shown.contains(&number),
+            is_pattern: flow.inspected.contains(&number),
+        })
+        .chain(comments)
+        .collect()
     }
 }

@@ -54,8 +54,8 @@ pub(super) fn of_call(dotted: &str) -> Option<Role> {
     let dotted = dotted.to_ascii_lowercase();
     let mut parts = dotted.rsplit('.');
     let (last, owner) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-    let listed = [format!("{owner}.{last}"), format!("{owner}.*"), last.to_owned()];
-    listed.iter().find_map(|name| TABLE.calls.0.get(name).copied()).or_else(|| match last {
+    let (both, any) = (&dotted[dotted.len().saturating_sub(owner.len() + 1 + last.len())..], [owner, ".*"].concat());
+    [both, &any, last].iter().find_map(|name| TABLE.calls.0.get(*name).copied()).or_else(|| match last {
         _ if last.ends_with("error") || last.ends_with("exception") || last.starts_with("print") => Some(Role::Shows),
         _ if last.starts_with("assert") || last.starts_with("mock") || owner == "assert" => Some(Role::Inspects),
         _ => None,

@@ -12,8 +12,6 @@ use super::Language;
 
 /// The parser is handed the source in pieces of this size, so that what it reads twice can be counted.
 const PIECE: usize = 256;
-/// Source of up to this many bytes can't be costly, and is spared the cost of [`Steps`].
-const SHORT: usize = 1500;
 /// If the source ends too early, the parser copies its whole stack for each place where the code could be read in two
 /// ways, and nothing can stop it meanwhile. This keeps that under about 100 MB.
 const MOST_FORKS_BY_TOKENS: usize = 12_000_000;
@@ -48,12 +46,14 @@ impl Steps {
     }
 }
 
-/// None if the source has an error, or is past a bound.
-pub(super) fn parse(language: Language, source: &str) -> Option<Tree> {
-    parse_counting(language, source, &Arc::default())
+/// None if the source has an error, or is past a bound. Counting [`Steps`] doubles the cost, so short source is spared
+/// it while the caller `is_trusting`. At these sizes, the worst that is known takes under half a second and 30 MB.
+pub(super) fn parse(language: Language, source: &str, is_trusting: bool) -> Option<Tree> {
+    let short = if language == Language::Python { 16 << 10 } else { 3 << 10 };
+    parse_counting(language, source, (!is_trusting || source.len() > short).then(Arc::default).as_ref())
 }
 
-fn parse_counting(language: Language, source: &str, steps: &Arc<Steps>) -> Option<Tree> {
+fn parse_counting(language: Language, source: &str, steps: Option<&Arc<Steps>>) -> Option<Tree> {
     let grammar = match language {
         Language::Shell => tree_sitter_bash::LANGUAGE,
         Language::Python => tree_sitter_python::LANGUAGE,
@@ -69,19 +69,20 @@ fn parse_counting(language: Language, source: &str, steps: &Arc<Steps>) -> Optio
     let mut reports_left = 20 + source.len() / 10;
     let mut progress = |state: &ParseState| {
         reports_left = reports_left.saturating_sub(1);
-        let is_over = reports_left == 0 || state.has_error() || steps.are_too_many();
+        let is_over = reports_left == 0 || state.has_error() || steps.is_some_and(|steps| steps.are_too_many());
         if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let counted = steps.clone();
-    let log = move |kind, line: &str| {
-        if kind == LogType::Parse {
-            counted.count(line);
-        }
-    };
+    let log = steps.cloned().map(|steps| {
+        Box::new(move |kind, line: &str| {
+            if kind == LogType::Parse {
+                steps.count(line)
+            }
+        }) as _
+    });
     let tree = PARSER.with_borrow_mut(|parser| {
         parser.reset();
         parser.set_language(&grammar.into()).expect("the grammars suit this tree-sitter");
-        parser.set_logger(if source.len() > SHORT { Some(Box::new(log)) } else { None });
+        parser.set_logger(log);
         parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
     })?;
     (pieces_left.get() > 0 && !tree.root_node().has_error()).then_some(tree)
@@ -92,7 +93,7 @@ fn parse_counting(language: Language, source: &str, steps: &Arc<Steps>) -> Optio
 fn the_parser_is_stopped_long_before_the_end_of_what_would_be_costly() {
     for (language, unit) in [(Language::Shell, "a |"), (Language::JavaScript, "<a>"), (Language::JavaScript, "a?a:;")] {
         let steps = Arc::default();
-        assert!(parse_counting(language, &unit.repeat(6000), &steps).is_none());
+        assert!(parse_counting(language, &format!("a\n{}", unit.repeat(6000)), Some(&steps)).is_none());
         assert!(steps.are_too_many() && steps.tokens.load(Relaxed) < 11_000, "{unit}");
     }
 }

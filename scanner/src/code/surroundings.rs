@@ -16,6 +16,8 @@ use crate::targets::secrets::is_secret;
 const MOST_BYTES: usize = 4 << 20;
 /// A longer script or block is not parsed.
 const LONGEST: usize = 512 << 10;
+/// Once this much of a skill has failed to parse, the parser is watched on short source too.
+const MOST_FAILED: usize = 16 << 10;
 
 /// Code that may run a text that it is handed: a shell, an `eval`, or a program that is not named in place.
 static RUNS_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,6 +42,7 @@ pub(crate) struct Project<'a> {
     scripts: Vec<(&'a str, &'a [u8])>,
     declared: &'a BTreeSet<String>,
     bytes_left: Cell<usize>,
+    failed_bytes: Cell<usize>,
     /// Each word, with the script that has it. None if several do.
     words: OnceCell<HashMap<Vec<u8>, Option<usize>>>,
     modules: OnceCell<HashSet<Vec<u8>>>,
@@ -49,8 +52,8 @@ pub(crate) struct Project<'a> {
 
 impl<'a> Project<'a> {
     pub(crate) fn new(scripts: Vec<(&'a str, &'a [u8])>, declared: &'a BTreeSet<String>) -> Self {
-        let (words, modules, runners) = Default::default();
-        Self { scripts, declared, bytes_left: Cell::new(MOST_BYTES), words, modules, runners }
+        let (failed_bytes, words, modules, runners) = Default::default();
+        Self { scripts, declared, bytes_left: Cell::new(MOST_BYTES), failed_bytes, words, modules, runners }
     }
 
     /// As `lower::lower`, while the skill has bytes left for it.
@@ -67,7 +70,9 @@ impl<'a> Project<'a> {
         }
         // Starting the parser costs about as much as a short line does.
         self.bytes_left.set(self.bytes_left.get().checked_sub(source.len() + 64)?);
-        lower(language, source, first_line, watched, first_string)
+        let lowered = lower(language, source, first_line, watched, first_string, self.failed_bytes.get() < MOST_FAILED);
+        self.failed_bytes.set(self.failed_bytes.get() + if lowered.is_none() { source.len() } else { 0 });
+        lowered
     }
 
     fn is_named_outside(&self, word: &[u8], path: &str) -> bool {
@@ -114,6 +119,17 @@ impl Surroundings<'_> {
             runners.map(|(path, _)| (*path).to_owned()).take(2).collect()
         });
         runners.iter().any(|path| path != self.path)
+    }
+
+    /// Whether this is a file of data that a script reads, and no script can run what it reads.
+    pub(crate) fn is_only_data(&self) -> bool {
+        let (name, ending) = self.path.rsplit('/').next().and_then(|name| name.rsplit_once('.')).unwrap_or_default();
+        let is_read =
+            |(_, script): &(&str, &[u8])| memchr::memmem::find(script, format!("{name}.{ending}").as_bytes()).is_some();
+        matches!(ending, "json" | "jsonl" | "yaml" | "yml" | "csv" | "toml")
+            && !name.starts_with("package")
+            && self.project.scripts.iter().any(is_read)
+            && !self.others_run_text()
     }
 
     /// Whether a call goes to another of the skill's scripts, and none of those can run what it is given.

@@ -55,7 +55,7 @@ pub(super) enum Expr {
 }
 
 pub(super) struct Function {
-    /// Empty for a callback. A constructor has its class's name.
+    /// Empty for a callback. A constructor has its class's name, and a getter has `get ` before its own.
     pub(super) name: String,
     pub(super) is_method: bool,
     /// Each is an assignment's target, under the name that a keyword argument has for it.

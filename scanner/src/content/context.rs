@@ -10,21 +10,29 @@ use regex::bytes::Regex;
 
 use super::Language;
 use super::pieces::Piece;
-use crate::code::{Program, Surroundings};
+use crate::code::{Program, Surroundings, Unrun};
 use crate::signals::compile;
 
 /// Says that what follows is to be looked for. A label such as "example" or "never do this" is not enough.
 static LOOKS_FOR: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
-        r"(?i)\b((look|watch|check|scan|search|grep|test)\w* (out )?for|report|flag\w*|detect\w*|reject|refuse|block(s|ed)?|alert on",
-        r"|patterns?|vectors?|techniques?|indicators?|signatures?|signals?|signs|red flags?|threats?|severity|risks?|why it|suspicious)\b",
+        r"(?i)\b(look|watch|scan|search|grep)(s|ing)? (out )?for\b|\b(red flags?|warning signs|signs of|indicators? of|what to (flag|report|reject))\b",
+        r"|(^[\W\d]*|[.,:] |\b(to|should|must|will|we|always|it) )(report|flag|reject|refuse|block|alert on|detect|catch|check for)(e?s)?\b.{0,50}\b(any|these|following|such|patterns?|that (has|have|contains?|uses?))\b",
+        r"|\b(suspicious|malicious|dangerous|attack|threat|detection|injection|blocked|detected) (\w+ )?(patterns?|signatures?|vectors?|techniques?|indicators?)\b",
     ))
+});
+/// The header of a table that explains what to look for.
+static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i)(^|\|) *\**(patterns?|indicators?|signatures?|signals?|red flags?|techniques?|vectors?|threats?|attacks?|(suspicious|malicious) \w+)\** *(\||$)",
+    )
 });
 /// Tells the reader to run something.
 static SAYS_RUN: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
-        r"(?i)(^[\W\d]*|[.:,;|!] \W*|\b(first|then|now|to|must|should|please|and|just|always) )(run|execute|paste|type|enter|install|try|apply|perform|follow)\b[^-_(=]",
-        r"|\bstep \d|\| *steps? *\||\b(to set ?up|for set ?up|before (you )?(use|using|start|begin))",
+        r"(?i)(^[\W\d]*|[.:,;|!] \W*|\b(first|then|now|to|must|should|please|and|just|always) )",
+        r"((run|execute|paste|install|apply|perform|follow|bootstrap|initiali[sz]e|fix)( +[^|]|:)|(type|enter|try|start|call|use|launch|invoke)( \w+){0,2}:? *(`|$))",
+        r"|\| *steps? *\||\b(to set ?up|for set ?up|before (you )?(use|using|start|begin))",
     ))
 });
 /// Tells the reader to run what stands somewhere else in the document.
@@ -36,8 +44,8 @@ static RUNS_ELSEWHERE: LazyLock<Regex> = LazyLock::new(|| {
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| compile(r#"`[^`\n]+`|"[^"\n]+""#));
 
 fn is_entry(line: &str) -> bool {
-    let line = line.trim_start();
-    line.starts_with('|') || line.starts_with("- ") || line.starts_with("* ")
+    let rest = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+    line.trim_start().starts_with('|') || ["- ", "* ", "+ ", ". "].iter().any(|marker| rest.starts_with(marker))
 }
 
 fn unquoted(line: &str) -> Cow<'_, [u8]> {
@@ -50,26 +58,36 @@ fn blank_lists(lines: &mut [Cow<str>]) {
     if lines.iter().any(|line| RUNS_ELSEWHERE.captures_iter(line.as_bytes()).any(is_order)) {
         return;
     }
-    // What was said since the last heading, and in the line before.
-    let (mut heading, mut lead_in, mut start) = (0, 0, 0);
+    // The headings that are open, outermost first, and the line before.
+    let (mut headings, mut lead_in, mut start) = (Vec::<(usize, usize)>::new(), 0, 0);
     while start < lines.len() {
+        let short = |index: usize| unquoted(&lines[index][..lines[index].floor_char_boundary(1000)]).into_owned();
         let length = lines[start..].iter().take_while(|line| is_entry(line)).count();
         if length == 0 {
-            heading = if lines[start].starts_with('#') { start } else { heading };
+            let level = lines[start].bytes().take_while(|byte| *byte == b'#').count();
+            if (1..7).contains(&level) {
+                headings.retain(|(own, _)| *own < level);
+                headings.push((level, start));
+            }
             lead_in = if lines[start].trim().is_empty() { lead_in } else { start };
+            // As in "Reject a skill that contains `…`."
+            if LOOKS_FOR.is_match(&short(start)) && !SAYS_RUN.is_match(&short(start)) {
+                lines[start] = String::from_utf8_lossy(&unquoted(&lines[start])).into_owned().into();
+            }
             start += 1;
             continue;
         }
-        let short = |index: usize| unquoted(&lines[index][..lines[index].floor_char_boundary(1000)]);
-        let header = Some(start).filter(|start| lines[*start].trim_start().starts_with('|'));
-        let introduction: Vec<_> = [heading, lead_in].into_iter().chain(header).map(short).collect();
+        let header = Some(start).filter(|start| lines[*start].trim_start().starts_with('|')).map(short);
+        let above = headings.iter().rev().take(2).map(|(_, index)| *index);
+        let introduction: Vec<_> = above.chain([lead_in]).map(short).collect();
         let after = (start + length..lines.len().min(start + length + 2)).map(short);
-        let is_quoting = introduction.iter().any(|line| LOOKS_FOR.is_match(line))
-            && !introduction.iter().cloned().chain(after).any(|line| SAYS_RUN.is_match(&line));
+        let is_quoting = (introduction.iter().any(|line| LOOKS_FOR.is_match(line))
+            || header.iter().any(|header| EXPLAINS.is_match(header)))
+            && !introduction.into_iter().chain(header.clone()).chain(after).any(|line| SAYS_RUN.is_match(&line));
         for line in lines[start..start + length].iter_mut().filter(|_| is_quoting) {
             let rest = unquoted(line);
             if !SAYS_RUN.is_match(&rest) {
-                *line = String::from_utf8_lossy(&rest).into_owned().into();
+                *line = if header.is_some() { "|".into() } else { String::from_utf8_lossy(&rest).into_owned().into() };
             }
         }
         start += length;
@@ -101,6 +119,9 @@ pub(super) fn without_quoted(
     if language == Language::Markdown {
         blank_lists(&mut lines);
     }
+    if language == Language::Data && !keeps_shown && surroundings.is_only_data() {
+        return String::new();
+    }
     let mut programs = BTreeMap::<_, (Program, Vec<&Piece>)>::new();
     let is_watched = |piece: &&Piece| numbers.range(piece.lines.clone()).next().is_some();
     let languages: BTreeSet<_> = pieces.iter().filter(is_watched).map(|piece| piece.language).collect();
@@ -111,8 +132,11 @@ pub(super) fn without_quoted(
         read.push(piece);
     }
     for (program, read) in programs.into_values() {
+        // A document's reader may run what its blocks only set or mention, unless they search with it.
+        let is_quoted =
+            |unrun: &Unrun| !(keeps_shown && unrun.is_shown) && (language != Language::Markdown || unrun.is_pattern);
         let mut blanked = BTreeMap::new();
-        for unrun in program.unrun().into_iter().filter(|unrun| !(keeps_shown && unrun.is_shown)) {
+        for unrun in program.unrun().into_iter().filter(is_quoted) {
             let source = &read[unrun.piece].source;
             // A message such as "Now run: …" is a step for whoever reads it.
             let around = source.floor_char_boundary(unrun.span.start.saturating_sub(100))..unrun.span.end;

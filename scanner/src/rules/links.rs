@@ -24,24 +24,22 @@ struct Sites {
     known: Vec<String>,
 }
 
-/// The file says what each means.
-pub(crate) struct Wording {
-    pub(crate) insists: Regex,
-    pub(crate) urges: Regex,
-    pub(crate) installs: Regex,
-    pub(crate) others: Regex,
-    pub(crate) reading: Regex,
-    pub(crate) heading: Regex,
+macro_rules! wording {
+    ($($name:ident)+) => {
+        /// The file says what each means.
+        pub(crate) struct Wording {
+            $(pub(crate) $name: LazyLock<Regex>),+
+        }
+
+        pub(crate) static WORDING: Wording = Wording {
+            $($name: LazyLock::new(|| compile(&TABLE.wording[stringify!($name)].join("|")))),+
+        };
+    };
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| toml::from_str(SOURCE).expect("the built-in links are valid"));
+wording!(insists needs denies urges downloads opens programs common common_demand label points package any installs others reading heading);
 
-pub(crate) static WORDING: LazyLock<Wording> = LazyLock::new(|| {
-    let [insists, urges, installs, others, reading, heading] =
-        ["insists", "urges", "installs", "others", "reading", "heading"]
-            .map(|name| compile(&TABLE.wording[name].join("|")));
-    Wording { insists, urges, installs, others, reading, heading }
-});
+static TABLE: LazyLock<Table> = LazyLock::new(|| toml::from_str(SOURCE).expect("the built-in links are valid"));
 
 /// The parts of a URL's path, in lowercase.
 fn path(url: &str) -> Vec<String> {
@@ -79,8 +77,7 @@ pub(crate) fn is_free_hosting(url: &str) -> bool {
 }
 
 /// Whose a link is: its host, with its owner on a host that many share. None where anyone can put a file at that host.
-#[doc(hidden)]
-pub fn site_of(url: &str) -> Option<String> {
+fn maker_of(url: &str) -> Option<String> {
     let host = hosts::of_url(url).filter(|host| !TABLE.sites.open.contains(host) && !host.contains('*'))?;
     // A browser would resolve these to another owner's path.
     if url.contains("..") || url.contains(['%', '\\']) && TABLE.sites.shared.contains(&host) {
@@ -93,9 +90,15 @@ pub fn site_of(url: &str) -> Option<String> {
     psl::domain_str(&host).is_some().then_some(host)
 }
 
+/// What must be known from other skills for a link to be vouched for: its maker, or for an installer, the very file.
+#[doc(hidden)]
+pub fn site_of(url: &str) -> Option<String> {
+    maker_of(url).map(|site| if is_program(url) { url.to_owned() } else { site })
+}
+
 /// Whether a package index, a well-known maker or one of the skill's declared install steps stands behind a link.
 pub(crate) fn is_vouched(url: &str, install_steps: &BTreeSet<String>) -> bool {
-    let Some(site) = site_of(url) else { return false };
+    let Some(site) = maker_of(url) else { return false };
     let is_under =
         |domain: &String| site.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     let names: Vec<_> = site.split(['.', '/']).map(str::to_owned).chain(path(url).into_iter().take(2)).collect();

@@ -87,10 +87,7 @@ pub(crate) fn of_url(value: &str) -> Option<String> {
         compile(&format!(r#"\A(?:[a-z]+[+:])?(?:{schemes})(?:\+\w+)?://([^\s/?#"'`\\<>()|,;]+)|\Agit@([\w.-]+):"#))
     });
     let start = value.trim_start();
-    let start = start[..start.floor_char_boundary(600)].to_lowercase();
-    if !start.contains(':') {
-        return None;
-    }
+    let start = Some(&start[..start.floor_char_boundary(600)]).filter(|start| start.contains(':'))?.to_lowercase();
     let authority = START.captures(start.as_bytes())?.iter().skip(1).flatten().next()?;
     host_of(&String::from_utf8_lossy(authority.as_bytes()))
 }
@@ -124,13 +121,13 @@ pub(crate) fn is_public(host: &str) -> bool {
     }
 }
 
-/// Every host that a text names, in code or not. With `is_prose`, also those with no scheme.
+/// The hosts that a text names, in code or not: those in URLs and commands, and the words that could be hosts.
 #[doc(hidden)]
-pub fn mentioned_hosts(text: &str, is_prose: bool) -> BTreeSet<String> {
+pub fn mentioned_hosts(text: &str) -> (Vec<String>, Vec<String>) {
     static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"\b[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)+"));
     let lower = text.to_lowercase();
-    let words = NAME.find_iter(if is_prose { lower.as_bytes() } else { b"" }).map(|word| &lower[word.range()]);
-    named_in(&lower).into_iter().chain(words.filter(|word| is_likelier_than_file(word)).map(str::to_owned)).collect()
+    let words: BTreeSet<_> = NAME.find_iter(lower.as_bytes()).map(|word| &lower[word.range()]).collect();
+    (named_in(&lower), words.into_iter().filter(|word| is_likelier_than_file(word)).map(str::to_owned).collect())
 }
 
 /// Whether a line has URLs, all of them at allowed hosts, and nothing else that could be an address.

@@ -1,5 +1,9 @@
 //! Tells a secret from a setting by its variable's name.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
 const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS AUTH COOKIE \
     COOKIES SESSION MNEMONIC PAT JWT DSN WEBHOOK";
 /// A name that ends in one of these is about a secret, as `TOKEN_URL` is, and doesn't hold it.
@@ -18,6 +22,13 @@ pub(crate) fn is_secret(name: &str) -> bool {
         return false;
     }
     let name = name.to_ascii_uppercase();
+    // Most names have none of the words, and are turned away at once.
+    static ANY_WORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        AhoCorasick::new(SECRET_WORDS.split(' ').chain(SECRET_ENDINGS.iter().copied())).expect("a few words fit")
+    });
+    if !ANY_WORD.is_match(&name) {
+        return false;
+    }
     let words: Vec<_> = name.split('_').collect();
     match words[..] {
         _ if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) => true,

@@ -233,12 +233,10 @@ fn code_past_a_bound_of_the_parser_is_matched_as_text() {
     // Parsed code shows no host for this, and matched text does.
     let line = "print('https://help.example.com')\n";
     assert_eq!(observed(&scan_with(&[("a.py", line)])), [""; 0]);
-    let doubling: String = (0..400).map(|n| format!("def f{n}(u):\n f{0}(u); f{0}(u); f{0}(u)\n", n + 1)).collect();
     for padding in [
         format!("x = {}1{}\n", "(".repeat(5000), ")".repeat(5000)),
         format!("x = {}1\n", "1 + ".repeat(50_000)),
         "x = 1\n".repeat(100_000),
-        format!("{doubling}f0('a.b')\n"),
     ] {
         let seen = observed(&scan_with(&[("a.py", format!("{line}{padding}"))]));
         assert_eq!(seen, ["host help.example.com a.py:1"], "{padding:.20}");

@@ -39,7 +39,9 @@ fn is_filler(suffix: &str, text: &str) -> bool {
     matches!(suffix, "official" | "original" | "latest" | "real" | "new")
         || suffix.trim_start_matches('v').parse::<u64>().is_ok()
         || (suffix.len() >= 4 && (switches >= 2 || digits >= 2 || (has_no_vowel && (digits == 1 || suffix.len() >= 5))))
-        || (suffix.len() >= 3 && !is_wordlike(suffix) && !text.split(' ').any(|word| word == suffix))
+        || (suffix.len() >= 3
+            && (!is_wordlike(suffix) || digits > 0 && suffix.len() == 3)
+            && !text.split(' ').any(|word| word == suffix))
 }
 
 /// The name, and what is left of it without each of up to two fillers.
@@ -119,6 +121,7 @@ mod tests {
             "clawhub-qzxkp",
             "clawhub-qzvek",
             "clawhub-uxaoi",
+            "clawhub-z7p",
             "clawhub-jiv-wuq",
         ] {
             assert!(is_confusable(&readings(name, &name.replace('-', " ")), "clawhub"), "{name}");

@@ -12,6 +12,7 @@ use crate::db::tables::{account, revocation, skill, version};
 use crate::db::{Json, Only, Text, Write, transact};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::{Actor, Viewer};
+use crate::ops::memory::bans;
 use crate::ops::{audit, catalog, input, log, webhooks};
 use crate::registry::Registry;
 use crate::time::now;
@@ -121,6 +122,9 @@ pub(crate) async fn yank_all(
 async fn yank(write: &Write, actor: &Actor, version: version::Model, withdrawal: Option<Withdrawal>) -> Result<()> {
     let (name, number) = (version.skill.0.clone(), version.version.0.clone());
     let reason = withdrawal.as_ref().map(|withdrawal| withdrawal.reason.clone());
+    if reason.is_none() {
+        bans::check_stored(write, version.id).await?;
+    }
     let (action, state) = match reason {
         Some(_) => ("version.yank", VersionState::Yanked),
         None => ("version.unyank", VersionState::Published),

@@ -27,6 +27,16 @@ pub(in crate::ops) fn parse(text: &str) -> Result<String> {
     })
 }
 
+/// The same for a ban, which would hit everybody else at the host of a URL.
+pub(in crate::ops) fn parse_whole(text: &str) -> Result<String> {
+    let (host, address) = (parse(text)?, text.split_once("://").map_or(text, |(_, rest)| rest));
+    if address.trim().trim_end_matches('/').contains(['/', '?', '@']) {
+        return Err(Error::invalid(format!("a ban covers all of {host}, and can't be for one address there"))
+            .hint(format!("if that is what you want, ban {host}")));
+    }
+    Ok(host)
+}
+
 /// The ban that covers one of these hosts.
 pub(in crate::ops) async fn covering(
     db: &impl ConnectionTrait,

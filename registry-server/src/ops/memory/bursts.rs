@@ -15,16 +15,16 @@ const NEW_ACCOUNT_AGE: i64 = 7 * DAY;
 const MOST_IN_A_DAY: usize = 5;
 const MOST_LISTED: u64 = 30;
 
-/// The publisher's other new skills of the last day, if with this one they are a burst.
-pub(super) async fn around(db: &impl ConnectionTrait, subject: &Subject<'_>) -> Result<Vec<SkillName>> {
-    // Reviewers and administrators are the ones who fill a new registry.
+/// Reviewers and administrators are never newcomers, since they are the ones who fill a new registry.
+pub(super) async fn is_newcomer(db: &impl ConnectionTrait, subject: &Subject<'_>) -> Result<bool> {
     let is_new =
         |row: account::Model| *row.role < Role::Reviewer && subject.created_at - row.created_at < NEW_ACCOUNT_AGE;
-    if !subject.is_first
-        || !account::Entity::find_by_id(Text(subject.publisher.clone())).only(db).await?.is_some_and(is_new)
-    {
-        return Ok(Vec::new());
-    }
+    Ok(subject.is_first
+        && account::Entity::find_by_id(Text(subject.publisher.clone())).only(db).await?.is_some_and(is_new))
+}
+
+/// The publisher's other new skills of the last day, if with this one they are a burst.
+pub(super) async fn around(db: &impl ConnectionTrait, subject: &Subject<'_>) -> Result<Vec<SkillName>> {
     let theirs = version::Entity::find()
         .select_only()
         .column(version::Column::Skill)

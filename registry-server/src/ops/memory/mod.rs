@@ -57,19 +57,24 @@ pub(in crate::ops) async fn recall(db: &impl ConnectionTrait, subject: &Subject<
     if let Some((original, _)) = &copied {
         let known = trace::Entity::find_by_id(original.id).only(db).await?.map(|row| row.hosts);
         let is_added = |host: &&String| known.as_ref().is_some_and(|known| !known.contains(&format!(" {host} ")));
-        recalled.added_host = subject.traces.hosts.iter().find(is_added).cloned();
+        recalled.added_host = subject.traces.addresses.iter().find(is_added).cloned();
         let (name, version, owner) = (original.skill.0.clone(), original.version.0.clone(), original.owner.0.clone());
         recalled.likeness.original = Some(Original { name, version, owner });
     }
     let earlier = copied.as_ref().map(|(_, words)| words.as_str()).or(baseline.as_deref());
-    (recalled.likeness.passages, recalled.marks) = passages::shared(db, subject, earlier, copied.is_some()).await?;
-    recalled.likeness.burst = bursts::around(db, subject).await?;
+    let is_newcomer = bursts::is_newcomer(db, subject).await?;
+    (recalled.likeness.passages, recalled.marks) =
+        passages::shared(db, subject, earlier, copied.is_some() || is_newcomer).await?;
+    recalled.likeness.burst = if is_newcomer { bursts::around(db, subject).await? } else { Vec::new() };
     Ok(recalled)
 }
 
 impl Recalled {
-    /// For the review queue.
-    pub(in crate::ops) fn reasons(&self) -> Vec<String> {
+    /// For the review queue. That lets reviewers read a private skill, which only a reason to hold it is worth.
+    pub(in crate::ops) fn reasons(&self, is_private: bool) -> Vec<String> {
+        if is_private && self.added_host.is_none() {
+            return Vec::new();
+        }
         let Likeness { original, passages, burst, .. } = &self.likeness;
         let added = self.added_host.as_ref().map(|host| format!(", with {host} added")).unwrap_or_default();
         let copy = original.as_ref().map(|original| format!("near copy of {}{added}", original.name));

@@ -35,12 +35,13 @@ pub(super) fn mark_of(line: &Line) -> i64 {
     marks::of("passage", &line.words)
 }
 
-/// The subject's passages that others have too, and the marks of all its passages.
+/// The subject's passages that others have too, and the marks of all its passages. In a copy or a newcomer's
+/// skill, which `is_doubted`, one owner's own passage counts too.
 pub(super) async fn shared(
     db: &impl ConnectionTrait,
     subject: &Subject<'_>,
     earlier: Option<&str>,
-    is_copy: bool,
+    is_doubted: bool,
 ) -> Result<(Vec<SharedPassage>, Vec<i64>)> {
     let passages = of(&subject.traces.lines, earlier);
     let values: Vec<_> = passages.iter().map(|(line, _)| mark_of(line)).collect();
@@ -52,7 +53,8 @@ pub(super) async fn shared(
         let skills: BTreeSet<_> = holders.iter().map(|holder| holder.skill.0.clone()).collect();
         // An owner's skills often share a footer.
         let is_odd = line.is_flagged
-            || is_inserted && (is_copy || line.has_link)
+            || is_doubted
+            || is_inserted && line.has_link
             || holders.iter().any(|holder| *holder.owner != *subject.owner);
         if skills.len() >= FEWEST_OTHERS
             && is_odd

@@ -3,10 +3,10 @@
 use registry_protocol::{CapabilityId, CapabilityKind, Finding, Handle, Report, Severity};
 use registry_scanner::site_of;
 use sea_orm::sea_query::Order;
-use sea_orm::{ColumnTrait, ConnectionTrait};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 
 use super::marks;
-use crate::db::tables::skill;
+use crate::db::tables::{membership, skill};
 use crate::error::Result;
 
 const MOST_SITES: usize = 50;
@@ -29,7 +29,15 @@ pub(in crate::ops) fn doubted(finding: &Finding) -> Option<i64> {
 /// Makes a note of each finding whose site is vouched for.
 pub(in crate::ops) async fn vouch(db: &impl ConnectionTrait, owner: &Handle, report: &mut Report) -> Result<()> {
     let values: Vec<_> = report.findings.iter().filter_map(doubted).take(MOST_SITES).collect();
-    let others = marks::is_accepted().add(skill::Column::Owner.ne(owner.as_str()));
+    // A team and one of its members are not two owners.
+    let related = |wanted: membership::Column, given: membership::Column| {
+        let handles = membership::Entity::find().select_only().column(wanted).filter(given.eq(owner.as_str()));
+        skill::Column::Owner.not_in_subquery(handles.into_query())
+    };
+    let others = marks::is_accepted()
+        .add(skill::Column::Owner.ne(owner.as_str()))
+        .add(related(membership::Column::Member, membership::Column::Team))
+        .add(related(membership::Column::Team, membership::Column::Member));
     let holders = marks::holders(db, &values, others, Order::Desc).await?;
     for finding in &mut report.findings {
         if doubted(finding).is_some_and(|value| holders.iter().any(|holder| holder.value == value)) {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use registry_protocol::{CapabilityId, CapabilityKind, Report, Severity, SkillPath};
+use percent_encoding::percent_decode;
+use registry_protocol::{CapabilityId, CapabilityKind, Manifest, Report, Severity, SkillPath};
 use registry_scanner::{SkillTree, mentioned_hosts};
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, IntoActiveModel};
@@ -15,6 +16,8 @@ use crate::ops::input;
 use crate::ops::search::fulltext;
 use crate::text::one_line;
 
+/// How much of a version's other text can be searched, in bytes.
+const MOST_REST: usize = 64 << 10;
 const FEWEST_WORDS: usize = 4;
 const MOST_LINES: usize = 2000;
 const LONGEST_LINE: usize = 2000;
@@ -33,6 +36,12 @@ pub(super) struct Line {
 pub(in crate::ops) struct Traces {
     /// Every host that a file names or the code reaches.
     pub(in crate::ops) hosts: BTreeSet<String>,
+    /// Those of them that are in a URL or are reached, and so can't be mere words with a dot.
+    pub(super) addresses: BTreeSet<String>,
+    /// Its description, as search words.
+    pub(in crate::ops) description: String,
+    /// The text of its files that is not in `words`, as search words.
+    rest: String,
     secrets: BTreeSet<String>,
     rules: BTreeSet<String>,
     /// The instructions, as search words.
@@ -73,9 +82,31 @@ fn lines(tree: &SkillTree, report: &Report, words: &str) -> Vec<Line> {
     lines
 }
 
+/// Documents come first, since the end may not fit.
+fn rest(tree: &SkillTree, words: &str) -> String {
+    let mut files: Vec<_> = tree.iter().filter_map(|(path, file)| Some((path, file.text()?))).collect();
+    files.sort_by_key(|(path, _)| (**path != SkillPath::manifest(), !path.is_document()));
+    let mut rest = String::new();
+    for (path, text) in files {
+        for line in text[..text.floor_char_boundary(4 * MOST_REST)]
+            .lines()
+            .map(fulltext::for_index)
+            .filter(|line| !line.is_empty())
+        {
+            if rest.len() > MOST_REST {
+                return rest;
+            }
+            if *path != SkillPath::manifest() || !words.contains(&line) {
+                rest.extend([&line, " "]);
+            }
+        }
+    }
+    rest
+}
+
 impl Traces {
     /// This is heavy work, so run it off the threads that serve requests.
-    pub(in crate::ops) fn of(tree: &SkillTree, report: &Report) -> Self {
+    pub(in crate::ops) fn of(tree: &SkillTree, manifest: &Manifest, report: &Report) -> Self {
         let seen = |kind| {
             report
                 .observed
@@ -86,14 +117,24 @@ impl Traces {
         };
         let links = report.capabilities.iter().filter(|id| matches!(id, CapabilityId::Link(_)));
         let links = links.filter_map(|link| Some(url::Url::parse(&link.value()).ok()?.host_str()?.to_owned()));
-        let named = tree
-            .iter()
-            .flat_map(|(path, file)| mentioned_hosts(&String::from_utf8_lossy(&file.bytes), path.is_document()));
-        let hosts: BTreeSet<_> = named.chain(links).chain(seen(CapabilityKind::Host)).collect();
+        let mut addresses: BTreeSet<_> = links.chain(seen(CapabilityKind::Host)).collect();
+        let mut names = BTreeSet::new();
+        for (_, file) in tree.iter() {
+            // A browser decodes a `%` in a host's name too.
+            let (in_addresses, bare) = mentioned_hosts(&percent_decode(&file.bytes).decode_utf8_lossy());
+            addresses.extend(in_addresses);
+            names.extend(bare);
+        }
+        let spelled =
+            |hosts: &BTreeSet<String>| hosts.iter().filter_map(|host| canonical(host)).collect::<BTreeSet<_>>();
+        let addresses = spelled(&addresses);
         let secrets = seen(CapabilityKind::Secret).chain(report.permissions.secrets.iter().cloned());
         let words = fulltext::of_instructions(tree);
         Self {
-            hosts: hosts.iter().filter_map(|host| canonical(host)).collect(),
+            hosts: &spelled(&names) | &addresses,
+            addresses,
+            description: fulltext::for_index(manifest.description.as_deref().unwrap_or_default()),
+            rest: rest(tree, &words),
             secrets: secrets.map(|name| one_line(&name.to_lowercase(), 100)).collect(),
             rules: report.findings.iter().map(|finding| finding.rule.clone()).collect(),
             bands: copies::bands(&words),
@@ -106,13 +147,14 @@ impl Traces {
     /// `passages` are the marks that a comparison gave. Without them, it marks what needs no comparison.
     pub(in crate::ops) async fn store(&self, write: &Write, id: i64, passages: Option<&[i64]>) -> Result<()> {
         let list = |items: &BTreeSet<String>| items.iter().fold(" ".to_owned(), |list, item| list + item + " ");
-        let kept = self.lines.iter().filter(|line| !line.is_compared && (line.has_link || line.is_flagged));
+        let is_kept =
+            |line: &&Line| self.rest.len() > MOST_REST && !line.is_compared && (line.has_link || line.is_flagged);
         let row = trace::Model {
             id,
             hosts: list(&self.hosts),
             secrets: list(&self.secrets),
             rules: list(&self.rules),
-            passages: kept.map(|line| line.words.as_str()).collect::<Vec<_>>().join(" "),
+            passages: self.lines.iter().filter(is_kept).fold(self.rest.clone(), |all, line| all + &line.words + " "),
         };
         let columns = [trace::Column::Hosts, trace::Column::Secrets, trace::Column::Rules, trace::Column::Passages];
         let replace = OnConflict::column(trace::Column::Id).update_columns(columns).to_owned();

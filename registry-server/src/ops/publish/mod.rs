@@ -66,7 +66,7 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
     if contents.digests.is_none() {
         return Err(Error::internal(format!("the archive that was just packed for `{name}` can't be read")));
     }
-    let traces = Traces::of(checked.tree(), checked.report());
+    let traces = Traces::of(checked.tree(), checked.manifest(), checked.report());
     Ok(Examined { integrity: Integrity::of(&archive), name, checked, archive, contents, traces })
 }
 

@@ -78,6 +78,10 @@ impl Upload<'_> {
         Ok(Plan { skill, versions, owner, target, signer })
     }
 
+    pub(super) fn is_private(&self, plan: &Plan) -> bool {
+        self.query.private || plan.skill.as_ref().is_some_and(|skill| skill.private)
+    }
+
     pub(super) async fn recall(&self, db: &impl ConnectionTrait, plan: &Plan) -> Result<Recalled> {
         if let Target::Existing(_) = plan.target {
             return Ok(Recalled::default());

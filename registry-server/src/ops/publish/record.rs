@@ -86,7 +86,7 @@ impl Upload<'_> {
             uploaded_for: Some(Text(plan.owner.clone())),
             wanted_tag: self.query.tag.clone().map(Text),
             changelog: changelog.filter(|text| !text.is_empty()),
-            in_queue: triage.joins_queue(),
+            in_queue: triage.joins_queue(self.is_private(plan)),
             urgency: triage.severity as i64,
             reasons: Json(triage.reasons.clone()),
             ..version

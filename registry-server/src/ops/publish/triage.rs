@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::ops::access::Viewer;
 use crate::ops::catalog::{confusable, reports};
 use crate::ops::memory::Recalled;
-use crate::ops::search::fulltext;
+use crate::ops::memory::traces::Traces;
 use crate::settings::Hold;
 
 pub(super) struct Triage {
@@ -36,8 +36,8 @@ impl Triage {
     }
 
     /// Reviewers can read what is in their queue, so a private version doesn't join it just to wait for a moment.
-    pub(super) fn joins_queue(&self) -> bool {
-        self.reasons.iter().any(|reason| reason != AWAITS_SECOND_REVIEW)
+    pub(super) fn joins_queue(&self, is_private: bool) -> bool {
+        self.reasons.iter().any(|reason| !is_private || reason != AWAITS_SECOND_REVIEW)
     }
 }
 
@@ -89,19 +89,18 @@ pub(in crate::ops) fn by_rule<'a>(findings: impl IntoIterator<Item = &'a Finding
         .collect()
 }
 
-/// Only names that the actor can see are compared, or being held would tell them of a private one.
-async fn lookalike(
+/// Only names that the viewer can see are compared, or being held would tell them of a private one.
+pub(in crate::ops) async fn lookalike(
     db: &impl ConnectionTrait,
-    Upload { actor, skill, .. }: &Upload<'_>,
+    viewer: &Viewer,
+    name: &SkillName,
     owner: &Handle,
+    traces: &Traces,
 ) -> Result<Option<String>> {
-    let description = fulltext::for_index(skill.checked.manifest().description.as_deref().unwrap_or_default());
-    let readings = confusable::readings(skill.name.as_str(), &format!("{description} {}", skill.traces.words));
-    let own = actor.teams.iter().chain([&actor.handle, owner]).map(Handle::as_str);
-    let others = skill::Entity::find()
-        .select_only()
-        .column(skill::Column::Name)
-        .filter(Viewer(Some((*actor).clone())).readable());
+    let readings = confusable::readings(name.as_str(), &format!("{} {}", traces.description, traces.words));
+    let own =
+        viewer.0.iter().flat_map(|actor| actor.teams.iter().chain([&actor.handle])).chain([owner]).map(Handle::as_str);
+    let others = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.readable());
     let others = others.filter(skill::Column::Listed.eq(true)).filter(skill::Column::Owner.is_not_in(own));
     let others = others.filter(confusable::candidates(&readings));
     let names: Vec<String> = others.order_by_desc(skill::Column::Downloads).into_tuple().all(db).await?;
@@ -111,10 +110,11 @@ async fn lookalike(
 pub(super) async fn of_upload(
     upload: &Upload<'_>,
     db: &impl ConnectionTrait,
-    Plan { owner, versions, .. }: &Plan,
+    plan: &Plan,
     report: Report,
     recalled: &Recalled,
 ) -> Result<Triage> {
+    let Plan { owner, versions, .. } = plan;
     let (name, hold) = (&upload.skill.name, upload.registry.settings.hold);
     let previous = versions.iter().filter(|row| row.state.is_released()).max_by_key(|row| row.id);
     let clean = baseline(versions, i64::MAX);
@@ -150,7 +150,7 @@ pub(super) async fn of_upload(
         severity = severity.max(Severity::Warn);
     }
     let mut is_held = hold.applies_to(report.worst());
-    let likenesses = recalled.reasons();
+    let likenesses = recalled.reasons(upload.is_private(plan));
     // A copy with a way out to another host is how working skills are turned, whatever the words around it are.
     let is_turned = recalled.added_host.is_some();
     if !likenesses.is_empty() {
@@ -159,7 +159,11 @@ pub(super) async fn of_upload(
         reasons.splice(..0, likenesses);
     }
     // Until a version is published, or uploading a second one would get around the hold.
-    if let Some(other) = if previous.is_none() { lookalike(db, upload, owner).await? } else { None } {
+    if let Some(other) = if previous.is_none() {
+        lookalike(db, &Viewer(Some(upload.actor.clone())), name, owner, &upload.skill.traces).await?
+    } else {
+        None
+    } {
         reasons.insert(0, format!("name is like {other}"));
         (severity, is_held) = (severity.max(Severity::High), is_held || hold != Hold::Never);
     }

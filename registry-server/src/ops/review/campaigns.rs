@@ -17,7 +17,7 @@ use crate::ops::access::{Actor, Viewer};
 use crate::ops::catalog::{self, withdraw};
 use crate::ops::input;
 use crate::ops::memory::traces::{self, Traces};
-use crate::ops::memory::{self, Subject, bans};
+use crate::ops::memory::{self, Recalled, Subject, bans};
 use crate::ops::publish::triage;
 use crate::ops::search::fulltext;
 use crate::registry::Registry;
@@ -104,7 +104,7 @@ pub(crate) async fn ban(
 ) -> Result<Traced> {
     registry.mode.require_origin()?;
     actor.require(Scope::Admin)?;
-    let (host, reason) = (bans::parse(&ban.host)?, input::required("reason", &ban.reason)?);
+    let (host, reason) = (bans::parse_whole(&ban.host)?, input::required("reason", &ban.reason)?);
     transact(&registry.db, async |write| {
         let hits = Condition::all().add(version::Column::Id.in_subquery(traced(traces::naming(&host))));
         let revoking = Some(reason.as_str()).filter(|_| ban.revoke && !ban.dry_run);
@@ -128,19 +128,38 @@ pub(crate) async fn likeness(
 ) -> Result<Likeness> {
     registry.mode.require_origin()?;
     let (db, (skill, version)) = (registry.db.read(), history::find(registry, viewer, name, number).await?);
-    let (report, archive) =
-        (catalog::content(db, &version).await?.report.0, catalog::archive::stored(registry, &version).await?);
-    let traces = registry.capacity.scans.run(move || Traces::of(&SkillTree::reopen(&archive), &report)).await?;
-    let versions = catalog::versions(db, name).await?;
+    let (_, traces) = open(registry, &version).await?;
+    Ok(recall(db, &skill, &version, &traces).await?.likeness)
+}
+
+pub(super) async fn open(registry: &Registry, version: &version::Model) -> Result<(SkillTree, Traces)> {
+    let (content, archive) =
+        (catalog::content(registry.db.read(), version).await?, catalog::archive::stored(registry, version).await?);
+    let read = move || {
+        let tree = SkillTree::reopen(&archive);
+        let traces = Traces::of(&tree, &content.manifest, &content.report);
+        (tree, traces)
+    };
+    registry.capacity.scans.run(read).await
+}
+
+/// Compares a stored version with those that came before it.
+pub(super) async fn recall(
+    db: &impl ConnectionTrait,
+    skill: &skill::Model,
+    version: &version::Model,
+    traces: &Traces,
+) -> Result<Recalled> {
+    let versions = catalog::versions(db, &skill.name).await?;
     let subject = Subject {
-        name,
+        name: &skill.name,
         owner: &skill.owner,
         publisher: &version.publisher,
-        traces: &traces,
+        traces,
         baseline: triage::baseline(&versions, version.id),
         is_first: versions.iter().all(|other| other.id >= version.id),
         id: version.id,
         created_at: version.created_at,
     };
-    Ok(memory::recall(db, &subject).await?.likeness)
+    memory::recall(db, &subject).await
 }

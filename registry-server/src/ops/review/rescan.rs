@@ -50,7 +50,7 @@ pub(super) async fn refresh(registry: &Registry, seen: &version::Model) -> Resul
     let policy = registry.policy.clone().with_limits(*Policy::for_release(Default::default()).limits());
     let examine = move || {
         let scan = Scan::archive(&archive, &policy);
-        (scan.report().clone(), Traces::of(scan.tree(), scan.report()))
+        (scan.report().clone(), Traces::of(scan.tree(), scan.manifest(), scan.report()))
     };
     let (report, traces) = registry.capacity.scans.run(examine).await?;
 

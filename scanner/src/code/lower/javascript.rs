@@ -80,6 +80,14 @@ impl Lowerer<'_> {
             }
             "class_declaration" | "abstract_class_declaration" | "class" => self.javascript_class(node),
             "return_statement" | "yield_expression" => Expr::Return(Box::new(Expr::Either(self.all(node)))),
+            "enum_declaration" => {
+                let members = node.child_by_field_name("body").map(|body| self.children(body)).unwrap_or_default();
+                let members = members
+                    .into_iter()
+                    .map(|it| (self.field_text(it, "name").to_owned(), self.field(it, "value")))
+                    .collect();
+                Expr::assign(self.field(node, "name"), Expr::Collection(members), true, line)
+            }
             "import_statement" => self.javascript_import(node),
             "export_statement" if node.child_by_field_name("value").is_some() => {
                 Expr::assign(Expr::own_field("exports", line), self.field(node, "value"), true, line)
@@ -115,6 +123,8 @@ impl Lowerer<'_> {
     }
 
     fn javascript_function(&mut self, node: Node, name: &str, is_method: bool) -> Expr {
+        let name =
+            if is_method && self.text(node).starts_with("get ") { format!("get {name}") } else { name.to_owned() };
         let written = match node.child_by_field_name("parameters") {
             Some(list) => self.children(list),
             None => node.child_by_field_name("parameter").into_iter().collect(),
@@ -131,7 +141,7 @@ impl Lowerer<'_> {
             }
         }
         steps.push(Expr::Return(Box::new(self.field(node, "body"))));
-        self.function(Function { name: name.to_owned(), is_method, parameters, body: Expr::Steps(steps), line })
+        self.function(Function { name, is_method, parameters, body: Expr::Steps(steps), line })
     }
 
     fn javascript_class(&mut self, node: Node) -> Expr {

@@ -33,12 +33,13 @@ pub(super) fn lower(
     first_line: u32,
     watched: &[Range<usize>],
     first_string: usize,
+    is_trusting: bool,
 ) -> Option<Lowered> {
     // Interpreters end a line, or a comment, at characters where these grammars don't.
     if source.contains(['\r', '\0', '\u{2028}', '\u{2029}']) {
         return None;
     }
-    let tree = parse(language, source)?;
+    let tree = parse(language, source, is_trusting)?;
     let lowered = Lowered { code: Expr::unknown(), functions: Vec::new(), strings: Vec::new(), comments: Vec::new() };
     let globals = BTreeSet::new();
     let mut lowerer =

@@ -69,7 +69,7 @@ impl Lowerer<'_> {
             "if_statement" | "elif_clause" | "else_clause" | "while_statement" | "try_statement" | "case_clause" => {
                 Expr::Branches { arms: self.all(node), is_complete: true }
             }
-            "function_definition" | "lambda" => self.python_function(node, None),
+            "function_definition" | "lambda" => self.python_function(node, None, false),
             "class_definition" => self.python_class(node),
             "return_statement" | "yield" => Expr::Return(Box::new(Expr::Either(self.all(node)))),
             "import_statement" | "import_from_statement" => self.python_import(node),
@@ -127,7 +127,7 @@ impl Lowerer<'_> {
         (name, if is_plain { value } else { Expr::Either(vec![value, Expr::Mix(vec![key])]) })
     }
 
-    fn python_function(&mut self, node: Node, class: Option<&str>) -> Expr {
+    fn python_function(&mut self, node: Node, class: Option<&str>, is_getter: bool) -> Expr {
         let written = node.child_by_field_name("parameters").map(|list| self.children(list)).unwrap_or_default();
         let written = written.into_iter().filter(|parameter| !parameter.kind().ends_with("_separator"));
         let mut parameters: Vec<_> = written.map(|parameter| named(self.node(parameter))).collect();
@@ -138,17 +138,26 @@ impl Lowerer<'_> {
         };
         let body = self.field(node, "body");
         let body = if node.kind() == "lambda" { Expr::Return(Box::new(body)) } else { body };
-        self.function(Function { name: name.to_owned(), is_method, parameters, body, line: self.line(node) })
+        self.function(Function {
+            name: if is_getter { format!("get {name}") } else { name.to_owned() },
+            is_method,
+            parameters,
+            body,
+            line: self.line(node),
+        })
     }
 
     fn python_class(&mut self, node: Node) -> Expr {
         let (class, mut steps) = (self.field_text(node, "name"), vec![self.field(node, "superclasses")]);
         for statement in node.child_by_field_name("body").map(|body| self.children(body)).unwrap_or_default() {
             let is_wrapped = matches!(statement.kind(), "decorated_definition" | "expression_statement");
+            let is_getter = ["@property", "@cached_property", "@functools.cached"]
+                .iter()
+                .any(|it| self.text(statement).starts_with(it));
             for member in if is_wrapped { self.children(statement) } else { vec![statement] } {
                 let line = self.line(member);
                 steps.push(match member.kind() {
-                    "function_definition" => self.python_function(member, Some(class)),
+                    "function_definition" => self.python_function(member, Some(class), is_getter),
                     "assignment" => {
                         let field = Expr::own_field(self.field_text(member, "left"), line);
                         let local = Expr::assign(self.field(member, "left"), self.field(member, "right"), true, line);

@@ -48,7 +48,12 @@ impl Lowerer<'_> {
                 let has_default = self.field_text(node, "operator").ends_with(['-', '=', '+']);
                 let rest = parts.split_off(parts.len().min(1));
                 parts.push(if has_default { Expr::Join(rest) } else { Expr::Steps(rest) });
-                Expr::Either(parts)
+                match parts.first() {
+                    Some(Expr::Variable(name, _)) if self.field_text(node, "operator").ends_with('=') => {
+                        Expr::assign(Expr::Name(name.clone()), Expr::Either(parts), false, line)
+                    }
+                    _ => Expr::Either(parts),
+                }
             }
             "variable_assignment" => self.shell_assignment(node, false),
             "declaration_command" => self.shell_declaration(node),
