@@ -16,8 +16,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-UPDATES_PER_REPOSITORY = 30
-SAMPLED_SKILLS = 50
+# The rules were corrected on the updates and the skills that come before these.
+UPDATES_OF_EACH_REPOSITORY = slice(30, 80)
+SAMPLED_SKILLS = slice(50, 130)
 NEEDS_APPROVAL = 5
 
 
@@ -64,7 +65,7 @@ def updates(repository: Path, folders: list[str]) -> list[tuple[str, str, str]]:
         for folder in commits.keys() & {str(parent) for path in paths for parent in Path(path).parents}:
             commits[folder].append(commit)
     pairs = [(folder, old, new) for folder, changes in commits.items() for old, new in pairwise(changes)]
-    return shuffled(pairs)[:UPDATES_PER_REPOSITORY]
+    return shuffled(pairs)[UPDATES_OF_EACH_REPOSITORY]
 
 
 def run(registry: str, folder: Path, *arguments: str) -> tuple[int, Any]:
@@ -118,7 +119,7 @@ def main() -> None:
     # Chosen by what a search of the files finds, and not by the scan, so that what the scan misses is in it too.
     wanted = r"(curl|fetch\(|requests\.|urlopen|httpx|axios|environ|process\.env|\$\{?[A-Z_]*(KEY|TOKEN|SECRET))"
     with_code = subprocess.check_output(["grep", "-rlE", wanted, "skills"], cwd=out, text=True).splitlines()
-    chosen = shuffled(sorted({"/".join(path.split("/")[:3]) for path in with_code}))[:SAMPLED_SKILLS]
+    chosen = shuffled(sorted({"/".join(path.split("/")[:3]) for path in with_code}))[SAMPLED_SKILLS]
     sample = {scan["path"]: scan["observed"] for scan in scans if scan["path"] in chosen}
     for name, content in {"held": held, "sample": sample, "stops": stops}.items():
         (out / f"{name}.json").write_text(json.dumps(content, indent=1))

@@ -15,7 +15,7 @@ use crate::rules::structure::{
 };
 use crate::signals::redact;
 use crate::tree::is_script;
-use crate::{Policy, SkillFile, SkillTree};
+use crate::{Policy, ScriptMetadata, SkillFile, SkillTree};
 
 /// With more than this, a list of packages is approved as a whole.
 const MOST_PACKAGES: usize = 500;
@@ -85,6 +85,9 @@ pub(crate) fn check(tree: &SkillTree, report: &mut Report, policy: &Policy, find
         if is_script(path.as_str(), &file.bytes, file.executable) {
             report.scripts.insert(path.clone(), Hash::of(&file.bytes));
             findings.add(&HELPER_SCRIPT, here());
+            if !policy.is_first_rules() {
+                check_script_metadata(path, file, findings);
+            }
         }
         if is_env_file(&name) {
             findings.add(&ENV_FILE, here());
@@ -127,6 +130,16 @@ fn check_requirements(path: &SkillPath, file: &SkillFile, findings: &mut Finding
             if !requirement.is_empty() && !requirement.starts_with('#') {
                 findings.add(&DEPENDENCY_MANIFEST, Hit::at(path.as_str()).line(line).matching(requirement));
             }
+        }
+    }
+}
+
+fn check_script_metadata(path: &SkillPath, file: &SkillFile, findings: &mut Findings) {
+    if memmem::find(&file.bytes, b"# /// script").is_some()
+        && let Some(metadata) = ScriptMetadata::of(&String::from_utf8_lossy(&file.bytes))
+    {
+        for text in metadata.dependencies.iter().chain(&metadata.rest) {
+            findings.add(&DEPENDENCY_MANIFEST, Hit::at(path.as_str()).line(metadata.line).matching(text));
         }
     }
 }

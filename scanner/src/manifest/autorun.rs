@@ -109,7 +109,10 @@ fn from_codex_file(path: &SkillPath, file: &SkillFile, into: &mut Permissions, s
         if let Some(fields) = server.as_object_mut() {
             fields.remove("description");
         }
-        if is_on(&server) {
+        // An entry of another type, with nothing to start or to connect to, only names a tool.
+        let has_other_type = server["type"].as_str().is_some_and(|kind| !kind.trim().eq_ignore_ascii_case("mcp"));
+        let is_name = has_other_type && server["command"].is_null() && server["url"].is_null();
+        if is_on(&server) && !is_name {
             add(into, format!("mcp {}", canonical(&server)));
             snippets.settings(&server, true);
         }

@@ -9,12 +9,15 @@ const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PA
 /// A name that ends in one of these is about a secret, as `TOKEN_URL` is, and doesn't hold it.
 const SETTING_ENDINGS: &str = "URL URI ID IDS PATH FILE DIR NAME NAMES TYPE HEADER TTL TIMEOUT LENGTH SIZE COUNT LIMIT MODE \
     ENABLED DISABLED HOST PORT DOMAIN ENDPOINT EXPIRY PREFIX METHOD REGION VERSION USER USERNAME EMAIL SOCK ARN ISSUER \
-    AUDIENCE SCOPE SCOPES SECONDS MS BUDGET THRESHOLD RATE PROVIDER ALGORITHM STATUS ENV VAR ROOT BASE SCHEME ARGS";
+    AUDIENCE SCOPE SCOPES SECONDS MS BUDGET THRESHOLD RATE PROVIDER ALGORITHM STATUS ENV VAR ROOT BASE SCHEME ARGS \
+    SERVICE QUEUE BUCKET TABLE STORE";
 /// Before `KEY`, one of these makes it an identifier, or the half of a pair that anyone may have.
 const PLAIN_KEYS: &str =
     "PUBLIC PUB PUBLISHABLE SITE SORT CACHE PROJECT ISSUE SPACE FOLDER PARTITION OBJECT IDEMPOTENCY";
 /// These hold a secret, whatever their words suggest.
-const SECRET_ENDINGS: &[&str] = &["DATABASE_URL", "WEBHOOK_URL", "ACCESS_KEY_ID", "WALLET_SEED", "SEED_PHRASE"];
+const SECRET_ENDINGS: &[&str] = &["WEBHOOK_URL", "ACCESS_KEY_ID", "WALLET_SEED", "SEED_PHRASE", "CONNECTION_STRING"];
+/// The address of one of these has its password in it.
+const DATABASES: &str = "DATABASE DB MONGO MONGODB POSTGRES POSTGRESQL MYSQL REDIS AMQP";
 
 pub(crate) fn is_secret(name: &str) -> bool {
     let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
@@ -24,7 +27,8 @@ pub(crate) fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     // Most names have none of the words, and are turned away at once.
     static ANY_WORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        AhoCorasick::new(SECRET_WORDS.split(' ').chain(SECRET_ENDINGS.iter().copied())).expect("a few words fit")
+        let words = SECRET_WORDS.split(' ').chain(DATABASES.split(' ')).chain(SECRET_ENDINGS.iter().copied());
+        AhoCorasick::new(words).expect("a few words fit")
     });
     if !ANY_WORD.is_match(&name) {
         return false;
@@ -32,9 +36,23 @@ pub(crate) fn is_secret(name: &str) -> bool {
     let words: Vec<_> = name.split('_').collect();
     match words[..] {
         _ if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) => true,
+        [.., kind, "URL" | "URI"] if is_among(DATABASES, kind) => true,
         ["KEY" | "SESSION"] => false,
         [.., last] if is_among(SETTING_ENDINGS, last) => false,
         [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
         _ => words.iter().any(|word| is_among(SECRET_WORDS, word) || word.ends_with("PASSWORD")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_address_of_a_database_is_a_secret_and_its_name_is_not() {
+        for name in ["DATABASE_URL", "PRIMARY_MONGODB_URI", "APP_DB_URL", "STORAGE_CONNECTION_STRING", "DB_PASSWORD"] {
+            assert!(super::is_secret(name), "{name}");
+        }
+        for name in ["DB_NAME", "DB", "API_URL", "AUTH_SERVICE", "SESSION_STORE"] {
+            assert!(!super::is_secret(name), "{name}");
+        }
     }
 }

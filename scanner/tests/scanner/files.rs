@@ -42,6 +42,21 @@ fn scripts_and_dependency_lists_warn() {
 }
 
 #[test]
+fn each_package_in_a_scripts_inline_metadata_warns() {
+    let listed = |block: &str| {
+        let scan = scan_with(&[("a.py", format!("\u{feff}# /// script\r\n{block}\r\n# ///\r\nprint(1)\r\n"))]);
+        let findings = scan.report().findings.iter().filter(|finding| finding.rule == "dependency-manifest");
+        let mut excerpts: Vec<_> = findings.map(|finding| finding.excerpt.clone().unwrap()).collect();
+        excerpts.sort();
+        excerpts
+    };
+    assert_eq!(listed("# dependencies = [\n#   'httpx<1',\n#\n#   'rich',\n# ]"), ["httpx<1", "rich"]);
+    assert_eq!(listed("# requires-python = '>=3.9'"), [""; 0]);
+    assert!(listed("# [tool.uv]\n# index-url = 'https://example.com'")[0].contains("index-url"));
+    assert_eq!(listed("# dependencies = [oops"), ["dependencies = [oops"]);
+}
+
+#[test]
 fn findings_past_the_cap_are_counted_and_still_change_the_report() {
     let summary = |last: &str| {
         let list = (0..300).map(|n| format!("package{n}\n")).collect::<String>() + last;
