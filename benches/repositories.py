@@ -18,7 +18,7 @@ from typing import Any
 
 # The rules were corrected on the updates and the skills that come before these.
 UPDATES_OF_EACH_REPOSITORY = slice(30, 80)
-SAMPLED_SKILLS = slice(50, 130)
+SAMPLED_SKILLS = slice(130, 250)
 NEEDS_APPROVAL = 5
 
 

@@ -41,4 +41,5 @@ pub use scan::{CheckedSkill, Scan};
 pub use script_metadata::ScriptMetadata;
 pub use targets::files::sensitive_files;
 pub use targets::hosts::mentioned_hosts;
+pub use targets::secrets::is_secret;
 pub use tree::{SkillFile, SkillTree};

@@ -268,7 +268,7 @@ impl Flow<'_> {
                 self.show(&call.mix());
                 Value::default()
             }
-            Role::Inspects | Role::Wraps => {
+            Role::Inspects | Role::Wraps | Role::Pulls => {
                 self.inspect(&call.mix());
                 Value { name: Some(call.last.into()), ..call.mix() }
             }

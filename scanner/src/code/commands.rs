@@ -144,6 +144,10 @@ impl Flow<'_> {
                 };
             }
             (_, role) => {
+                if role == Some(Role::Pulls) {
+                    self.pull(arguments, line);
+                }
+                let role = role.filter(|role| *role != Role::Pulls);
                 sent.iter().for_each(|value| self.escape(value));
                 arguments.iter().for_each(|word| self.open_files(word, line));
                 self.open_files(&Value::text(format!("{program} {}", arguments.first().map_or("", spelling))), line);
@@ -189,7 +193,7 @@ impl Flow<'_> {
 
     /// Records the hosts among a command's words. False if there is no sign that it goes to the network.
     fn reach(&mut self, program: &str, arguments: &[Value], sent: &[&Value], line: u32) -> bool {
-        let role = names::of_command(program);
+        let role = names::of_command(program).filter(|role| *role != Role::Pulls);
         let mut has_reached = role.is_some();
         for (option, operand) in operands(arguments) {
             let text = spelling(&operand);
@@ -212,6 +216,21 @@ impl Flow<'_> {
             }
         }
         has_reached
+    }
+
+    /// Records the registry of each image that a command names, as in `docker run registry.example.com/app`.
+    fn pull(&mut self, arguments: &[Value], line: u32) {
+        let verb = arguments.first().map_or("", spelling);
+        if matches!(verb, "build" | "tag" | "rmi" | "inspect" | "history" | "images" | "cp" | "exec") {
+            return;
+        }
+        for (option, operand) in operands(arguments) {
+            let (host, path) = spelling(&operand).split_once('/').unwrap_or((spelling(&operand), ""));
+            let is_image = (!path.is_empty() || verb == "login") && !host.contains('@');
+            if is_image && hosts::is_likelier_than_file(host) && !is_among("-e -v -l -u --env --label", option) {
+                self.connect(&Value::text(host), true, &[], line);
+            }
+        }
     }
 
     /// An exported variable goes to the programs that the script starts.

@@ -22,6 +22,7 @@ pub(super) enum Role {
     Adds,
     Options,
     Wraps,
+    Pulls,
 }
 
 #[derive(Deserialize)]

@@ -11,6 +11,7 @@ use crate::signals::compile;
 static REACHES: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
         r"://|git@|/dev/[tu][cd]p|\b(curl|wget|ssh|sftp|scp|rsync|nc|ncat|socat|telnet|ping|dig|nslookup|xh|eval)\b|\bexec\(",
+        r"|\b(docker|podman|nerdctl) (run|pull|push|login|create)\b|\b(cosign|crane|skopeo|oras|trivy|grype|syft) ",
         r#"|\bfetch\b|\b(requests|axios|socket|net|tls|dns)\.\w|(import|from) (requests|socket)|urllib|urlopen|httpx|aiohttp|http\.client"#,
         r#"|["':]https?["']|smtplib|imaplib|ftplib|WebSocket|XMLHttp|--host| -h |(?i:(host|hostname|server)["']? ?[:=] ?["']?[\w-]+[."'])"#,
         r#"|(?i:["'/ ]\.(ssh|aws|azure|kube|gnupg|docker|netrc|npmrc|pypirc|git-cred|config|env\b|claude|codex|openclaw|clawdbot|moltbot|electrum|ethereum))"#,

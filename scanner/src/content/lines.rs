@@ -12,7 +12,7 @@ use super::pieces::Piece;
 use crate::code::{self, Fact};
 use crate::signals::compile;
 use crate::signals::text::Text;
-use crate::targets::secrets::is_secret;
+use crate::targets::secrets::{is_secret, was_secret};
 use crate::targets::{files, hosts};
 
 /// Past this many, only a secret and a host on one line are paired.
@@ -46,6 +46,14 @@ static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?:^|`)(?:\$ )?((?:\w+=\S* )*(?:sudo )?(?:curl|wget|ssh|scp|nc|git clone|irm|iwr|invoke-webrequest|invoke-restmethod) [^`]*)",
     )
+});
+
+/// The same for a call in a block whose language is not parsed, and for commands that version 1 of the rules lacked.
+static NETWORK_CALL: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r#"\b(?:get|post|put|patch|delete|fetch|connect|request)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
+        r"|`(?:helm repo add|pip install|npx|uvx) [^`]*://[^`]*",
+    ))
 });
 
 /// Which lines of Markdown are in a fenced block, and whether that is one for a shell.
@@ -160,6 +168,17 @@ impl Observed {
                             self.read_command(&exact[found.range()], &lower[found.range()], place);
                         }
                     }
+                    if !self.is_first_rules && lower.contains("://") {
+                        for found in NETWORK_CALL.find_iter(without_comment(lower, false).as_bytes()) {
+                            self.read_code(
+                                &exact[found.range()],
+                                &lower[found.range()],
+                                false,
+                                place,
+                                &mut Loose::default(),
+                            );
+                        }
+                    }
                     continue;
                 }
                 Language::Markdown => piece.is_some_and(|(piece, _)| piece.language == code::Language::Shell),
@@ -198,6 +217,7 @@ impl Observed {
     fn read_code(&mut self, exact: &str, lower: &str, is_shell: bool, place: Place, loose: &mut Loose) {
         let mut secrets = secrets_in(&PROGRAM_VARIABLE, exact);
         secrets.extend(if is_shell { secrets_in(&SHELL_VARIABLE, exact) } else { Vec::new() });
+        secrets.retain(|name| !self.is_first_rules || was_secret(name));
         secrets.iter().for_each(|name| self.record(Fact::Secret((*name).to_owned()), place));
         for host in hosts::named_in(lower) {
             for secret in secrets.iter().take(MOST_PAIRS) {

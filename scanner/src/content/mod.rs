@@ -81,6 +81,7 @@ pub(crate) fn check<'p>(
         observed: Observed::default(),
         budget,
     };
+    inspector.observed.is_first_rules = policy.is_first_rules();
     for (path, file) in tree.iter() {
         let language = Language::of(path.as_str(), &file.bytes, file.executable);
         inspector.bytes(&file.bytes, Source { path: path.as_str(), language, encoded_at: None, depth: 0 });

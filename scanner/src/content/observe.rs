@@ -26,6 +26,8 @@ pub(super) struct Observed {
     /// The kinds that were seen in each file.
     uses: BTreeMap<String, BTreeSet<String>>,
     pub(super) overflowed: bool,
+    /// It must then see nothing that version 1 of the rules did not.
+    pub(super) is_first_rules: bool,
 }
 
 /// False if there is no room for it.

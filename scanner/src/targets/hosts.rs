@@ -59,6 +59,12 @@ fn host_of(authority: &str) -> Option<String> {
     if NAMESPACES.contains(&host.as_str()) { None } else { Some(host) }
 }
 
+/// In `curl -o setup.zip`, the name is a file's. The text is in lowercase, so `-O example.com` looks the same.
+fn is_output_file(command: &[u8], name: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(name);
+    String::from_utf8_lossy(command).contains(&format!(" -o {name} ")) && !is_likelier_than_file(&name)
+}
+
 /// `line` is in lowercase.
 pub(crate) fn named_in(line: &str) -> Vec<String> {
     let group = |found: regex::bytes::Captures| String::from_utf8_lossy(&found[1]).into_owned();
@@ -73,6 +79,7 @@ pub(crate) fn named_in(line: &str) -> Vec<String> {
             .flat_map(|piece| {
                 BARE.captures_iter(piece).filter(|found| piece.len() < 2048 || found.get_match().start() < 1024)
             })
+            .filter(|found| !is_output_file(&found[0], &found[1]))
             .map(group);
         hosts.extend(bare.filter(|host| !FILE_ENDINGS.contains(&host.rsplit('.').next().unwrap_or_default())));
     }
@@ -82,8 +89,8 @@ pub(crate) fn named_in(line: &str) -> Vec<String> {
 /// The host of a value that is a URL from its start, or git's `user@host:path`.
 pub(crate) fn of_url(value: &str) -> Option<String> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
-        let schemes =
-            "https?|wss?|s?ftp|ssh|git|postgres(?:ql)?|mysql|rediss?|mongodb|amqps?|mqtts?|smtps?|grpcs?|tcp|socks5h?";
+        let schemes = "https?|wss?|s?ftp|ssh|git|postgres(?:ql)?|mysql|rediss?|mongodb|amqps?|mqtts?|smtps?|grpcs?|tcp|socks5h?\
+            |oci|neo4j|bolt|nats|libsql|clickhouse|mssql|sqlserver|mariadb|ldaps?";
         compile(&format!(r#"\A(?:[a-z]+[+:])?(?:{schemes})(?:\+\w+)?://([^\s/?#"'`\\<>()|,;]+)|\Agit@([\w.-]+):"#))
     });
     let start = value.trim_start();

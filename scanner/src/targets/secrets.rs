@@ -19,7 +19,9 @@ const SECRET_ENDINGS: &[&str] = &["WEBHOOK_URL", "ACCESS_KEY_ID", "WALLET_SEED",
 /// The address of one of these has its password in it.
 const DATABASES: &str = "DATABASE DB MONGO MONGODB POSTGRES POSTGRESQL MYSQL REDIS AMQP";
 
-pub(crate) fn is_secret(name: &str) -> bool {
+/// Whether a variable's name suggests a credential.
+#[doc(hidden)]
+pub fn is_secret(name: &str) -> bool {
     let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     if name.len() > 80 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return false;
@@ -42,6 +44,14 @@ pub(crate) fn is_secret(name: &str) -> bool {
         [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
         _ => words.iter().any(|word| is_among(SECRET_WORDS, word) || word.ends_with("PASSWORD")),
     }
+}
+
+/// What version 1 of the rules took for a secret.
+pub(crate) fn was_secret(name: &str) -> bool {
+    const WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS AUTH COOKIE COOKIES SESSION MNEMONIC SEED PAT JWT DSN WEBHOOK";
+    let name = name.to_ascii_uppercase();
+    let is_word = |word: &str| WORDS.split(' ').any(|listed| listed == word) || word.ends_with("PASSWORD");
+    name != "KEY" && name.split('_').any(is_word) || name.ends_with("DATABASE_URL")
 }
 
 #[cfg(test)]
