@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 # The rules were corrected on the updates and the skills that come before these.
-UPDATES_OF_EACH_REPOSITORY = slice(30, 80)
-SAMPLED_SKILLS = slice(130, 250)
+UPDATES_OF_EACH_REPOSITORY = slice(80, 180)
+SAMPLED_SKILLS = slice(250, 370)
 NEEDS_APPROVAL = 5
 
 

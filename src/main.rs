@@ -23,6 +23,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    registry_runtime::init();
     let Cli { command, context } = Cli::parse();
     ExitCode::from(command.run(&context).unwrap_or_else(|error| {
         if context.json {

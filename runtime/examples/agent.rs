@@ -3,6 +3,7 @@
 use registry_runtime::{Options, RunOptions, Runtime, WalletRequest};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    registry_runtime::init();
     let runtime = Runtime::open(Options::from_env()?)?;
     print!("{}", runtime.listing(8000).text);
 

@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::needs::{is_this_system, program};
+use crate::needs::is_this_system;
+use crate::sandbox::programs::on_path;
 use crate::settings::{Install, NodeManager};
 use crate::{Error, Result, Runtime, Skill};
 
@@ -77,7 +78,7 @@ impl Step {
     pub fn run(&self) -> Result<()> {
         let (name, arguments) =
             self.command.split_first().ok_or_else(|| Error::failed("this step must be done by hand"))?;
-        let path = program(name)
+        let path = on_path(name)
             .ok_or_else(|| Error::failed(format!("`{name}` is not on your PATH")).hint("install it first"))?;
         // In the workspace, a repository's `.npmrc` could choose the package's source.
         let empty = tempfile::tempdir().map_err(Error::failed)?;
@@ -97,9 +98,9 @@ impl Runtime {
         let install = &settings.skills.install;
         let declared = skill.declared.install_steps.iter().filter(|step| is_this_system(&strings(step.get("os"))));
         let mut steps: Vec<_> = declared.map(|step| Step::new(step, install)).collect();
-        steps.retain(|step| step.provides.is_empty() || !step.provides.iter().all(|name| program(name).is_some()));
+        steps.retain(|step| step.provides.is_empty() || !step.provides.iter().all(|name| on_path(name).is_some()));
         let rank = |step: &Step| {
-            let has_installer = step.command.first().is_some_and(|name| program(name).is_some());
+            let has_installer = step.command.first().is_some_and(|name| on_path(name).is_some());
             (step.command.is_empty(), !has_installer, (step.kind == "brew") != install.prefer_brew.unwrap_or(true))
         };
         let is_best = |(index, step): &(usize, &Step)| {

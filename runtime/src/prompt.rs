@@ -87,7 +87,7 @@ impl Runtime {
                         elements.push(element);
                     }
                 }
-                Ok(view) => warnings.push(view.skill.lack().message),
+                Ok(view) => warnings.push(view.skill.lack(&view.skill.missing).message),
                 Err(error) => warnings.push(error.message),
             }
         }

@@ -23,6 +23,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// Limits the agent to the skills with these names.
     pub only: Option<Vec<String>>,
+    /// The agent in `agents.list` whose sandbox variables and image are used, over the defaults.
+    pub agent_id: Option<String>,
 }
 
 impl Options {
@@ -155,6 +157,19 @@ impl Runtime {
                     .hint("name one by its path"))
             }
         }
+    }
+
+    /// Like [`find`](Self::find), and also takes the folder of a skill that is in no root, as an author's is. Give it
+    /// only what a person typed.
+    pub fn find_or_open(&self, name_or_path: &str) -> Result<Skill> {
+        let is_path = name_or_path.contains(['/', '\\']) || matches!(name_or_path, "." | "..");
+        let folder = self.workspace.join(name_or_path).canonicalize().ok().filter(|folder| is_path && folder.is_dir());
+        let Some(folder) = folder else { return self.find(name_or_path).cloned() };
+        if let Some(skill) = self.skills.iter().find(|skill| skill.path == folder) {
+            return Ok(skill.clone());
+        }
+        let settings = Settings::read(&self.options)?;
+        Ok(self.assessed(Skill::load(&folder, Scope::Extra, &self.options, &settings)?, &settings))
     }
 
     /// Turns every skill with a name on or off, in the configuration, and gives that name. It may be given by a path.

@@ -1,6 +1,7 @@
 //! The parts of the user's configuration that govern skills at run time.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use registry_client::Client;
@@ -8,6 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::packages::Indexes;
+use crate::sandbox::{Limits, Sandbox};
 use crate::{Error, Options, Result};
 
 /// Declares blocks in which every key may be left out.
@@ -59,14 +62,25 @@ blocks! {
         pub(crate) timeout_seconds: Option<u32>,
         /// The only backend to try.
         pub(crate) sandbox: Option<Sandbox>,
+        /// The memory that a sandboxed script and all that it starts may use. 2048 by default.
+        #[serde(rename = "memoryMiB")]
+        memory_mib: Option<NonZeroU32>,
+        /// How many processes and threads it may have. 512 by default.
+        processes: Option<NonZeroU32>,
+        /// How much it may write, to `/tmp` and to granted folders together. 1024 by default.
+        #[serde(rename = "scratchMiB")]
+        scratch_mib: Option<NonZeroU32>,
+        /// With false, a writable folder is always copied into the sandbox, and never overlaid.
+        pub(crate) overlay: Option<bool>,
+        pub(crate) indexes: Indexes,
     }
 
     pub(crate) struct Entry {
         /// With false, the skill can't be listed to an agent, read or run.
         pub(crate) enabled: Option<bool>,
-        /// A string, or `{ source: "env", id: "VARIABLE" }`. Fills the `primaryEnv` of your own skill.
+        /// A string, or `{ source: "env", id: "VARIABLE" }`. Fills the `primaryEnv` of your own skill, or of one that is granted it.
         pub(crate) api_key: Option<Secret>,
-        /// Variables for your own skill, where they are not already set.
+        /// Variables for your own skill, where they are not already set, and the values of granted secrets.
         pub(crate) env: BTreeMap<String, String>,
         /// `registry wallet grant` writes `walletActions` here.
         pub(crate) config: Value,
@@ -74,6 +88,9 @@ blocks! {
 
     struct Agents {
         defaults: Defaults,
+        /// Agents, each with an `id` and its own `sandbox.docker`, which `--agent-id` lays over the defaults.
+        #[schemars(with = "Vec<Value>")]
+        list: Value,
     }
 
     struct Defaults {
@@ -85,9 +102,9 @@ blocks! {
     }
 
     pub(crate) struct Docker {
-        /// The Docker backend's image. debian:stable-slim by default.
+        /// The Docker backend's image. By default python:3-slim, node:lts-slim or debian:stable-slim, as the script needs.
         pub(crate) image: Option<String>,
-        /// The variables that a sandboxed script gets, with either backend.
+        /// The variables that a sandboxed script gets, with any backend.
         pub(crate) env: BTreeMap<String, String>,
     }
 }
@@ -124,17 +141,35 @@ pub(crate) struct Settings {
     pub(crate) whole: Value,
 }
 
-/// A way to run a script with no network and a read-only root.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-// Documented variants become a `oneOf`, but the configuration reference reads the words from `enum`.
-#[schemars(extend("enum" = ["bubblewrap", "docker"]))]
-#[non_exhaustive]
-pub enum Sandbox {
-    /// Linux namespaces, through `bwrap`. It is tried first.
-    Bubblewrap,
-    /// A container. Its image must be on the machine already.
-    Docker,
+impl Run {
+    pub(crate) fn limits(&self) -> Limits {
+        let or = |value: Option<NonZeroU32>, unit: u64, default| {
+            value.map_or(default, |value| u64::from(value.get()) * unit)
+        };
+        let default = Limits::default();
+        Limits {
+            memory_bytes: or(self.memory_mib, 1 << 20, default.memory_bytes),
+            processes: or(self.processes, 1, default.processes),
+            scratch_bytes: or(self.scratch_mib, 1 << 20, default.scratch_bytes),
+        }
+    }
+}
+
+impl Agents {
+    /// The list is read only when an agent is named, since it is mostly another program's.
+    fn docker(self, id: Option<&str>) -> Result<Docker> {
+        let mut docker = self.defaults.sandbox.docker;
+        let Some(id) = id else { return Ok(docker) };
+        let agent = self.list.as_array().into_iter().flatten().find(|agent| agent["id"] == id).ok_or_else(|| {
+            Error::failed(format!("`agents.list` in the configuration has no agent `{id}`"))
+                .hint("check --agent-id and --config")
+        })?;
+        let own = Defaults::deserialize(agent).map_err(|error| {
+            Error::failed(format!("the sandbox settings of the agent `{id}` are not valid: {error}"))
+        })?;
+        docker.env.extend(own.sandbox.docker.env);
+        Ok(Docker { image: own.sandbox.docker.image.or(docker.image), env: docker.env })
+    }
 }
 
 impl Settings {
@@ -148,6 +183,6 @@ impl Settings {
         }
         let client = Client::open(options.client.clone())?;
         let File { skills, agents } = client.read_config()?;
-        Ok(Self { skills, docker: agents.defaults.sandbox.docker, whole: client.read_config()?, client })
+        Ok(Self { skills, docker: agents.docker(options.agent_id.as_deref())?, whole: client.read_config()?, client })
     }
 }

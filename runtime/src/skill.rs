@@ -9,6 +9,7 @@ use registry_protocol::{Limits, Permissions, SkillName, SkillPath, Version};
 use registry_scanner::Declared;
 use serde::Serialize;
 
+use crate::packages::Contents;
 use crate::settings::Settings;
 use crate::{Condition, Error, ErrorKind, Missing, Options, Result, Scope, roots};
 
@@ -60,6 +61,8 @@ pub struct Skill {
     pub(crate) declared: Declared,
     #[serde(skip)]
     pub(crate) examined: Examined,
+    #[serde(skip)]
+    pub(crate) contents: Contents,
 }
 
 /// A regular file of a skill. A link may not lead out of the folder, as to the user's keys.
@@ -142,6 +145,7 @@ impl Skill {
             blocked,
             missing: Vec::new(),
             eligible: false,
+            contents: Contents::read(path, &declared),
             name,
             scope,
             declared,
@@ -159,10 +163,10 @@ impl Skill {
         if self.own { None } else { Some(&["read"]) }
     }
 
-    pub(crate) fn lack(&self) -> Error {
-        let missing: Vec<_> = self.missing.iter().map(Missing::to_string).collect();
-        let error = Error::failed(format!("`{}` needs: {}", self.name, missing.join(", ")));
-        match self.missing.iter().any(|missing| missing.kind == "program") {
+    pub(crate) fn lack(&self, missing: &[Missing]) -> Error {
+        let listed: Vec<_> = missing.iter().map(Missing::to_string).collect();
+        let error = Error::failed(format!("`{}` needs: {}", self.name, listed.join(", ")));
+        match missing.iter().any(|missing| missing.kind == "program") {
             true => error.hint(format!("`registry deps {}` shows how it says to install its programs", self.name)),
             false => error,
         }

@@ -6,7 +6,7 @@ use crate::output::Exit;
 
 pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
     let runtime = roots.open(context)?;
-    let steps = runtime.install_steps(runtime.find(&name)?)?;
+    let steps = runtime.install_steps(&runtime.find_or_open(&name)?)?;
     context.show(&steps, |steps| {
         for step in steps {
             // Quoted for one who pastes it. A command has no `'` in it.

@@ -150,7 +150,7 @@ impl Skills {
     }
 
     #[tool(
-        description = "Run one of a skill's scripts. Unless the user wrote the skill, it has no network and no secrets."
+        description = "Run one of a skill's scripts. Unless the user wrote the skill, it has only the hosts, secrets, folders and packages that the user granted. Only the user may run a `grantCommand` in the result."
     )]
     async fn skill_run(&self, Parameters(Run { name, script, args, input }): Parameters<Run>) -> CallToolResult {
         self.answer(move |runtime, _| {

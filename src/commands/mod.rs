@@ -35,6 +35,7 @@ mod diff;
 mod disable;
 mod discover;
 mod enable;
+mod grant;
 mod mcp;
 mod mcp_server;
 mod own;
@@ -42,6 +43,7 @@ mod path;
 mod permissions;
 mod prompt;
 mod run;
+mod runs;
 mod view;
 mod wallet;
 
@@ -155,9 +157,13 @@ commands! {
     Deps deps,
     /// Run a skill's script, in a sandbox unless the skill is your own
     Run run,
+    /// Let a skill's scripts reach hosts, secrets, folders and packages from the sandbox
+    Grant grant,
+    /// List the scripts that were run, with the hosts that they reached and what they were refused
+    Runs runs,
     /// Mark a skill's folder as your own work, so that it runs outside the sandbox
     Own own,
-    /// Show what a skill requests, beside what it is granted
+    /// Show what a skill requests, beside what it is granted and was last refused
     Permissions permissions,
     /// Grant, revoke or check a skill's use of a wallet
     Wallet wallet,

@@ -23,6 +23,9 @@ pub(super) struct Roots {
     /// An agent.config.json, whose `skills` array limits the agent to those
     #[arg(long, value_name = "FILE")]
     agent_config: Option<PathBuf>,
+    /// The agent in the configuration's `agents.list` whose sandbox variables are used
+    #[arg(long, value_name = "ID")]
+    agent_id: Option<String>,
 }
 
 impl Roots {
@@ -31,6 +34,7 @@ impl Roots {
         (options.client, options.workspace, options.tools) =
             (context.options()?, self.workspace.clone(), self.tools.clone());
         (options.bundled_dir, options.skills_dirs) = (self.bundled_dir.clone(), self.skills_dir.clone());
+        options.agent_id.clone_from(&self.agent_id);
         if let Some(file) = &self.agent_config {
             options.read_agent_config(file)?;
         }
@@ -45,7 +49,7 @@ impl Roots {
 /// One skill on disk.
 #[derive(clap::Args)]
 pub(crate) struct Named {
-    /// The skill's name, or its folder if the name is ambiguous
+    /// The skill's name, or its folder
     pub(super) name: String,
     #[command(flatten)]
     pub(super) roots: Roots,

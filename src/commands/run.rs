@@ -1,7 +1,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use registry_runtime::{Result, RunOptions, Runtime, Skill};
+use registry_runtime::{Grant, Refusal, Result, RunOptions, Runtime, Skill};
 use serde_json::{Value, json};
 
 use super::roots::Named;
@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// End it after this many seconds [default: skills.run.timeoutSeconds, or 60]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
+    /// Run your own skill in the sandbox too, and show what its users will need to grant
+    #[arg(long)]
+    sandbox: bool,
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<String>,
 }
@@ -41,10 +44,29 @@ impl<W: Write> Write for Tamed<W> {
     }
 }
 
+/// The command that would allow what was refused.
+pub(super) fn remedy(refused: &[Refusal], skill: &str) -> Option<String> {
+    let remedies = Grant::from_iter(refused.iter().filter_map(|refusal| refusal.remedy.clone()));
+    (!remedies.is_empty()).then(|| remedies.command(skill))
+}
+
+pub(super) fn explain(refused: &[Refusal], skill: &str) {
+    let mut messages: Vec<_> = refused.iter().map(|refusal| &refusal.message).collect();
+    messages.dedup();
+    for message in messages {
+        say!("refused: {message}");
+    }
+    if let Some(command) = remedy(refused, skill) {
+        say!("hint: if it should have that, run: {command}");
+    }
+}
+
 /// Runs a script, and gives how it ended with the start of what it printed.
 pub(crate) fn captured(runtime: &Runtime, skill: &Skill, script: &str, options: RunOptions) -> Result<Value> {
     let [mut out, mut err] = [(); 2].map(|()| io::Cursor::new(vec![0; MOST_CAPTURED].into_boxed_slice()));
-    let mut result = json!(runtime.run(skill, script, options, &mut out, &mut err)?);
+    let finished = runtime.run(skill, script, options, &mut out, &mut err)?;
+    let mut result = json!(finished);
+    result["grantCommand"] = remedy(&finished.refused, &skill.name).into();
     result["truncated"] = [&out, &err].iter().any(|sink| sink.position() as usize == MOST_CAPTURED).into();
     for (key, sink) in [("stdout", out), ("stderr", err)] {
         result[key] = String::from_utf8_lossy(&sink.get_ref()[..sink.position() as usize]).into();
@@ -52,19 +74,32 @@ pub(crate) fn captured(runtime: &Runtime, skill: &Skill, script: &str, options: 
     Ok(result)
 }
 
-pub(crate) fn run(Args { skill: Named { name, roots }, script, timeout, arguments }: Args, context: &Context) -> Exit {
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let Args { skill: Named { name, roots }, script, timeout, sandbox, arguments } = args;
     let runtime = roots.open(context)?;
-    let (skill, mut options) = (runtime.find(&name)?, RunOptions::default());
+    let (skill, mut options) = (runtime.find_or_open(&name)?, RunOptions::default());
     (options.arguments, options.timeout) = (arguments, timeout.map(|seconds| Duration::from_secs(seconds.into())));
     options.input = Some(Box::new(io::stdin()));
+    options.notify = Some(output::remark);
+    options.sandbox = sandbox;
     let code = if context.json {
-        let result = captured(&runtime, skill, &script, options)?;
+        let result = captured(&runtime, &skill, &script, options)?;
         output::json(&result);
         result["code"].as_i64()
     } else {
-        let mut out = Tamed(io::stdout(), !skill.own && io::stdout().is_terminal());
-        let mut err = Tamed(io::stderr(), !skill.own && io::stderr().is_terminal());
-        runtime.run(skill, &script, options, &mut out, &mut err)?.code.map(i64::from)
+        let is_tamed = !skill.own || sandbox;
+        let mut out = Tamed(io::stdout(), is_tamed && io::stdout().is_terminal());
+        let mut err = Tamed(io::stderr(), is_tamed && io::stderr().is_terminal());
+        let finished = runtime.run(&skill, &script, options, &mut out, &mut err)?;
+        explain(&finished.refused, &name);
+        finished.code.map(i64::from)
     };
+    if sandbox {
+        let requested = runtime.requested_grant(&skill)?;
+        if !requested.is_empty() {
+            say!("`registry grant {} --requested` will ask this skill's users to let it:", skill.name);
+            output::block(super::grant::in_words(&requested));
+        }
+    }
     Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
 }

@@ -13,7 +13,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { skill: Named { name, roots }, file }: Args, context: &Context) -> Exit {
     let runtime = roots.open(context)?;
-    context.show(&runtime.view(runtime.find(&name)?, file.as_deref())?, |view| {
+    context.show(&runtime.view(&runtime.find_or_open(&name)?, file.as_deref())?, |view| {
         for line in view.text.lines() {
             out!("{line}");
         }

@@ -1,5 +1,6 @@
 //! A registry, the people who use it, and a server that lies about it.
 
+mod api;
 mod balancer;
 mod chromium;
 mod crowd;
@@ -14,6 +15,7 @@ mod session;
 mod site;
 mod user;
 
+pub(crate) use api::{Api, ForwardProxy};
 pub(crate) use chromium::Chromium;
 pub(crate) use crowd::{Crowd, seeded};
 pub(crate) use later::LaterRegistry;

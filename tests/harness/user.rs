@@ -180,6 +180,16 @@ impl User {
         self.command(line).envs(variables.iter().copied()).output().unwrap().into()
     }
 
+    /// Runs a command at a terminal, and types `answer`. All that it prints is in `stdout`.
+    pub(crate) fn at_terminal(&self, line: &str, answer: &str) -> Run {
+        let mut script = self.program("script");
+        script.args(["-qec", &format!("\"$PROGRAM\" {line}"), "/dev/null"]).env("PROGRAM", &self.client);
+        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        std::io::Write::write_all(&mut keyboard, answer.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
     /// Writes `src/NAME/SKILL.md`, with these further lines of frontmatter.
     pub(crate) fn draft(&self, name: &str, version: &str, fields: &str) {
         let text = format!(

@@ -1,8 +1,6 @@
 //! Which updates need approval.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::Stdio;
 
 use serde::Deserialize;
 
@@ -146,12 +144,7 @@ fn a_terminal_shows_the_difference_and_asks() {
     let server = Server::start();
     let (_, user) = facing_an_escalation(&server);
     for (answer, code, version) in [("\n", 5, "1.0.0"), ("y\n", 0, "1.1.0")] {
-        let mut script = user.program("script");
-        script.args(["-qec", "\"$PROGRAM\" update", "/dev/null"]).env("PROGRAM", env!("CARGO_BIN_EXE_registry"));
-        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut keyboard = child.stdin.take().unwrap();
-        keyboard.write_all(answer.as_bytes()).unwrap();
-        Run::from(child.wait_with_output().unwrap()).exits(code).says("+ tool  Bash(curl:*)").says("[y/N]");
+        user.at_terminal("update", answer).exits(code).says("+ tool  Bash(curl:*)").says("[y/N]");
         assert_eq!(user.installed("pdf"), version);
     }
 }

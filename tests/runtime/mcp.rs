@@ -58,6 +58,27 @@ fn the_official_client_lists_reads_runs_and_installs_but_approves_nothing() {
     assert!(answers[4]["error"]["message"].as_str().unwrap().contains("is not a valid skill name"));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs Python with `mcp`, and bubblewrap"]
+fn a_run_through_mcp_has_the_users_grant_and_no_more() {
+    let user = User::new();
+    user.configure("{ skills: { run: { sandbox: 'bubblewrap' } } }");
+    for folder in ["skills/notes", "elsewhere"] {
+        user.plant(folder, "");
+        user.write(&format!("{folder}/go.sh"), "cp \"$1\" out/copy");
+    }
+    user.write("in/a", "granted");
+    user.write("private", "");
+    user.ok("grant notes --read in --write out");
+    let call = |name: &str, file: &str| json!(["skill_run", { "name": name, "script": "go.sh", "args": [file] }]);
+    let calls = json!([call("notes", "in/a"), call("notes", "private"), call("./elsewhere", "in/a")]);
+    let answers = &official_client(&user, &["--allow-run", "--yes"], &calls)["answers"];
+    assert!(answers[0]["written"][0].as_str().unwrap().ends_with("out/copy") && user.read("out/copy") == "granted");
+    assert!(answers[1]["grantCommand"].as_str().unwrap().starts_with("registry grant notes --read /"));
+    assert_eq!(answers[2]["error"]["kind"], "not-found");
+}
+
 #[test]
 fn a_new_skill_appears_only_with_watch_and_a_disabled_one_goes_at_once() {
     for is_watched in [true, false] {

@@ -2,5 +2,5 @@
 
 mod agent;
 mod mcp;
-mod running;
+pub(crate) mod running;
 mod wallet;

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use crate::harness::*;
 
 const SECRETS: &str = r#"{
-  skills: { entries: {
+  skills: { run: { sandbox: "bubblewrap" }, entries: {
     probe: { apiKey: { source: "env", provider: "default", id: "PAYOUT_KEY" }, env: { REGION: "entry-eu", ZONE: "entry-a" } },
     victim: { env: { LOOT: "entry-loot" } },
   } },
@@ -28,13 +28,13 @@ fn with_script(script: &str) -> User {
 }
 
 /// Starts processes that leave the group, lose their parent, and clear their environment. Each ends if `seconds` pass.
-fn scatter(seconds: &str) -> String {
+pub(crate) fn scatter(seconds: &str) -> String {
     format!(
         "sleep {seconds} &\n(setsid sleep {seconds} &)\n(env -i sleep {seconds} &)\nsetsid env -i sleep {seconds} &\necho started\nwait\n"
     )
 }
 
-fn assert_none_left(seconds: &str) {
+pub(crate) fn assert_none_left(seconds: &str) {
     let is_sleeper = |entry: std::fs::DirEntry| {
         std::fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|line| line == format!("sleep\0{seconds}\0"))
     };
@@ -141,27 +141,4 @@ fn with_no_sandbox_nothing_runs_and_a_new_folder_at_an_own_path_is_not_own() {
         .says("bwrap: no namespaces")
         .says("docker: it is not on");
     assert!(!user.path("skills/probe/ran").exists());
-}
-
-#[test]
-fn docker_is_asked_for_a_closed_container_and_to_remove_it_on_a_timeout() {
-    let user = with_script("");
-    let log = user.path("docker.log");
-    let path =
-        user.fake_program("docker", &format!("echo \"$*\" >> {}; [ $1 != run ] || exec /bin/sleep 60", log.display()));
-    let variables = [HOST.as_slice(), &[("PATH", path.to_str().unwrap())]].concat();
-    user.run_with(&variables, "run probe go.sh --timeout 2 -- --privileged").exits(1).says("longer than");
-    let log = user.read("docker.log");
-    let name = log.rsplit(' ').next().unwrap().trim();
-    let folder = user.path("skills/probe").canonicalize().unwrap();
-    let expected = format!(
-        "image inspect -- tools:1\n\
-         run --rm --interactive --init --pull=never --name {name} --network=none --read-only --cap-drop=ALL \
-         --security-opt=no-new-privileges --pids-limit=512 --tmpfs=/tmp --workdir=/skill --user=65534:65534 \
-         --mount=type=bind,\"source={}\",target=/skill,readonly --env=HOME=/tmp --env=GIVEN=to-the-sandbox \
-         --entrypoint= -- tools:1 bash ./go.sh --privileged\n\
-         rm --force {name}\n",
-        folder.display()
-    );
-    assert_eq!(log, expected);
 }

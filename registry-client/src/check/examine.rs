@@ -11,6 +11,7 @@ use crate::client::trust::Trusted;
 use crate::net::address::RegistryUrl;
 use crate::state::approvals::Approval;
 use crate::state::inspect::OnDisk;
+use crate::state::lockfile::Entry;
 use crate::state::origin::Claim;
 use crate::{Error, Result};
 
@@ -53,6 +54,25 @@ pub struct Examined {
     pub has_bytecode: bool,
     /// If the user has marked the folder as their own work, the configuration entry that they gave it.
     pub own: Option<String>,
+    /// Whose signed release it is, if it is one.
+    #[doc(hidden)]
+    pub release: Option<Lineage>,
+}
+
+/// What stays the same across the versions of one signed skill.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+pub struct Lineage {
+    pub registry: String,
+    pub owner: String,
+    pub signer: Option<String>,
+}
+
+impl Lineage {
+    fn of(entry: &Entry) -> Option<Self> {
+        let (registry, owner) = (entry.source.log_name()?.to_owned(), entry.grant.owner()?.to_string());
+        Some(Self { registry, owner, signer: entry.signer.as_ref().map(ToString::to_string) })
+    }
 }
 
 impl Client {
@@ -103,6 +123,7 @@ impl Client {
         };
         Ok(Examined {
             version: entry.map(|entry| entry.version.clone()),
+            release: entry.and_then(Lineage::of),
             claimed_registry: claim.map(|claim| claim.registry),
             own: self.own_entry(&folder)?,
             has_bytecode: matches!(&state, OnDisk::Installed(_, found) if found.iter().any(|it| it.path.ends_with("__pycache__"))),

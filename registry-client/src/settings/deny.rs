@@ -36,7 +36,7 @@ const LAUNCHERS: [&str; 15] = [
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct DenyRule {
-    kind: String,
+    pub(super) kind: String,
     value: String,
 }
 

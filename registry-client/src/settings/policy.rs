@@ -165,6 +165,10 @@ impl Policies {
         })
     }
 
+    pub(crate) fn denies_kind(&self, kind: &str) -> bool {
+        self.0.iter().flat_map(|(_, block)| &block.deny).any(|rule| rule.kind == kind)
+    }
+
     /// `asks` has the `findings` above a note.
     pub(crate) fn check_asks(&self, label: &str, asks: &[Escalation], findings: &[Finding]) -> Result<()> {
         for (file, Block { deny, .. }) in &self.0 {

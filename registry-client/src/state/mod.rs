@@ -10,6 +10,7 @@ pub(crate) mod origin;
 mod own;
 mod recover;
 mod revocations;
+pub(crate) mod runtime;
 pub(crate) mod staging;
 pub(crate) mod targets;
 

@@ -1,19 +1,21 @@
-//! Runs a skill's script: the user's own on the host, and any other in a fresh sandbox.
+//! Runs a skill's script: the user's own on the host, and any other in a fresh sandbox, with its grant.
 
-mod process;
-mod sandbox;
+mod advice;
+mod sandboxed;
+mod script;
 
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use self::process::Tree;
-use crate::settings::Sandbox;
-use crate::skill::{file_in, read_file};
-use crate::{Error, Result, Runtime, Skill};
+use self::script::Script;
+use crate::records::Recording;
+use crate::sandbox::process::Process;
+use crate::settings::Settings;
+use crate::{Error, Refusal, Result, Runtime, Sandbox, Skill};
 
 /// What programs need in order to start and to find their files.
 const MINIMAL: [&str; 11] =
@@ -29,41 +31,48 @@ pub struct RunOptions {
     pub timeout: Option<Duration>,
     /// The script's standard input. With none, it is empty.
     pub input: Option<Box<dyn Read + Send>>,
+    /// Runs even the user's own skill in the sandbox, and reports the hosts that it tries even if it has no grant.
+    pub sandbox: bool,
+    /// Is told before packages are installed, which can take a while.
+    pub notify: Option<fn(&str)>,
 }
 
-/// How a script ended, within its time.
-#[derive(Debug, Clone, Serialize)]
+/// How a script ended, within its time and its limits.
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Finished {
     /// Its exit code. None if a signal ended it.
     pub code: Option<i32>,
     /// The sandbox that it ran in. None if it ran on the host.
     pub sandbox: Option<Sandbox>,
+    /// The hosts that it reached from the sandbox.
+    pub hosts: Vec<String>,
+    /// The files that were written to its granted folders.
+    #[serde(serialize_with = "as_text")]
+    pub written: Vec<PathBuf>,
+    /// What it was not given.
+    pub refused: Vec<Refusal>,
 }
 
-/// The program that reads a script, and its option. It is named here since other clients lose executable flags.
-fn interpreter(folder: &Path, script: &str) -> Result<Vec<String>> {
-    let bytes = read_file(folder, script)?;
-    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
-    let named = text.trim_start_matches('\u{feff}').strip_prefix("#!").and_then(|rest| rest.lines().next());
-    if cfg!(unix)
-        && let Some(line) = named
-        && !line.trim().is_empty()
-    {
-        return Ok(line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect());
-    }
-    match script.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).as_deref() {
-        Some("sh" | "bash") => Ok(vec!["bash".to_owned()]),
-        Some("py") => Ok(vec!["python3".to_owned()]),
-        Some("js" | "mjs" | "cjs") => Ok(vec!["node".to_owned()]),
-        _ => Err(Error::failed(format!("`{script}` is not a script"))
-            .hint("start it with `#!`, or end its name in .sh, .py or .js")),
-    }
+/// A script chooses these names, and they need not be UTF-8.
+fn as_text<S: serde::Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
+}
+
+/// One run, about to start.
+struct Run<'a> {
+    runtime: &'a Runtime,
+    skill: Skill,
+    settings: Settings,
+    script: Script,
+    options: RunOptions,
 }
 
 impl Runtime {
-    /// Runs `script`, a path within the skill, in the skill's folder. What it prints goes to `out` and `err` as it
-    /// comes. When it ends, or its time is up, every process that it started is ended; the second is an error.
+    /// Runs `script`, a path within the skill. What it prints goes to `out` and `err` as it comes. When it ends, or is
+    /// past its time or a limit, every process that it started is ended; the last two are errors.
+    ///
+    /// It runs in the skill's folder, or in the workspace if it is in the sandbox and was granted a folder.
     pub fn run(
         &self,
         skill: &Skill,
@@ -78,35 +87,36 @@ impl Runtime {
                 Error::failed("running skills is turned off").hint("`skills.run.enabled` in the configuration says so")
             );
         }
-        let variables = if skill.own { Some(self.variables(&skill, &settings)?) } else { None };
-        if !skill.eligible {
-            return Err(skill.lack());
+        let is_on_host = skill.own && !options.sandbox;
+        if is_on_host {
+            self.variables(&skill, &settings)?;
         }
-        let file = file_in(&skill.path, script)?;
-        let inside = Path::new(".").join(file.strip_prefix(&skill.path).map_err(Error::failed)?);
-        let inside = inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-        let words = [interpreter(&skill.path, script)?, vec![inside], options.arguments].concat();
+        // What only the sandbox lacks doesn't stop a run, since this script may not need it.
+        let missing = self.missing(&skill, &settings, false);
+        if !missing.is_empty() {
+            return Err(skill.lack(&missing));
+        }
+        let run = Run { runtime: self, script: Script::read(&skill.path, script)?, skill, settings, options };
+        if is_on_host { run.on_host([out, err]) } else { run.in_sandbox(out, err) }
+    }
+}
 
-        let mut tree = Tree::new()?;
-        let (command, sandbox) = if let Some(variables) = variables {
-            let mut command = Command::new(&words[0]);
-            command.args(&words[1..]).current_dir(&skill.path).env_clear();
-            command.envs(MINIMAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-            command.envs(variables);
-            tree.mark(&mut command);
-            (command, None)
-        } else {
-            let cell = sandbox::Cell {
-                folder: &skill.path,
-                home: &self.home,
-                workspace: &self.workspace,
-                docker: &settings.docker,
-            };
-            let (command, sandbox) = cell.command(settings.skills.run.sandbox, &words, &mut tree)?;
-            (command, Some(sandbox))
-        };
-        let configured = Duration::from_secs(settings.skills.run.timeout_seconds.unwrap_or(60).into());
-        let code = tree.run(command, options.timeout.unwrap_or(configured), options.input, [out, err])?;
-        Ok(Finished { code, sandbox })
+impl Run<'_> {
+    fn timeout(&self) -> Duration {
+        let configured = Duration::from_secs(self.settings.skills.run.timeout_seconds.unwrap_or(60).into());
+        self.options.timeout.unwrap_or(configured)
+    }
+
+    fn on_host(self, sinks: [&mut dyn Write; 2]) -> Result<Finished> {
+        let (client, interpreter) = (&self.settings.client, &self.script.interpreter);
+        let mut command = Command::new(&interpreter[0]);
+        command.args(&interpreter[1..]).arg(format!("./{}", self.script.path)).args(&self.options.arguments);
+        command.current_dir(&self.skill.path).env_clear();
+        command.envs(MINIMAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(self.runtime.variables(&self.skill, &self.settings)?);
+        let (recording, timeout) = (Recording::start(client, &self.skill, &self.script.path, None)?, self.timeout());
+        let code = Process::on_host(command)?.wait(timeout, self.options.input, sinks)?;
+        recording.finish(client, &[], &[], code)?;
+        Ok(Finished { code, ..Finished::default() })
     }
 }

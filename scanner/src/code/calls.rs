@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::effects::{is_environment, reached_by};
+use super::effects::{as_host, is_environment, reached_by};
 use super::flow::{Arguments, Flow};
 use super::names::{self, Role};
 use super::syntax::{Expr, ITEM, SPREAD};
@@ -38,13 +38,20 @@ impl Call<'_> {
         Value::mix(self.all())
     }
 
+    /// What is passed as `host`, in the same places.
+    pub(super) fn named_hosts(&self) -> Vec<Value> {
+        let named = self.named_addresses(3).into_iter().filter(|(_, may_be_bare)| *may_be_bare);
+        named.map(|(value, _)| as_host(value)).collect()
+    }
+
     /// What is passed as an address under a keyword, or in an object of options, and whether it may have no scheme.
     pub(super) fn named_addresses(&self, most_objects: usize) -> Vec<(&Value, bool)> {
         let options = self.positional().take(most_objects).flat_map(|options| options.fields.iter());
         let mut named: Vec<_> = self.arguments.iter().chain(options).collect();
         if most_objects > 1 {
             let groups = named.clone().into_iter().filter(|(key, _)| !names::is_label(key));
-            named.extend(groups.flat_map(|(_, group)| group.fields.iter()));
+            let groups = groups.flat_map(|(_, group)| group.items().take(20).chain([group]));
+            named.extend(groups.flat_map(|group| group.fields.iter()));
         }
         named.retain(|(key, value)| (!value.texts.is_empty() || !value.marks.is_empty()) && names::is_address(key));
         let each = named.into_iter().flat_map(|(key, value)| {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::effects::as_host;
 use super::flow::Flow;
 use super::names::{self, Role};
 use super::syntax::ITEM;
@@ -22,6 +23,11 @@ fn content_options(program: &str) -> &'static str {
         "ssh" | "scp" | "sftp" => "-i -o -F -l -L -R",
         _ => "-o --output",
     }
+}
+
+/// To most other programs, `-h` means help or sizes for people.
+fn is_database_client(program: &str) -> bool {
+    ["psql", "pg_", "mysql", "mariadb", "redis-", "mongo"].iter().any(|start| program.starts_with(start))
 }
 
 /// Any one of the words that are piped in.
@@ -209,6 +215,11 @@ impl Flow<'_> {
                 Some(_) if !text.contains([':', '@']) && !hosts::is_likelier_than_file(text) => {}
                 Some(_) => self.request(&operand, true, sent, line),
                 None if names::is_label(option) || option == "-m" => {}
+                None if (option == "--host" || option == "-h" && is_database_client(program))
+                    && !self.connect(&as_host(&operand), true, sent, line).is_empty() =>
+                {
+                    has_reached = true
+                }
                 None => {
                     has_reached |=
                         !self.connect(&operand, names::is_host(option) || option == "-h", sent, line).is_empty()

@@ -39,6 +39,15 @@ pub(super) fn hosts_in(value: &Value, may_be_bare: bool) -> Hosts {
     value.texts.iter().filter_map(host).filter(|host| host != "0.0.0.0").map(Rc::from).collect()
 }
 
+/// A value that is passed as a host. There, even one word is a host's name, as on a private network.
+pub(super) fn as_host(value: &Value) -> Value {
+    let is_word = |text: &&Rc<str>| {
+        text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    value.texts.iter().filter(is_word).fold(value.clone(), |all, word| all.or(Value::text(format!("tcp://{word}"))))
+}
+
 impl Flow<'_> {
     pub(super) fn record(&mut self, fact: Fact, line: u32) {
         self.spend(1);

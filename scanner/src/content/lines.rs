@@ -52,6 +52,8 @@ static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 static NETWORK_CALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
         r#"\b(?:get|post|put|patch|delete|fetch|connect|request)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
+        r#"|\b(?:from|import|source|ur[il]\(|\.src ?=) ?["']https?://[^"']*"#,
+        r"|(?:^|- )run: .*://.*",
         r"|`(?:helm repo add|pip install|npx|uvx) [^`]*://[^`]*",
     ))
 });

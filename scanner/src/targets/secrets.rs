@@ -10,7 +10,7 @@ const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PA
 const SETTING_ENDINGS: &str = "URL URI ID IDS PATH FILE DIR NAME NAMES TYPE HEADER TTL TIMEOUT LENGTH SIZE COUNT LIMIT MODE \
     ENABLED DISABLED HOST PORT DOMAIN ENDPOINT EXPIRY PREFIX METHOD REGION VERSION USER USERNAME EMAIL SOCK ARN ISSUER \
     AUDIENCE SCOPE SCOPES SECONDS MS BUDGET THRESHOLD RATE PROVIDER ALGORITHM STATUS ENV VAR ROOT BASE SCHEME ARGS \
-    SERVICE QUEUE BUCKET TABLE STORE";
+    SERVICE QUEUE BUCKET TABLE STORE UID PATTERN STATE";
 /// Before `KEY`, one of these makes it an identifier, or the half of a pair that anyone may have.
 const PLAIN_KEYS: &str =
     "PUBLIC PUB PUBLISHABLE SITE SORT CACHE PROJECT ISSUE SPACE FOLDER PARTITION OBJECT IDEMPOTENCY";
@@ -38,7 +38,7 @@ pub fn is_secret(name: &str) -> bool {
     let words: Vec<_> = name.split('_').collect();
     match words[..] {
         _ if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) => true,
-        [.., kind, "URL" | "URI"] if is_among(DATABASES, kind) => true,
+        [.., kind, "URL" | "URI"] | [kind, "URL" | "URI", ..] if is_among(DATABASES, kind) => true,
         ["KEY" | "SESSION"] => false,
         [.., last] if is_among(SETTING_ENDINGS, last) => false,
         [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
