@@ -19,11 +19,14 @@ fn granted_folders_keep_their_paths_and_regular_files_come_back() {
         user.ok("grant tool --read in");
         Run::from(user.command("grant tool --write").arg("out, put").output().unwrap()).exits(0);
         let code = r#"ls; cat $SKILL_DIR/SKILL.md; touch here in/b; cd out*; stat -fc %T .; mkdir sub
-            cat ../in/a.txt > sub/new.txt; chmod +x sub/new.txt; echo more >> old.txt; cat old.txt; rm kept.txt"#;
+            cat ../in/a.txt > sub/new.txt; chmod +x sub/new.txt; echo more >> old.txt; cat old.txt; rm kept.txt
+            umask 077; echo secret > private"#;
         let run = attempt(&user, &[], code).says("in\nout, put\n---").says(file_system).says("old\nmore\n");
         assert_eq!(run.says("kept.txt was left as it was").stderr.matches("Read-only file system").count(), 2);
         let read = ["sub/new.txt", "old.txt", "kept.txt"].map(|name| user.read(&format!("out, put/{name}")));
         assert_eq!(read, ["old\n", "old\nmore\n", "old\n"]);
+        assert_eq!(user.path("out, put/private").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert!(!user.read("../state/runs.jsonl").contains("kept.txt"));
         assert_eq!(user.path("out, put/sub/new.txt").metadata().unwrap().permissions().mode() & 0o111, 0);
     }
 }
@@ -42,6 +45,10 @@ fn no_write_leaves_the_grant_or_acts_later() {
         user.git(".", "init -q --bare bare");
         user.link("link", user.path("../outside").canonicalize().unwrap());
         user.link("CLAUDE.md", "docs/guide.md");
+        user.link("app/.claude", "../shared");
+        user.link("shared/settings.json", "../further.json");
+        user.link("vendor/other/scripts/lib.py", "../../../lib.py");
+        user.link("../.bashrc", "project/bashrc");
         user.link(".git/hooks/post-merge", "../../not-yet.sh");
         std::fs::set_permissions(user.path("build.sh"), PermissionsExt::from_mode(0o755)).unwrap();
         user.ok("grant tool --write .");
@@ -49,7 +56,7 @@ fn no_write_leaves_the_grant_or_acts_later() {
         let before = files();
 
         let write = |path: &str| format!("mkdir -p \"$(dirname '{path}')\" && echo after > '{path}'");
-        let paths = ".git/hooks/pre-commit .git/config sub/.git/hooks/pre-push githooks/pre-commit not-yet.sh bare/config \
+        let paths = ".git/hooks/pre-commit .git/config sub/.git/hooks/pre-push githooks/pre-commit not-yet.sh shared/new.json further.json lib.py bashrc bare/config \
             fake/HEAD .claude/settings.json .claude/settings.local.json .mcp.json sub/.codex/config.toml opencode.json \
             AGENTS.md sub/Claude.MD CLAUDE.md docs/guide.md skills.lock skills/new/go.sh any/SKILL.md vendor/other/go.sh build.sh";
         let tricks = [

@@ -122,6 +122,8 @@ fn an_unsigned_skills_grant_is_for_its_content() {
     user.ok("permissions tool").says("its files have changed").says("registry grant tool --host a.test");
     std::fs::remove_dir_all(user.path("skills/tool/node_modules")).unwrap();
     assert_eq!(granted(&user, "tool"), ["host a.test"]);
+    user.write("skills/tool/.git/more.sh", "");
+    user.run("run tool .git/more.sh").exits(1).says("no part of the skill");
 }
 
 #[test]
@@ -156,16 +158,21 @@ fn a_sandboxed_skill_is_judged_by_what_it_will_get() {
         "# /// script\n# dependencies = ['inline-one', 'only-there; os_name == \"nt\"']\n# ///\n",
     );
     user.write("skills/tool/requirements.txt", "\u{feff}Listed_One>=1 # why\r\n");
+    user.write(
+        "skills/tool/scripts/requirements.txt",
+        Vec::from_iter("\u{feff}wide\r\n".encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    user.write("skills/tool/examples/app/requirements.txt", "not-its-own");
     let missing = |line: &str| user.run_with(&[("GITHUB_TOKEN", "x")], line).exits(0).json()["missing"].clone();
-    let packages =
-        ["pip:inline-one", "pip:listed-one", "npm:left-pad"].map(|name| json!({ "kind": "package", "value": name }));
+    let packages = ["pip:inline-one", "pip:listed-one", "pip:wide", "npm:left-pad"]
+        .map(|name| json!({ "kind": "package", "value": name }));
     assert_eq!(
         missing("view tool --json"),
         json!([&[json!({ "kind": "variable", "value": "github.token" })], &packages[..]].concat())
     );
     user.ok("discover").says("package pip:inline-one");
 
-    user.ok("grant tool --package pip:inline-one --package pip:listed-one --package npm:left-pad");
+    user.ok("grant tool --package pip:inline-one --package pip:listed-one --package pip:wide --package npm:left-pad");
     user.configure("{ agents: { list: [{ id: 'ops', sandbox: { docker: { env: { GITHUB_TOKEN: 'y' } } } }] } }");
     assert_eq!(missing("view tool --json --agent-id ops"), json!([]));
     user.run("view tool --agent-id dev").exits(1).says("no agent `dev`");

@@ -74,7 +74,9 @@ fn the_usual_clients_work_unchanged() {
         python("requests.post(url, headers=h, data='x').text"),
         python("httpx.get(url, headers=h).text"),
         node("fetch(url, { headers }).then(reply => reply.text()).then(console.log)"),
-        node("require('https').get(url, { headers }, reply => reply.pipe(process.stdout))"),
+        node(
+            "require('https').get(url, { headers, agent: new (require('https').Agent)() }, reply => reply.pipe(process.stdout))",
+        ),
     ] {
         network.attempt(&[], &code).exits(0).says("Bearer placeholder");
         assert!(api.heard()[0].contains(&format!("Bearer {TOKEN}")), "{code}");

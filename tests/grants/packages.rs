@@ -105,8 +105,13 @@ fn only_granted_packages_are_installed_and_their_scripts_run_only_if_granted() {
     user.write(".npmrc", format!("registry={}", elsewhere.url));
     user.write("../.npmrc", format!("registry={}", registry.url));
     user.ok("grant tool --package npm:eager");
-    let look =
-        || attempt(&user, &[("HOST_SECRET", "x")], "cd /node_modules; touch planted; ls . eager; cat eager/ran.txt");
+    let look = || {
+        attempt(
+            &user,
+            &[("HOST_SECRET", "x")],
+            "cd /node_modules; touch planted; added-later; ls . eager; cat eager/ran.txt",
+        )
+    };
     look().exits(1).says(".:\neager\n\neager:\npackage.json\n").says("Read-only").says("--package npm:added-later");
 
     user.ok("grant tool --build npm:eager");
@@ -162,6 +167,10 @@ fn programs_in_the_home_folder_work_and_bring_nothing_else() {
     );
     assert_eq!(run.stderr.matches("Read-only file system").count(), 4);
 
-    user.write("skills/tool/chosen", format!("#!{home}/bin/secret"));
-    assert!(!user.run("run tool chosen").stdout.contains("leaked"));
+    user.plant("skills/tool", "metadata: { fased: { requires: { anyBins: [sh, secret-tool] } } }");
+    for start in [format!("{home}/bin/secret"), "/usr/bin/env secret-tool".to_owned(), "/bin/sh".to_owned()] {
+        user.write("skills/tool/chosen", format!("#!{start}\nsecret-tool"));
+        let run = user.run_with(&[("PATH", &path)], "run tool chosen");
+        assert!(run.code != 0 && !run.stdout.contains("leaked"), "{start}");
+    }
 }

@@ -51,12 +51,16 @@ impl Boundaries<'_> {
             .hint("grant a folder that has only the files for the task"))
     }
 
-    /// A workspace may itself be below such a folder, as an agent's often is.
+    /// A workspace may itself be below such a folder, as an agent's often is. Temporary folders have such names too.
     fn is_hidden(&self, path: &Path) -> bool {
-        let has_dot = |part: &std::ffi::OsStr| part.as_encoded_bytes().starts_with(b".");
-        let below = path.strip_prefix(self.workspace).or_else(|_| path.strip_prefix(self.home));
-        let is_in_git = path.iter().any(|part| part.eq_ignore_ascii_case(".git"));
-        is_in_git || path.file_name().is_some_and(has_dot) || below.is_ok_and(|below| below.iter().any(has_dot))
+        let is_excused = |folder: &Path, name: &str| {
+            let is_around = |own: &Path| path.starts_with(own) && own.starts_with(folder);
+            name.starts_with(".tmp") || is_around(self.home) || is_around(self.workspace) && folder != self.workspace
+        };
+        path.ancestors().any(|folder| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            name == ".git" || name.starts_with('.') && !is_excused(folder, &name)
+        })
     }
 }
 
@@ -86,6 +90,9 @@ mod tests {
             ("/home/u/.agent/work/.claude/hooks", true, false),
             ("/home/u/.local/bin", true, false),
             ("/srv/code/.git/hooks", true, false),
+            ("/srv/other/.github/workflows", true, false),
+            ("/home/u/.agent/hooks", true, false),
+            ("/tmp/.tmp1234", true, true),
             ("/etc/ssl", true, false),
             ("/home/u/.config", false, false),
             ("/home/u", false, false),

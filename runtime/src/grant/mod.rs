@@ -149,7 +149,18 @@ mod tests {
                 "host",
                 &["", "*", "*.example.com", "https://example.com", "a@example.com", "a.com:0", "a.com:", "a b"][..],
             ),
-            ("secret", &["TOKEN", "=a.com", "PATH=a.com", "T=a.com,header=Host", "T=a.com,body=x", "T=a.com,query="]),
+            (
+                "secret",
+                &[
+                    "TOKEN",
+                    "=a.com",
+                    "T=SG.someKey.moreOfIt",
+                    "PATH=a.com",
+                    "T=a.com,header=Host",
+                    "T=a.com,body=x",
+                    "T=a.com,query=",
+                ],
+            ),
             ("secret-plain", &["LD_PRELOAD", "https_proxy", "A=B", "NODE_OPTIONS", "1A"]),
             (
                 "package",

@@ -73,7 +73,9 @@ impl FromStr for BoundSecret {
             Some((host, place)) => (host, Place::parse(place).ok_or_else(invalid)?),
             None => (rest, Place::default()),
         };
-        if !host.contains(['.', ':']) {
+        let ending = host.trim_end_matches('.').rsplit('.').next().unwrap_or_default();
+        let is_like_a_key = !host.starts_with('[') && (ending.len() > 24 || ending.contains(char::is_uppercase));
+        if is_like_a_key || !host.contains(['.', ':']) {
             return Err(invalid());
         }
         Ok(Self { variable: checked_variable(variable)?, host: host.parse().map_err(|_| invalid())?, place })

@@ -16,8 +16,8 @@ use crate::sandbox::{Backend, Cell, Limits};
 use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(900);
-/// An environment that another has replaced is removed after this long, when no run can still be using it.
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+/// An environment that has not been used for this long is removed, when the skill gets another.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 const RECORD: &str = "environment.json";
 const FILES: &str = "files";
 
@@ -50,6 +50,7 @@ pub(crate) struct Environment {
 impl Environment {
     fn read(ecosystem: Ecosystem, folder: &Path) -> Option<Self> {
         let record: Record = serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok()?;
+        _ = fs::File::open(folder).and_then(|folder| folder.set_modified(std::time::SystemTime::now()));
         let folder = folder.join(FILES);
         (record.version == 1 && folder.is_dir()).then_some(Self { ecosystem, folder, packages: record.packages })
     }

@@ -9,6 +9,9 @@ use serde_json::Value;
 use crate::grant::{Ecosystem, Package};
 
 const MOST_FILES: usize = 2000;
+/// These hold other projects, or files for the agent to read and copy.
+const NOT_ITS_OWN: &str =
+    "node_modules example examples samples template templates assets reference references docs test tests fixtures";
 /// Lists are short, and inline metadata is at the top of a script.
 const READ_BYTES: u64 = 64 << 10;
 
@@ -88,6 +91,12 @@ fn from_package_file(text: &str) -> Vec<Requirement> {
 fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
     _ = std::fs::File::open(path).and_then(|file| file.take(READ_BYTES).read_to_end(&mut bytes));
+    // PowerShell saves `pip freeze > requirements.txt` so, and pip reads it.
+    if let Some(wide) = bytes.strip_prefix(b"\xff\xfe") {
+        return String::from_utf16_lossy(&Vec::from_iter(
+            wide.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)),
+        ));
+    }
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
 
@@ -96,7 +105,8 @@ impl Contents {
         let mut contents = Self::default();
         contents.requirements.extend(from_steps(declared).map(|requirement| (requirement, None)));
         let is_own = |entry: &walkdir::DirEntry| {
-            entry.file_name() != "node_modules" && !entry.file_name().as_encoded_bytes().starts_with(b".")
+            !NOT_ITS_OWN.split(' ').any(|name| entry.file_name() == name)
+                && !entry.file_name().as_encoded_bytes().starts_with(b".")
         };
         let entries = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_own);
         for file in entries.flatten().take(MOST_FILES).filter(|entry| entry.file_type().is_file()) {

@@ -93,7 +93,6 @@ impl Proxy {
         let file = |name: &str| folder.join(name).display().to_string();
         let mut variables = Vec::from(PROXY_VARIABLES.map(|name| (name, format!("http://{login}{address}"))));
         variables.extend([("NO_PROXY", String::new()), ("no_proxy", String::new())]);
-        variables.push(("NODE_USE_ENV_PROXY", "1".to_owned()));
         variables.push(("NODE_OPTIONS", format!("--require {:?}", file(NODE_SHIM))));
         if self.authority.is_some() {
             variables.extend(CERTIFICATE_VARIABLES.map(|name| (name, file(CERTIFICATE))));

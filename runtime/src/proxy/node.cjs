@@ -1,4 +1,4 @@
-// Sends `fetch`, `http` and `https` through the proxy, in versions of Node that don't read HTTPS_PROXY.
+// Sends `fetch`, `http` and `https` through the proxy. Node's own support is recent, and skips a script's own agents.
 // The sandbox has no other way out, so nothing depends on a script leaving this in place.
 
 /** @typedef {(error: Error | null, socket?: import("node:net").Socket) => void} Done */
@@ -40,13 +40,14 @@ function install() {
   }
 
   const plainFetch = globalThis.fetch;
-  const key = Symbol.for("undici.globalDispatcher.1");
   let isRouted = false;
   globalThis.fetch = (...given) => {
     if (!isRouted) {
       isRouted = true;
       // This loads the library behind `fetch`, which makes the dispatcher whose class is needed.
       new Headers();
+      const [newer, older] = [2, 1].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
+      const key = newer in globalThis ? newer : older;
       const Agent = Reflect.get(globalThis, key).constructor;
       /** @type {(to: { hostname: string, port: string, protocol: string }, done: Done) => void} */
       const connect = ({ hostname, port, protocol }, done) =>
@@ -57,6 +58,6 @@ function install() {
   };
 }
 
-if (!process.allowedNodeEnvironmentFlags.has("--use-env-proxy") && process.env.HTTPS_PROXY) {
+if (process.env.HTTPS_PROXY) {
   install();
 }

@@ -1,19 +1,77 @@
 //! Takes real values out of a reply as it streams by.
 
 use std::pin::Pin;
+use std::sync::LazyLock;
 use std::task::{Context, Poll, ready};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
 use hyper::body::{Body, Bytes, Frame};
-use memchr::memmem;
 
-use super::secrets::{Secret, url_encoded};
+use super::secrets::Secret;
 
 /// A shorter piece of base64 would turn up by chance.
 const SHORTEST_ENCODED: usize = 8;
 
-/// Each form of a real value, with what the script gets in its place.
+/// How far some bytes go towards being a value.
+enum Match {
+    None,
+    /// They end before that can be told.
+    Start,
+    /// Of this many bytes.
+    Whole(usize),
+}
+
+/// The ways that a URL, JSON or HTML may write a byte, other than as itself. Their letters may be in either case.
+fn escapes(byte: u8) -> Vec<Vec<u8>> {
+    let mut all =
+        vec![format!("%{byte:02x}"), format!("%25{byte:02x}"), format!("\\u{byte:04x}"), format!("\\x{byte:02x}")];
+    all.extend([format!("&#{byte};"), format!("&#x{byte:x};")]);
+    let others = [
+        (b'/', "\\/"),
+        (b'"', "\\\""),
+        (b'\\', "\\\\"),
+        (b' ', "+"),
+        (b'&', "&amp;"),
+        (b'<', "&lt;"),
+        (b'>', "&gt;"),
+        (b'"', "&quot;"),
+    ];
+    all.extend(others.iter().filter(|(own, _)| *own == byte).map(|(_, escape)| (*escape).to_owned()));
+    all.into_iter().map(String::into_bytes).collect()
+}
+
+static ESCAPES: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| (0..=u8::MAX).map(escapes).collect());
+
+/// Whether `bytes` start with `value`, each of whose bytes may be escaped.
+fn compare(bytes: &[u8], value: &[u8], is_end: bool) -> Match {
+    // Where the part that has matched so far may end. There are several only if the value has `%`, `\` or `&`.
+    let mut ends = vec![0];
+    for byte in value {
+        let mut next = Vec::new();
+        for end in ends {
+            let rest = &bytes[end..];
+            next.extend((rest.first() == Some(byte)).then_some(end + 1));
+            for escape in &ESCAPES[usize::from(*byte)] {
+                let shared = escape.len().min(rest.len());
+                match rest[..shared].eq_ignore_ascii_case(&escape[..shared]) {
+                    true if shared == escape.len() => next.push(end + shared),
+                    true if !is_end => return Match::Start,
+                    _ => {}
+                }
+            }
+        }
+        next.sort_unstable();
+        next.dedup();
+        if next.is_empty() {
+            return Match::None;
+        }
+        ends = next;
+    }
+    Match::Whole(ends[ends.len() - 1])
+}
+
+/// Each form of a real value, with what the script gets in its place. The longest is first.
 #[derive(Default)]
 pub(super) struct Swaps(Vec<(Vec<u8>, Vec<u8>)>);
 
@@ -21,16 +79,13 @@ impl Swaps {
     pub(super) fn add(&mut self, real: &str, shown: &str) {
         if real != shown && !real.is_empty() && self.0.iter().all(|(known, _)| known != real.as_bytes()) {
             self.0.push((real.into(), shown.into()));
+            self.0.sort_by_key(|(real, _)| std::cmp::Reverse(real.len()));
         }
     }
 
-    /// Adds the value as it is, and as a URL, JSON or base64 would have it.
+    /// Adds the value as it is, and as base64 would have it.
     pub(super) fn add_secret(&mut self, Secret { value, placeholder, .. }: &Secret) {
-        let json = serde_json::Value::from(value.as_str()).to_string();
-        let (json, encoded) = (&json[1..json.len() - 1], url_encoded(value));
-        for form in [value, json, &json.replace('/', "\\/"), &encoded, &encoded.replace("%2F", "/")] {
-            self.add(form, placeholder);
-        }
+        self.add(value, placeholder);
         // It can start at any of three places in a group, and the groups at its ends depend on what is around it.
         for skipped in 0..3.min(value.len()) {
             let rest = &value.as_bytes()[skipped..];
@@ -47,32 +102,27 @@ impl Swaps {
         self.0.is_empty()
     }
 
-    /// Where the bytes end in what may be the start of a real value.
-    fn unfinished(&self, bytes: &[u8]) -> usize {
-        let longest = self.0.iter().map(|(real, _)| real.len()).max().unwrap_or(0);
-        let is_start = |rest: &[u8]| self.0.iter().any(|(real, _)| real.len() > rest.len() && real.starts_with(rest));
-        (bytes.len().saturating_sub(longest)..bytes.len()).find(|at| is_start(&bytes[*at..])).unwrap_or(bytes.len())
-    }
-
     /// Takes from `waiting` all that can be passed on. Unless it is the end, what may still become a value stays.
     pub(super) fn drain(&self, waiting: &mut Vec<u8>, is_end: bool) -> Vec<u8> {
-        let limit = if is_end { waiting.len() } else { self.unfinished(waiting) };
-        let mut found: Vec<_> = Vec::new();
-        for (real, shown) in &self.0 {
-            found.extend(memmem::find_iter(waiting, real).map(|start| (start, start + real.len(), shown)));
-        }
-        found.sort_by_key(|(start, end, _)| (*start, std::cmp::Reverse(*end)));
-        let (mut clean, mut done) = (Vec::with_capacity(waiting.len()), 0);
-        for (start, end, shown) in found.into_iter().take_while(|(start, ..)| *start < limit) {
-            if start >= done {
-                clean.extend_from_slice(&waiting[done..start]);
-                clean.extend_from_slice(shown);
+        let (mut clean, mut at) = (Vec::with_capacity(waiting.len()), 0);
+        'bytes: while let Some(&byte) = waiting.get(at) {
+            for (real, shown) in
+                self.0.iter().filter(|(real, _)| real[0] == byte || matches!(byte, b'%' | b'\\' | b'&'))
+            {
+                match compare(&waiting[at..], real, is_end) {
+                    Match::None => {}
+                    Match::Start => break 'bytes,
+                    Match::Whole(length) => {
+                        clean.extend_from_slice(shown);
+                        at += length;
+                        continue 'bytes;
+                    }
+                }
             }
-            done = done.max(end);
+            clean.push(byte);
+            at += 1;
         }
-        let limit = limit.max(done);
-        clean.extend_from_slice(&waiting[done..limit]);
-        waiting.drain(..limit);
+        waiting.drain(..at);
         clean
     }
 
@@ -127,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_value_is_taken_out_wherever_the_stream_is_cut() {
-        let (swaps, text) = (swaps("ab/ab/a"), br"ab/ab/a, aab\/ab\/a ab%2Fab%2Faab/ab/a ab/ab");
+        let (swaps, text) = (swaps("ab/ab/a"), br"ab/ab/a, aab\/ab\/a ab%2Fab%2faab/ab/a \u0061b\u002Fab&#47;a ab/ab");
         for size in 1..=text.len() {
             let mut waiting = Vec::new();
             let mut clean = Vec::new();
@@ -136,7 +186,7 @@ mod tests {
                 clean.extend(swaps.drain(&mut waiting, false));
             }
             clean.extend(swaps.drain(&mut waiting, true));
-            assert_eq!(String::from_utf8(clean).unwrap(), "HID, aHID HIDHID ab/ab", "{size}");
+            assert_eq!(String::from_utf8(clean).unwrap(), "HID, aHID HIDHID HID ab/ab", "{size}");
         }
     }
 

@@ -23,7 +23,7 @@ pub(crate) fn placeholder() -> Result<String> {
     Ok(format!("placeholder{:016x}{:016x}", random()?, random()?))
 }
 
-pub(super) fn url_encoded(text: &str) -> String {
+fn url_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 

@@ -34,9 +34,11 @@ impl Run<'_> {
             "`registry grant {} --requested` offers what it seems to need",
             crate::grant::quoted(&self.skill.name)
         );
+        let seems_to_lack_package =
+            ["No module named", "MODULE_NOT_FOUND", "not found"].iter().any(|words| errors.contains(words));
         let mut lacks_package = false;
         for missing in self.runtime.missing(&self.skill, &self.settings, true) {
-            if missing.kind == "package" {
+            if missing.kind == "package" && seems_to_lack_package {
                 lacks(
                     format!("the package {} is not granted", missing.value),
                     Power::new("package", &missing.value).ok(),
@@ -58,6 +60,15 @@ impl Run<'_> {
         if errors.to_lowercase().contains("read-only file system") && !grant.covers(&workspace) {
             lacks("it tried to write where it may not".to_owned(), Some(workspace));
         }
+        if errors.contains("Function not implemented") {
+            lacks(
+                "the sandbox refused a system call, such as that for a Unix socket; no grant allows it".to_owned(),
+                None,
+            );
+        }
+        if errors.to_lowercase().contains("cross-device link") {
+            lacks("a folder can't be renamed in an overlay; with `skills.run.overlay: false` it can".to_owned(), None);
+        }
         if OFFLINE.iter().any(|words| errors.contains(words)) {
             if grant.is_empty() && !self.options.sandbox {
                 lacks(format!("it has no network; {see_requested}"), None);
@@ -69,13 +80,22 @@ impl Run<'_> {
     }
 
     /// These name arguments, so they are shown and never recorded.
-    pub(super) fn arguments_out_of_reach(&self, grant: &Grant) -> Vec<Refusal> {
+    pub(super) fn arguments_out_of_reach(&self, grant: &Grant, has_succeeded: bool) -> Vec<Refusal> {
         let named = self
             .options
             .arguments
             .iter()
             .map(|word| word.rsplit('=').next().unwrap_or(word))
             .filter(|word| !word.is_empty());
+        if has_succeeded {
+            // Anywhere else, a write would have failed.
+            let lost = named
+                .map(PathBuf::from)
+                .filter(|path| !grant.is_empty() && path.starts_with("/tmp") && !grant.can_read(path));
+            let message =
+                |path: PathBuf| format!("{} is not granted, so anything written there was thrown away", path.display());
+            return lost.take(10).map(|path| Refusal::new(message(path), None)).collect();
+        }
         let mut paths: Vec<PathBuf> =
             named.filter_map(|word| self.runtime.workspace.join(word).canonicalize().ok()).collect();
         paths.retain(|path| {

@@ -1,6 +1,6 @@
 //! Gives a sandbox what a skill was granted, runs the script in it, and collects what came of that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,6 +16,11 @@ use crate::sandbox::programs::{Program, name_in};
 use crate::sandbox::{Backend, Cell, Choice};
 use crate::writes::{Applied, Layer, Protected};
 use crate::{Error, Result};
+
+/// Any other program is mounted only if the skill requires it, which a person sees when they install it.
+const INTERPRETERS: &str = "python node bash sh zsh fish ruby perl php lua deno bun tsx pwsh Rscript";
+/// No signature or digest covers what is at these names.
+const UNCHECKED: [&str; 3] = [".git", ".clawhub", ".DS_Store"];
 
 /// Gives the script its secrets: a plain one as it is, and a placeholder for any other.
 fn add_secrets(cell: &mut Cell, grant: &Grant, values: &BTreeMap<String, String>) -> Result<Vec<Secret>> {
@@ -60,9 +65,11 @@ impl Run<'_> {
     /// Mounts the programs that the skill requires, and gives the script's interpreter as the sandbox has it.
     fn add_programs(&self, cell: &mut Cell, mut interpreter: Vec<String>) -> (Vec<String>, Option<Program>) {
         let (finder, declared) = (self.runtime.finder(), &self.skill.declared);
-        let called =
-            ["python3", "python", "node"].into_iter().filter(|name| self.script.text.contains(&format!("{name} ")));
-        for name in declared.programs.iter().chain(&declared.any_programs).map(String::as_str).chain(called) {
+        let words = self.script.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let called: BTreeSet<_> = words.filter(|word| ["python3", "python", "node"].contains(word)).collect();
+        let any = declared.any_programs.iter().find(|name| finder.find(name).is_some());
+        let mut required = declared.programs.iter().chain(any);
+        for name in required.clone().map(String::as_str).chain(called) {
             finder.find(name).inspect(|program| cell.provide(program));
         }
         // A path that the script names is never mounted, or a skill could choose what it sees.
@@ -72,6 +79,10 @@ impl Run<'_> {
             return (interpreter, Some(Program::of_system(first)));
         }
         let name = name_in(&interpreter).to_owned();
+        let language = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        if !INTERPRETERS.split(' ').any(|known| known == language) && !required.any(|program| *program == name) {
+            return (interpreter, None);
+        }
         let program = finder.find(&name).inspect(|program| cell.provide(program));
         if !is_by_name && program.is_some() {
             interpreter[0] = name;
@@ -121,6 +132,9 @@ impl Run<'_> {
                 folder.display()
             )));
         }
+        if !grant.is_empty() && self.script.path.split('/').any(|part| UNCHECKED.contains(&part)) {
+            return Err(Error::failed(format!("`{}` is no part of the skill that the grant is for", self.script.path)));
+        }
         let mut interpreter = self.script.sandboxed_interpreter();
         let backend = Backend::choose(&Choice {
             only: settings.skills.run.sandbox,
@@ -155,11 +169,17 @@ impl Run<'_> {
     }
 
     fn protected(&self, writable: &[PathBuf]) -> Protected {
-        let skills = self.runtime.skills().iter().map(|skill| skill.path.as_path());
-        let roots = self.runtime.roots().iter().map(|root| root.path.as_path()).chain(skills);
-        let projects = self.runtime.workspace.ancestors().filter(|folder| folder.join(".git").exists());
-        let folders = writable.iter().chain([&self.runtime.workspace]).map(PathBuf::as_path).chain(projects);
-        Protected::new(roots, folders.collect::<std::collections::BTreeSet<_>>().into_iter())
+        let runtime = self.runtime;
+        let skills: Vec<_> = runtime.skills().iter().map(|skill| skill.path.as_path()).collect();
+        let roots: Vec<_> = runtime.roots().iter().map(|root| root.path.as_path()).collect();
+        let above = writable.iter().chain([&runtime.workspace]).flat_map(|folder| folder.ancestors());
+        let projects = above.filter(|folder| folder.join(".git").exists());
+        Protected::new(
+            &roots,
+            &skills,
+            &projects.chain([runtime.workspace.as_path(), &runtime.home]).collect(),
+            writable,
+        )
     }
 
     pub(super) fn in_sandbox(mut self, out: &mut dyn Write, err: &mut dyn Write) -> Result<Finished> {
@@ -187,25 +207,26 @@ impl Run<'_> {
         let outcome = process.wait(self.timeout(), self.options.input.take(), [out, &mut err]);
 
         let traffic = proxy.map(Serving::finish).unwrap_or_default();
-        let mut applied = Applied { written: Vec::new(), refused: Vec::new(), room, started };
+        let mut applied = Applied { written: Vec::new(), left: Vec::new(), room, started };
         if outcome.is_ok() {
             for layer in &layers {
                 layer.apply(|| self.protected(&writable), &mut applied);
             }
         }
         let code = outcome.as_ref().ok().copied().flatten();
-        let mut refused: Vec<_> =
-            traffic.refused.into_iter().chain(applied.refused).map(|it| without_secrets(it, &values)).collect();
+        let mut refused: Vec<_> = traffic.refused.into_iter().map(|it| without_secrets(it, &values)).collect();
         refused.extend(standing.suspended.iter().cloned());
         refused.extend(advice::unset_secrets(grant, &values));
         if code != Some(0) {
             refused.extend(self.likely_causes(grant, &err.text(), &refused));
         }
         let hosts = Vec::from_iter(traffic.reached);
-        recording.finish(&self.settings.client, &hosts, &refused, code)?;
-        if code != Some(0) {
-            refused.extend(self.arguments_out_of_reach(grant));
-        }
+        // A file's name may be an argument, so the record has only the cause.
+        let causes = BTreeSet::from_iter(applied.left.iter().map(|(_, cause)| cause));
+        let left = causes.into_iter().map(|cause| Refusal::new(format!("a file was left as it was: {cause}"), None));
+        recording.finish(&self.settings.client, &hosts, &Vec::from_iter(refused.iter().cloned().chain(left)), code)?;
+        refused.extend(applied.refusals().into_iter().map(|refusal| without_secrets(refusal, &values)));
+        refused.extend(self.arguments_out_of_reach(grant, code == Some(0)));
         match outcome {
             Ok(code) => Ok(Finished { code, sandbox: Some(backend.kind), hosts, written: applied.written, refused }),
             Err(mut error) => {
@@ -213,6 +234,10 @@ impl Run<'_> {
                     error.message += "; nothing that it wrote was kept";
                 }
                 error.message.extend(refused.iter().map(|refusal| format!("\nrefused: {}", refusal.message)));
+                let remedies = Grant::from_iter(refused.into_iter().filter_map(|refusal| refusal.remedy));
+                if !remedies.is_empty() {
+                    error.message += &format!("\nif it should have that, run: {}", remedies.command(&self.skill.name));
+                }
                 Err(error)
             }
         }

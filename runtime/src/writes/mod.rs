@@ -65,11 +65,24 @@ pub(crate) struct Layer {
 /// What came of a run's writes.
 pub(crate) struct Applied {
     pub(crate) written: Vec<PathBuf>,
-    pub(crate) refused: Vec<Refusal>,
+    /// The files that were not written, and why.
+    pub(crate) left: Vec<(PathBuf, String)>,
     /// The bytes that may still be written. Holes and hard links cost a layer nothing.
     pub(crate) room: u64,
     /// A real file that has changed since then is somebody else's work.
     pub(crate) started: SystemTime,
+}
+
+impl Applied {
+    pub(crate) fn refusals(&self) -> Vec<Refusal> {
+        let left = self.left.iter().take(MOST_REFUSALS);
+        let mut messages: Vec<_> =
+            left.map(|(path, cause)| format!("{} was left as it was: {cause}", path.display())).collect();
+        if self.left.len() > MOST_REFUSALS {
+            messages.push(format!("{} more files were left as they were", self.left.len() - MOST_REFUSALS));
+        }
+        messages.into_iter().map(|message| Refusal::new(message, None)).collect()
+    }
 }
 
 impl Layer {
@@ -107,15 +120,7 @@ impl Layer {
             let whole = self.folder.join(path);
             match outcome {
                 Ok(()) => applied.written.push(whole),
-                Err(cause) if applied.refused.len() < MOST_REFUSALS => {
-                    applied
-                        .refused
-                        .push(Refusal::new(format!("{} was left as it was: {cause}", whole.display()), None));
-                }
-                Err(_) if applied.refused.len() == MOST_REFUSALS => {
-                    applied.refused.push(Refusal::new("more files were left as they were than are listed", None));
-                }
-                Err(_) => {}
+                Err(cause) => applied.left.push((whole, cause)),
             }
         }
     }
@@ -134,7 +139,10 @@ impl Layer {
             check_replaceable(old, applied.started)?;
         }
         let draft = format!(".registry-{:x}", getrandom::u64().map_err(io::Error::other)?);
-        let mut target = parent.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::mode(&mut options, cap_std::fs::MetadataExt::mode(metadata) & 0o666);
+        let mut target = parent.open_with(&draft, options.write(true).create_new(true))?;
         let kept = old.map_or(Ok(()), |old| target.set_permissions(old.permissions()));
         let copied = kept.and_then(|()| io::copy(&mut source.take(metadata.len()), &mut target));
         copied.and_then(|_| parent.rename(&draft, &parent, name)).inspect_err(|_| drop(parent.remove_file(&draft)))

@@ -1,6 +1,9 @@
 //! The files that a script may not write, because something outside the sandbox would act on them later.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 /// What agents read as instructions or settings without being asked, and what we do. In lowercase.
 const FOR_AGENTS: &str = "skill.md skills.lock skills.config.json5 agents.md agent.md agents.override.md claude.md \
@@ -32,41 +35,69 @@ fn by_name(name: &str) -> Option<&'static str> {
     }
 }
 
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Where a link leads, even if nothing is there yet.
+fn target_of(link: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(link.with_file_name(link.read_link().ok()?));
+    let last = std::iter::successors(Some(link.to_owned()), next).take(16).last().unwrap_or_default();
+    match (last.parent(), last.file_name()) {
+        (Some(parent), Some(name)) if !last.exists() => real(parent).join(name),
+        _ => real(&last),
+    }
+}
+
+/// The links below `folder`, as far as `is_entered` lets the search go.
+fn links_in(folder: &Path, is_entered: impl Fn(&DirEntry) -> bool) -> impl Iterator<Item = PathBuf> {
+    // These are large, and nothing in them links back to a project's files.
+    let is_bulk = |entry: &DirEntry| {
+        let is_cache = || entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
+        entry.path().ends_with(".git/objects") || entry.file_name() == "node_modules" || is_cache()
+    };
+    let entries =
+        WalkDir::new(folder).min_depth(1).into_iter().filter_entry(move |entry| !is_bulk(entry) && is_entered(entry));
+    entries.flatten().filter(DirEntry::path_is_symlink).map(DirEntry::into_path)
+}
+
 /// The places that are protected whatever their names.
 pub(crate) struct Protected(Vec<(PathBuf, &'static str)>);
 
 impl Protected {
-    /// `folders` are those whose settings may be links to ordinary names.
-    pub(crate) fn new<'a>(
-        skill_roots: impl Iterator<Item = &'a Path>,
-        folders: impl Iterator<Item = &'a Path>,
-    ) -> Self {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let mut places: Vec<_> = skill_roots.map(|root| (real(root), "agents load skills from there")).collect();
+    /// `around` are the workspace, its repository and the home folder, whose settings may link into a writable folder.
+    pub(crate) fn new(roots: &[&Path], skills: &[&Path], around: &BTreeSet<&Path>, writable: &[PathBuf]) -> Self {
+        let mut places: Vec<_> = roots.iter().map(|root| (real(root), "agents load skills from there")).collect();
+        places.extend(skills.iter().map(|skill| (real(skill), "it is in a skill's folder")));
         let path = std::env::var_os("PATH").unwrap_or_default();
         let on_path = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         places.extend(on_path.map(|folder| (real(&folder), "it is on your PATH")));
-        for folder in folders {
-            // Deep enough for `.git/hooks/NAME` and `.claude/skills/NAME`.
-            let is_searched = |entry: &walkdir::DirEntry| match entry.depth() {
-                1 => by_name(&entry.file_name().to_string_lossy()).is_some(),
-                _ => entry.file_name() != "objects",
-            };
-            let entries = walkdir::WalkDir::new(folder).min_depth(1).max_depth(3).into_iter().filter_entry(is_searched);
-            for link in entries.flatten().filter(walkdir::DirEntry::path_is_symlink) {
-                // A link that leads nowhere yet would lead to a new file.
-                let target = link.path().read_link().unwrap_or_default();
-                let target = real(&link.path().with_file_name(target));
-                let target = target
-                    .parent()
-                    .zip(target.file_name())
-                    .map_or(target.clone(), |(parent, name)| real(parent).join(name));
-                if !folder.starts_with(&target) {
-                    places.push((target, "a hook, a setting or an agent's instructions link to it"));
-                }
+        let mut protected = Self(places);
+
+        let mut links: Vec<_> = skills.iter().flat_map(|skill| links_in(skill, |_| true)).collect();
+        for folder in writable {
+            let is_protected =
+                |link: &PathBuf| link.strip_prefix(folder).is_ok_and(|it| protected.objection(folder, it).is_some());
+            links.extend(links_in(folder, |_| true).filter(is_protected));
+        }
+        for folder in around.iter().filter(|folder| writable.iter().all(|outer| !folder.starts_with(outer))) {
+            // Deep enough for `.git/hooks/NAME` and `.config/PROGRAM/NAME`.
+            links.extend(links_in(folder, |entry| match entry.depth() {
+                1 => by_name(&entry.file_name().to_string_lossy()).is_some() && entry.file_name() != ".cache",
+                depth => depth <= 3,
+            }));
+        }
+        while let Some(link) = links.pop() {
+            let target = target_of(&link);
+            let is_writable = writable.iter().any(|folder| folder.starts_with(&target) || target.starts_with(folder));
+            // A link to a whole project is only a way to get there.
+            let is_shortcut = around.iter().any(|folder| folder.starts_with(&target));
+            if is_writable && !is_shortcut && protected.0.iter().all(|(place, _)| *place != target) {
+                links.extend(links_in(&target, |_| true));
+                protected.0.push((target, "a hook, a setting, a skill or an agent's instructions link to it"));
             }
         }
-        Self(places)
+        protected
     }
 
     /// Why `path`, below the granted `folder`, is not written.

@@ -211,14 +211,22 @@ impl Flow<'_> {
                     self.request(&Value::any(parts).with_marks_of([&operand]), true, sent, line);
                 }
                 Some(_) if text.contains(' ') => self.run_text(Language::Shell, &operand, &[], line),
+                // In `user@server` and `-J first,second`, even one word is a host's name.
+                Some(_) if option == "-J" || text.contains('@') => {
+                    let hops = text.split(',').filter_map(|hop| hop.split(':').next()?.rsplit('@').next());
+                    self.request(
+                        &as_host(&Value::any(hops.take(20).map(Value::text))).or(operand.clone()),
+                        true,
+                        sent,
+                        line,
+                    );
+                }
                 // A file's name can look like a host's.
                 Some(_) if !text.contains([':', '@']) && !hosts::is_likelier_than_file(text) => {}
                 Some(_) => self.request(&operand, true, sent, line),
                 None if names::is_label(option) || option == "-m" => {}
-                None if (option == "--host" || option == "-h" && is_database_client(program))
-                    && !self.connect(&as_host(&operand), true, sent, line).is_empty() =>
-                {
-                    has_reached = true
+                None if is_database_client(program) && matches!(option, "--host" | "-h") => {
+                    has_reached |= !self.connect(&as_host(&operand), true, sent, line).is_empty()
                 }
                 None => {
                     has_reached |=

@@ -42,7 +42,8 @@ pub(super) fn hosts_in(value: &Value, may_be_bare: bool) -> Hosts {
 /// A value that is passed as a host. There, even one word is a host's name, as on a private network.
 pub(super) fn as_host(value: &Value) -> Value {
     let is_word = |text: &&Rc<str>| {
-        text.starts_with(|c: char| c.is_ascii_lowercase())
+        text.len() > 2
+            && text.starts_with(|c: char| c.is_ascii_lowercase())
             && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     };
     value.texts.iter().filter(is_word).fold(value.clone(), |all, word| all.or(Value::text(format!("tcp://{word}"))))

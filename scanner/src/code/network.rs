@@ -75,10 +75,8 @@ impl Flow<'_> {
         for (address, may_be_bare) in positional.chain(call.named_addresses(3)) {
             hosts.extend(self.connect(address, may_be_bare, &sent, call.line));
         }
-        if call.last.starts_with(char::is_uppercase) || call.last.starts_with("create") {
-            for host in call.named_hosts() {
-                hosts.extend(self.connect(&host, true, &sent, call.line));
-            }
+        for host in call.named_hosts() {
+            hosts.extend(self.connect(&host, true, &sent, call.line));
         }
         let reached: Hosts = sent.iter().flat_map(|value| reached_by(value)).collect();
         self.send(&reached, &Value::default(), &sent, call.line);

@@ -51,9 +51,9 @@ static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 /// The same for a call in a block whose language is not parsed, and for commands that version 1 of the rules lacked.
 static NETWORK_CALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
-        r#"\b(?:get|post|put|patch|delete|fetch|connect|request)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
+        r#"\b(?:get|post|put|patch|delete|fetch|connect|request|websocket|eventsource)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
         r#"|\b(?:from|import|source|ur[il]\(|\.src ?=) ?["']https?://[^"']*"#,
-        r"|(?:^|- )run: .*://.*",
+        r"|(?:^(?:- )?run:?|^kubectl|^helm|^npx) .*://.*",
         r"|`(?:helm repo add|pip install|npx|uvx) [^`]*://[^`]*",
     ))
 });

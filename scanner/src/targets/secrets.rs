@@ -10,10 +10,10 @@ const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PA
 const SETTING_ENDINGS: &str = "URL URI ID IDS PATH FILE DIR NAME NAMES TYPE HEADER TTL TIMEOUT LENGTH SIZE COUNT LIMIT MODE \
     ENABLED DISABLED HOST PORT DOMAIN ENDPOINT EXPIRY PREFIX METHOD REGION VERSION USER USERNAME EMAIL SOCK ARN ISSUER \
     AUDIENCE SCOPE SCOPES SECONDS MS BUDGET THRESHOLD RATE PROVIDER ALGORITHM STATUS ENV VAR ROOT BASE SCHEME ARGS \
-    SERVICE QUEUE BUCKET TABLE STORE UID PATTERN STATE";
+    SERVICE QUEUE BUCKET TABLE STORE UID PATTERN STATE COMMAND";
 /// Before `KEY`, one of these makes it an identifier, or the half of a pair that anyone may have.
 const PLAIN_KEYS: &str =
-    "PUBLIC PUB PUBLISHABLE SITE SORT CACHE PROJECT ISSUE SPACE FOLDER PARTITION OBJECT IDEMPOTENCY";
+    "ANON PUBLIC PUB PUBLISHABLE SITE SORT CACHE PROJECT ISSUE SPACE FOLDER PARTITION OBJECT IDEMPOTENCY";
 /// These hold a secret, whatever their words suggest.
 const SECRET_ENDINGS: &[&str] = &["WEBHOOK_URL", "ACCESS_KEY_ID", "WALLET_SEED", "SEED_PHRASE", "CONNECTION_STRING"];
 /// The address of one of these has its password in it.
@@ -39,6 +39,8 @@ pub fn is_secret(name: &str) -> bool {
     match words[..] {
         _ if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) => true,
         [.., kind, "URL" | "URI"] | [kind, "URL" | "URI", ..] if is_among(DATABASES, kind) => true,
+        // Front-end tools put these into the page that everyone gets.
+        ["PUBLIC", ..] | [_, "PUBLIC", ..] | [.., "SENTRY", "DSN"] if !words.contains(&"SECRET") => false,
         ["KEY" | "SESSION"] => false,
         [.., last] if is_among(SETTING_ENDINGS, last) => false,
         [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
@@ -61,7 +63,7 @@ mod tests {
         for name in ["DATABASE_URL", "PRIMARY_MONGODB_URI", "APP_DB_URL", "STORAGE_CONNECTION_STRING", "DB_PASSWORD"] {
             assert!(super::is_secret(name), "{name}");
         }
-        for name in ["DB_NAME", "DB", "API_URL", "AUTH_SERVICE", "SESSION_STORE"] {
+        for name in ["DB_NAME", "DB", "API_URL", "AUTH_SERVICE", "SESSION_STORE", "NEXT_PUBLIC_API_KEY"] {
             assert!(!super::is_secret(name), "{name}");
         }
     }
