@@ -60,7 +60,9 @@ pub struct Runtime {
     pub(crate) home: PathBuf,
     roots: Vec<Root>,
     /// With those that were skipped, which may be mended.
-    found: Vec<(PathBuf, Scope)>,
+    pub(crate) found: Vec<(PathBuf, Scope)>,
+    /// If set, only the skills that may have this name are loaded.
+    focus: Option<String>,
     skills: Vec<Skill>,
     warnings: Vec<String>,
 }
@@ -68,6 +70,25 @@ pub struct Runtime {
 impl Runtime {
     /// Finds the skills.
     pub fn open(options: Options) -> Result<Self> {
+        Self::open_with(options, None)
+    }
+
+    /// The same for one command about one skill. Others are not verified, and may be left out.
+    #[doc(hidden)]
+    pub fn open_for(options: Options, name_or_path: &str) -> Result<Self> {
+        let mut runtime = Self::open_with(options, Some(name_or_path.to_owned()))?;
+        // Whether it may have another entry than its own depends on the others' names.
+        let has_other_entry = |skill: &Skill| {
+            [&skill.examined.own, &skill.declared.skill_key].into_iter().flatten().any(|key| *key != skill.name)
+        };
+        if runtime.skills.is_empty() || runtime.skills.iter().any(has_other_entry) {
+            runtime.focus = None;
+            runtime.recheck()?;
+        }
+        Ok(runtime)
+    }
+
+    fn open_with(options: Options, focus: Option<String>) -> Result<Self> {
         let workspace = options.workspace.as_deref().unwrap_or(Path::new("."));
         let workspace = workspace
             .canonicalize()
@@ -76,6 +97,7 @@ impl Runtime {
         let home = home.canonicalize().unwrap_or(home);
         let mut runtime = Self {
             options,
+            focus,
             workspace,
             home,
             roots: Vec::new(),
@@ -105,6 +127,9 @@ impl Runtime {
     fn load(&mut self, settings: &Settings, mut warnings: Vec<String>) {
         self.skills.clear();
         for (path, scope) in &self.found {
+            if self.focus.as_ref().is_some_and(|name| !Skill::may_be_named(path, name)) {
+                continue;
+            }
             match Skill::load(path, *scope, &self.options, settings) {
                 Ok(skill) => self.skills.push(skill),
                 Err(error) => warnings.push(format!("skipped {}: {error}", path.display())),

@@ -111,6 +111,18 @@ pub fn entry_key(folder: &Path) -> Result<String> {
 }
 
 impl Skill {
+    /// A quick look at each place that [`load`](Self::load) takes a name from.
+    pub(crate) fn may_be_named(path: &Path, name: &str) -> bool {
+        let folder = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_in_record = || {
+            read_file(path, ".clawhub/origin.json").is_ok_and(|bytes| {
+                serde_json::from_slice(&bytes).map_or(true, |record: serde_json::Value| record["slug"] == name)
+            })
+        };
+        let declared = || Declared::parse(&read_manifest(path).ok()?).ok();
+        folder == name || is_in_record() || declared().is_some_and(|declared| title_of(&declared, &folder) == name)
+    }
+
     /// What it lacks is filled in later, since that depends on the other skills.
     pub(crate) fn load(path: &Path, scope: Scope, options: &Options, settings: &Settings) -> Result<Self> {
         let declared = Declared::parse(&read_manifest(path)?).map_err(Error::failed)?;

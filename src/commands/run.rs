@@ -76,7 +76,7 @@ pub(crate) fn captured(runtime: &Runtime, skill: &Skill, script: &str, options: 
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let Args { skill: Named { name, roots }, script, timeout, sandbox, arguments } = args;
-    let runtime = roots.open(context)?;
+    let runtime = Runtime::open_for(roots.options(context)?, &name)?;
     let (skill, mut options) = (runtime.find_or_open(&name)?, RunOptions::default());
     (options.arguments, options.timeout) = (arguments, timeout.map(|seconds| Duration::from_secs(seconds.into())));
     options.input = Some(Box::new(io::stdin()));

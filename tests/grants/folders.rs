@@ -20,11 +20,12 @@ fn granted_folders_keep_their_paths_and_regular_files_come_back() {
         Run::from(user.command("grant tool --write").arg("out, put").output().unwrap()).exits(0);
         let code = r#"ls; cat $SKILL_DIR/SKILL.md; touch here in/b; cd out*; stat -fc %T .; mkdir sub
             cat ../in/a.txt > sub/new.txt; chmod +x sub/new.txt; echo more >> old.txt; cat old.txt; rm kept.txt
-            umask 077; echo secret > private"#;
+            mkdir _rels; id -un > _rels/.rels; umask 077; echo secret > private"#;
         let run = attempt(&user, &[], code).says("in\nout, put\n---").says(file_system).says("old\nmore\n");
         assert_eq!(run.says("kept.txt was left as it was").stderr.matches("Read-only file system").count(), 2);
-        let read = ["sub/new.txt", "old.txt", "kept.txt"].map(|name| user.read(&format!("out, put/{name}")));
-        assert_eq!(read, ["old\n", "old\nmore\n", "old\n"]);
+        let read =
+            ["sub/new.txt", "old.txt", "kept.txt", "_rels/.rels"].map(|name| user.read(&format!("out, put/{name}")));
+        assert_eq!(read, ["old\n", "old\nmore\n", "old\n", "nobody\n"]);
         assert_eq!(user.path("out, put/private").metadata().unwrap().permissions().mode() & 0o777, 0o600);
         assert!(!user.read("../state/runs.jsonl").contains("kept.txt"));
         assert_eq!(user.path("out, put/sub/new.txt").metadata().unwrap().permissions().mode() & 0o111, 0);

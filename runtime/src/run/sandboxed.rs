@@ -170,7 +170,7 @@ impl Run<'_> {
 
     fn protected(&self, writable: &[PathBuf]) -> Protected {
         let runtime = self.runtime;
-        let skills: Vec<_> = runtime.skills().iter().map(|skill| skill.path.as_path()).collect();
+        let skills: Vec<_> = runtime.found.iter().map(|(path, _)| path.as_path()).collect();
         let roots: Vec<_> = runtime.roots().iter().map(|root| root.path.as_path()).collect();
         let above = writable.iter().chain([&runtime.workspace]).flat_map(|folder| folder.ancestors());
         let projects = above.filter(|folder| folder.join(".git").exists());

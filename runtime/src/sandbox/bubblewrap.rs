@@ -119,8 +119,9 @@ fn inherited_files() -> io::Result<BTreeMap<RawFd, OwnedFd>> {
     Ok(replaced)
 }
 
-/// Starts bubblewrap, and gives the id of the sandbox's first process, once that has its limits.
-fn start(mut command: Command, input: Stdio, filter: Option<OwnedFd>, cell: &Cell) -> Result<(Process, u32)> {
+/// Starts bubblewrap, and gives the id of the sandbox's first process, once that has its limits. `data` is its
+/// descriptor 5.
+fn start(mut command: Command, input: Stdio, data: OwnedFd, cell: &Cell) -> Result<(Process, u32)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Info {
@@ -128,7 +129,7 @@ fn start(mut command: Command, input: Stdio, filter: Option<OwnedFd>, cell: &Cel
     }
     let ((info, info_end), (held_end, hold)) = (io::pipe().map_err(Error::failed)?, io::pipe().map_err(Error::failed)?);
     let mut passed: BTreeMap<_, _> = inherited_files().map_err(Error::failed)?;
-    passed.extend((3..).zip([info_end.into(), held_end.into()].into_iter().chain(filter)));
+    passed.extend((3..).zip([info_end.into(), held_end.into(), data]));
     let passed = passed.into_iter().map(|(child_fd, parent_fd)| FdMapping { parent_fd, child_fd });
     command.fd_mappings(passed.collect()).map_err(Error::failed)?;
     let process = Process::spawn(command, input)?;
@@ -158,25 +159,32 @@ pub(super) fn open(cell: &Cell) -> Result<Opened> {
     Ok(opened)
 }
 
+/// A pipe with a few bytes in it.
+fn readable(bytes: &[u8]) -> Result<OwnedFd> {
+    let (reader, mut writer) = io::pipe().map_err(Error::failed)?;
+    writer.write_all(bytes).map(|()| reader.into()).map_err(Error::failed)
+}
+
 fn open_plain(cell: &Cell) -> Result<(Opened, u32)> {
-    let (filter, mut pipe) = io::pipe().map_err(Error::failed)?;
-    pipe.write_all(&seccomp::to_bytes(&seccomp::filter(!cell.has_user_folders)?)).map_err(Error::failed)?;
-    drop(pipe);
+    let filter = readable(&seccomp::to_bytes(&seccomp::filter(!cell.has_user_folders)?))?;
     let mut command = command(cell);
     command.envs(&cell.variables).args(["--remount-ro", "/", "--seccomp", "5", "--chdir"]).arg(&cell.directory);
     command.arg("--").args(&cell.words);
-    let (process, first_process) = start(command, Stdio::piped(), Some(filter.into()), cell)?;
+    let (process, first_process) = start(command, Stdio::piped(), filter, cell)?;
     Ok((Opened { process, listener: None, layers: Vec::new() }, first_process))
 }
 
 /// The helper starts first, and gives up its capabilities before it starts the script.
 fn open_granted(cell: &Cell) -> Result<(Opened, u32)> {
     let mut command = command(cell);
+    // Some programs, such as LibreOffice, don't start for a user who has no name.
+    let users = readable(format!("nobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n").as_bytes())?;
+    command.args(["--ro-bind-data", "5", "/etc/passwd"]);
     command.arg("--ro-bind").arg(helper::launcher()?).args([LAUNCHER, "--remount-ro", "/"]);
     // Bubblewrap's own first process would have no seccomp filter, and a script could take it over.
     command.args(["--as-pid-1", "--cap-add", "ALL", "--", LAUNCHER, helper::LAUNCH]);
     let (channel, far_end) = UnixStream::pair().map_err(Error::failed)?;
-    let (mut process, first_process) = start(command, OwnedFd::from(far_end).into(), None, cell)?;
+    let (mut process, first_process) = start(command, OwnedFd::from(far_end).into(), users, cell)?;
     let (script_input, input) = io::pipe().map_err(Error::failed)?;
     let Ok((listener, layers)) = launch::outside(&channel, &Plan::of(cell), script_input.into()) else {
         drop(channel);

@@ -102,7 +102,9 @@ impl Protected {
 
     /// Why `path`, below the granted `folder`, is not written.
     pub(super) fn objection(&self, folder: &Path, path: &Path) -> Option<&'static str> {
-        if let Some(cause) = path.iter().find_map(|name| by_name(&name.to_string_lossy())) {
+        // Every unpacked Word, Excel or PowerPoint file has this one, and nothing acts on it.
+        let named = if path.ends_with("_rels/.rels") { path.parent().unwrap_or(path) } else { path };
+        if let Some(cause) = named.iter().find_map(|name| by_name(&name.to_string_lossy())) {
             return Some(cause);
         }
         let whole = folder.join(path);
