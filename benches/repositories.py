@@ -18,7 +18,7 @@ from typing import Any
 
 # The rules were corrected on the updates and the skills that come before these.
 UPDATES_OF_EACH_REPOSITORY = slice(80, 180)
-SAMPLED_SKILLS = slice(370, 490)
+SAMPLED_SKILLS = slice(490, 650)
 NEEDS_APPROVAL = 5
 
 

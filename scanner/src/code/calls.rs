@@ -182,7 +182,8 @@ impl Flow<'_> {
     fn built_in(&mut self, call: &Call) -> Option<Value> {
         let (receiver, first) = (call.receiver, call.nth(0));
         let reads_environment = is_environment(receiver) && matches!(call.last, "get" | "pop" | "setdefault")
-            || call.last.to_ascii_lowercase().contains("env")
+            || (call.last.to_ascii_lowercase().contains("env")
+                || call.name.to_ascii_lowercase().ends_with("configservice.get"))
                 && first.texts.iter().any(|name| self.inherited(name).secrets().next().is_some())
             || call.last == "getenv";
         Some(match call.last {

@@ -20,7 +20,8 @@ fn watched(value: &Value) -> impl Iterator<Item = usize> {
 
 pub(super) fn is_environment(value: &Value) -> bool {
     let last = value.name.as_deref().and_then(|name| name.rsplit('.').next());
-    matches!(last, Some("environ" | "environb" | "env"))
+    // SvelteKit has its variables in modules such as `$env/static/private`.
+    last.is_some_and(|last| matches!(last, "environ" | "environb" | "env") || last.starts_with("$env/static/"))
 }
 
 /// The hosts that a value is a client for.

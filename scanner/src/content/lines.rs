@@ -52,7 +52,7 @@ static NETWORK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 static NETWORK_CALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
         r#"\b(?:get|post|put|patch|delete|fetch|connect|request|websocket|eventsource)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
-        r#"|\b(?:from|import|source|ur[il]\(|\.src ?=) ?["']https?://[^"']*"#,
+        r#"|\b(?:baseurl\(|from|import|source|ur[il]\((?:string:)?|\.src ?=) ?["']https?://[^"']*"#,
         r"|(?:^(?:- )?run:?|^kubectl|^helm|^npx) .*://.*",
         r"|`(?:helm repo add|pip install|npx|uvx) [^`]*://[^`]*",
     ))
@@ -170,16 +170,8 @@ impl Observed {
                             self.read_command(&exact[found.range()], &lower[found.range()], place);
                         }
                     }
-                    if !self.is_first_rules && lower.contains("://") {
-                        for found in NETWORK_CALL.find_iter(without_comment(lower, false).as_bytes()) {
-                            self.read_code(
-                                &exact[found.range()],
-                                &lower[found.range()],
-                                false,
-                                place,
-                                &mut Loose::default(),
-                            );
-                        }
+                    if !self.is_first_rules {
+                        self.read_other_language(exact, lower, fence.0.is_some(), place);
                     }
                     continue;
                 }
@@ -201,6 +193,21 @@ impl Observed {
         }
         self.pair(&loose, path);
         loose
+    }
+
+    /// A line of a document that no parser and no shell takes. Only a plain request counts, and in a block, a secret.
+    fn read_other_language(&mut self, exact: &str, lower: &str, is_in_block: bool, place: Place) {
+        let code = without_comment(lower, false);
+        if code.contains("://") {
+            for found in NETWORK_CALL.find_iter(code.as_bytes()) {
+                self.read_code(&exact[found.range()], &lower[found.range()], false, place, &mut Loose::default());
+            }
+        }
+        if is_in_block && code.contains("env") {
+            for name in secrets_in(&PROGRAM_VARIABLE, &exact[..code.len()]) {
+                self.record(Fact::Secret(name.to_owned()), place);
+            }
+        }
     }
 
     /// One line for a shell.

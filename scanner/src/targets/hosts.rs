@@ -90,7 +90,7 @@ pub(crate) fn named_in(line: &str) -> Vec<String> {
 pub(crate) fn of_url(value: &str) -> Option<String> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
         let schemes = "https?|wss?|s?ftp|ssh|git|postgres(?:ql)?|mysql|rediss?|mongodb|amqps?|mqtts?|smtps?|grpcs?|tcp|socks5h?\
-            |oci|kafka|neo4j|bolt|nats|libsql|clickhouse|mssql|sqlserver|mariadb|ldaps?";
+            |oci|gel|edgedb|kafka|neo4j|bolt|nats|libsql|clickhouse|mssql|sqlserver|mariadb|ldaps?";
         compile(&format!(r#"\A(?:[a-z]+[+:])?(?:{schemes})(?:\+\w+)?://([^\s/?#"'`\\<>()|,;]+)|\Agit@([\w.-]+):"#))
     });
     let start = value.trim_start();

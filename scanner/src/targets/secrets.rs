@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 
 const SECRET_WORDS: &str = "KEY KEYS APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS AUTH COOKIE \
-    COOKIES SESSION MNEMONIC PAT JWT DSN WEBHOOK";
+    AUTHKEY AUTHTOKEN COOKIES SESSION MNEMONIC PAT JWT DSN WEBHOOK";
 /// A name that ends in one of these is about a secret, as `TOKEN_URL` is, and doesn't hold it.
 const SETTING_ENDINGS: &str = "URL URI ID IDS PATH FILE DIR NAME NAMES TYPE HEADER TTL TIMEOUT LENGTH SIZE COUNT LIMIT MODE \
     ENABLED DISABLED HOST PORT DOMAIN ENDPOINT EXPIRY PREFIX METHOD REGION VERSION USER USERNAME EMAIL SOCK ARN ISSUER \
@@ -41,7 +41,7 @@ pub fn is_secret(name: &str) -> bool {
         [.., kind, "URL" | "URI"] | [kind, "URL" | "URI", ..] if is_among(DATABASES, kind) => true,
         // Front-end tools put these into the page that everyone gets.
         ["PUBLIC", ..] | [_, "PUBLIC", ..] | [.., "SENTRY", "DSN"] if !words.contains(&"SECRET") => false,
-        ["KEY" | "SESSION"] => false,
+        ["KEY" | "KEYS" | "SESSION"] => false,
         [.., last] if is_among(SETTING_ENDINGS, last) => false,
         [.., kind, "KEY"] if is_among(PLAIN_KEYS, kind) => false,
         _ => words.iter().any(|word| is_among(SECRET_WORDS, word) || word.ends_with("PASSWORD")),
