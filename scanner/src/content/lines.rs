@@ -53,7 +53,7 @@ static NETWORK_CALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
         r#"\b(?:get|post|put|patch|delete|fetch|connect|request|websocket|eventsource)\w*\( ?["'](?:\w+:)?\w+://[^"']*"#,
         r#"|\b(?:baseurl\(|from|import|source|ur[il]\((?:string:)?|\.src ?=) ?["']https?://[^"']*"#,
-        r"|(?:^(?:- )?run:?|^kubectl|^helm|^npx) .*://.*",
+        r"|(?:^(?:- )?run:|^run|^kubectl|^helm|^npx) \S+ .*://.*",
         r"|`(?:helm repo add|pip install|npx|uvx) [^`]*://[^`]*",
     ))
 });

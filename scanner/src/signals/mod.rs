@@ -162,6 +162,10 @@ impl<'a> Sightings<'a> {
 
 /// Replaces all but the start of each live secret.
 pub(crate) fn redact(text: &str) -> String {
+    // Every secret is a long word, or a password in a login. Most descriptions have neither, and so need no pattern.
+    if text.split_ascii_whitespace().all(|word| word.len() < 20) && !text.contains("://") && !text.contains("-u ") {
+        return text.to_owned();
+    }
     let matcher = &*MATCHER;
     let lower = text.to_ascii_lowercase();
     let mut candidates: Vec<_> =
