@@ -177,7 +177,7 @@ fn what_the_released_client_locked_and_approved_installs_with_no_question() {
         upgraded.client = User::new().client;
         upgraded.ok("update");
         for command in ["install", "install --locked"] {
-            std::fs::remove_dir_all(upgraded.path(".agents")).unwrap();
+            std::fs::remove_dir_all(upgraded.path("skills")).unwrap();
             upgraded.ok(command);
         }
         assert_eq!(upgraded.read("skills.lock"), lock);
