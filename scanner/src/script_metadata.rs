@@ -4,7 +4,9 @@ use toml::Table;
 
 /// The line where the block starts, and its TOML. None if the script has none.
 fn block(script: &str) -> Option<(u32, String)> {
-    let mut lines = (1..).zip(script.trim_start_matches('\u{feff}').lines());
+    // To Python, a lone carriage return ends a line too.
+    let script = script.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut lines = (1..).zip(script.lines());
     let (start, _) = lines.find(|(_, line)| line.trim_end() == "# /// script")?;
     let comments = lines.map_while(|(_, line)| line.strip_prefix('#'));
     let content: Vec<_> = comments.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();

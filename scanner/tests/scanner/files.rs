@@ -50,7 +50,7 @@ fn each_package_in_a_scripts_inline_metadata_warns() {
         excerpts.sort();
         excerpts
     };
-    assert_eq!(listed("# dependencies = [\n#   'httpx<1',\n#\n#   'rich',\n# ]"), ["httpx<1", "rich"]);
+    assert_eq!(listed("# dependencies = [\n#   'httpx<1',\r#\n#   'rich',\n# ]"), ["httpx<1", "rich"]);
     assert_eq!(listed("# requires-python = '>=3.9'"), [""; 0]);
     assert!(listed("# [tool.uv]\n# index-url = 'https://example.com'")[0].contains("index-url"));
     assert_eq!(listed("# dependencies = [oops"), ["dependencies = [oops"]);
