@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::grant::{Power, variable_of};
 use crate::sandbox::programs::{Finder, on_path};
 use crate::settings::{Entry, Secret, Settings};
-use crate::{Error, Result, Runtime, Skill, packages};
+use crate::{Error, Result, Runtime, Skill, Standing, packages};
 
 /// Something that a skill requires, and that this machine or agent lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -99,8 +99,14 @@ impl Runtime {
     }
 
     /// What a skill lacks in the sandbox, where it has only what it was granted. Otherwise, what the machine lacks.
-    pub(crate) fn missing(&self, skill: &Skill, settings: &Settings, is_sandboxed: bool) -> Vec<Missing> {
-        let (needs, standing) = (&skill.declared, self.standing_of(skill, settings).unwrap_or_default());
+    pub(crate) fn missing(
+        &self,
+        skill: &Skill,
+        settings: &Settings,
+        standing: &Standing,
+        is_sandboxed: bool,
+    ) -> Vec<Missing> {
+        let needs = &skill.declared;
         let is_granted = |package: &crate::grant::Package| standing.granted.covers(&Power::Package(package.clone()));
         let mut variables: Vec<_> = standing.secret_values(settings).unwrap_or_default().into_keys().collect();
         if !is_sandboxed {
@@ -143,7 +149,8 @@ impl Runtime {
 
     /// A skill with no script never enters the sandbox, so it is judged by the machine.
     pub(crate) fn assessed(&self, skill: Skill, settings: &Settings) -> Skill {
-        let missing = self.missing(&skill, settings, !skill.own && skill.contents.has_scripts);
+        let standing = self.standing_of(&skill, settings).unwrap_or_default();
+        let missing = self.missing(&skill, settings, &standing, !skill.own && skill.contents.has_scripts);
         Skill { eligible: missing.is_empty() && skill.blocked.is_none(), missing, ..skill }
     }
 }

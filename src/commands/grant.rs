@@ -65,7 +65,7 @@ pub(super) fn in_words(grant: &Grant) -> Vec<String> {
 }
 
 /// What the skill seems to need and doesn't have. A secret that is granted in either way is not asked for again.
-pub(super) fn still_needed(runtime: &Runtime, skill: &Skill, granted: &Grant) -> Result<Grant> {
+fn still_needed(runtime: &Runtime, skill: &Skill, granted: &Grant) -> Result<Grant> {
     let has_variable = |variable: &str| granted.iter().any(|power| power.variable() == Some(variable));
     let is_needed = |power: &&Power| !granted.covers(power) && !power.variable().is_some_and(has_variable);
     Ok(runtime.requested_grant(skill)?.iter().filter(is_needed).cloned().collect())

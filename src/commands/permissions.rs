@@ -83,7 +83,7 @@ pub(crate) fn run(Args { name, roots }: Args, context: &Context) -> Exit {
             row("tools", cell(&asked["toolAccess"]), tools.to_owned()),
             row("secrets", cell(&asked["secrets"]), secrets),
         ];
-        let remedies = Grant::from_iter(refused.iter().filter_map(|refusal| refusal.remedy.clone()));
+        let remedies = Grant::allowing(&refused);
         for (name, kinds) in SANDBOX {
             let [asked, given, refused] = [&requested, &standing.granted, &remedies].map(|grant| powers(grant, kinds));
             if [&asked, &given, &refused] != ["-"; 3] {

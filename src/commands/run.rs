@@ -46,7 +46,7 @@ impl<W: Write> Write for Tamed<W> {
 
 /// The command that would allow what was refused.
 pub(super) fn remedy(refused: &[Refusal], skill: &str) -> Option<String> {
-    let remedies = Grant::from_iter(refused.iter().filter_map(|refusal| refusal.remedy.clone()));
+    let remedies = Grant::allowing(refused);
     (!remedies.is_empty()).then(|| remedies.command(skill))
 }
 

@@ -58,6 +58,11 @@ impl Extend<Power> for Grant {
 }
 
 impl Grant {
+    /// What would allow these, as far as a grant can.
+    pub fn allowing(refused: &[Refusal]) -> Self {
+        refused.iter().filter_map(|refusal| refusal.remedy.clone()).collect()
+    }
+
     /// Its powers, by kind.
     pub fn iter(&self) -> impl Iterator<Item = &Power> {
         self.0.iter()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Run;
+use crate::Standing;
 use crate::grant::{Grant, Power, Refusal};
 use crate::packages::package_of_module;
 
@@ -23,8 +24,8 @@ pub(super) fn unset_secrets<'a>(
 
 impl Run<'_> {
     /// `errors` is the end of what it printed. A script can print anything, so none of that is repeated or offered.
-    pub(super) fn likely_causes(&self, grant: &Grant, errors: &str, known: &[Refusal]) -> Vec<Refusal> {
-        let mut causes = Vec::new();
+    pub(super) fn likely_causes(&self, standing: &Standing, errors: &str, known: &[Refusal]) -> Vec<Refusal> {
+        let (grant, mut causes) = (&standing.granted, Vec::new());
         let mut lacks = |message: String, remedy: Option<Power>| {
             if remedy.is_none() || known.iter().chain(&causes).all(|known: &Refusal| known.remedy != remedy) {
                 causes.push(Refusal::new(message, remedy));
@@ -37,7 +38,7 @@ impl Run<'_> {
         let seems_to_lack_package =
             ["No module named", "MODULE_NOT_FOUND", "not found"].iter().any(|words| errors.contains(words));
         let mut lacks_package = false;
-        for missing in self.runtime.missing(&self.skill, &self.settings, true) {
+        for missing in self.runtime.missing(&self.skill, &self.settings, standing, true) {
             if missing.kind == "package" && seems_to_lack_package {
                 lacks(
                     format!("the package {} is not granted", missing.value),

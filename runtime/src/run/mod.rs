@@ -15,7 +15,7 @@ use self::script::Script;
 use crate::records::Recording;
 use crate::sandbox::process::Process;
 use crate::settings::Settings;
-use crate::{Error, Refusal, Result, Runtime, Sandbox, Skill};
+use crate::{Error, Refusal, Result, Runtime, Sandbox, Skill, Standing};
 
 /// What programs need in order to start and to find their files.
 const MINIMAL: [&str; 11] =
@@ -91,13 +91,14 @@ impl Runtime {
         if is_on_host {
             self.variables(&skill, &settings)?;
         }
+        let standing = self.standing_of(&skill, &settings);
         // What only the sandbox lacks doesn't stop a run, since this script may not need it.
-        let missing = self.missing(&skill, &settings, false);
+        let missing = self.missing(&skill, &settings, standing.as_ref().unwrap_or(&Standing::default()), false);
         if !missing.is_empty() {
             return Err(skill.lack(&missing));
         }
         let run = Run { runtime: self, script: Script::read(&skill.path, script)?, skill, settings, options };
-        if is_on_host { run.on_host([out, err]) } else { run.in_sandbox(out, err) }
+        if is_on_host { run.on_host([out, err]) } else { run.in_sandbox(&standing?, out, err) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Gives a sandbox what a skill was granted, runs the script in it, and collects what came of that.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::sandbox::process::Tail;
 use crate::sandbox::programs::{Program, name_in};
 use crate::sandbox::{Backend, Cell, Choice};
 use crate::writes::{Applied, Layer, Protected};
-use crate::{Error, Result};
+use crate::{Error, Result, Standing};
 
 /// Any other program is mounted only if the skill requires it, which a person sees when they install it.
 const INTERPRETERS: &str = "python node bash sh zsh fish ruby perl php lua deno bun tsx pwsh Rscript";
@@ -182,8 +183,12 @@ impl Run<'_> {
         )
     }
 
-    pub(super) fn in_sandbox(mut self, out: &mut dyn Write, err: &mut dyn Write) -> Result<Finished> {
-        let standing = self.runtime.standing_of(&self.skill, &self.settings)?;
+    pub(super) fn in_sandbox(
+        mut self,
+        standing: &Standing,
+        out: &mut dyn Write,
+        err: &mut dyn Write,
+    ) -> Result<Finished> {
         let (grant, values) = (&standing.granted, standing.secret_values(&self.settings)?);
         let (mut cell, backend) = self.cell(grant)?;
         let rules = Rules {
@@ -209,8 +214,9 @@ impl Run<'_> {
         let traffic = proxy.map(Serving::finish).unwrap_or_default();
         let mut applied = Applied { written: Vec::new(), left: Vec::new(), room, started };
         if outcome.is_ok() {
+            let protected = LazyCell::new(|| self.protected(&writable));
             for layer in &layers {
-                layer.apply(|| self.protected(&writable), &mut applied);
+                layer.apply(&protected, &mut applied);
             }
         }
         let code = outcome.as_ref().ok().copied().flatten();
@@ -218,7 +224,7 @@ impl Run<'_> {
         refused.extend(standing.suspended.iter().cloned());
         refused.extend(advice::unset_secrets(grant, &values));
         if code != Some(0) {
-            refused.extend(self.likely_causes(grant, &err.text(), &refused));
+            refused.extend(self.likely_causes(standing, &err.text(), &refused));
         }
         let hosts = Vec::from_iter(traffic.reached);
         // A file's name may be an argument, so the record has only the cause.
@@ -234,7 +240,7 @@ impl Run<'_> {
                     error.message += "; nothing that it wrote was kept";
                 }
                 error.message.extend(refused.iter().map(|refusal| format!("\nrefused: {}", refusal.message)));
-                let remedies = Grant::from_iter(refused.into_iter().filter_map(|refusal| refusal.remedy));
+                let remedies = Grant::allowing(&refused);
                 if !remedies.is_empty() {
                     error.message += &format!("\nif it should have that, run: {}", remedies.command(&self.skill.name));
                 }

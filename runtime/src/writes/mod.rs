@@ -2,6 +2,7 @@
 
 mod protected;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -94,7 +95,7 @@ impl Layer {
         Ok(Self { folder: folder.to_owned(), real, layer, before })
     }
 
-    pub(crate) fn apply(&self, protected: impl Fn() -> Protected, applied: &mut Applied) {
+    pub(crate) fn apply(&self, protected: &LazyCell<Protected, impl FnOnce() -> Protected>, applied: &mut Applied) {
         let mut after = Listing::new();
         list(&self.layer, Path::new(""), &mut after);
         let mut changes: Vec<_> =
@@ -105,7 +106,6 @@ impl Layer {
                 changes.push((path, Some(now.as_ref())));
             }
         }
-        let protected = std::cell::LazyCell::new(protected);
         for (path, now) in changes {
             let outcome = match now {
                 None => Err("files are never removed".to_owned()),
