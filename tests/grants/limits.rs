@@ -62,7 +62,10 @@ fn a_script_ends_when_registry_is_interrupted_or_killed() {
     for step in ["discover", "grant tool --host a.test", "own skills/tool --yes"] {
         user.ok(step);
         for name in ["INT", "KILL"] {
-            let mut registry = Running(user.command("run tool go.sh").stdout(Stdio::piped()).spawn().unwrap());
+            // A shell's background job ignores INT, and so would all that it starts.
+            let mut command = user.program("env");
+            command.arg("--default-signal=INT").arg(&user.client).args(["run", "tool", "go.sh"]);
+            let mut registry = Running(command.stdout(Stdio::piped()).spawn().unwrap());
             registry.0.stdout.as_mut().unwrap().read_exact(&mut [0; 7]).unwrap();
             signal(name, [registry.0.id()]);
             crate::runtime::running::assert_none_left("301.3");
