@@ -89,7 +89,7 @@ pub(crate) fn warn(client: &Client) {
 /// Where skills are installed.
 #[derive(Args)]
 pub(crate) struct Place {
-    /// The folder that holds the skills [default: skills, beside skills.lock]
+    /// The folder that holds the skills [default: those that the project uses, or skills, beside skills.lock]
     #[arg(long, value_name = "DIR")]
     pub(crate) dir: Vec<PathBuf>,
     /// The folder that an agent reads: claude-code, codex, cursor, openclaw, fased, fx, …

@@ -19,6 +19,7 @@ pub(crate) type Exit = Result<u8, Error>;
 
 pub(crate) const REJECTED: u8 = 3;
 pub(crate) const UNTRUSTED: u8 = 4;
+pub(crate) const NEEDS_APPROVAL: u8 = 5;
 
 /// Prints one line of data.
 macro_rules! out {
@@ -94,7 +95,7 @@ pub(crate) fn failure(error: &Error) -> u8 {
     match error.kind {
         ErrorKind::Rejected => REJECTED,
         ErrorKind::Untrusted => UNTRUSTED,
-        ErrorKind::NeedsApproval => 5,
+        ErrorKind::NeedsApproval => NEEDS_APPROVAL,
         ErrorKind::Modified => 6,
         _ => 1,
     }

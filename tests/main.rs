@@ -20,3 +20,4 @@ mod publish;
 mod repository;
 mod review;
 mod runtime;
+mod sync;

@@ -6,6 +6,7 @@ mod m0001_registry;
 mod m0002_owner_and_later_leaves;
 mod m0003_production;
 mod m0004_memory;
+mod m0005_assignments;
 
 use sea_orm_migration::prelude::*;
 
@@ -18,6 +19,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0002_owner_and_later_leaves::Migration),
             Box::new(m0003_production::Migration),
             Box::new(m0004_memory::Migration),
+            Box::new(m0005_assignments::Migration),
         ]
     }
 }

@@ -1,4 +1,4 @@
-//! Adds what the registry remembers of versions, banned hosts, and the second reviewer's backlog. `db/tables.rs` in the
+//! Adds what the registry remembers of versions, banned hosts, and the second reviewer's backlog. `db/tables/` in the
 //! server explains each.
 
 use sea_orm_migration::prelude::*;

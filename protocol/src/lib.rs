@@ -28,6 +28,7 @@ mod name;
 mod path;
 mod permissions;
 mod release;
+mod statements;
 mod text;
 mod version;
 mod version_state;
@@ -50,6 +51,9 @@ pub use permissions::{
 };
 pub use release::{Release, Review, VerifiedArchive, VerifiedRelease, VerifyError};
 pub use semver::Version;
+pub use statements::{Audience, CentralApproval, Disclosure};
+#[doc(hidden)]
+pub use statements::{Revision, SignedMember, Statement, VerifiedStatements};
 pub use text::{InvalidValue, is_hidden, visible};
 #[doc(hidden)]
 pub use version::VersionFacts as Rival;

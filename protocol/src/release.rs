@@ -170,6 +170,12 @@ pub enum VerifyError {
         /// The size of the head that was shown.
         shown: u64,
     },
+    /// The policy, an assignment or a collection is not what the head commits to. The text says why.
+    #[error("its policy and assignments can't be verified: {}", crate::visible(.0))]
+    Assignments(String),
+    /// The head commits to an earlier revision of those than one that was seen before.
+    #[error("its policy and assignments are older than the ones that were seen before")]
+    OldAssignments,
 }
 
 impl VerifyError {
@@ -178,6 +184,9 @@ impl VerifyError {
         match self {
             Self::Statement(_) | Self::Leaf(_) => {
                 "upgrade this program; if it is current, tell the registry's operator"
+            }
+            Self::OldAssignments => {
+                "the ones that you have stay in force; if this lasts, tell the operator, who after a restore must set the policy again"
             }
             Self::Unproven { .. } => {
                 "use a newer bundle or mirror, or run `registry log verify` once where the registry is in reach"

@@ -55,6 +55,29 @@ const AGENTS_OWN: &[UserFolder] = &[
     fixed("/Library/Application Support/ClaudeCode/.claude/skills"),
 ];
 
+/// Each agent's program, and the folder of its settings.
+const SIGNS: &[(&str, &str, UserFolder)] = &[
+    ("claude-code", "claude", moved(".claude", "CLAUDE_CONFIG_DIR", "")),
+    ("codex", "codex", moved(".codex", "CODEX_HOME", "")),
+    ("gemini-cli", "gemini", moved(".gemini", "GEMINI_CLI_HOME", ".gemini")),
+    ("opencode", "opencode", moved(".config/opencode", "XDG_CONFIG_HOME", "opencode")),
+    ("copilot", "copilot", fixed(".copilot")),
+    ("cursor", "cursor", fixed(".cursor")),
+    ("openclaw", "openclaw", fixed(".openclaw")),
+    ("windsurf", "windsurf", fixed(".codeium/windsurf")),
+];
+
+/// What shows that a project is used with an agent.
+const OWN_FOLDER_IN_PROJECT: &[(&str, &str)] = &[
+    (".claude", "claude-code"),
+    (".agents", "codex"),
+    (".codex", "codex"),
+    (".cursor", "cursor"),
+    (".gemini", "gemini-cli"),
+    (".opencode", "opencode"),
+    (".windsurf", "windsurf"),
+];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct UserFolder {
     /// From the home folder.
@@ -72,9 +95,13 @@ const fn moved(usual: &'static str, variable: &'static str, path: &'static str) 
 }
 
 impl UserFolder {
+    fn path(&self, home: &Path) -> PathBuf {
+        self.moved_to().unwrap_or_else(|| home.join(self.usual))
+    }
+
     fn moved_to(&self) -> Option<PathBuf> {
         let (variable, path) = self.moved_by?;
-        Some(std::path::absolute(std::env::var_os(variable)?).ok()?.join(path))
+        Some(std::path::absolute(std::env::var_os(variable)?).ok()?.join(path).components().collect())
     }
 }
 
@@ -108,6 +135,31 @@ impl Agent {
         every_place(FOR_USER.iter().map(|(folder, _)| folder), home)
     }
 
+    /// The agents that have a folder of their own in a project.
+    pub(crate) fn used_in(project: &Path) -> Vec<&'static str> {
+        let found = OWN_FOLDER_IN_PROJECT.iter().filter(|(folder, _)| project.join(folder).is_dir());
+        std::collections::BTreeSet::from_iter(found.map(|(_, name)| *name)).into_iter().collect()
+    }
+
+    /// As `--agent` takes it.
+    #[doc(hidden)]
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The agents that are on this user's `PATH`, or have left a folder in their home.
+    pub(crate) fn installed(home: &Path) -> Vec<Self> {
+        let is_here = |(_, program, folder): &&(&str, &str, UserFolder)| {
+            which::which(program).is_ok() || folder.path(home).is_dir()
+        };
+        SIGNS.iter().filter(is_here).filter_map(|(name, ..)| Self::named(name)).collect()
+    }
+
+    /// Where it keeps this user's settings.
+    pub(crate) fn settings_folder(&self, home: &Path) -> Option<PathBuf> {
+        SIGNS.iter().find(|(name, ..)| *name == self.name).map(|(.., folder)| folder.path(home))
+    }
+
     /// The agents' plugin caches, and the folders that an administrator fills.
     pub(crate) fn own_folders(home: &Path) -> Vec<PathBuf> {
         every_place(AGENTS_OWN.iter(), home)
@@ -115,10 +167,10 @@ impl Agent {
 
     /// The folder that `--global` installs into for this agent.
     pub(crate) fn user_folder(&self, home: &Path) -> PathBuf {
-        self.for_user.moved_to().unwrap_or_else(|| home.join(self.for_user.usual))
+        self.for_user.path(home)
     }
 
-    fn named(text: &str) -> Option<Self> {
+    pub(crate) fn named(text: &str) -> Option<Self> {
         let (in_project, names) = IN_PROJECT.iter().find(|(_, names)| names.contains(&text))?;
         let (for_user, _) = FOR_USER.iter().find(|(_, names)| names.contains(&text))?;
         Some(Self { in_project, for_user: *for_user, name: names.iter().find(|name| **name == text)? })

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use registry_protocol::api::Problem;
 use registry_protocol::{Escalation, Finding, InvalidValue, VerifyError};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A result that fails with this crate's [`Error`](struct@Error) by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of failure it is, for a caller that must act on it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -33,7 +33,7 @@ pub enum ErrorKind {
 ///
 /// Its texts can hold a publisher's or a server's words. Pass them through [`registry_protocol::visible`] before they
 /// reach a terminal.
-#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {

@@ -20,12 +20,18 @@ mod check;
 mod client;
 mod error;
 mod home;
+#[doc(hidden)]
+mod hooks;
 mod install;
 mod net;
 mod registry;
 mod settings;
+#[doc(hidden)]
+mod setup;
 mod sources;
 mod state;
+#[doc(hidden)]
+mod sync;
 
 pub use agents::Agent;
 pub use check::audit::{Audited, Standing};
@@ -55,3 +61,11 @@ pub use sources::{Outside, OutsideKind, OutsideOptions, OutsideSkill};
 pub use state::inspect::{Difference, DifferenceKind};
 pub use state::runtime::DenyList;
 pub use state::{Outcome, Project};
+
+#[doc(hidden)]
+pub use self::{
+    hooks::{Answer, HookCall, Hooked, Host},
+    settings::policy::{PolicyInForce, check_policy},
+    setup::{Edit, SetupOptions, SetupPlan, doctor::Check},
+    sync::{Cause, Pending, SetAside, SyncOptions, SyncReport, Synced, sync, watch_lock},
+};

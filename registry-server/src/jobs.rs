@@ -15,6 +15,7 @@ use crate::ops::mirror::follow::Follower;
 use crate::ops::publish::tickets;
 use crate::ops::review::rescan;
 use crate::ops::review::second::SecondReviewer;
+use crate::ops::statements;
 use crate::ops::webhooks::WebhookSender;
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -72,6 +73,10 @@ impl Jobs {
         let pause = Duration::from_millis(if registry.settings.second_review.is_on() { 250 } else { 60_000 });
         repeat(registry, pause, async move |registry| {
             _ = registry.db.alone(Job::SecondReview, self.second_reviewer.round(registry)).await;
+        });
+        let mut is_stated = false;
+        repeat(registry, Duration::from_secs(60), async move |registry| {
+            is_stated = is_stated || statements::catch_up(registry).await.is_ok();
         });
         let mut has_claimed = false;
         repeat(registry, Duration::from_secs(60), async move |registry| {

@@ -1,6 +1,6 @@
 //! Whether this server is a registry's origin or a mirror of it. Its database is one or the other, for good.
 
-use registry_protocol::RegistryKey;
+use registry_protocol::{Head, RegistryKey};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::db::tables::{identity, mirror, restoring};
@@ -124,4 +124,19 @@ impl Mode {
 /// A mirror's one row: its origin, and how much of the log it has.
 pub(crate) async fn mirror_state(db: &impl ConnectionTrait) -> Result<mirror::Model> {
     mirror::Entity::find().only(db).await?.ok_or_else(|| Error::internal("the mirror's row is missing"))
+}
+
+impl mirror::Model {
+    pub(crate) fn head(&self) -> Option<Head> {
+        self.log.as_ref().map(|log| log.0.1)
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.head().map_or(0, |head| head.size)
+    }
+
+    /// The size that the next bundle must start at, or before.
+    pub(crate) fn since(&self) -> u64 {
+        self.whole_to.map_or(self.size(), |size| size as u64)
+    }
 }

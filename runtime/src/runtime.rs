@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::sandbox::{Backend, Choice, Sandbox};
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Result, Root, Scope, Skill, roots};
 
@@ -152,6 +153,18 @@ impl Runtime {
         Ok((skill, settings))
     }
 
+    /// The sandbox that a script would run in, once that has proved itself. None if no script may run.
+    #[doc(hidden)]
+    pub fn working_sandbox(options: &Options) -> Result<Option<Sandbox>> {
+        let settings = Settings::read(options)?;
+        if settings.skills.run.enabled == Some(false) {
+            return Ok(None);
+        }
+        let (only, image) = (settings.skills.run.sandbox, settings.docker.image.as_deref());
+        let choice = Choice { only, image, interpreter: "sh", cache: settings.client.cache_folder() };
+        Backend::choose(&choice).map(|backend| Some(backend.kind))
+    }
+
     /// Highest rank first.
     pub fn roots(&self) -> &[Root] {
         &self.roots
@@ -200,12 +213,11 @@ impl Runtime {
     /// Turns every skill with a name on or off, in the configuration, and gives that name. It may be given by a path.
     pub fn set_enabled(&mut self, name: &str, is_enabled: bool) -> Result<String> {
         let named = self.skills.iter().find(|skill| skill.name == name);
-        let name = named.map_or_else(|| self.find(name), Ok)?.name.clone();
-        Settings::read(&self.options)?.client.write_config(
-            &["skills", "entries", &name],
-            "enabled",
-            Some(is_enabled.into()),
-        )?;
+        let mut settings = Settings::read(&self.options)?;
+        // A sync takes a disabled skill off disk, so its entry is all that is left to name.
+        let is_off = settings.skills.entries.get(name).is_some_and(|entry| entry.enabled == Some(false));
+        let name = if is_off { name.to_owned() } else { named.map_or_else(|| self.find(name), Ok)?.name.clone() };
+        settings.client.write_config(&["skills", "entries", &name], "enabled", Some(is_enabled.into()))?;
         self.recheck()?;
         Ok(name)
     }

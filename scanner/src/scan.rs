@@ -128,6 +128,24 @@ pub struct CheckedSkill {
 }
 
 impl CheckedSkill {
+    /// The same skill with another `name:` in its `SKILL.md`. None if that is not on a line of its own.
+    #[doc(hidden)]
+    pub fn renamed(&self, name: &SkillName, policy: &Policy) -> Option<Scan> {
+        let mut renamed = self.clone();
+        let file = renamed.scan.tree.0.get_mut(&SkillPath::manifest())?;
+        let mut lines: Vec<_> = file.text()?.split_inclusive('\n').map(str::to_owned).collect();
+        let is_name = |line: &str| {
+            line.split_once(':').is_some_and(|(key, _)| key.trim_end().trim_matches(['"', '\'']) == "name")
+        };
+        let line = lines.iter_mut().find(|line| is_name(line))?;
+        // Without quotes, YAML would take some names for numbers or dates.
+        let quote = if name.as_str().starts_with(|c: char| c.is_ascii_digit()) { "\"" } else { "" };
+        *line = format!("name: {quote}{name}{quote}{}", &line[line.trim_end().len()..]);
+        file.bytes = lines.concat().into_bytes();
+        let scan = Scan::archive(&renamed.pack(), policy);
+        (scan.manifest.name.as_deref() == Some(name.as_str())).then_some(scan)
+    }
+
     /// Each file's path, size and hash, in byte order of the paths.
     pub fn files(&self) -> &[FileEntry] {
         &self.files

@@ -123,3 +123,11 @@ pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
         out!("  the old folder is kept in {}", render::path(backup));
     }
 }
+
+/// `agents` have folders in the project, and don't look where its first skills have gone.
+pub(super) fn warn_of_unseen(agents: &[&str], outcomes: &[Outcome<Change>]) {
+    if !agents.is_empty() && outcomes.iter().any(|outcome| outcome.result.is_ok()) {
+        say!("warning: no agent of this project reads skills/, so none will see this");
+        say!("hint: run `registry install --agent {}`; later installs then go there too", agents.join(","));
+    }
+}

@@ -79,6 +79,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         }
         let scan = outside.read(skill, &policy).map_err(about(&place))?;
         let checked = scan.accept().map_err(|report| Error::rejected(&place, report.findings))?;
+        let checked = args.upload.renamed(checked, &name, &remote, &policy).map_err(about(&place))?;
         (query.import_source, query.import_revision) = (Some(place.clone()), skill.import.revision.clone());
         query.version.clone_from(&skill.version);
         remote.publish(&checked, &query).map_err(about(&place))

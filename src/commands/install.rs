@@ -1,7 +1,7 @@
 use registry_client::{Question, Unsigned};
 use registry_protocol::{SkillName, SkillSpec};
 
-use super::changes::{Gate, print_change, report};
+use super::changes::{Gate, print_change, report, warn_of_unseen};
 use crate::context::{Context, Place, warn};
 use crate::output::{self, Exit};
 
@@ -75,6 +75,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     (options.locked, options.offline) = (args.locked, args.offline);
     let approve = &mut |question: &Question| args.gate.answer(context, question);
     let is_restore = args.skills.is_empty() && args.collection.is_none();
+    let left_out = project.agents_left_out();
     let outcomes = match (&args.collection, unsigned) {
         (Some(name), _) => project.install_collection(name, &options, approve)?,
         (_, Some(source)) => project.install_unsigned(&source, &args.skill, &options, approve)?,
@@ -93,5 +94,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     if outcomes.is_empty() {
         say!("There was nothing to install.");
     }
-    report(context, &outcomes, |name, change| print_change(name, change, options.dry_run))
+    let exit = report(context, &outcomes, |name, change| print_change(name, change, options.dry_run));
+    warn_of_unseen(&left_out, &outcomes);
+    exit
 }

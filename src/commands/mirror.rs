@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 use registry_client::{BundleSummary, Bundled, Error, Remote, Result};
-use registry_protocol::api::{Chosen, ExportRequest, ImportReply, MirrorGrant, MirrorStatus};
-use registry_protocol::{Handle, NamePattern, RegistryKey};
+use registry_protocol::api::{AudienceMapping, Chosen, ExportRequest, ImportReply, MirrorGrant, MirrorStatus};
+use registry_protocol::{Audience, Handle, NamePattern, RegistryKey};
 use serde_json::json;
 
 use super::changes::exact;
@@ -44,6 +44,18 @@ enum Action {
     },
     /// List a mirror's grants
     Grants,
+    /// Give a mirror's user or team what the origin assigns to an audience
+    Map {
+        /// team:NAME or user:NAME, at the origin
+        audience: Audience,
+        #[arg(value_name = "USER|TEAM")]
+        account: Handle,
+        /// Take them out of it
+        #[arg(long)]
+        remove: bool,
+    },
+    /// List who on a mirror is in which of the origin's audiences
+    Maps,
 }
 
 #[derive(clap::Args)]
@@ -80,6 +92,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             remote()?.set_mirror_grant(&MirrorGrant { account, name }, !remove)?;
             context.done(done)
         }
+        Action::Map { audience, account, remove } => {
+            let done = format!("{account} is {} {audience}", if remove { "no longer in" } else { "in" });
+            remote()?.map_audience(&AudienceMapping { account, audience }, !remove)?;
+            context.done(done)
+        }
+        Action::Maps => context.show(&remote()?.audience_mappings()?, |mappings| {
+            let rows = mappings.iter().map(|mapping| [mapping.audience.to_string(), mapping.account.to_string()]);
+            render::print_table(["AUDIENCE", "ACCOUNT"], rows);
+        }),
         Action::Grants => context.show(&remote()?.mirror_grants()?, |grants| {
             let rows = grants.iter().map(|grant| [grant.name.to_string(), grant.account.to_string()]);
             render::print_table(["SKILLS", "READER"], rows);

@@ -27,6 +27,9 @@ macro_rules! commands {
 }
 
 mod adopt;
+mod approve;
+mod assign;
+mod assignments;
 mod audit;
 mod collection;
 mod completions;
@@ -34,16 +37,24 @@ mod deps;
 mod diff;
 mod disable;
 mod discover;
+mod doctor;
 mod enable;
+mod follow;
 mod grant;
+mod hook;
+mod init;
 mod mcp;
 mod mcp_server;
 mod own;
 mod path;
 mod permissions;
+mod policy;
 mod prompt;
 mod run;
 mod runs;
+mod setup;
+mod sync;
+mod unassign;
 mod view;
 mod wallet;
 
@@ -88,6 +99,20 @@ commands! {
     Whoami whoami,
     /// Choose the registries that skills may come from
     Trust trust,
+    /// Have your agents get assigned skills, and check each skill before they use it
+    Setup setup,
+    /// Install what is assigned, update projects, and take out what is revoked, denied or disabled
+    Sync sync,
+    /// Show what waits for your approval, and approve it
+    Approve approve,
+    /// Check trust, sign-in, clock, hooks, service and sandbox
+    Doctor doctor,
+    /// Answer an agent that is about to use a skill; its event is on stdin
+    Hook hook,
+    /// Start a project from a collection
+    Init init,
+    /// Install a collection, and have `sync` keep this project in step with it
+    Follow follow,
     /// Start a skill
     New new,
     /// Check skills as a registry would, offline
@@ -118,12 +143,20 @@ commands! {
     Info info,
     /// List, show or curate sets of skills
     Collection collection,
+    /// Give a collection to everyone, a team or a user
+    Assign assign,
+    /// Take an assignment back
+    Unassign unassign,
+    /// List your assignments, or as an administrator, all of them
+    Assignments assignments,
+    /// Show the policies in force here, or set the one that the registry serves
+    Policy policy,
     /// Show what changed between two versions
     Diff diff,
     /// Install skills, or with no name, everything in skills.lock
     #[command(visible_alias = "add")]
     Install install,
-    /// Take over skills that clawhub or Fased installed, once their files match a signed release
+    /// Take over skills whose files match a signed release, and submit the others for review
     Adopt adopt,
     /// Apply every update that gains nothing, and report the others
     Update update,

@@ -62,7 +62,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     if let Some(error) = uploads::clash(&jobs) {
         return Err(error.hint("change `name` in one of them, or publish it alone with --name"));
     }
-    args.upload.run(context, jobs, |job| args.send(job, &remote, author.as_ref()))
+    args.upload.run(context, jobs, |job| args.send(job, &remote, &policy, author.as_ref()))
 }
 
 /// The signature covers the version, so the registry is first asked which one this would be.
@@ -108,6 +108,7 @@ impl Args {
         &self,
         Job { place, name, skill: (scan, category) }: Job,
         remote: &Remote,
+        policy: &Policy,
         author: Option<&Signer>,
     ) -> Result<Published> {
         // What the registry would reject, such as a private key, never leaves this machine.
@@ -115,6 +116,7 @@ impl Args {
         let audience = self.audience.clone().unwrap_or_else(|| remote.url().to_string());
         let as_job = if self.ci { Some(remote.as_job(&name, &registry_client::ci_token(&audience)?)?) } else { None };
         let (remote, mut query) = (as_job.as_ref().unwrap_or(remote), self.upload.query(&name, category));
+        let skill = self.upload.renamed(skill, &name, remote, policy).map_err(about(&place))?;
         (query.version, query.tag) = (self.version.clone(), self.tag.clone());
         query.changelog.clone_from(&self.changelog);
         if let Some(author) = author {

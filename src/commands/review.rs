@@ -39,6 +39,10 @@ enum Action {
     /// Take published versions off the queue
     #[command(visible_alias = "ack")]
     Acknowledge(Decide),
+    /// Approve published versions for those who let reviewers approve for them
+    Endorse(Decide),
+    /// Take a central approval back. The version stays where it is installed
+    Unendorse(Target),
     /// Accept one finding for this skill, for as long as that content is unchanged
     Waive {
         #[command(flatten)]
@@ -114,6 +118,17 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         Action::Approve(args) => decide(args, Verdict::Approve, "signed and published", &remote, context),
         Action::Reject(args) => decide(args, Verdict::Reject, "rejected", &remote, context),
         Action::Acknowledge(args) => decide(args, Verdict::Acknowledge, "acknowledged", &remote, context),
+        Action::Endorse(Decide { versions, reason }) => {
+            for (name, version) in &versions {
+                remote.endorse(name, version, Some(reason.clone()))?;
+            }
+            let labels: Vec<_> = versions.iter().map(|(name, version)| format!("{name}@{version}")).collect();
+            context.done(format!("Endorsed {}", labels.join(", ")))
+        }
+        Action::Unendorse(Target { version: (name, version) }) => {
+            remote.endorse(&name, &version, None)?;
+            context.done(format!("{name}@{version} no longer has a central approval"))
+        }
         Action::Waive { target: Target { version: (name, version) }, finding, reason, days } => {
             let fingerprint = fingerprint(&remote.case(&name, &version)?, &finding)?;
             remote.waive(&name, &version, &NewWaiver { fingerprint, reason, days })?;

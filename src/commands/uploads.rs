@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use registry_client::{Error, Remote, Result};
 use registry_protocol::api::{PublishQuery, Published, VersionState};
 use registry_protocol::{Handle, Severity, SkillName};
-use registry_scanner::Policy;
+use registry_scanner::{CheckedSkill, Policy};
 use serde_json::json;
 
 use crate::context::Context;
@@ -14,7 +14,7 @@ use crate::render;
 
 #[derive(clap::Args)]
 pub(super) struct Upload {
-    /// Put this, and a hyphen, before each name
+    /// Put this, and a hyphen, before each name, also in SKILL.md
     #[arg(long)]
     prefix: Option<String>,
     /// A team of yours to own a new skill
@@ -60,6 +60,27 @@ impl Upload {
             Some(prefix) => Ok(format!("{prefix}-{name}").parse()?),
             None => Ok(name),
         }
+    }
+
+    /// Agents go by the `name:` in `SKILL.md`, so a prefix goes there too, unless the registry has these very files.
+    pub(super) fn renamed(
+        &self,
+        skill: CheckedSkill,
+        name: &SkillName,
+        remote: &Remote,
+        policy: &Policy,
+    ) -> Result<CheckedSkill> {
+        if self.prefix.is_none() || skill.manifest().name.as_deref().is_none_or(|stated| stated == name.as_str()) {
+            return Ok(skill);
+        }
+        let versions = remote.skill(name).map(|detail| detail.versions).unwrap_or_default();
+        if versions.iter().any(|version| version.content_digest == skill.content_digest()) {
+            return Ok(skill);
+        }
+        let scan = skill.renamed(name, policy).ok_or_else(|| {
+            Error::failed("the prefix can't be put before its `name`").hint("write `name: NAME` on a line of its own")
+        })?;
+        scan.accept().map_err(|report| Error::rejected(name, report.findings))
     }
 
     pub(super) fn query(&self, name: &SkillName, category: Option<String>) -> PublishQuery {

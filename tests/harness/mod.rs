@@ -3,9 +3,13 @@
 mod api;
 mod balancer;
 mod chromium;
+#[cfg(target_os = "linux")]
+mod coding_agents;
 mod crowd;
 mod later;
 mod liar;
+#[cfg(target_os = "linux")]
+mod model;
 mod other_clients;
 mod provider;
 mod proxy;
@@ -17,9 +21,13 @@ mod user;
 
 pub(crate) use api::{Api, ForwardProxy};
 pub(crate) use chromium::Chromium;
+#[cfg(target_os = "linux")]
+pub(crate) use coding_agents::{CodingAgent, is_isolated};
 pub(crate) use crowd::{Crowd, seeded};
 pub(crate) use later::LaterRegistry;
 pub(crate) use liar::{Exchange, Liar};
+#[cfg(target_os = "linux")]
+pub(crate) use model::{Model, ToolCall};
 pub(crate) use provider::Provider;
 pub(crate) use proxy::Proxy;
 pub(crate) use server::{ADMIN_TOKEN, Replica, Server, Stores, server_command};
@@ -57,7 +65,8 @@ pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 /// A command that no setting of whoever runs the tests can reach.
 fn clean_command(program: &str) -> std::process::Command {
     let mut command = std::process::Command::new(program);
-    let prefixes = ["REGISTRY_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "XDG_"];
+    let prefixes =
+        ["REGISTRY_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "XDG_", "ANTHROPIC_", "OPENAI_", "GOOGLE_", "DBUS_"];
     let is_ours =
         |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix)) || name.to_lowercase().ends_with("_proxy");
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {

@@ -32,6 +32,10 @@ bodies! {
         pub known: u64,
         /// Says that the reader accepts leaves of kinds that it doesn't know. Otherwise those come as hashes alone.
         pub later_kinds: bool,
+        /// For a following mirror: leaves the policy, assignments and collections out if they have this revision, or
+        /// if skills are chosen.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub known_revision: Option<u64>,
     }
 
     /// A skill or a prefix to put in a bundle.

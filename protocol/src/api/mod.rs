@@ -5,6 +5,7 @@
 //! A request that may gain fields is `#[non_exhaustive]`: start from its `default` or `new`.
 
 mod accounts;
+mod assignments;
 mod campaigns;
 mod catalog;
 mod collections;
@@ -16,6 +17,7 @@ mod scopes;
 mod withdraw;
 
 pub use accounts::*;
+pub use assignments::*;
 pub use campaigns::*;
 pub use catalog::*;
 pub use collections::*;

@@ -28,6 +28,9 @@ queries! {
         pub import_source: Option<String>,
         /// The commit, digest or version at `importSource`.
         pub import_revision: Option<String>,
+        /// Holds a new version for review, whatever the scan finds.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub for_review: bool,
         /// Checks everything and stores nothing.
         pub dry_run: bool,
     }

@@ -11,12 +11,12 @@ pub use read::{Carried, Item, Reader, Unopened};
 use serde::{Deserialize, Serialize};
 pub use write::Writer;
 
-use crate::{Envelope, Handle, Inclusion, LogView, SkillName, VerifyError};
+use crate::{Disclosure, Envelope, Handle, Inclusion, LogView, SkillName, VerifyError};
 
 const FORMAT: u32 = 1;
 const HEADER: &str = "bundle.json";
 
-/// The first part of a bundle. Only `log` is signed.
+/// The first part of a bundle. Only `log`, and `statements` through it, are signed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -33,6 +33,9 @@ pub struct Header {
     pub whole_to: Option<u64>,
     /// Whether the registry shows nothing to those who are not signed in.
     pub requires_sign_in: bool,
+    /// The policy, and unless skills are chosen, the assignments and collections that its exporter could read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statements: Option<Disclosure>,
 }
 
 /// One line of the catalog, by which a mirror tells what it lacks and what it may no longer show.

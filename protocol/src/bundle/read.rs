@@ -70,6 +70,9 @@ impl<R: Read> Unopened<R> {
         known.clone().advance_if(pinned, &header.log, true, |_, _| true).map_err(unverified("its log"))?;
         let mut own = LogState::default();
         let head = own.advance(pinned, &header.log, false).map_err(unverified("its log"))?;
+        if let Some(statements) = &header.statements {
+            statements.verify(&header.log.checkpoint).map_err(unverified(HEADER))?;
+        }
         let known_size = known.head().map_or(0, |known| known.size);
         if header.first_hash != 0 && header.first_hash != known_size.min(head.size) {
             return Err(BundleError::Damaged(format!("its leaf hashes start at {}", header.first_hash)));
@@ -138,7 +141,7 @@ pub struct Reader<R> {
 }
 
 impl<R: Read> Reader<R> {
-    /// The header. Only its `log` is verified.
+    /// The header. Only its `log` and `statements` are verified.
     pub fn header(&self) -> &Header {
         &self.header
     }

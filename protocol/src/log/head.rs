@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use signed_note::{Note, Signature, Verifier, VerifierList};
 
-use crate::{ContentDigest, Hash, InvalidValue, RegistryKey, Signer};
+use crate::{ContentDigest, Hash, InvalidValue, RegistryKey, Revision, Signer};
 
 /// What a checkpoint says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,9 +41,18 @@ impl Verifier for NoteKey {
 impl Head {
     /// A C2SP checkpoint, as a signed note.
     pub fn sign(&self, signer: &Signer) -> String {
+        self.sign_with(signer, None)
+    }
+
+    /// The same, with a further line that commits to the registry's statements.
+    #[doc(hidden)]
+    pub fn sign_with(&self, signer: &Signer, statements: Option<Revision>) -> String {
         let (key, root) = (signer.key(), BASE64_STANDARD.encode(self.root.as_bytes()));
-        let text =
+        let mut text =
             format!("{}\n{}\n{root}\ntime {}\nrevocations {}\n", key.name(), self.size, self.time, self.revocations);
+        if let Some(Revision { number, index }) = statements {
+            text += &format!("statements {number} {index}\n");
+        }
         let signature = Signature::new(key.name().to_owned(), key.number(), signer.sign(text.as_bytes()).to_vec());
         let note = signature.and_then(|signature| Note::new(text.as_bytes(), &[signature]));
         String::from_utf8_lossy(&note.expect("a log name is a valid name in a note").to_bytes()).into_owned()

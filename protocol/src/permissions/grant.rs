@@ -127,6 +127,19 @@ impl Grant {
         gains
     }
 
+    /// All that it allows, as far as a policy's `deny` rules tell things apart.
+    #[doc(hidden)]
+    pub fn asks(&self, name: &SkillName) -> Vec<Escalation> {
+        let finding = |it: &AcceptedFinding| Escalation {
+            location: Some(it.path.clone()),
+            ..CapabilityId::Finding { rule: it.rule.clone(), fingerprint: it.fingerprint }.into()
+        };
+        let mut asks = declared_gains(name, &Permissions::default(), &self.permissions);
+        let seen = self.observed.iter().map(Capability::id).chain(self.capabilities.iter().cloned());
+        asks.extend(seen.map(Escalation::from).chain(self.findings.iter().map(finding)));
+        asks
+    }
+
     /// The accepted findings of each script that has only moved, with its new path.
     fn moved_findings<'a>(&'a self, report: &'a Report) -> BTreeSet<(&'a str, &'a String, &'a Option<String>)> {
         let mut new_paths = BTreeMap::<_, Vec<_>>::new();

@@ -11,6 +11,7 @@ use super::find_installed::{Found, Known};
 use super::walk::{Place, Walk};
 use crate::registry::offer::Offer;
 use crate::state::staging::{Backup, Staging};
+use crate::state::targets::SkillsFolder;
 use crate::state::{Outcome, Project};
 use crate::{Error, ErrorKind, Result};
 
@@ -54,18 +55,37 @@ impl Audited {
     }
 }
 
+/// What an audit asks the registries.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ask {
+    Nothing,
+    /// Only what it takes to find the copies of what is revoked.
+    AboutRevoked,
+    AboutAll,
+}
+
+impl Ask {
+    pub(crate) fn unless(offline: bool) -> Self {
+        if offline { Self::Nothing } else { Self::AboutAll }
+    }
+}
+
 type Verdict = (Standing, Option<String>);
 
 impl Project<'_> {
     /// The skills that are yanked or revoked, and those that could not be checked. `fix` moves revoked ones into
     /// `.registry-backups`, and leaves the lockfile as it is. With `offline`, only known revocations count.
     pub fn audit(&self, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
-        self.audit_along(&mut Walk::default(), fix, offline)
+        self.audit_along(&mut Walk::default(), fix, Ask::unless(offline))
     }
 
     /// The same, leaving out the folders that `walk` has been to.
-    pub(crate) fn audit_along(&self, walk: &mut Walk, fix: bool, offline: bool) -> Vec<Outcome<Audited>> {
-        let Found { releases, banned, unchecked } = self.copies(offline, walk);
+    pub(crate) fn audit_along(&self, walk: &mut Walk, fix: bool, ask: Ask) -> Vec<Outcome<Audited>> {
+        let offline = ask == Ask::Nothing;
+        let Found { mut releases, banned, unchecked } = self.copies(offline, walk);
+        if ask == Ask::AboutRevoked {
+            releases.retain(|(known, places)| !places.is_empty() && self.client.has_revoked(known).unwrap_or(true));
+        }
         let remote_of =
             |known: &Known| self.client.remote_for_revocations(self.client.by_identity(&known.log_name, &known.url)?.0);
         let remotes: Vec<_> = releases.iter().map(|(known, _)| remote_of(known)).collect();
@@ -127,7 +147,7 @@ impl Project<'_> {
         });
         let Some(offer) = offer? else {
             let signed_at = self.client.logs.get(name)?.head().map_or(0, |head| head.time);
-            return self.policies.check_head(url, signed_at).map(|()| None);
+            return self.policies.check_head(name, url, signed_at).map(|()| None);
         };
         Ok(match offer.state {
             _ if offer.release.content_digest != known.content => Some((Standing::Unlogged, None)),
@@ -166,20 +186,25 @@ impl Project<'_> {
     }
 
     /// Gives nothing for a link, which is only deleted.
-    fn quarantine(&self, name: &SkillName, Place { folder, path }: &Place) -> Result<Option<PathBuf>> {
+    pub(crate) fn quarantine(&self, name: &SkillName, place: &Place) -> Result<Option<PathBuf>> {
+        let path = &place.path;
         // It has gone with the skill that it was inside.
         if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(None);
         }
+        Staging::open(self, &self.folder_of(name, place)?)?.remove(path, true)?.map_or(Ok(None), Backup::disarm)
+    }
+
+    /// The skills folder through which a place may be changed.
+    pub(crate) fn folder_of(&self, name: &SkillName, Place { folder, path }: &Place) -> Result<SkillsFolder> {
         // It may have been reached from outside the project, and still be inside.
         let own_folder = |_| self.check_place(name, path.parent().unwrap_or(path).to_owned());
-        let folder = self.check_place(name, folder.clone()).or_else(own_folder).map_err(|error| match error.kind {
+        self.check_place(name, folder.clone()).or_else(own_folder).map_err(|error| match error.kind {
             ErrorKind::Untrusted => Error::failed(format!(
                 "{} is outside the project; to move it, name its skills folder with --dir",
                 path.display()
             )),
             _ => error,
-        })?;
-        Staging::open(self, &folder)?.remove(path, true)?.map_or(Ok(None), Backup::disarm)
+        })
     }
 }

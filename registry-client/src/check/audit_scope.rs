@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::audit::Audited;
+use super::audit::{Ask, Audited};
 use super::find_installed::name_of;
 use super::walk::Walk;
 use crate::agents::Agent;
@@ -78,7 +78,7 @@ pub fn audit(client: Options, scope: &AuditScope, options: &AuditOptions) -> Res
             project.use_folder(folder)?;
         }
         let earlier = walk.clone();
-        outcomes.extend(project.audit_along(&mut walk, options.fix, options.offline));
+        outcomes.extend(project.audit_along(&mut walk, options.fix, Ask::unless(options.offline)));
         if !is_global {
             walk.forget_outside(&root, &earlier);
         }

@@ -99,7 +99,7 @@ struct Survey {
 
 impl Project<'_> {
     /// The usual folders, and any other that this user installed into for this project.
-    fn audited_folders(&self, found: &mut Found) -> Vec<PathBuf> {
+    pub(crate) fn audited_folders(&self, found: &mut Found) -> Vec<PathBuf> {
         let mut folders: Vec<_> = self.usual_folders().iter().map(|target| self.peek(target)).collect();
         if !self.named.is_empty() {
             return folders;

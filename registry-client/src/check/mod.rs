@@ -3,7 +3,9 @@
 pub(crate) mod audit;
 pub(crate) mod audit_scope;
 pub(crate) mod examine;
-mod find_installed;
+pub(crate) mod find_installed;
+pub(crate) mod forbidden;
+pub(crate) mod names;
 pub(crate) mod status;
 pub(crate) mod verify;
-mod walk;
+pub(crate) mod walk;

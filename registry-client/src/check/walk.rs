@@ -13,7 +13,7 @@ const DEPTH: usize = 12;
 const MOST_FOLDERS: usize = 100_000;
 
 /// A skill's folder, or a link to one.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Place {
     /// The folder that it was found below. No link is between the two.
     pub(crate) folder: PathBuf,

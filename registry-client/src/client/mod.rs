@@ -4,6 +4,7 @@ pub(crate) mod author;
 mod config;
 pub(crate) mod mirror;
 mod revoked;
+pub(crate) mod served;
 pub(crate) mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use registry_protocol::{RegistryKey, SkillName};
 use registry_scanner::Policy;
 
+use self::served::Setup;
 use self::trust::{Pin, Trusted};
 use crate::home::Home;
 use crate::net::address::RegistryUrl;
@@ -22,7 +24,7 @@ use crate::registry::log::Logs;
 use crate::registry::remote::{Remote, not_trusted};
 use crate::settings::config::Config;
 use crate::settings::options::Options;
-use crate::settings::policy::{self, Policies};
+use crate::settings::policy::Policies;
 use crate::{Error, ErrorKind, Result};
 
 /// One user's configuration, pinned keys and tokens. Start here.
@@ -35,6 +37,10 @@ pub struct Client {
     /// The user's own `policy.toml`, which can make rules stricter than a registry has them.
     pub(crate) policy: Policy,
     pub(crate) policies: Policies,
+    pub(crate) machine_setup: Option<Setup>,
+    pub(crate) user_setup: Option<Setup>,
+    /// For each log name, when a head last vouched for the policy that is known here.
+    pub(crate) confirmed_at: BTreeMap<String, i64>,
     pub(crate) logs: Logs,
     pub(crate) bundle: Option<Arc<Bundle>>,
     /// Kept so that their connections are used again.
@@ -68,7 +74,7 @@ impl Client {
         let own = home.config.join("config.json5");
         let mut policies = Policies::default();
         let mut faults = Vec::new();
-        faults.extend(policies.add_only(&policy::machine_file()).err());
+        faults.extend(policies.add_machine().err());
         if let Some(file) = &options.policy_file {
             faults.extend(file.metadata().map_err(Error::io("read", file)).and_then(|_| policies.add_only(file)).err());
         }
@@ -84,6 +90,9 @@ impl Client {
         let mut client = Self {
             bundle: options.bundle.as_deref().map(Bundle::at).transpose()?.map(Arc::new),
             policies,
+            machine_setup: None,
+            user_setup: None,
+            confirmed_at: BTreeMap::new(),
             logs: Logs::new(home.clone()),
             config: Config::load(options.config.clone().unwrap_or(own))?,
             pins: trust::load(&home, trust::PINS)?,
@@ -94,6 +103,7 @@ impl Client {
             home,
             options,
         };
+        faults.extend(client.read_served());
         if client.options.connection.mirror.is_some() && client.options.registry.is_none() {
             // Left unsaid, the registry that it mirrors would be contacted after all.
             let [only] = Vec::from_iter(client.allowlist())[..] else {

@@ -105,6 +105,7 @@ impl Client {
             client.pin_mut(url)?.key = Some(key.clone());
             if reset {
                 client.cache().forget_releases(key.name())?;
+                client.forget_revision(key.name())?;
                 client.logs.forget_hashes(key.name());
                 drop(std::fs::remove_file(client.logs.revoked_names_path(key.name())));
                 client.logs.edit(key.name(), |log| {

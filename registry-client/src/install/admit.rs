@@ -14,7 +14,7 @@ use crate::state::Project;
 use crate::state::approvals::Approval;
 use crate::state::inspect::{self, OnDisk};
 use crate::state::lockfile::{Entry, Source};
-use crate::state::origin::OtherClientClaim;
+use crate::state::origin::{Claim, OtherClientClaim};
 use crate::state::targets::{LockedPath, SkillsFolder};
 use crate::{Error, ErrorKind, Result};
 
@@ -25,6 +25,8 @@ pub(super) struct Slot {
     pub(super) locked: Option<Entry>,
     /// Whether another client's copy of the same files may be replaced.
     pub(super) adopts: bool,
+    /// Such copies under another name, which are moved to the backups.
+    pub(super) replaces: Vec<PathBuf>,
 }
 
 impl Slot {
@@ -61,6 +63,7 @@ impl Slot {
 pub(super) struct Placement {
     pub(super) candidate: Candidate,
     pub(super) adopts: bool,
+    pub(super) replaces: Vec<PathBuf>,
     /// For the lockfile.
     pub(super) entry: Entry,
     /// What the files do. The lockfile's entry may claim more, to let a later version through.
@@ -109,8 +112,8 @@ impl Project<'_> {
         }
         change.previous = history.installed.iter().map(|old| old.version.clone()).find(|old| *old != facts.version);
         change.action = match change.previous {
-            _ if stale.is_empty() => Action::Unchanged,
             _ if slot.adopts => Action::Adopted,
+            _ if stale.is_empty() => Action::Unchanged,
             Some(_) => Action::Updated,
             None => Action::Installed,
         };
@@ -119,7 +122,16 @@ impl Project<'_> {
         let approval =
             |path: &PathBuf| Approval { path: path.clone(), project: self.root.clone(), entry: approved.clone() };
         let approvals = change.paths.iter().map(approval).filter(|approval| !in_place.contains(approval)).collect();
-        let placement = Placement { candidate, adopts: slot.adopts, entry, approved, folders, approvals, stale };
+        let placement = Placement {
+            candidate,
+            adopts: slot.adopts,
+            replaces: slot.replaces.clone(),
+            entry,
+            approved,
+            folders,
+            approvals,
+            stale,
+        };
         Ok(Work { change, question, placement: Some(placement) })
     }
 
@@ -152,7 +164,7 @@ impl Project<'_> {
         adopts: bool,
         options: &InstallOptions,
     ) -> Result<OnDisk> {
-        if adopts && !path.is_symlink() && OtherClientClaim::read(path).is_some() {
+        if adopts && !path.is_symlink() && path.is_dir() && Claim::read(path).is_none() {
             inspect::check_files(path, &candidate.label(), &candidate.files).map(|()| OnDisk::Nothing)
         } else {
             self.inspect_for_change(path, &candidate.name, options.overwrite)

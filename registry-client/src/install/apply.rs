@@ -1,6 +1,6 @@
 //! Carries out a plan: the one way into a skills folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use registry_protocol::{Escalation, SkillName};
@@ -11,6 +11,7 @@ use super::parallel::{AT_ONCE, side_by_side, turn_if_large};
 use super::plan::{Step, Work};
 use super::request::InstallOptions;
 use crate::check::examine::Condition;
+use crate::check::names;
 use crate::home::to_json;
 use crate::registry::offer::REVOKED_HINT;
 use crate::state::Project;
@@ -52,6 +53,7 @@ impl Project<'_> {
         if let Err(error) = self.record(steps) {
             fail_approved(steps, &error);
         }
+        self.warn_of_clashes(steps);
     }
 
     /// Writes skills side by side, so that the disk syncs their files together.
@@ -76,7 +78,7 @@ impl Project<'_> {
     /// Gives the backup, if one was made.
     fn write(
         &self,
-        Placement { candidate, adopts, approvals, stale, .. }: &Placement,
+        Placement { candidate, adopts, replaces, approvals, stale, .. }: &Placement,
         granted: &[Escalation],
         path: &Path,
         staging: Option<&Result<Staging>>,
@@ -98,7 +100,23 @@ impl Project<'_> {
         // Looked at again, since a person may have taken minutes to answer.
         let state = self.look(path, candidate, *adopts, options)?;
         let backup = staging.install(&candidate.name, &files, &origin, state.objection(path).is_some())?;
-        self.keep_backup(&state, backup)
+        let mut kept = self.keep_backup(&state, backup)?;
+        for old in replaces.iter().filter(|old| old.parent() == path.parent()) {
+            kept = kept.or(staging.remove(old, true)?.map(|backup| backup.path));
+        }
+        Ok(kept)
+    }
+
+    fn warn_of_clashes(&self, steps: &[Step]) {
+        let mut written = BTreeMap::<_, Vec<_>>::new();
+        for (placement, _) in steps.iter().filter_map(Step::approved) {
+            for folder in placement.stale.iter().filter_map(|path| path.parent()) {
+                written.entry(folder).or_default().push(&placement.candidate.name);
+            }
+        }
+        for warning in written.iter().flat_map(|(folder, names)| names::clashes(folder, names)) {
+            self.client.logs.warn(warning);
+        }
     }
 
     /// Saves the approvals and the lockfile, once for a whole plan. Nothing that they lack counts as done.

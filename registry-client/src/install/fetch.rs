@@ -112,7 +112,9 @@ impl Client {
 
 impl Project<'_> {
     fn check_allowed(&self, candidate: &Candidate) -> Result<()> {
-        self.policies.check_asks(&candidate.label(), &candidate.at_gate().asks(), &candidate.report.findings)
+        let from = candidate.facts.source.log_name();
+        self.policies.check_readable(from)?;
+        self.policies.check_asks(from, &candidate.label(), &candidate.at_gate().asks(), &candidate.report.findings)
     }
 
     /// What a policy forbids is not even cached.

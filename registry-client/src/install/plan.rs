@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use registry_protocol::SkillName;
+use registry_protocol::{Hash, SkillName};
 
 use super::admit::Placement;
 use super::change::Change;
@@ -106,6 +106,24 @@ impl<'p, 'a> Plan<'p, 'a> {
         }
     }
 
+    /// Like [`answer`](Self::answer), with the hash of each release's statement. The skills in `new` are put to
+    /// `approve` even if they ask for nothing. Gives the questions that stay open.
+    pub(crate) fn answer_releases(
+        &mut self,
+        new: &BTreeSet<SkillName>,
+        mut approve: impl FnMut(&Question, Option<Hash>) -> bool,
+    ) -> Vec<Question> {
+        for Step { name, work, .. } in &mut self.steps {
+            let Ok(Work { change, question, placement: Some(placement) }) = work else { continue };
+            if new.contains(name) && question.is_none() {
+                let (name, version) = (name.clone(), change.version.clone());
+                *question = Some(Question { name, version, previous: None, is_escalation: false, gains: Vec::new() });
+            }
+            question.take_if(|question| approve(question, placement.candidate.facts.statement));
+        }
+        self.questions().cloned().collect()
+    }
+
     /// What [`apply`](Self::apply) would do to each skill, with the answers so far.
     pub fn changes(&self) -> Vec<Outcome<Change>> {
         self.steps.iter().map(|step| step.outcome(self.project)).collect()
@@ -121,7 +139,7 @@ impl<'p, 'a> Plan<'p, 'a> {
         self.changes()
     }
 
-    pub(super) fn answer_and_apply(mut self, approve: &mut dyn FnMut(&Question) -> bool) -> Vec<Outcome<Change>> {
+    pub(crate) fn answer_and_apply(mut self, approve: &mut dyn FnMut(&Question) -> bool) -> Vec<Outcome<Change>> {
         self.answer(approve);
         self.apply()
     }

@@ -23,6 +23,17 @@ impl Project<'_> {
         selected.into_iter().map(remove).collect()
     }
 
+    /// What removing these skills of the lockfile would do.
+    pub(crate) fn removals(&self, names: &[SkillName]) -> Vec<Outcome<Change>> {
+        let removal = |name: &SkillName| {
+            let entry = self.lock.skills.get(name)?;
+            let going = entry.targets.iter().filter(|target| self.named.is_empty() || self.named.contains(target));
+            let change = Change { action: Action::Removed, ..Change::none(entry, self.paths(name, going)) };
+            Some(Outcome { name: name.clone(), result: Ok(change) })
+        };
+        names.iter().filter_map(removal).collect()
+    }
+
     fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
         self.check_writable()?;
         let (going, staying): (BTreeSet<_>, _) =

@@ -1,7 +1,7 @@
 //! What can be asked for, and how each request becomes a plan.
 
 use registry_protocol::api::{Member, Wanted};
-use registry_protocol::{Selector, SkillName, SkillSpec};
+use registry_protocol::{Selector, SkillName, SkillSpec, Version};
 
 use super::admit::Slot;
 use super::change::Change;
@@ -12,6 +12,7 @@ use super::unsigned::Unsigned;
 use crate::client::exists;
 use crate::registry::remote::Remote;
 use crate::state::lockfile::Entry;
+use crate::state::targets::LockedPath;
 use crate::state::{Outcome, Project};
 use crate::{Error, Result};
 
@@ -27,7 +28,7 @@ pub enum Request {
     Lockfile,
     /// The highest version in the range of each of these skills. With no names, of every skill.
     Update(Vec<SkillName>),
-    /// The signed release that has the files of each of these skills, which another client installed. With no names,
+    /// The signed release that has the files of each of these skills, which `registry` did not install. With no names,
     /// of every such skill.
     Adopt(Vec<SkillName>),
     /// The skills with these names in a git repository or a folder. With no names, all of them.
@@ -48,8 +49,20 @@ pub struct InstallOptions {
     pub dry_run: bool,
 }
 
+/// A skill that a signed collection asks for.
+#[derive(Clone)]
+pub(crate) struct Want {
+    pub(crate) name: SkillName,
+    pub(crate) remote: Remote,
+    pub(crate) range: Selector,
+    /// A version to take in place of the best one.
+    pub(crate) exact: Option<Version>,
+    /// Beside those that have it already. With none, the project's usual ones.
+    pub(crate) folders: Vec<LockedPath>,
+}
+
 /// Says yes or no to one skill's question.
-type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
+pub(crate) type Approve<'a> = &'a mut dyn FnMut(&Question) -> bool;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
@@ -114,7 +127,7 @@ impl<'a> Project<'a> {
         self.in_rounds(names, |name| name, Request::Update, options, approve)
     }
 
-    /// Locks `names`, or every skill that another client installed, to the signed release that has its files. They pass
+    /// Locks `names`, or every skill that `registry` did not install, to the signed release that has its files. They pass
     /// the gate as new skills do.
     pub fn adopt(&mut self, names: &[SkillName], options: &InstallOptions, approve: Approve) -> Vec<Outcome<Change>> {
         self.in_rounds(names, |name| name, Request::Adopt, options, approve)
@@ -163,6 +176,34 @@ impl<'a> Project<'a> {
         Ok(self.resolve(jobs.collect(), Goal::Install, options))
     }
 
+    /// Brings the `wanted` skills to the best version in their ranges, and the `locked` ones to the lockfile's.
+    pub(crate) fn plan_wanted(
+        &mut self,
+        wanted: Vec<Want>,
+        locked: &[SkillName],
+        options: &InstallOptions,
+    ) -> Plan<'_, 'a> {
+        let (mut installs, mut updates) = (Vec::new(), Vec::new());
+        for Want { name, remote, range, exact, folders } in wanted {
+            let entry = self.lock.skills.get(&name).cloned();
+            // An update never goes back, so a range that has changed is installed anew.
+            let is_update = exact.is_none() && entry.as_ref().is_some_and(|entry| entry.range == range);
+            let wanted = Wanted { name: name.clone(), selector: exact.map_or(range.clone(), Selector::from) };
+            let mut slot = self.slot(range, entry);
+            if !folders.is_empty() {
+                slot.targets = slot.locked.iter().flat_map(|entry| entry.targets.clone()).chain(folders).collect();
+            }
+            let job = Outcome { name, result: Ok(Job { remote, wanted, owner: None, slot }) };
+            if is_update { updates.push(job) } else { installs.push(job) }
+        }
+        let mut steps = self.resolve(installs, Goal::Install, options);
+        steps.extend(self.resolve(updates, Goal::Update, options));
+        if !locked.is_empty() {
+            steps.extend(self.plan_entries(self.select(locked, &[]), Goal::Install, options));
+        }
+        Plan::new(self, options, steps)
+    }
+
     fn plan_lockfile(&self, options: &InstallOptions) -> Result<Vec<Step>> {
         if !self.lock_path.exists() {
             return Err(
@@ -198,7 +239,7 @@ impl<'a> Project<'a> {
     }
 
     pub(super) fn slot(&self, range: Selector, locked: Option<Entry>) -> Slot {
-        Slot { range, targets: self.targets_for(locked.as_ref()), locked, adopts: false }
+        Slot { range, targets: self.targets_for(locked.as_ref()), locked, adopts: false, replaces: Vec::new() }
     }
 
     fn job_for(&self, spec: &SkillSpec, from: Option<&Remote>, options: &InstallOptions) -> Result<Job> {

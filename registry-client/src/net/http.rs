@@ -120,7 +120,12 @@ impl Http {
         }
     }
 
-    /// The same, but only a success is returned.
+    /// Sends a request once, for a caller that will ask again soon anyway.
+    pub(crate) fn send_once(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().map_err(|error| self.unreachable(&error))
+    }
+
+    /// Like [`exchange`](Self::exchange), but only a success is returned.
     pub(crate) fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = self.exchange(request)?;
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response)) }
@@ -165,7 +170,14 @@ impl Http {
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        serde_json::from_slice(&self.body(self.send(request)?, LARGEST_JSON)?).map_err(|error| {
+        self.read_json(self.exchange(request)?)
+    }
+
+    pub(crate) fn read_json<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        if !response.status().is_success() {
+            return Err(self.refusal(response));
+        }
+        serde_json::from_slice(&self.body(response, LARGEST_JSON)?).map_err(|error| {
             Error::failed(format!("can't read the reply from {}: {error}", self.url))
                 .hint("check that this is a registry's URL; if that registry is newer, upgrade this program")
         })

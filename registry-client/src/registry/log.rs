@@ -190,7 +190,7 @@ impl Remote {
         }
     }
 
-    fn distrusted(&self, error: VerifyError) -> Error {
+    pub(crate) fn distrusted(&self, error: VerifyError) -> Error {
         if let Some(mirror) = self.stand_in() {
             let is_unproven = matches!(error, VerifyError::Unproven { .. });
             let error = Error { message: format!("{mirror}: {error}"), ..error.into() };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -71,6 +71,25 @@ pub(crate) fn read_skills<T: Default + DeserializeOwned>(path: &Path) -> Result<
     Ok(read_whole::<File<T>>(path)?.skills.unwrap_or_default())
 }
 
+/// A configuration file's text, after a change to the object at `keys`, which is made if it is missing.
+pub(crate) fn edited(path: &Path, keys: &[&str], change: impl FnOnce(CstObject)) -> Result<String> {
+    let root = CstRootNode::parse(&read(path)?, &ParseOptions::default()).map_err(|error| unreadable(path, error))?;
+    change(keys.iter().fold(root.object_value_or_set(), |object, key| object.object_value_or_set(key)));
+    Ok(root.to_string())
+}
+
+/// Adds `item` to a list, unless it is there.
+pub(crate) fn listed(object: &CstObject, list: &str, item: &str) {
+    let list = object.array_value_or_set(list);
+    if !list.elements().iter().any(|element| text_of(element).as_deref() == Some(item)) {
+        list.append(item.into());
+    }
+}
+
+pub(crate) fn text_of(node: &CstNode) -> Option<String> {
+    node.as_string_lit()?.decoded_value().ok()
+}
+
 impl Config {
     pub(crate) fn load(path: PathBuf) -> Result<Self> {
         let Skills { marketplace, install } = read_skills(&path)?;
@@ -84,13 +103,10 @@ impl Config {
 
     /// Changes the object at `keys`, which is made if it is missing.
     fn edit(&mut self, keys: &[&str], change: impl FnOnce(CstObject)) -> Result<()> {
-        let text = read(&self.path)?;
-        let root =
-            CstRootNode::parse(&text, &ParseOptions::default()).map_err(|error| unreadable(&self.path, error))?;
-        change(keys.iter().fold(root.object_value_or_set(), |object, key| object.object_value_or_set(key)));
+        let text = edited(&self.path, keys, change)?;
         // Through a link, as dotfile managers make, the real file is replaced and the link stays.
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        write_file(&real, root.to_string().as_bytes(), Access::Private)?;
+        write_file(&real, text.as_bytes(), Access::Private)?;
         *self = Self::load(self.path.clone())?;
         Ok(())
     }
@@ -124,8 +140,7 @@ impl Config {
         self.edit(&["skills", "marketplace"], |marketplace| {
             let list = marketplace.array_value_or_set(list);
             for element in list.elements() {
-                if element.as_string_lit().and_then(|text| text.decoded_value().ok()).is_some_and(|text| is_same(&text))
-                {
+                if text_of(&element).is_some_and(|text| is_same(&text)) {
                     element.remove();
                 }
             }
@@ -147,7 +162,7 @@ impl Config {
     }
 }
 
-fn to_input(value: Value) -> CstInputValue {
+pub(crate) fn to_input(value: Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(flag),
@@ -167,6 +182,9 @@ pub fn config_schemas() -> [Value; 2] {
     #[allow(dead_code, reason = "it is only described")]
     struct Governed {
         policy: super::policy::Block,
+        /// The registries whose reviewers approve assigned skills for you. Only your own file and the machine's count.
+        #[serde(rename = "centralApproval")]
+        central_approval: Vec<String>,
     }
     [schemars::schema_for!(File<Skills>), schemars::schema_for!(File<Governed>)].map(Value::from)
 }

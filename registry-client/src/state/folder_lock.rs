@@ -19,6 +19,18 @@ pub(crate) enum Use {
 /// It lasts until it is dropped.
 pub(super) struct FolderLock(File);
 
+/// Waits a moment for a project to be free. A person may leave a question open there for hours.
+pub(crate) fn wait_until_free(home: &Home, folder: &Path) -> Result<()> {
+    let file = if cfg!(unix) { File::open(folder).ok() } else { home.lock_file(&short_hash(folder)).ok() };
+    for _ in 0..40 {
+        if !file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock))) {
+            return Ok(());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    Err(Error::failed(format!("another command is at work in {}", folder.display())).hint("let it finish"))
+}
+
 pub(super) fn short_hash(folder: &Path) -> String {
     Hash::of(folder.as_os_str().as_encoded_bytes()).to_string()[..12].to_owned()
 }

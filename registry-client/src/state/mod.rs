@@ -1,7 +1,7 @@
 //! A project and its records: `skills.lock`, the user's approvals, each skill's `origin.json`, and the folders on disk.
 
 pub(crate) mod approvals;
-mod dirs;
+pub(crate) mod dirs;
 pub(crate) mod folder_lock;
 pub(crate) mod inspect;
 pub(crate) mod lockfile;
@@ -31,7 +31,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) const LOCKFILE: &str = "skills.lock";
 const LARGEST_FILE: u64 = 64 << 20;
 /// It holds only `skills.policy`, which can't grant anything.
-const PROJECT_CONFIG: &str = "skills.config.json5";
+pub(crate) const PROJECT_CONFIG: &str = "skills.config.json5";
 
 /// A folder with a `skills.lock`, and the skills that are installed for it.
 ///
@@ -74,7 +74,7 @@ pub(crate) fn home_folder() -> Result<PathBuf> {
 }
 
 /// A repository could link one of its files to a device or a pipe, which would never end.
-fn check_is_file(path: &Path) -> Result<()> {
+pub(crate) fn check_is_file(path: &Path) -> Result<()> {
     match path.metadata() {
         Ok(metadata) if !metadata.is_file() || metadata.len() > LARGEST_FILE => {
             Err(Error::failed(format!("{} is not a regular file of at most 64 MiB", path.display())).hint("remove it"))

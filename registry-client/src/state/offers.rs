@@ -44,13 +44,14 @@ impl Project<'_> {
         offline: bool,
         may_ask: impl Fn(&RegistryUrl) -> Result<()>,
     ) -> Vec<Result<Offer>> {
-        let before = self.policies.published_before();
         let mut by_registry: BTreeMap<_, (&Remote, Vec<usize>)> = BTreeMap::new();
         for (index, (remote, _)) in requests.iter().enumerate() {
             by_registry.entry(remote.url()).or_insert((remote, Vec::new())).1.push(index);
         }
         let mut results = BTreeMap::new();
         for (remote, indexes) in by_registry.into_values() {
+            let from = remote.key().map_or("", |key| key.name());
+            let before = self.policies.published_before(Some(from));
             let wanted: Vec<_> = indexes.iter().map(|index| requests[*index].1.clone()).collect();
             let cached = |wanted: &Wanted| {
                 self.client
@@ -60,7 +61,7 @@ impl Project<'_> {
             let offers = may_ask(remote.url()).and_then(|()| {
                 if offline { Ok(wanted.iter().map(cached).collect()) } else { remote.offers(&wanted, before) }
             });
-            let fresh = |offer: Offer| self.policies.check_head(remote.url(), offer.head_time).map(|()| offer);
+            let fresh = |offer: Offer| self.policies.check_head(from, remote.url(), offer.head_time).map(|()| offer);
             let offers = offers.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
             results.extend(indexes.into_iter().zip(offers.into_iter().map(|offer| offer.and_then(fresh))));
         }

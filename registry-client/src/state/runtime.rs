@@ -11,7 +11,7 @@ use super::{PROJECT_CONFIG, check_is_file, project_root};
 use crate::Result;
 use crate::client::Client;
 use crate::home::{Access, read_json, write_json};
-use crate::settings::policy::Policies;
+use crate::settings::policy::{Policies, PolicyInForce};
 
 /// The `deny` rules of the machine, the user and one project.
 #[doc(hidden)]
@@ -24,7 +24,8 @@ impl DenyList {
 
     /// `label` names what would have these capabilities.
     pub fn check(&self, label: &str, capabilities: Vec<CapabilityId>) -> Result<()> {
-        self.0.check_asks(label, &Vec::from_iter(capabilities.into_iter().map(Escalation::from)), &[])
+        self.0.check_readable(None)?;
+        self.0.check_asks(None, label, &Vec::from_iter(capabilities.into_iter().map(Escalation::from)), &[])
     }
 }
 
@@ -51,8 +52,17 @@ impl Client {
     }
 
     pub fn deny_list(&self, workspace: &Path) -> Result<DenyList> {
+        self.policies_in(workspace).map(DenyList)
+    }
+
+    /// Every policy that binds the project around `workspace`.
+    pub fn policies_in_force(&self, workspace: &Path) -> Result<Vec<PolicyInForce>> {
+        Ok(self.policies_in(workspace)?.in_force())
+    }
+
+    pub(crate) fn policies_in(&self, workspace: &Path) -> Result<Policies> {
         let (mut policies, file) = (self.policies.clone(), project_root(workspace)?.join(PROJECT_CONFIG));
         check_is_file(&file).and_then(|()| policies.add_only(&file))?;
-        Ok(DenyList(policies))
+        Ok(policies)
     }
 }

@@ -162,6 +162,20 @@ impl Staging {
         };
         remove().map_err(Error::io("remove", path))
     }
+
+    /// Undoes a quarantine, where nothing has taken the skill's place.
+    pub(crate) fn put_back(&self, backup: &Path, path: &Path) -> Result<()> {
+        let put_back = || {
+            let kept = backup.strip_prefix(&self.side.path).map_err(io::Error::other)?;
+            let below = path.strip_prefix(&self.folder.path).map_err(io::Error::other)?;
+            let from = dirs::open_below(&self.side.dir, kept.parent().unwrap_or(Path::new("")))?;
+            let to = dirs::create_below(&self.folder.dir, below.parent().unwrap_or(Path::new("")))?;
+            let (old, new) = kept.file_name().zip(below.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+            restore_manifests(&from, old)?;
+            from.rename(old, &to, new)
+        };
+        put_back().map_err(Error::io("put back", path))
+    }
 }
 
 impl Drop for Staging {
@@ -202,6 +216,19 @@ fn rename_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
             let endings = ["revoked".to_owned()].into_iter().chain((2..).map(|number| format!("revoked-{number}")));
             let mut names = endings.map(|ending| Path::new(&name).with_added_extension(ending));
             folder.rename(&name, &folder, names.find(|free| !dirs::has(&folder, free)).unwrap_or_default())?;
+        }
+    }
+    Ok(())
+}
+
+fn restore_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
+    let folder = parent.open_dir_nofollow(name)?;
+    for child in folder.entries()?.collect::<io::Result<Vec<_>>>()? {
+        let name = child.file_name();
+        if child.file_type()?.is_dir() {
+            restore_manifests(&folder, &name)?;
+        } else if name.eq_ignore_ascii_case("SKILL.md.revoked") {
+            folder.rename(&name, &folder, Path::new(&name).with_extension(""))?;
         }
     }
     Ok(())

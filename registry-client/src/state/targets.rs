@@ -167,9 +167,39 @@ impl Project<'_> {
         let mut targets: BTreeSet<_> =
             existing.iter().flat_map(|entry| &entry.targets).chain(&self.named).cloned().collect();
         if targets.is_empty() {
+            targets = self.remembered_targets();
+        }
+        if targets.is_empty() {
             targets.insert(self.default_target());
         }
         targets
+    }
+
+    /// The folders that the project's skills are in. A repository could name any, so each must be one that agents read,
+    /// or one inside the project that this user has installed into.
+    pub(crate) fn remembered_targets(&self) -> BTreeSet<LockedPath> {
+        let mut targets: BTreeSet<_> = self.lock.skills.values().flat_map(|entry| entry.targets.clone()).collect();
+        targets.retain(|target| {
+            let folder = self.peek(target);
+            let is_used =
+                || self.approved_folders().is_ok_and(|all| all.iter().any(|it| it.path.parent() == Some(&folder)));
+            let is_an_owners = target.0.rsplit('/').next().is_some_and(|last| last.starts_with('@'));
+            !self.is_global
+                && !is_an_owners
+                && self.is_inside(&folder)
+                && (Agent::project_folders().any(|known| known == target.0) || is_used())
+        });
+        targets
+    }
+
+    /// The agents whose folders the project has, if its first skill would go to `skills`, where they don't look.
+    #[doc(hidden)]
+    pub fn agents_left_out(&self) -> Vec<&'static str> {
+        if self.is_global || !self.named.is_empty() || !self.lock.skills.is_empty() || self.root.join("skills").exists()
+        {
+            return Vec::new();
+        }
+        Agent::used_in(&self.root)
     }
 
     fn is_inside(&self, path: &Path) -> bool {

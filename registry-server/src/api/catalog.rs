@@ -2,10 +2,11 @@
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpRequest, HttpResponse};
+use registry_protocol::api::Wanted;
 use registry_protocol::api::{
     Category, Page, Resolution, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, SkillSummary, VersionDetail,
 };
-use registry_protocol::{SkillName, Version};
+use registry_protocol::{ContentDigest, SkillName, Version};
 
 use crate::error::{Error, Result};
 use crate::http::{errors, files};
@@ -97,4 +98,14 @@ pub(super) async fn archive(
 ) -> Result<HttpResponse> {
     let archive = archive::open(&registry, &viewer, &path.0, &path.1, Purpose::Download).await?;
     files::send_archive(&request, archive).await
+}
+
+/// List the releases that have exactly these files
+#[utoipa::path(get, path = "/v1/contents/{digest}", responses((status = OK, body = Vec<Wanted>)))]
+pub(super) async fn with_content(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    digest: Path<ContentDigest>,
+) -> Result<Json<Vec<Wanted>>> {
+    ops::catalog::with_content(&registry, &viewer, *digest).await.map(Json)
 }

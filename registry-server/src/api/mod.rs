@@ -1,6 +1,7 @@
 //! The native API. A handler parses, calls one operation and renders; its doc comment is its OpenAPI text.
 
 mod accounts;
+mod assignments;
 mod auth;
 mod campaigns;
 mod catalog;
@@ -51,6 +52,7 @@ fn endpoints() -> Vec<Endpoint> {
         catalog::search,
         catalog::categories,
         catalog::resolve,
+        catalog::with_content,
         catalog::list,
         publish::publish,
         catalog::skill,
@@ -69,6 +71,17 @@ fn endpoints() -> Vec<Endpoint> {
         collections::delete,
         collections::add_skill,
         collections::remove_skill,
+        assignments::sync,
+        assignments::assignments,
+        assignments::assign,
+        assignments::unassign,
+        assignments::policies,
+        assignments::set_policy,
+        assignments::endorse,
+        assignments::unendorse,
+        assignments::audience_mappings,
+        assignments::map_audience,
+        assignments::unmap_audience,
         log::sweep,
         log::head,
         log::leaves,

@@ -3,6 +3,7 @@
 
 pub(crate) mod access;
 pub(crate) mod accounts;
+pub(crate) mod assign;
 pub(crate) mod audit;
 pub(crate) mod catalog;
 pub(crate) mod input;
@@ -14,4 +15,5 @@ pub(crate) mod publish;
 pub(crate) mod review;
 pub(crate) mod search;
 pub(crate) mod sent_forms;
+pub(crate) mod statements;
 pub(crate) mod webhooks;

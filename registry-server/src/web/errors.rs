@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::http::errors;
 
 /// These forms are only a button in a row of a list, so there is nothing in them to correct.
-const BUTTON_ACTIONS: [&str; 7] = ["remove", "release", "role", "invite", "disable", "enable", "delete"];
+const BUTTON_ACTIONS: [&str; 8] = ["unassign", "remove", "release", "role", "invite", "disable", "enable", "delete"];
 
 #[derive(Template)]
 #[template(path = "error.html")]

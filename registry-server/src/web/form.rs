@@ -24,6 +24,9 @@ pub(super) struct Sent {
 /// The label of a field that people type into.
 pub(super) fn label_of(field: &str) -> Option<&'static str> {
     Some(match field {
+        "audience" => "To",
+        "collection" => "Collection",
+        "policy" => "Policy",
         "code" => "Code",
         "current" => "Current password",
         "days" => "Days",

@@ -2,6 +2,7 @@
 
 mod account;
 mod assets;
+mod assignments;
 mod campaigns;
 mod catalog;
 mod collections;
@@ -39,11 +40,14 @@ pub(crate) fn routes() -> Routes {
         "/skills/{name}/{version}/state" { POST withdraw::set_state }
         "/collections" { GET collections::list, POST collections::create }
         "/collections/{name}" { GET collections::show, POST collections::change }
+        "/assignments" { GET assignments::page, POST assignments::change }
+        "/assignments/policy" { POST assignments::set_policy }
         "/revocations" { POST withdraw::sweep }
         "/upload" { GET upload::form, POST upload::receive }
         "/review" { GET review::queue, POST review::acknowledge }
         "/review/{name}/{version}" { GET review::case, POST review::decide }
         "/review/{name}/{version}/waivers" { POST review::waive }
+        "/review/{name}/{version}/endorsement" { POST review::endorse }
         "/campaigns" { GET campaigns::page, POST campaigns::change_ban }
         "/login" { GET sign_in::form, POST sign_in::with_password }
         "/login/link/{secret}" { GET sign_in::link, POST sign_in::with_link }

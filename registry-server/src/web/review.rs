@@ -9,7 +9,9 @@ use registry_protocol::api::{
     Case, Decision, Likeness, NewWaiver, Original, Queue, QueueItem, QueueQuery, Scope, Verdict, VersionDetail,
     VersionState,
 };
-use registry_protocol::{Escalation, Finding, SkillName, SkillPath, SkillSpec, VerifiedRelease, Version};
+use registry_protocol::{
+    CentralApproval, Escalation, Finding, SkillName, SkillPath, SkillSpec, VerifiedRelease, Version,
+};
 use registry_scanner::SkillTree;
 
 use super::form::Form;
@@ -123,6 +125,7 @@ struct CasePage<'a> {
     copy: Option<(Original, Changes)>,
     /// What clients go by, if it is signed.
     release: Option<VerifiedRelease>,
+    endorsement: Option<CentralApproval>,
     filters: String,
     stamp: &'a Stamp,
 }
@@ -207,6 +210,7 @@ pub(super) async fn case(visitor: Visitor, target: Target, query: Query<QueueQue
         changes: Changes::between(old.as_ref(), &archive).await?,
         history: history::of(registry, &viewer, name, number).await?,
         release: catalog::resolve::verified(registry, &viewer, name, number).await?.unzip().0,
+        endorsement: ops::assign::approvals::of(registry, &viewer, name, number).await?,
         filters: filters(&query),
         stamp: &visitor.stamp,
     };
@@ -248,4 +252,12 @@ pub(super) async fn waive(form: Form, target: Target, query: Query<QueueQuery>) 
         "The finding is waived in every version that is signed from now on, while it is unchanged."
     };
     Ok(form.visitor.done(&format!("/review/{name}/{number}{}", filters(&query)), notice))
+}
+
+pub(super) async fn endorse(form: Form, target: Target) -> Result<HttpResponse> {
+    let (registry, viewer, (name, number)) = (&form.visitor.registry, form.visitor.viewer()?, &*target);
+    let reason = if form.text("action") == "undo" { None } else { Some(form.text("reason")) };
+    ops::assign::approvals::endorse(registry, &viewer, name, number, reason).await?;
+    let notice = if reason.is_some() { "Endorsed." } else { "Taken back. It stays where it is installed." };
+    Ok(form.visitor.done(&format!("/review/{name}/{number}"), notice))
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 /// What agents read as instructions or settings without being asked, and what we do. In lowercase.
-const FOR_AGENTS: &str = "skill.md skills.lock skills.config.json5 agents.md agent.md agents.override.md claude.md \
+const FOR_AGENTS: &str = "skill.md skills.lock skills.config.json5 skills.follow.json \
+    agents.md agent.md agents.override.md claude.md \
     claude.local.md gemini.md qwen.md warp.md crush.md context.md copilot-instructions.md soul.md identity.md user.md \
     tools.md memory.md heartbeat.md bootstrap.md opencode.json opencode.jsonc agent.config.json fased.json \
     openclaw.json mcp.json";

@@ -56,6 +56,12 @@ fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
 pub struct ManifestError(String);
 
 impl Declared {
+    /// The `name` in a `SKILL.md`, whatever else is wrong with it.
+    #[doc(hidden)]
+    pub fn name_in(skill_md: &[u8]) -> Option<String> {
+        catalog::read(&Document::parse(skill_md, &Limits::default()).ok()?).name
+    }
+
     /// Reads the bytes of a `SKILL.md`, within the default limits. It fails if the frontmatter or a permission can't be
     /// read, but not if there is no frontmatter.
     pub fn parse(skill_md: &[u8]) -> Result<Self, ManifestError> {

@@ -1,6 +1,7 @@
 //! The parts of a registry's API for reviewing, and for managing skills and accounts.
 
 mod accounts;
+mod assignments;
 mod campaigns;
 mod collections;
 mod review;

@@ -178,3 +178,10 @@ pub(crate) async fn admin_link(registry: &Registry) -> Result<String> {
     })
     .await
 }
+
+pub(in crate::ops) async fn require_on_mirror(write: &Write, handle: &Handle) -> Result<()> {
+    account::Entity::find_by_id(Text(handle.clone())).only(write).await?.map(drop).ok_or_else(|| {
+        Error::not_found(format!("this mirror has no user or team named `{handle}`"))
+            .hint("make one with `registry user add` or `registry team create`")
+    })
+}

@@ -1,7 +1,7 @@
 //! Named sets of skills, each with a range. Their names are apart from those of skills.
 
 use registry_protocol::api::{Collection, CollectionChange, CollectionSummary, Member, NewCollection, Role, Scope};
-use registry_protocol::{Selector, SkillName};
+use registry_protocol::{Audience, Selector, SkillName};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait,
     QueryFilter, QueryOrder, Set,
@@ -9,11 +9,11 @@ use sea_orm::{
 
 use super::installable::Installable;
 use super::ownership;
-use crate::db::tables::{collection, member};
+use crate::db::tables::{assignment, collection, member};
 use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::{audit, input};
+use crate::ops::{audit, input, statements};
 use crate::registry::Registry;
 use crate::time::now;
 
@@ -32,7 +32,11 @@ fn readable(viewer: &Viewer) -> Condition {
     }
 }
 
-async fn find(db: &impl ConnectionTrait, viewer: &Viewer, name: &SkillName) -> Result<collection::Model> {
+pub(in crate::ops) async fn find(
+    db: &impl ConnectionTrait,
+    viewer: &Viewer,
+    name: &SkillName,
+) -> Result<collection::Model> {
     let row = collection::Entity::find_by_id(Text(name.clone())).filter(readable(viewer)).only(db).await?;
     row.ok_or_else(|| {
         Error::not_found(format!("there is no collection named `{name}`")).hint("`registry collection list` shows them")
@@ -125,10 +129,26 @@ pub(crate) fn require_curator(actor: &Actor, name: &SkillName, owner: &registry_
     Err(Error::forbidden(format!("the collection `{name}` belongs to {owner}")).hint("ask them, or make your own"))
 }
 
+/// Administrators assign to anybody, and a team's owners to that team.
+pub(crate) fn may_assign(actor: &Actor, audience: &Audience) -> bool {
+    let leads_it = matches!(audience, Audience::Team(team) if actor.led_teams.contains(team));
+    actor.is_admin() || (leads_it && actor.require_full().is_ok())
+}
+
+pub(crate) async fn audiences_of(db: &impl ConnectionTrait, name: &SkillName) -> Result<Vec<Audience>> {
+    let rows = assignment::Entity::find().filter(assignment::Column::Collection.eq(name.as_str()));
+    Ok(rows.all(db).await?.into_iter().map(|row| row.audience.0).collect())
+}
+
 /// A collection that the viewer may change, marked as changed now.
 async fn edit(write: &Write, viewer: &Viewer, name: &SkillName) -> Result<collection::Model> {
     let row = find(write, viewer, name).await?;
-    require_curator(viewer.actor()?, name, &row.owner)?;
+    let actor = viewer.actor()?;
+    require_curator(actor, name, &row.owner)?;
+    if !audiences_of(write, name).await?.iter().all(|audience| may_assign(actor, audience)) {
+        return Err(Error::forbidden(format!("`{name}` is assigned, so only those who may assign it can change it"))
+            .hint("ask an administrator"));
+    }
     Ok(collection::ActiveModel { updated_at: Set(now()), ..row.into() }.update(write).await?)
 }
 
@@ -171,7 +191,7 @@ pub(crate) async fn create(
         };
         write.audit(&actor.handle, "collection.create", name, standing(&row));
         collection::Entity::insert(row.into_active_model()).exec_without_returning(write).await?;
-        Ok(())
+        statements::restate_collection(write, name).await
     })
     .await
 }
@@ -209,7 +229,7 @@ pub(crate) async fn change(
         row.description = description_in(change)?.unwrap_or(row.description);
         write.audit(&actor.handle, "collection.change", name, standing(&row));
         row.into_active_model().reset_all().update(write).await?;
-        Ok(())
+        statements::restate_collection(write, name).await
     })
     .await
 }
@@ -221,10 +241,15 @@ pub(crate) async fn delete(registry: &Registry, viewer: &Viewer, name: &SkillNam
         let row = edit(write, viewer, name).await?;
         require_owner(actor, &row)?;
         audit::check_unchanged(write, actor, name, &["collection."]).await?;
+        if let Some(audience) = audiences_of(write, name).await?.first() {
+            return Err(Error::conflict(format!("`{name}` is assigned to {audience}"))
+                .hint(format!("first run `registry unassign {name} --to {audience}`"))
+                .on_a_page("first take that back, on the Assignments page"));
+        }
         member::Entity::delete_many().filter(member::Column::Collection.eq(name.as_str())).exec(write).await?;
         collection::Entity::delete_by_id(row.name).exec(write).await?;
         write.audit(&actor.handle, "collection.delete", name, "");
-        Ok(())
+        statements::restate_collection(write, name).await
     })
     .await
 }
@@ -261,7 +286,7 @@ pub(crate) async fn set_member(
         }
         let detail = format!("{skill}: {}", range.map_or_else(|| "removed".to_owned(), Selector::to_string));
         write.audit(&actor.handle, "collection.member", name, detail);
-        Ok(())
+        statements::restate_collection(write, name).await
     })
     .await
 }

@@ -14,12 +14,12 @@ pub(super) mod summary;
 pub(crate) mod tags;
 pub(crate) mod withdraw;
 
-use registry_protocol::api::{SkillDetail, VersionDetail, VersionState, VersionSummary};
-use registry_protocol::{SkillName, Tag, Version};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use registry_protocol::api::{SkillDetail, VersionDetail, VersionState, VersionSummary, Wanted};
+use registry_protocol::{ContentDigest, SkillName, Tag, Version};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use crate::db::tables::{content, dist_tag, skill, version};
-use crate::db::{Only, Write};
+use crate::db::{Only, Text, Write};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::access::Viewer;
 use crate::ops::search;
@@ -136,4 +136,16 @@ pub(super) async fn reread(write: &Write, seen: &version::Model) -> Result<(skil
     let skill = skill_named(write, &seen.skill).await?;
     let version = version::Entity::find_by_id(seen.id).only(write).await?;
     skill.zip(version).ok_or_else(|| Error::internal(format!("version {} has vanished", seen.id)))
+}
+
+/// The releases with these files that the viewer may read, oldest first, each with its exact version.
+pub(crate) async fn with_content(registry: &Registry, viewer: &Viewer, digest: ContentDigest) -> Result<Vec<Wanted>> {
+    let db = registry.db.read();
+    let rows = version::Entity::find().filter(version::Column::ContentDigest.eq(Text(digest)));
+    let rows = rows.filter(version::Column::LeafIndex.is_not_null()).order_by_asc(version::Column::LeafIndex);
+    let mut rows = rows.limit(100).all(db).await?;
+    let skills = skill::Entity::find().filter(skill::Column::Name.is_in(rows.iter().map(|row| row.skill.clone())));
+    let readable = skills.filter(viewer.readable()).all(db).await?;
+    rows.retain(|row| readable.iter().any(|skill| skill.name == row.skill));
+    Ok(rows.into_iter().map(|row| Wanted { name: row.skill.0, selector: row.version.0.into() }).collect())
 }

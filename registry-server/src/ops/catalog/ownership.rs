@@ -9,6 +9,7 @@ use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::{quota, teams, trusted_publishers};
+use crate::ops::statements;
 use crate::ops::{audit, catalog, log};
 use crate::registry::Registry;
 
@@ -71,6 +72,7 @@ pub(in crate::ops) async fn set_private(
     }
     require_owner(actor, &skill)?;
     log::append(write, Event::Visibility { name: skill.name.0.clone(), private }).await?;
+    statements::restate_skill(write, &skill.name).await?;
     write.audit(&actor.handle, "skill.visibility", &*skill.name, if private { "private" } else { "public" });
     Ok(skill::ActiveModel { private: Set(private), ..skill.into() }.update(write).await?)
 }
@@ -92,6 +94,7 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
             quota::charge(registry, write, owner, bytes).await?;
             quota::charge(registry, write, &skill.owner, -bytes).await?;
             log::append(write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
+            statements::restate_skill(write, name).await?;
             for row in trusted_publishers::of(write, name).await? {
                 trusted_publishers::end(write, row).await?;
             }

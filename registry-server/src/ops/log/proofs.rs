@@ -15,10 +15,14 @@ use crate::error::{Error, Result};
 use crate::identity::{self, KeyFile};
 use crate::mode::{Mode, mirror_state};
 use crate::ops::access::Viewer;
+use crate::ops::statements;
+use crate::ops::statements::disclose::{Choice, Disclosed, disclose};
 use crate::registry::{Registry, RevocationList};
 use crate::time::now;
 
 const LEAVES_AT_ONCE: u64 = 1000;
+/// To read the statements while others change them.
+const MOST_TRIES: u32 = 4;
 const HASHES_AT_ONCE: u64 = 10_000;
 
 pub(crate) struct Shown {
@@ -97,7 +101,7 @@ async fn sign(registry: &Registry, key_file: &KeyFile, seen: &HeadQuery) -> Resu
 
     let head = Head { size, root: ask_tree(db, |tree| tree.root(size)).await?, time: now(), revocations: list.hash };
     let mut view = LogView::default();
-    view.checkpoint = head.sign(&*key_file.signer(&state.key)?);
+    view.checkpoint = head.sign_with(&*key_file.signer(&state.key)?, statements::revision(db).await?);
     view.revocations = (seen.revocations != Some(list.hash)).then(|| list.text.clone());
     view.rotations = prove_at(db, size, &rotations).await?;
     Ok((view, head))
@@ -139,4 +143,22 @@ pub(crate) async fn leaves(registry: &Registry, viewer: &Viewer, query: &LeavesQ
         LogEntry { hash: *row.hash, leaf: if may_read && can_read { row.body } else { None } }
     };
     Ok(rows.into_iter().map(entry).collect())
+}
+
+/// The log as it is now, with the statements that its head commits to. A mirror may lack those.
+pub(in crate::ops) async fn view_with_statements(
+    registry: &Registry,
+    viewer: &Viewer,
+    seen: &HeadQuery,
+    choice: &Choice<'_>,
+) -> Result<(Shown, Option<Disclosed>)> {
+    let mut tries = 0;
+    loop {
+        let shown = view(registry, seen, &[]).await?;
+        let disclosed = disclose(registry, viewer, &shown.view.checkpoint, choice).await?;
+        tries += 1;
+        if disclosed.is_some() || tries == MOST_TRIES {
+            return Ok((shown, disclosed));
+        }
+    }
 }

@@ -18,6 +18,7 @@ use crate::mode::mirror_state;
 use crate::ops::access::{Viewer, matching};
 use crate::ops::catalog;
 use crate::ops::log::proofs;
+use crate::ops::statements::{self, disclose::Choice};
 use crate::registry::Registry;
 
 const MOST_CHOSEN: usize = 2000;
@@ -50,7 +51,13 @@ pub(crate) async fn export(
     };
     let mut seen = HeadQuery::default();
     seen.since = request.known;
-    let proofs::Shown { view, head, .. } = proofs::view(&registry, &seen, &[]).await?;
+    let stored = statements::revision(registry.db.read()).await?.map(|revision| revision.number);
+    let is_known = stored.is_none()
+        || request.known_revision.is_some_and(|known| stored == Some(known) || !request.skills.is_empty());
+    // A bundle of chosen skills may be for somebody who should learn of nothing else.
+    let choice = if request.skills.is_empty() && !is_known { Choice::Everything } else { Choice::OnlyPolicy };
+    let (proofs::Shown { view, head, .. }, disclosed) =
+        proofs::view_with_statements(&registry, &viewer, &seen, &choice).await?;
     if request.since > head.size {
         return Err(Error::invalid(format!("the log has {} entries, fewer than {}", head.size, request.since))
             .hint("`registry mirror status`, on the mirror, prints the size to give"));
@@ -61,6 +68,9 @@ pub(crate) async fn export(
     let (contents, is_all) = (request.contents.unwrap_or(Contents::Releases), request.skills.is_empty());
     let mut header = Header::default();
     (header.log, header.first_hash) = (view, request.known.min(head.size));
+    if !is_known {
+        header.statements = disclosed.map(|disclosed| disclosed.disclosure);
+    }
     header.has_catalog = is_all && contents != Contents::Log;
     header.span = (is_all && contents == Contents::Releases).then(|| (request.since, whole_to.unwrap_or(head.size)));
     (header.whole_to, header.requires_sign_in) = (whole_to, registry.settings.require_sign_in);

@@ -13,7 +13,7 @@ use crate::db::tables::{lacking, mirror};
 use crate::db::transact;
 use crate::error::{Error, ErrorKind, Result, StartError};
 use crate::mode::mirror_state;
-use crate::ops::catalog;
+use crate::ops::{catalog, statements};
 use crate::outbound::{client_for, root_cause};
 use crate::registry::Registry;
 use crate::settings::Mirroring;
@@ -119,7 +119,12 @@ impl Follower {
         contents: Contents,
         skills: &[lacking::Model],
     ) -> Result<Loaded, Failure> {
-        let request = request(registry, contents, skills).await.map_err(Failure::Source)?;
+        let mut request = request(registry, contents, skills).await.map_err(Failure::Source)?;
+        // What the token may read can have changed, so the catalog brings every statement again.
+        if contents != Contents::Catalog {
+            let known = statements::revision(registry.db.read()).await.map_err(Failure::Source)?;
+            request.known_revision = Some(known.map_or(0, |revision| revision.number));
+        }
         let mut post = self.client.post(format!("{}/v1/mirror/export", self.source));
         if let Some(token) = &self.token {
             post = post.bearer_auth(token);

@@ -3,10 +3,11 @@
 use registry_protocol::api::{MirrorGrant, Scope};
 use sea_orm::{EntityTrait, IntoActiveModel, QueryOrder};
 
-use crate::db::tables::{account, grant};
-use crate::db::{Only, Text, transact};
+use crate::db::tables::grant;
+use crate::db::{Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
+use crate::ops::accounts::users;
 use crate::registry::Registry;
 
 pub(crate) async fn list(registry: &Registry, actor: &Actor) -> Result<Vec<MirrorGrant>> {
@@ -22,10 +23,7 @@ pub(crate) async fn set(registry: &Registry, actor: &Actor, wanted: MirrorGrant,
     registry.mode.mirror()?;
     let (account, name) = (Text(wanted.account), Text(wanted.name));
     transact(&registry.db, async |write| {
-        if account::Entity::find_by_id(account.clone()).only(write).await?.is_none() {
-            return Err(Error::not_found(format!("this mirror has no user or team named `{}`", *account))
-                .hint("make one with `registry user add` or `registry team create`"));
-        }
+        users::require_on_mirror(write, &account).await?;
         let removed = grant::Entity::delete_by_id((account.clone(), name.clone())).exec(write).await?.rows_affected;
         if !is_granted && removed == 0 {
             return Err(Error::not_found(format!("{} has no grant for {}", *account, *name))

@@ -17,7 +17,7 @@ use crate::db::{self, Json, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::mode::mirror_state;
 use crate::ops::access::{Actor, Viewer};
-use crate::ops::log;
+use crate::ops::{log, statements};
 use crate::registry::Registry;
 use crate::storage::Object;
 
@@ -83,6 +83,11 @@ pub(super) async fn load(
             loaded.withdrawn = catalog.compare(write, mode.settings.offline, spool.head.size).await?;
         }
         record_head(write, state.clone(), &spool).await?;
+        if let Some(disclosure) = &spool.header.statements
+            && let Some(Json((view, _))) = mirror_state(write).await?.log
+        {
+            statements::take(write, disclosure, &view.checkpoint).await?;
+        }
         if let Some(actor) = actor {
             let detail = format!("{} new, {} revoked, at size {}", loaded.releases, loaded.revoked, loaded.size);
             write.audit(&actor.handle, "mirror.import", mode.pinned.name(), detail);

@@ -9,7 +9,6 @@ pub(crate) mod replay;
 mod rows;
 mod spool;
 
-use registry_protocol::Head;
 use registry_protocol::api::MirrorStatus;
 use sea_orm::{EntityTrait, PaginatorTrait};
 
@@ -20,14 +19,6 @@ use crate::ops::access::Viewer;
 use crate::registry::Registry;
 
 impl mirror::Model {
-    fn head(&self) -> Option<Head> {
-        self.log.as_ref().map(|log| log.0.1)
-    }
-
-    fn size(&self) -> u64 {
-        self.head().map_or(0, |head| head.size)
-    }
-
     /// Whether the mirror has later word than this bundle's of which skills it may show.
     fn knows_better_than(&self, spool: &spool::Spool) -> bool {
         spool.head.size < self.catalog_size as u64
@@ -35,11 +26,6 @@ impl mirror::Model {
 
     fn takes_catalog_of(&self, spool: &spool::Spool) -> bool {
         spool.header.has_catalog && !self.knows_better_than(spool)
-    }
-
-    /// The size that the next bundle must start at, or before.
-    fn since(&self) -> u64 {
-        self.whole_to.map_or(self.size(), |size| size as u64)
     }
 }
 

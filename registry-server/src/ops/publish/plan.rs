@@ -113,6 +113,10 @@ impl Upload<'_> {
             }
             triage.reasons.push(format!("imported from {}", import.site()));
         }
+        if self.query.for_review {
+            triage.is_held = true;
+            triage.reasons.push("submitted for review".to_owned());
+        }
         if self.registry.settings.second_review.is_on() {
             triage.await_second_review();
         }

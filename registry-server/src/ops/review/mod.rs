@@ -15,6 +15,7 @@ use crate::db::tables::version;
 use crate::db::{Json, Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
+use crate::ops::assign::approvals;
 use crate::ops::catalog::{self, reports};
 use crate::ops::publish::release;
 use crate::ops::{audit, input};
@@ -104,12 +105,13 @@ pub(crate) async fn decide(
         let decided = version::ActiveModel {
             state: Set(state),
             in_queue: Set(false),
-            review: Set(Some(Json(review))),
+            review: Set(Some(Json(review.clone()))),
             ..version.into()
         };
         let version = decided.update(write).await?;
         if verdict == Verdict::Approve {
-            release::approve(registry, write, skill, version).await?;
+            release::approve(registry, write, skill, version.clone()).await?;
+            approvals::record(write, &version, review).await?;
         }
         Ok(())
     })

@@ -1,0 +1,184 @@
+//! Says whether a skill may be used, and if not, why, and what to do.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use registry_protocol::Hash;
+
+use super::locate::Finder;
+use super::session::{Loaded, Session};
+use super::shell::quoted;
+use super::{Answer, Hooked};
+use crate::Result;
+use crate::check::examine::{Condition, Examined};
+use crate::check::forbidden::in_one_line;
+use crate::check::names::{entry_keys, read_manifest};
+use crate::client::Client;
+use crate::home::Home;
+use crate::settings::policy::{Policies, Unmanaged};
+use crate::state::approvals::Approval;
+use crate::state::home_folder;
+use crate::sync::{Cause, SetAside};
+
+pub(super) struct Judge<'a> {
+    client: &'a Client,
+    /// With those of the project that the agent works in.
+    policies: Policies,
+    disabled: BTreeSet<String>,
+    finder: &'a Finder,
+}
+
+fn refusal(name: &str, why: impl std::fmt::Display) -> String {
+    format!("The skill `{name}` may not be used: {why}.")
+}
+
+/// Why a skill that is not on disk has gone, if a sync took it out.
+pub(super) fn of_missing(home: &Home, names: &[String], paths: &[PathBuf]) -> Option<String> {
+    let may_be_a_skills = |path: &&PathBuf| path.to_string_lossy().contains("skill");
+    let paths: Vec<_> = paths.iter().filter(may_be_a_skills).collect();
+    if names.is_empty() && paths.is_empty() {
+        return None;
+    }
+    let is_meant = |gone: &SetAside| {
+        let is_named = names.iter().any(|name| gone.names.contains(name.rsplit(':').next().unwrap_or_default()));
+        !gone.path.exists()
+            && (is_named || paths.iter().any(|path| crate::state::targets::resolve(path).starts_with(&gone.path)))
+    };
+    let gone = SetAside::all(home).ok()?.into_iter().rfind(is_meant)?;
+    Some(refusal(gone.name.as_str(), gone.reason))
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(client: &'a Client, cwd: &Path, finder: &'a Finder) -> Result<Self> {
+        let policies = client.policies_in(cwd.ancestors().find(|folder| folder.is_dir()).unwrap_or(cwd))?;
+        Ok(Self { client, policies, disabled: client.disabled()?, finder })
+    }
+
+    pub(super) fn judge(&self, skill: &Path) -> Result<Answer> {
+        let examined = self.client.examine(skill)?;
+        let folder = skill.file_name().unwrap_or_default().to_string_lossy();
+        let name = examined.name.as_ref().map_or(&*folder, |name| name.as_str());
+        if let Some(why) = self.objection(skill, name, &examined)? {
+            return Ok(Answer::Refuse(refusal(name, why)));
+        }
+        let is_managed = examined.approved && matches!(examined.condition, Condition::Verified | Condition::Unsigned);
+        if is_managed || examined.own.is_some() || self.finder.is_built_in(skill) {
+            return Ok(Answer::Allow(None));
+        }
+        let (rule, source) = self.policies.unmanaged();
+        let advice = format!(
+            "`registry adopt{}` takes it over or submits it for review, and if you wrote it, run `registry own {}`",
+            self.scope_flag(skill),
+            quoted(skill)
+        );
+        Ok(match rule {
+            Unmanaged::Allow => Answer::Allow(None),
+            Unmanaged::Warn => {
+                Answer::Allow(Some(format!("The skill `{name}` was not installed by `registry`; {advice}.")))
+            }
+            Unmanaged::Block => Answer::Refuse(refusal(
+                name,
+                format!("`registry` did not install it, and `skills.policy` in {source} blocks such skills; {advice}"),
+            )),
+        })
+    }
+
+    fn scope_flag(&self, skill: &Path) -> &'static str {
+        let is_users =
+            home_folder().is_ok_and(|home| crate::Agent::user_folders(&home).iter().any(|it| skill.starts_with(it)));
+        if is_users { " --global" } else { "" }
+    }
+
+    fn objection(&self, skill: &Path, name: &str, examined: &Examined) -> Result<Option<String>> {
+        if examined.condition == Condition::Revoked {
+            return Ok(Some(
+                "it is revoked; `registry sync` takes it out, and `registry audit --all` says why".to_owned(),
+            ));
+        }
+        if !self.disabled.is_empty()
+            && let Some(key) = entry_keys(skill).intersection(&self.disabled).next()
+        {
+            return Ok(Some(format!("it is disabled; `registry enable {key}` turns it on again")));
+        }
+        if examined.condition == Condition::Modified {
+            let cause = examined.cause.as_deref().unwrap_or("it is not what was approved");
+            let restore = format!("registry install{} --overwrite", self.scope_flag(skill));
+            return Ok(Some(format!(
+                "it has changed on disk ({cause}); `{restore}` restores `{name}`, and keeps a backup"
+            )));
+        }
+        let from = examined.release.as_ref().map(|release| release.registry.as_str());
+        if examined.own.is_none()
+            && let Err(error) = self.policies.check_readable(from)
+        {
+            return Ok(Some(in_one_line(&error)));
+        }
+        if let Some(error) = self.client.denial(&self.policies, skill, skill)? {
+            return Ok(Some(in_one_line(&error)));
+        }
+        if let (Some(from), Some(url)) = (from, examined.registries.first()) {
+            let of_head = || self.client.logs.get(from).map(|log| log.head().map_or(0, |head| head.time));
+            let signed_at = self.client.confirmed_at.get(from).map_or_else(of_head, |time| Ok(*time))?;
+            if let Err(error) = self.policies.check_head(from, url, signed_at) {
+                return Ok(Some(format!(
+                    "{}; run `registry sync` where the registry is in reach",
+                    in_one_line(&error)
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the rule is from, if this is an installed skill whose scripts may run only in the sandbox.
+    pub(super) fn sandbox_rule(&self, skill: &Path) -> Result<Option<String>> {
+        let entry = Approval::load(self.client, skill)?.map(|given| given.entry);
+        if entry.is_none() && !skill.join(crate::state::origin::ORIGIN_FILE).exists() {
+            return Ok(None);
+        }
+        Ok(self.policies.sandbox_rule(entry.as_ref().and_then(|entry| entry.source.log_name())).map(str::to_owned))
+    }
+
+    /// Why the text that the agent holds under a name may not be used, though the `skills` on disk may.
+    pub(super) fn of_memory(
+        &self,
+        agent: Hooked,
+        name: &str,
+        skills: &[PathBuf],
+        session: Option<&Session>,
+        is_command: bool,
+    ) -> Result<Option<String>> {
+        let loaded: Vec<_> = session.iter().flat_map(|it| &it.skills).filter(|it| it.names.contains(name)).collect();
+        if skills.is_empty() {
+            let (rule, source) = self.policies.unmanaged();
+            return Ok(of_missing(&self.client.home, &[name.to_owned()], &[]).or_else(|| {
+                if !loaded.is_empty() {
+                    return Some(refusal(name, "it has been removed since this session began"));
+                }
+                let why = format!(
+                    "it is in no folder that can be checked, and `skills.policy` in {source} blocks unmanaged skills"
+                );
+                (rule == Unmanaged::Block && !is_command).then(|| refusal(name, why))
+            }));
+        }
+        for old in loaded {
+            if read_manifest(&old.path).map(Hash::of) != Some(old.text) && !self.may_be_stale(agent, old)? {
+                return Ok(Some(refusal(name, "it has changed since this session loaded it; start a new session")));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether an earlier text is harmless. Claude Code usually reloads it, and the others never do.
+    fn may_be_stale(&self, agent: Hooked, old: &Loaded) -> Result<bool> {
+        let gone = SetAside::all(&self.client.home)?;
+        let Some(release) = &old.release else {
+            let is_own = old.path.canonicalize().is_ok_and(|path| matches!(self.client.own_entry(&path), Ok(Some(_))));
+            let was_revoked = gone.iter().any(|it| it.cause == Cause::Revoked && it.path == old.path);
+            return Ok(is_own || (self.policies.unmanaged().0 != Unmanaged::Block && !was_revoked));
+        };
+        Ok(agent == Hooked::Claude
+            && release.intact
+            && !self.client.logs.revokes(&release.registry, release.statement, release.content)?
+            && gone.iter().all(|it| it.content != Some(release.content)))
+    }
+}

@@ -1,0 +1,200 @@
+//! Asks each registry what is new, in one request, and verifies the answer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use registry_protocol::api::{SyncReply, SyncRequest};
+use registry_protocol::{Audience, Hash, Revision, SkillName, VerifyError};
+use reqwest::{Method, StatusCode};
+
+use super::follow::Following;
+use super::{Applied, SyncOptions};
+use crate::client::Client;
+use crate::client::served::{Members, Served, Statements};
+use crate::net::address::RegistryUrl;
+use crate::registry::bundle;
+use crate::registry::log::Seen;
+use crate::registry::remote::Remote;
+use crate::{Error, Result};
+
+/// A registry that hangs must not hold up the news from the others for long.
+const TIMEOUT: Duration = Duration::from_secs(8);
+const MOST_COLLECTIONS: usize = 200;
+const MOST_SKILLS: usize = 2000;
+
+/// What came of asking one registry.
+#[derive(Default)]
+pub(super) struct Poll {
+    /// The newest that were verified, now or before.
+    pub(super) statements: Option<Statements>,
+    /// Stands for those, and for the revocations.
+    pub(super) news: Option<Hash>,
+    /// The log size up to which it has every change. None if skills can't be fetched from it now.
+    pub(super) whole_to: Option<u64>,
+    has_changed_skills: bool,
+    pub(super) error: Option<Error>,
+}
+
+impl Poll {
+    pub(super) fn is_news_to(&self, applied: Option<&Applied>) -> bool {
+        let is_back = |applied: &Applied| applied.whole_to.is_none() && self.whole_to.is_some();
+        self.has_changed_skills || applied.is_none_or(|applied| applied.news != self.news || is_back(applied))
+    }
+}
+
+/// The head that a registry showed, and the rest of its reply, unless it refused that.
+type Answer = (Seen, Result<SyncReply>);
+
+impl Remote {
+    fn ask_what_is_new(&self, request: &SyncRequest) -> Result<Answer> {
+        self.observe(|log| {
+            let mut request = request.clone();
+            request.log = log;
+            let sent = self.http.request(Method::POST, "/v1/sync").timeout(TIMEOUT).json(&request);
+            let response = self.http.send_once(sent)?;
+            let is_older_server = response.status() == StatusCode::NOT_FOUND;
+            match self.http.read_json::<SyncReply>(response) {
+                Ok(mut reply) => Ok((std::mem::take(&mut reply.log), Ok(reply))),
+                // The head needs no token, so one that has expired can't keep a revocation away.
+                Err(error) => {
+                    let head = self.http.request(Method::GET, "/v1/log/head").timeout(TIMEOUT).query(&request.log);
+                    let view = self.http.read_json(self.http.send_once(head)?)?;
+                    Ok((view, if is_older_server { Ok(SyncReply::default()) } else { Err(error) }))
+                }
+            }
+        })
+    }
+
+    /// The same answer, from a bundle.
+    fn read_what_is_new(&self, path: &std::path::Path, audiences: &[Audience]) -> Result<Answer> {
+        self.catch_up()?;
+        let key = self.key()?;
+        let state = self.logs.get(key.name())?;
+        let reader = bundle::open(path)?.open(key, (*state).clone())?;
+        let (header, mut reply) = (reader.header(), SyncReply::default());
+        (reply.statements, reply.audiences) = (header.statements.clone(), audiences.to_vec());
+        // Its exporter may have chosen skills, or been shown less than this user is.
+        let has_audience = |audience: &Audience| {
+            let verified = header.statements.as_ref().and_then(|it| it.verify(&header.log.checkpoint).ok());
+            verified.is_some_and(|all| all.iter().any(|(statement, _)| statement.subject() == audience.to_string()))
+        };
+        reply.incomplete = !header.has_catalog || !audiences.iter().all(has_audience);
+        Ok((Seen { state, head: *reader.head(), checkpoint: header.log.checkpoint.clone() }, Ok(reply)))
+    }
+
+    fn what_is_new(&self, request: &SyncRequest, audiences: &[Audience]) -> Result<Answer> {
+        match &self.bundle {
+            Some(bundle) => self.read_what_is_new(&bundle.path, audiences),
+            None => self.ask_what_is_new(request),
+        }
+    }
+
+    /// A collection's signed members. None if the registry shows no such collection.
+    pub(super) fn signed_collection(&self, client: &Client, name: &SkillName) -> Result<Option<Members>> {
+        let mut request = SyncRequest::default();
+        request.collections = vec![name.clone()];
+        let (seen, reply) = self.what_is_new(&request, &[])?;
+        let known = client.served(self.key()?.name()).ok().flatten().unwrap_or_default();
+        let known = Served { statements: Statements::default(), ..known };
+        let served = advance(&known, &seen, reply?, &request.collections).map_err(|error| self.distrusted(error))?;
+        Ok(served.statements.collections.get(name).cloned())
+    }
+}
+
+/// What is known once a reply is added to `known`. Nothing here reads or writes anything.
+fn advance(known: &Served, seen: &Seen, reply: SyncReply, followed: &[SkillName]) -> Result<Served, VerifyError> {
+    let revision = Revision::in_checkpoint(&seen.checkpoint)?;
+    if let Some(known) = known.revision {
+        known.check_next(revision)?;
+    }
+    let signed_at = if revision == known.revision { known.signed_at.max(seen.head.time) } else { seen.head.time };
+    let disclosure = match reply.statements {
+        Some(disclosure) => disclosure,
+        None if revision.is_none() => Default::default(),
+        None if revision == known.revision => return Ok(Served { signed_at, ..known.clone() }),
+        None => {
+            return Err(VerifyError::Assignments("it did not send them; an older release can't carry them".to_owned()));
+        }
+    };
+    let verified = disclosure.verify(&seen.checkpoint)?;
+
+    let mut statements = Statements { policy: verified.policy().map(str::to_owned), ..Statements::default() };
+    statements.incomplete = reply.incomplete || verified.lacks_everyone();
+    let audiences: BTreeSet<_> = reply.audiences.into_iter().chain([Audience::Everyone]).collect();
+    for name in audiences.iter().rev().flat_map(|audience| verified.assigned_to(audience)) {
+        if !statements.assigned.contains(name) {
+            statements.assigned.push(name.clone());
+        }
+    }
+    for name in statements.assigned.iter().chain(followed) {
+        match verified.members_of(name) {
+            Some((skills, withheld)) => _ = statements.collections.insert(name.clone(), Members { skills, withheld }),
+            None => statements.incomplete |= statements.assigned.contains(name),
+        }
+    }
+    Ok(Served { statements, revision, signed_at, tag: reply.tag })
+}
+
+impl Client {
+    /// By log name. With `afresh`, the statements are fetched even if the server says that they are the same.
+    pub(super) fn poll_all(
+        &self,
+        applied: &BTreeMap<String, Applied>,
+        projects: &BTreeSet<PathBuf>,
+        options: &SyncOptions,
+        afresh: bool,
+    ) -> BTreeMap<String, Poll> {
+        // A file that can't be read is reported with its project.
+        let following: Vec<_> = projects.iter().filter_map(|root| Following::read(root).ok()).collect();
+        let ask = |(log_name, url): (String, RegistryUrl)| {
+            let mut request = SyncRequest::default();
+            let followed = following.iter().flat_map(|file| file.names_from(&log_name));
+            request.collections = BTreeSet::from_iter(followed).into_iter().take(MOST_COLLECTIONS).collect();
+            if let Some(applied) = applied.get(&log_name) {
+                request.skills = applied.skills.iter().take(MOST_SKILLS).cloned().collect();
+                request.since = applied.whole_to.unwrap_or(0);
+            }
+            let poll = self.poll(&log_name, &url, request, &options.audiences, afresh);
+            (log_name, poll)
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = self.registries().into_iter().map(|one| scope.spawn(|| ask(one))).collect();
+            threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+        })
+    }
+
+    fn poll(
+        &self,
+        log_name: &str,
+        url: &RegistryUrl,
+        mut request: SyncRequest,
+        audiences: &[Audience],
+        afresh: bool,
+    ) -> Poll {
+        let (mut poll, mut served) = (Poll::default(), self.served(log_name).ok().flatten());
+        let mut ask = || {
+            let (remote, known) = (self.remote_for_revocations(url)?, served.clone().unwrap_or_default());
+            request.tag = if afresh { None } else { known.tag };
+            let (seen, reply) = remote.what_is_new(&request, audiences)?;
+            let reply = reply?;
+            // A bundle, or a server of release 0.1.0, can't tell which skills have changed.
+            let can_tell = !reply.audiences.is_empty() && remote.bundle.is_none();
+            poll.whole_to = Some(if can_tell { reply.whole_to } else { seen.head.size });
+            poll.has_changed_skills = if can_tell { reply.changed } else { seen.head.size != request.since };
+            let new = advance(&known, &seen, reply, &request.collections).map_err(|error| {
+                let hint = error.hint();
+                remote.distrusted(error).hint(hint)
+            })?;
+            self.save_served(log_name, served.insert(new))
+        };
+        if self.bundle.as_ref().is_none_or(|bundle| bundle.log_name == log_name) {
+            poll.error = ask().err();
+        }
+        let revoked = self.logs.get(log_name).ok();
+        let revoked = revoked.as_ref().map(|log| log.revoked());
+        poll.statements = served.map(|served| served.statements);
+        poll.news = serde_json::to_vec(&(&poll.statements, revoked)).ok().map(Hash::of);
+        poll
+    }
+}

@@ -1,0 +1,134 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use registry_client::{Error, Options, Pending, SyncOptions, SyncReport, Synced};
+use registry_protocol::Audience;
+
+use super::changes::print_change;
+use crate::context::{Context, FromBundle};
+use crate::output::{self, Exit, NEEDS_APPROVAL};
+use crate::render;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Keep syncing, as the service does
+    #[arg(long, conflicts_with_all = ["dry_run", "overwrite", "from_bundle"])]
+    watch: bool,
+    /// The wait between syncs
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, requires = "watch", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    interval: u64,
+    /// Print only errors
+    #[arg(long, short)]
+    quiet: bool,
+    /// Replace local edits, or a folder that `registry` did not install, keeping a backup
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    source: FromBundle,
+    /// Also take what the bundle assigns to this team:NAME or user:NAME
+    #[arg(long, requires = "from_bundle")]
+    audience: Vec<Audience>,
+    /// Show what would happen, and change no skill
+    #[arg(long)]
+    dry_run: bool,
+    /// The folder of your state, in place of REGISTRY_HOME
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+}
+
+pub(super) fn label(pending: &Pending) -> String {
+    let version = pending.version.as_ref().map(|version| format!("@{version}")).unwrap_or_default();
+    let place = pending.project.as_ref().map(|project| format!(" in {}", project.display())).unwrap_or_default();
+    format!("{}{version}{place}", pending.name)
+}
+
+pub(super) fn print_work(report: &SyncReport, dry_run: bool) {
+    for done in &report.quarantined {
+        out!("{} {}: {}", if dry_run { "Would take out" } else { "Took out" }, render::path(&done.path), done.reason);
+        if let Some(backup) = &done.backup {
+            out!("  it is kept in {}", render::path(backup));
+        }
+    }
+    for path in &report.restored {
+        out!("{} {}", if dry_run { "Would put back" } else { "Put back" }, render::path(path));
+    }
+    for Synced { name, change } in &report.changes {
+        print_change(name, change, dry_run);
+    }
+}
+
+/// Explains each failure, and gives the exit code.
+pub(super) fn exit_code(report: &SyncReport) -> u8 {
+    let waits = if report.pending.is_empty() { 0 } else { NEEDS_APPROVAL };
+    report.errors.iter().map(output::failure).max().unwrap_or(0).max(waits)
+}
+
+pub(super) fn print(report: &SyncReport, dry_run: bool) {
+    print_work(report, dry_run);
+    for warning in &report.warnings {
+        say!("warning: {warning}");
+    }
+    for pending in &report.pending {
+        out!("{} waits for approval", label(pending));
+    }
+    let SyncReport { changes, quarantined, restored, pending, errors, .. } = report;
+    if !pending.is_empty() {
+        say!("hint: `registry approve` shows what that means, and asks");
+    } else if changes.is_empty() && quarantined.is_empty() && restored.is_empty() && errors.is_empty() {
+        say!("Everything is up to date.");
+    }
+}
+
+/// For a person's own command, in the folder that they are in.
+pub(super) fn from_here() -> SyncOptions {
+    SyncOptions { folder: std::env::current_dir().ok(), retry: true, ..SyncOptions::default() }
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Exit {
+    let mut options = context.options()?;
+    options.home = args.home.clone().or(options.home);
+    options.bundle.clone_from(&args.source.from_bundle);
+    if args.watch {
+        return watch(&args, &options, context);
+    }
+    let Args { quiet, overwrite, audience: audiences, dry_run, .. } = args;
+    let how = SyncOptions { retry: !quiet, overwrite, dry_run, audiences, ..from_here() };
+    let report = registry_client::sync(&options, &how)?;
+    context.show(&report, |report| {
+        if !quiet {
+            print(report, dry_run);
+        }
+    })?;
+    Ok(exit_code(&report))
+}
+
+/// It says a thing when it begins, and not again while it lasts.
+fn watch(args: &Args, options: &Options, context: &Context) -> Exit {
+    let lock = registry_client::watch_lock(options)?;
+    if lock.try_lock().is_err() {
+        say!("Another `registry sync --watch` is running. This one takes over when that ends.");
+        lock.lock().map_err(Error::failed)?;
+    }
+    let mut said = BTreeSet::new();
+    loop {
+        let report = registry_client::sync(options, &SyncOptions::default())
+            .unwrap_or_else(|error| SyncReport { errors: vec![error], ..SyncReport::default() });
+        let mut lasting: BTreeSet<_> = report.errors.iter().map(|error| format!("error: {error}")).collect();
+        if !args.quiet {
+            lasting.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
+            lasting.extend(report.pending.iter().map(|pending| format!("{} waits for approval", label(pending))));
+        }
+        let has_worked = !(report.changes.is_empty() && report.quarantined.is_empty() && report.restored.is_empty());
+        if context.json && (has_worked || lasting != said) {
+            output::data(&serde_json::json!(report).to_string());
+        } else if !args.quiet {
+            print_work(&report, false);
+        }
+        for line in lasting.difference(&said) {
+            say!("{line}");
+        }
+        said = lasting;
+        std::thread::sleep(Duration::from_secs(args.interval));
+    }
+}
