@@ -9,6 +9,7 @@ REGISTRY_ADMIN_TOKEN=a DATABASE_PASSWORD=b STORAGE_PASSWORD=c STORAGE_IMAGE=d \
 helm lint --strict --quiet deploy/helm
 helm template skills deploy/helm --set ingress.enabled=true,env.REGISTRY_HOLD=warn | grep -c 'skills.example.com' | grep -qx 3
 actionlint
+promtool check rules deploy/alerts.yaml
 
 # The check wants the unit's program to exist.
 unit=$(mktemp -d)/skill-registry.service

@@ -36,14 +36,15 @@ install_tools() {
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
     pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
-        ruff mypy 'securesystemslib[crypto]' mcp schemathesis standardwebhooks gguf huggingface_hub uv
+        ruff mypy 'securesystemslib[crypto]' mcp schemathesis standardwebhooks gguf huggingface_hub uv \
+        'cyclonedx-python-lib[json-validation]'
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
     micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint \
-        cargo-deny 'llama.cpp=*=cpu*'
+        cargo-deny prometheus 'llama.cpp=*=cpu*'
     # Only these, so that its libraries' programs don't hide the system's.
     mkdir "$scratch/bin"
-    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint,cargo-deny,llama-server} "$scratch/python/bin/uv" "$scratch/bin"
+    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint,cargo-deny,promtool,llama-server} "$scratch/python/bin/uv" "$scratch/bin"
     PATH=$scratch/bin:$PATH
     npm ci --silent --ignore-scripts
 }

@@ -52,7 +52,7 @@ def measure(server: Server, home: Path) -> None:
         each = (requests_to(server) - before) / ROUNDS
         print(f"| {what} | {statistics.median(times):.1f} | {times[ROUNDS * 95 // 100]:.1f} | {each:g} |")
 
-    def tool(name: str, **arguments: str) -> dict[str, object]:
+    def tool(name: str, /, **arguments: str) -> dict[str, object]:
         return {"hook_event_name": "PreToolUse", "tool_name": name, "tool_input": arguments}
 
     milliseconds(f"login {server.url} --token {TOKEN} --key {server.key}")

@@ -3,6 +3,7 @@
 //! They use SQLite and local files. With `TEST_DATABASE_URL` (a PostgreSQL server, and `psql`) and `TEST_STORAGE_URL`
 //! (an S3 bucket), the same tests run on those. `TEST_REPLICAS` then spreads their requests over several servers.
 
+mod fleet;
 mod grants;
 mod harness;
 

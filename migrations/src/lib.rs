@@ -7,6 +7,7 @@ mod m0002_owner_and_later_leaves;
 mod m0003_production;
 mod m0004_memory;
 mod m0005_assignments;
+mod m0006_fleet;
 
 use sea_orm_migration::prelude::*;
 
@@ -20,6 +21,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0003_production::Migration),
             Box::new(m0004_memory::Migration),
             Box::new(m0005_assignments::Migration),
+            Box::new(m0006_fleet::Migration),
         ]
     }
 }

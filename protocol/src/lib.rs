@@ -28,6 +28,8 @@ mod name;
 mod path;
 mod permissions;
 mod release;
+#[doc(hidden)]
+pub mod sbom;
 mod statements;
 mod text;
 mod version;

@@ -165,6 +165,13 @@ impl Agent {
         every_place(AGENTS_OWN.iter(), home)
     }
 
+    /// Whether a skill came with Codex, or from the machine's administrator.
+    pub(crate) fn is_built_in(skill: &Path, home: &Path) -> bool {
+        let mut administrators = AGENTS_OWN.iter().map(|it| it.usual).filter(|it| it.starts_with('/'));
+        administrators.any(|folder| skill.starts_with(folder))
+            || skill.starts_with(Hooked::Codex.settings_folder(home).join("skills/.system"))
+    }
+
     /// The folder that `--global` installs into for this agent.
     pub(crate) fn user_folder(&self, home: &Path) -> PathBuf {
         self.for_user.path(home)
@@ -186,5 +193,47 @@ impl FromStr for Agent {
             names.sort_unstable();
             Error::failed(format!("`{text}` is not a known agent; use --dir, or one of {}", names.join(", ")))
         })
+    }
+}
+
+/// An agent that calls hooks.
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hooked {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+}
+
+impl Hooked {
+    pub(crate) const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude-code",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini-cli",
+            Self::Opencode => "opencode",
+        }
+    }
+
+    pub(crate) fn of(agent: Agent) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.name() == agent.name())
+    }
+
+    pub(crate) fn settings_folder(self, home: &Path) -> PathBuf {
+        Agent::named(self.name()).and_then(|agent| agent.settings_folder(home)).expect("each of these is in the table")
+    }
+}
+
+impl FromStr for Hooked {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::ALL
+            .into_iter()
+            .find(|it| it.name() == text)
+            .ok_or_else(|| Error::failed(format!("use one of {}", Self::ALL.map(Self::name).join(", "))))
     }
 }

@@ -20,10 +20,28 @@ pub(crate) struct Home {
     pub(crate) cache: PathBuf,
 }
 
+/// The folders that go with a state folder, where they are not the same.
+#[derive(Serialize, Deserialize)]
+struct Folders {
+    config: PathBuf,
+    cache: PathBuf,
+}
+
 impl Home {
+    /// In the state folder. With it, that one path names all three, whatever the XDG variables say.
+    pub(crate) const FOLDERS: &str = "folders.json";
+
+    pub(crate) fn description(&self) -> Result<String> {
+        let bytes = to_json(&Folders { config: self.config.clone(), cache: self.cache.clone() })?;
+        String::from_utf8(bytes).map_err(Error::failed)
+    }
+
     pub(crate) fn locate(home: Option<&Path>) -> Result<Self> {
         if let Some(home) = home {
-            return Ok(Self { config: home.to_owned(), state: home.to_owned(), cache: home.join("cache") });
+            let in_one = || Folders { config: home.to_owned(), cache: home.join("cache") };
+            let path = home.join(Self::FOLDERS);
+            let Folders { config, cache } = if path.exists() { read_json(&path)? } else { None }.unwrap_or_else(in_one);
+            return Ok(Self { config, state: home.to_owned(), cache });
         }
         let base = etcetera::choose_base_strategy().map_err(|error| Error::failed(error).hint("set REGISTRY_HOME"))?;
         let [config, state, cache] =

@@ -18,6 +18,8 @@
 mod agents;
 mod check;
 mod client;
+#[doc(hidden)]
+mod doctor;
 mod error;
 mod home;
 #[doc(hidden)]
@@ -64,8 +66,13 @@ pub use state::{Outcome, Project};
 
 #[doc(hidden)]
 pub use self::{
-    hooks::{Answer, HookCall, Hooked, Host},
-    settings::policy::{PolicyInForce, check_policy},
-    setup::{Edit, SetupOptions, SetupPlan, doctor::Check},
-    sync::{Cause, Pending, SetAside, SyncOptions, SyncReport, Synced, sync, watch_lock},
+    agents::Hooked,
+    doctor::Check,
+    hooks::{Answer, HookCall, Host},
+    settings::policy::{PolicyInForce, TrialPolicy, check_policy},
+    setup::{Edit, SetupOptions, SetupPlan},
+    sync::{
+        Cause, Pending, Reporting, SetAside, SyncOptions, SyncReport, Synced, last_report, put_back_enabled, sync,
+        watch_lock,
+    },
 };

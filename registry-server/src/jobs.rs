@@ -10,6 +10,8 @@ use crate::db::Job;
 use crate::error::StartError;
 use crate::ops::accounts::tokens;
 use crate::ops::catalog::downloads;
+use crate::ops::fleet::check_in;
+use crate::ops::fleet::upkeep::Upkeep;
 use crate::ops::maintenance::gc;
 use crate::ops::mirror::follow::Follower;
 use crate::ops::publish::tickets;
@@ -73,6 +75,12 @@ impl Jobs {
         let pause = Duration::from_millis(if registry.settings.second_review.is_on() { 250 } else { 60_000 });
         repeat(registry, pause, async move |registry| {
             _ = registry.db.alone(Job::SecondReview, self.second_reviewer.round(registry)).await;
+        });
+        // With no check-ins, it still forgets those from an earlier start when their time comes.
+        let (mut upkeep, is_on) = (Upkeep::default(), registry.settings.fleet.is_on);
+        repeat(registry, Duration::from_secs(if is_on { 2 } else { 600 }), async move |registry| {
+            _ = check_in::save_sightings(registry).await;
+            _ = registry.db.alone(Job::Fleet, upkeep.round(registry)).await;
         });
         let mut is_stated = false;
         repeat(registry, Duration::from_secs(60), async move |registry| {

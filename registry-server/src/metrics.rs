@@ -49,6 +49,19 @@ async fn stored(registry: &Registry) -> Result<Vec<(&'static str, &'static str, 
         let signed_at = mirror::status(registry, &Default::default()).await?.signed_at.unwrap_or(0);
         gauges.push(("mirror_head_timestamp_seconds", "When the origin signed this mirror's head", signed_at / 1000));
     }
+    if registry.settings.fleet.is_on {
+        let totals = crate::ops::fleet::machines::all_totals(registry).await?;
+        gauges.extend([
+            ("fleet_machines", "Machines that have checked in", totals.machines as i64),
+            (
+                "fleet_exposed_machines",
+                "Machines that were last seen with a revoked skill on disk",
+                totals.exposed as i64,
+            ),
+            ("fleet_stale_machines", "Machines that have not been seen for --fleet-stale-after", totals.stale as i64),
+            ("fleet_unhooked_machines", "Machines on which no agent has hooks", totals.unhooked as i64),
+        ]);
+    }
     Ok(gauges)
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use registry_protocol::{Hash, Head, LogView, RegistryKey, Revision};
+use registry_protocol::{Hash, RegistryKey};
 use registry_scanner::Policy;
 
 use crate::capacity::Capacity;
@@ -28,23 +28,9 @@ pub(crate) struct Registry {
     pub(crate) used_tokens: Mutex<HashSet<String>>,
     /// The revocation list as it was last read.
     pub(crate) revocations: Mutex<Arc<RevocationList>>,
-    pub(crate) recent_head: Mutex<Option<Arc<RecentHead>>>,
+    pub(crate) polls: crate::polls::Polls,
     pub(crate) throttle: Throttle,
     pub(crate) capacity: Capacity,
-}
-
-/// A signed head that machines who have seen its log share.
-pub(crate) struct RecentHead {
-    pub(crate) epoch: u64,
-    pub(crate) made_at: std::time::Instant,
-    pub(crate) view: LogView,
-    pub(crate) head: Head,
-    pub(crate) revision: Option<Revision>,
-    /// The log size up to which this server has every change.
-    pub(crate) whole_to: u64,
-    /// On an offline mirror, it rises with each import. Elsewhere it is 0.
-    pub(crate) imports: i64,
-    pub(crate) is_mirror: bool,
 }
 
 pub(crate) struct RevocationList {
@@ -100,20 +86,8 @@ impl Registry {
         let mode = Mode::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
-        let (downloads, used_tokens, revocations, recent_head) = Default::default();
-        Ok(Self {
-            settings,
-            throttle,
-            db,
-            storage,
-            mode,
-            policy,
-            downloads,
-            used_tokens,
-            revocations,
-            recent_head,
-            capacity,
-        })
+        let (downloads, used_tokens, revocations, polls) = Default::default();
+        Ok(Self { settings, throttle, db, storage, mode, policy, downloads, used_tokens, revocations, polls, capacity })
     }
 
     /// The newest public key.

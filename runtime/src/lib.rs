@@ -36,6 +36,8 @@ mod watch;
 mod writes;
 
 pub use deps::Step;
+#[doc(hidden)]
+pub use grant::reported::add_grants;
 pub use grant::{Grant, Power, Refusal};
 pub use granting::Standing;
 pub use needs::Missing;

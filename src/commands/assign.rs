@@ -23,7 +23,15 @@ pub(super) fn show(context: &Context, effect: &Effect, dry_run: bool, [done, pla
     context.show(effect, |effect| match (effect.changed, dry_run) {
         (false, _) => out!("That is so already"),
         (true, false) => out!("{done}"),
-        (true, true) => out!("{planned}"),
+        (true, true) => {
+            out!("{planned}");
+            if effect.machines.as_ref().is_some_and(Vec::is_empty) {
+                out!("  by their last reports, nothing would change on any machine");
+            }
+            for change in effect.machines.iter().flatten() {
+                out!("  {}", change.in_words());
+            }
+        }
     })
 }
 

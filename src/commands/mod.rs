@@ -39,6 +39,7 @@ mod disable;
 mod discover;
 mod doctor;
 mod enable;
+mod fleet;
 mod follow;
 mod grant;
 mod hook;
@@ -52,6 +53,7 @@ mod policy;
 mod prompt;
 mod run;
 mod runs;
+mod sbom;
 mod setup;
 mod sync;
 mod unassign;
@@ -151,6 +153,8 @@ commands! {
     Assignments assignments,
     /// Show the policies in force here, or set the one that the registry serves
     Policy policy,
+    /// See which machines have which skills
+    Fleet fleet,
     /// Show what changed between two versions
     Diff diff,
     /// Install skills, or with no name, everything in skills.lock
@@ -164,6 +168,8 @@ commands! {
     Outdated outdated,
     /// List the installed skills
     List list,
+    /// Print what is installed here, in CycloneDX
+    Sbom sbom,
     /// Check installed files against their signed releases, offline
     Verify verify,
     /// List installed skills that are revoked or yanked

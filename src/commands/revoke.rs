@@ -24,7 +24,7 @@ pub(crate) struct Args {
     /// Its users see this
     #[arg(long)]
     reason: String,
-    /// List what --ban, --content or --publisher would hit, and change nothing
+    /// Show what it would hit, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -79,7 +79,15 @@ pub(crate) fn run(Args { version, ban, content, publisher, reason, dry_run }: Ar
             }
             return Ok(exit);
         }
-        _ => output::wrong_usage("--dry-run goes with --ban, --content or --publisher"),
+        (Some((name, version)), None) => {
+            return context.show(&client.locate(&name)?.impact(&name, &version)?, |impact| {
+                out!("Would revoke {name}@{version}");
+                for line in impact.in_words() {
+                    out!("  {line}");
+                }
+            });
+        }
+        (None, None) => output::wrong_usage("name a version, --content or --publisher"),
     };
 
     let mut sweep = Sweep { target, reason, dry_run: true };

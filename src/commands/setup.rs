@@ -81,7 +81,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
 
     let mut report = None;
     if !args.managed {
-        let first = registry_client::sync(&context.options()?, &sync::from_here())?;
+        let mut first = registry_client::sync(&context.options()?, &sync::from_here())?;
+        first.warnings.retain(|warning| !(args.remove && warning.contains("`registry setup`")));
         let is_approved = |pending: &Pending| pending.project.is_none() && !args.remove && approve::asked(pending);
         report = Some(approve::settle(&context.options()?, sync::from_here(), first, is_approved)?);
     }

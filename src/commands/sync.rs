@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use registry_client::{Error, Options, Pending, SyncOptions, SyncReport, Synced};
+use registry_client::{Error, Options, Pending, Reporting, SyncOptions, SyncReport, Synced};
 use registry_protocol::Audience;
 
 use super::changes::print_change;
@@ -32,6 +32,12 @@ pub(crate) struct Args {
     /// Show what would happen, and change no skill
     #[arg(long)]
     dry_run: bool,
+    /// Print the check-in, or write it to FILE, in place of sending it
+    #[arg(long, value_name = "FILE", num_args = 0..=1, conflicts_with_all = ["watch", "dry_run"])]
+    show_report: Option<Option<PathBuf>>,
+    /// Check in as the CI job of this name. Where CI is set, nothing is reported otherwise
+    #[arg(long, value_name = "JOB", num_args = 0..=1, default_missing_value = "ci")]
+    report: Option<String>,
     /// The folder of your state, in place of REGISTRY_HOME
     #[arg(long, value_name = "DIR")]
     home: Option<PathBuf>,
@@ -80,9 +86,37 @@ pub(super) fn print(report: &SyncReport, dry_run: bool) {
     }
 }
 
+fn reporting_as(job: Option<String>) -> Reporting {
+    Reporting { job, add_grants: registry_runtime::add_grants }
+}
+
+/// Each run of a CI job would be a new machine, which never confirms a removal.
+fn reporting(job: Option<String>) -> Option<Reporting> {
+    let is_in_ci = std::env::var("CI").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
+    (job.is_some() || !is_in_ci).then(|| reporting_as(job))
+}
+
+fn show_report(options: &Options, how: SyncOptions, job: Option<String>, file: Option<PathBuf>) -> Exit {
+    exit_code(&registry_client::sync(options, &SyncOptions { reporting: None, ..how })?);
+    let check_in = registry_client::last_report(options, &reporting_as(job))?;
+    let Some(file) = file else {
+        output::json(&check_in);
+        return Ok(0);
+    };
+    std::fs::write(&file, format!("{:#}\n", serde_json::json!(check_in)))
+        .map_err(|error| Error::failed(format!("can't write {}: {error}", file.display())))?;
+    say!("Wrote {}; where the registry is in reach, `registry fleet upload` sends it", file.display());
+    Ok(0)
+}
+
 /// For a person's own command, in the folder that they are in.
 pub(super) fn from_here() -> SyncOptions {
-    SyncOptions { folder: std::env::current_dir().ok(), retry: true, ..SyncOptions::default() }
+    SyncOptions {
+        folder: std::env::current_dir().ok(),
+        retry: true,
+        reporting: reporting(None),
+        ..SyncOptions::default()
+    }
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
@@ -93,7 +127,17 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         return watch(&args, &options, context);
     }
     let Args { quiet, overwrite, audience: audiences, dry_run, .. } = args;
-    let how = SyncOptions { retry: !quiet, overwrite, dry_run, audiences, ..from_here() };
+    let how = SyncOptions {
+        retry: !quiet,
+        overwrite,
+        dry_run,
+        audiences,
+        reporting: reporting(args.report.clone()),
+        ..from_here()
+    };
+    if let Some(file) = args.show_report {
+        return show_report(&options, how, args.report, file);
+    }
     let report = registry_client::sync(&options, &how)?;
     context.show(&report, |report| {
         if !quiet {
@@ -111,8 +155,9 @@ fn watch(args: &Args, options: &Options, context: &Context) -> Exit {
         lock.lock().map_err(Error::failed)?;
     }
     let mut said = BTreeSet::new();
+    let how = SyncOptions { is_patient: true, reporting: reporting(args.report.clone()), ..SyncOptions::default() };
     loop {
-        let report = registry_client::sync(options, &SyncOptions::default())
+        let report = registry_client::sync(options, &how)
             .unwrap_or_else(|error| SyncReport { errors: vec![error], ..SyncReport::default() });
         let mut lasting: BTreeSet<_> = report.errors.iter().map(|error| format!("error: {error}")).collect();
         if !args.quiet {

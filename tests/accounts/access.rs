@@ -58,7 +58,7 @@ fn every_route_has_a_row() {
 
 #[test]
 fn every_role_gets_what_its_row_says() {
-    let server = Server::start();
+    let server = Server::start_with(&["--fleet"]);
     let users = [("member", "member"), ("owner", "member"), ("reviewer", "reviewer")];
     let tokens: Vec<_> =
         users.iter().map(|(name, role)| server.add_user(name, role)).chain([ADMIN_TOKEN.to_owned()]).collect();

@@ -67,8 +67,11 @@ fn clean_command(program: &str) -> std::process::Command {
     let mut command = std::process::Command::new(program);
     let prefixes =
         ["REGISTRY_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "XDG_", "ANTHROPIC_", "OPENAI_", "GOOGLE_", "DBUS_"];
-    let is_ours =
-        |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix)) || name.to_lowercase().ends_with("_proxy");
+    let is_ours = |name: &str| {
+        prefixes.iter().any(|prefix| name.starts_with(prefix))
+            || name.to_lowercase().ends_with("_proxy")
+            || name == "CI"
+    };
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
         command.env_remove(name);
     }

@@ -172,6 +172,57 @@ fn a_token_that_has_ended_keeps_no_revocation_away_and_removes_nothing_else() {
     admin.ok("revoke csv@1.0.0 --reason Harmful --yes");
     user.run("sync").exits(1).says("token").says("csv@1.0.0 is revoked");
     assert_eq!((has(&user, "notes").is_some(), has(&user, "csv")), (true, None));
+
+    serve_policy(&admin, "requireAuthorSignature: true");
+    user.run("sync").exits(1).says("Took out").says("has no author's signature");
+    let start = hook(&user, "claude-code", json!({ "hook_event_name": "SessionStart", "source": "startup" }));
+    assert_says(start["systemMessage"].to_string(), "Run `registry login`");
+}
+
+#[test]
+fn a_slip_in_the_configuration_stops_no_quarantine() {
+    let (server, admin) = assigning(&[("notes", ""), ("csv", "")]);
+    let user = set_up(server.reader());
+    user.configure("{ broken");
+    admin.ok("revoke csv@1.0.0 --reason Harmful --yes");
+    user.run("sync").exits(1).says("not a valid configuration");
+    assert_eq!((has(&user, "notes").is_some(), has(&user, "csv")), (true, None));
+    assert_eq!(user.read("../.claude/.registry-backups/.gitignore"), "*\n");
+    set_up(server.reader()).ok("sync").says("`csv` stays out");
+}
+
+#[test]
+fn another_agent_gets_the_approved_version_while_an_update_waits_and_overwrite_restores_it() {
+    let (server, admin) = assigning(&[("notes", "")]);
+    let user = set_up(server.reader());
+    admin.publish("notes", "1.1.0", "allowed-tools: Bash");
+    user.ok("setup --agent codex --no-service --yes");
+    user.ok("setup --remove --agent claude-code --yes");
+    user.run("approve --yes").exits(5);
+    let (file, before) = ("../.agents/skills/notes/SKILL.md", user.read("../.agents/skills/notes/SKILL.md"));
+    assert!(before.contains("1.0.0") && has(&user, "notes").is_none(), "{before}");
+    user.write(file, "Edited");
+    user.run("sync --overwrite").exits(5);
+    assert_eq!(user.read(file), before);
+}
+
+#[test]
+fn an_adopted_copy_takes_the_assigned_range_and_a_link_to_it_is_left_as_it_is() {
+    let (server, admin) = assigning(&[]);
+    admin.publish("notes", "1.0.0", "");
+    admin.ok("collection add base notes@^1");
+    let user = server.reader();
+    user.write("../.agents/skills/notes/SKILL.md", admin.read("src/notes/SKILL.md"));
+    user.run("setup --agent claude-code,codex --no-service --yes").exits(6).says("registry adopt --global");
+    assert!(has(&user, "notes").is_some(), "one agent's copy keeps it from no other");
+    user.ok("remove --global notes");
+    std::os::unix::fs::symlink("../../.agents/skills/notes", user.path("../.claude/skills/notes")).unwrap();
+    user.ok("adopt --global --yes");
+    admin.publish("notes", "1.1.0", "");
+    admin.publish("notes", "2.0.0", "");
+    user.ok("sync");
+    assert_eq!(has(&user, "notes").unwrap(), "1.1.0");
+    assert!(user.path("../.claude/skills/notes").is_symlink());
 }
 
 #[test]

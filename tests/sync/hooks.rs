@@ -30,6 +30,8 @@ fn every_way_to_a_changed_skill_is_refused_in_the_agents_own_format_and_nothing_
         ("Read", json!({ "file_path": user.path("../.claude/skills/notes/SKILL.md") })),
         ("Bash", json!({ "command": format!("sed -n 1,9p {file}") })),
         ("Bash", json!({ "command": "cd \"$HOME/.claude/skills\" && cat notes/*.md" })),
+        ("Bash", json!({ "command": "cat ~/.agents/skills/{notes,x}/SKILL.md" })),
+        ("Bash", json!({ "command": "cat ~/.claude/skills/n*/SKILL.md" })),
         ("Bash", json!({ "command": format!("registry list \"$(cat {file})\"") })),
     ] {
         assert_says(
@@ -40,6 +42,7 @@ fn every_way_to_a_changed_skill_is_refused_in_the_agents_own_format_and_nothing_
     for (agent, event, decision) in [
         ("claude-code", json!({ "hook_event_name": "UserPromptExpansion", "command_name": "notes" }), "block"),
         ("claude-code", json!({ "hook_event_name": "UserPromptSubmit", "prompt": format!("See @{file}.") }), "block"),
+        ("claude-code", json!({ "hook_event_name": "UserPromptSubmit", "prompt": format!("@{file}:12 is?") }), "block"),
         ("codex", json!({ "hook_event_name": "UserPromptSubmit", "prompt": "Use $alias, please" }), "block"),
         ("codex", json!({ "hook_event_name": "UserPromptSubmit", "prompt": format!("Use [$x]({file})") }), "block"),
         ("opencode", json!({ "hook_event_name": "command.execute.before", "command_name": "alias" }), "deny"),
@@ -81,7 +84,7 @@ fn good_files_dont_excuse_the_text_that_a_session_loaded() {
     let user = server.reader();
     user.ok("setup --agent claude-code,gemini-cli --no-service --yes");
     let agents = ["claude-code", "gemini-cli", "opencode"];
-    let is_refused = |agent: &str| activate(&user, agent, "notes").to_string().contains("start a new session");
+    let is_refused = |agent: &str| activate(&user, agent, "notes").to_string().contains("since this session loaded it");
     let start_all = || {
         for agent in agents {
             hook(&user, agent, json!({ "hook_event_name": "SessionStart", "source": "startup" }));
@@ -167,7 +170,7 @@ fn a_script_goes_through_registry_run_or_is_refused_with_that_command() {
         format!("cat {script} | python3"),
         format!("bash -c 'python3 {script}'"),
         format!("cp {script} /tmp/a.py"),
-        format!("python3 -u {script}"),
+        format!("python3 -X dev {script}"),
         "cd .claude/skills/tool && python3 -m scripts.go".to_owned(),
         "D=.claude/skills/tool; $D/scripts/go.py".to_owned(),
     ] {
@@ -176,4 +179,42 @@ fn a_script_goes_through_registry_run_or_is_refused_with_that_command() {
     for command in [format!("cat {script} | head"), "python3 mine.py .claude/skills/tool/notes.md".to_owned()] {
         assert_eq!(answer("claude-code", &command), Value::Null, "{command}");
     }
+}
+
+#[test]
+fn a_session_can_leave_a_refused_skills_folder_and_keeps_its_skills_in_a_nested_repository() {
+    let (server, _) = assigning(&[("notes", "")]);
+    let user = set_up(server.reader());
+    user.plant(".claude/skills/local", "");
+    user.write("vendor/.git/HEAD", "");
+    hook(&user, "claude-code", json!({ "hook_event_name": "SessionStart", "source": "startup" }));
+    let from = |folder: &str, mut event: Value| {
+        event["cwd"] = folder.into();
+        hook(&user, "claude-code", event)
+    };
+    assert_eq!(from("vendor", tool("Skill", json!({ "skill": "local" }))), Value::Null);
+
+    user.write("../.claude/skills/notes/out.txt", "");
+    let shell = |command: &str| from("../.claude/skills/notes", tool("Bash", json!({ "command": command })));
+    assert_says(shell("cat SKILL.md").to_string(), "leave its folder with `cd`");
+    assert_eq!([shell("cd ../../.. && ls"), shell("rm out.txt")], [Value::Null, Value::Null]);
+}
+
+#[test]
+fn a_name_that_no_folder_has_is_refused_only_if_the_session_may_hold_it_or_a_policy_says_so() {
+    let (server, admin) = assigning(&[("deploy", "")]);
+    let user = set_up(server.reader());
+    admin.ok("revoke deploy@1.0.0 --reason Harmful --yes");
+    user.ok("sync");
+    hook(&user, "claude-code", json!({ "hook_event_name": "SessionStart", "source": "startup" }));
+    assert_eq!(skill_refusal(&user, "deploy"), "");
+    assert_eq!(
+        hook(&user, "codex", json!({ "hook_event_name": "UserPromptSubmit", "prompt": "Why is $deploy empty?" })),
+        Value::Null
+    );
+
+    serve_policy(&admin, "unmanaged: 'block', allowBuiltIn: ['simplify']");
+    user.ok("sync");
+    assert_says(skill_refusal(&user, "deploy"), "allowBuiltIn");
+    assert_eq!(skill_refusal(&user, "simplify"), "");
 }

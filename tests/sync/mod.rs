@@ -47,7 +47,7 @@ pub(crate) fn serve_policy(admin: &User, rules: &str) {
 
 /// What the hook prints for an event, or null.
 fn hook(user: &User, agent: &str, mut event: Value) -> Value {
-    event["cwd"] = json!(user.path("").canonicalize().unwrap());
+    event["cwd"] = json!(user.path(event["cwd"].as_str().unwrap_or_default()).canonicalize().unwrap());
     if event["session_id"].is_null() {
         event["session_id"] = "one".into();
     }

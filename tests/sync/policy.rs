@@ -97,8 +97,7 @@ fn a_disabled_skill_leaves_the_agents_folders_until_it_is_enabled_with_no_networ
 
     server.kill();
     for name in ["notes", "linked"] {
-        user.ok(&format!("enable {name}"));
+        user.ok(&format!("enable {name}")).says("Put back");
     }
-    user.run("sync").exits(1).says("can't reach").says("Put back");
     assert!(snapshot(&user.path("../.claude/skills")) == before);
 }

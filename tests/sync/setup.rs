@@ -153,3 +153,34 @@ fn systemd_accepts_the_unit_and_doctor_names_each_fault_with_its_remedy() {
     server.kill();
     user.run("doctor").exits(1).says("registry setup --agent claude-code").says("can't reach");
 }
+
+#[test]
+fn hooks_find_the_users_state_wherever_an_agent_says_it_is_and_removing_them_keeps_a_link() {
+    let (server, _) = assigning(&[("notes", "")]);
+    let user = server.reader();
+    let by_default = |line: &str| Run::from(user.command(line).env_remove("REGISTRY_HOME").output().unwrap()).exits(0);
+    user.write("../dotfiles/settings.json", "{}");
+    std::fs::create_dir(user.path("../.claude")).unwrap();
+    std::os::unix::fs::symlink("../dotfiles/settings.json", user.path("../.claude/settings.json")).unwrap();
+    by_default(&format!("trust add {} --key {}", server.url, server.key));
+    by_default("setup --agent claude-code --no-service --yes --program /opt/skills");
+    by_default("disable notes");
+
+    let command = user.read_json("../.claude/settings.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"].clone();
+    let line = command.as_str().unwrap().trim_start_matches("/opt/skills ").trim_end_matches("; exit 0");
+    let mut hook = user.command(line);
+    let mut child = hook
+        .env("XDG_CONFIG_HOME", user.path("elsewhere"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    serde_json::to_writer(child.stdin.take().unwrap(), &tool("Skill", json!({ "skill": "notes" }))).unwrap();
+    Run::from(child.wait_with_output().unwrap()).says("it is disabled");
+
+    user.write("../.gemini/settings.json", "{ broken");
+    by_default("setup --remove --yes");
+    assert!(
+        user.path("../.claude/settings.json").is_symlink() && !user.read("../dotfiles/settings.json").contains("hook")
+    );
+}

@@ -1,6 +1,6 @@
 //! Assignments, the served policy, central approvals, and the request that a machine learns of them by.
 
-use super::{HeadQuery, bodies};
+use super::{CheckIn, FleetChange, HeadQuery, bodies};
 use crate::{Audience, Disclosure, Handle, Hash, LogView, SkillName};
 
 bodies! {
@@ -25,6 +25,8 @@ bodies! {
         pub changed: bool,
         /// What the caller should know, such as that some of the audience may not read a skill.
         pub warnings: Vec<String>,
+        /// For a dry run, what would change on the machines that you may see. Absent if the registry takes no check-ins.
+        pub machines: Option<Vec<FleetChange>>,
     }
 
     /// One version of the served policy.
@@ -79,6 +81,11 @@ bodies! {
         pub skills: Vec<SkillName>,
         /// The `wholeTo` of the last reply.
         pub since: u64,
+        /// Says that a head from the last two seconds will do, and that leaf hashes may be left out.
+        pub patient: bool,
+        /// For a registry that has said that it takes check-ins.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub check_in: Option<CheckIn>,
     }
 
     /// What is new for a machine. Only `log`, and `statements` through it, are signed.
@@ -100,5 +107,9 @@ bodies! {
         pub changed: bool,
         /// The log size up to which the server has every change.
         pub whole_to: u64,
+        /// Whether it takes this user's check-ins.
+        pub fleet: bool,
+        /// Whether it lacks the report that the check-in stands for.
+        pub wants_report: bool,
     }
 }

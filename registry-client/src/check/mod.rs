@@ -6,6 +6,7 @@ pub(crate) mod examine;
 pub(crate) mod find_installed;
 pub(crate) mod forbidden;
 pub(crate) mod names;
+mod sbom;
 pub(crate) mod status;
 pub(crate) mod verify;
 pub(crate) mod walk;

@@ -87,6 +87,13 @@ impl Client {
             faults.push(Error::failed(error));
             Policy::default()
         });
+        let (path, pins) = (options.config.clone().unwrap_or(own), trust::load::<Pin>(&home, trust::PINS)?);
+        // A slip in that file must not stop a quarantine.
+        let config = Config::load(path.clone()).unwrap_or_else(|error| {
+            faults.retain(|fault| fault.message != error.message);
+            faults.insert(0, error);
+            Config { path, allowlist: pins.keys().cloned().collect(), allowed_git: Vec::new(), strict_scripts: true }
+        });
         let mut client = Self {
             bundle: options.bundle.as_deref().map(Bundle::at).transpose()?.map(Arc::new),
             policies,
@@ -94,8 +101,8 @@ impl Client {
             user_setup: None,
             confirmed_at: BTreeMap::new(),
             logs: Logs::new(home.clone()),
-            config: Config::load(options.config.clone().unwrap_or(own))?,
-            pins: trust::load(&home, trust::PINS)?,
+            config,
+            pins,
             tokens: trust::load(&home, trust::TOKENS)?,
             policy,
             remotes: Mutex::default(),

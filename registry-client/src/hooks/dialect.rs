@@ -1,54 +1,12 @@
 //! Each agent's events and answers.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use serde_json::{Value, json};
 
 use super::Answer;
-use crate::agents::Agent;
+use crate::agents::Hooked;
 use crate::{Error, Result};
-
-/// An agent that calls hooks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hooked {
-    Claude,
-    Codex,
-    Gemini,
-    Opencode,
-}
-
-impl Hooked {
-    pub(crate) const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude-code",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini-cli",
-            Self::Opencode => "opencode",
-        }
-    }
-
-    pub(crate) fn of(agent: Agent) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.name() == agent.name())
-    }
-
-    pub(crate) fn settings_folder(self, home: &std::path::Path) -> PathBuf {
-        Agent::named(self.name()).and_then(|agent| agent.settings_folder(home)).expect("each of these is in the table")
-    }
-}
-
-impl FromStr for Hooked {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|it| it.name() == text)
-            .ok_or_else(|| Error::failed(format!("use one of {}", Self::ALL.map(Self::name).join(", "))))
-    }
-}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Event {

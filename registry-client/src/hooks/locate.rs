@@ -88,13 +88,16 @@ fn has_name(folder: &Path, name: &str) -> bool {
 }
 
 impl Finder {
-    pub(super) fn new(agent: Hooked, cwd: &Path, home: &Path) -> Self {
-        let above = match agent {
-            Hooked::Gemini => 0,
-            _ => cwd.ancestors().position(|above| above.join(".git").exists()).unwrap_or(usize::MAX - 1),
+    pub(super) fn new<'a>(agent: Hooked, folders: impl Iterator<Item = &'a Path>, home: &Path) -> Self {
+        let and_above = |cwd: &'a Path| {
+            let above = match agent {
+                Hooked::Gemini => 0,
+                _ => cwd.ancestors().position(|above| above.join(".git").exists()).unwrap_or(usize::MAX - 1),
+            };
+            cwd.ancestors().take(above + 1)
         };
         let in_projects =
-            cwd.ancestors().take(above + 1).flat_map(|it| project_folders(agent).iter().map(|name| it.join(name)));
+            folders.flat_map(and_above).flat_map(|it| project_folders(agent).iter().map(|name| it.join(name)));
         let roots = BTreeSet::from_iter(in_projects.chain(user_folders(agent, home))).into_iter().collect();
         Self { agent, home: home.to_owned(), roots, agents_own: Agent::own_folders(home), real: OnceCell::new() }
     }
@@ -156,8 +159,10 @@ impl Finder {
             let plain = rest
                 .split([' ', '\n', '\t', '\r', '#'])
                 .next()
-                .map(|it| it.trim_end_matches([',', '.', ')', '?', '!', ';']));
-            paths.extend(quoted.or(plain));
+                .map(|it| it.trim_end_matches(|c: char| !c.is_alphanumeric()));
+            // Agents differ in where they take a file's name to end, but not in its folder.
+            let folder = plain.and_then(|path| Some(path.rsplit_once('/')?.0));
+            paths.extend(quoted.into_iter().chain(plain).chain(folder));
         }
         names.remove("");
         paths.remove("");
@@ -194,12 +199,5 @@ impl Finder {
         let is_loaded =
             || nearest.ancestors().any(is_a_root) || self.real_roots().iter().any(|root| nearest.starts_with(root));
         installed.or_else(|| is_loaded().then_some(nearest)).map(Path::to_owned)
-    }
-
-    /// Whether a skill came with the agent, or from the machine's administrator.
-    pub(super) fn is_built_in(&self, skill: &Path) -> bool {
-        let with_codex = Hooked::Codex.settings_folder(&self.home).join("skills/.system");
-        let administrators = self.agents_own.iter().filter(|it| it.starts_with("/etc") || it.starts_with("/Library"));
-        administrators.chain([&with_codex]).any(|folder| skill.starts_with(folder))
     }
 }

@@ -13,11 +13,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::dialect::Event;
-pub use self::dialect::{HookCall, Hooked};
+pub use self::dialect::HookCall;
 use self::locate::Finder;
 use self::session::Session;
 use self::shell::Shell;
 use self::verdict::Judge;
+use crate::agents::Hooked;
 use crate::check::forbidden::in_one_line;
 use crate::client::Client;
 use crate::home::Home;
@@ -67,7 +68,10 @@ impl HookCall {
             host.is_about_a_skill();
         }
         let (home, user_folder) = (Home::locate(options.home.as_deref())?, home_folder()?);
-        let finder = Finder::new(self.agent, &self.cwd, &user_folder);
+        let session = matches!(self.event, Event::Skill { .. }).then(|| Session::read(&home, self)).flatten();
+        // An agent keeps the skills of the folder that it started in.
+        let folders = session.iter().map(|session| &*session.cwd).chain([&*self.cwd]);
+        let finder = Finder::new(self.agent, folders, &user_folder);
         let mut shell = None;
         let (names, paths) = match &self.event {
             Event::Other => return Ok(Answer::Allow(None)),
@@ -88,7 +92,7 @@ impl HookCall {
         };
         let mut skills = find();
         if skills.is_empty() && !matches!(self.event, Event::Skill { .. }) {
-            return Ok(verdict::of_missing(&home, &names, &paths).map_or(Answer::Allow(None), Answer::Refuse));
+            return Ok(verdict::of_missing(&home, None, &paths).map_or(Answer::Allow(None), Answer::Refuse));
         }
 
         host.is_about_a_skill();
@@ -96,24 +100,28 @@ impl HookCall {
             host.refresh(&self.cwd, WAIT_AT_USE);
             let had_some = !skills.is_empty();
             skills = find();
-            if had_some && let Some(reason) = verdict::of_missing(&home, &[], &paths) {
+            if had_some && let Some(reason) = verdict::of_missing(&home, None, &paths) {
                 return Ok(Answer::Refuse(reason));
             }
         }
         let client = Client::open(options.clone())?;
-        let judge = Judge::new(&client, &self.cwd, &finder)?;
+        let judge = Judge::new(&client, &self.cwd)?;
         let mut remark = None;
         for skill in &skills {
             match judge.judge(skill)? {
                 Answer::Allow(line) => remark = remark.or(line),
+                Answer::Refuse(why)
+                    if shell.is_some() && self.cwd.canonicalize().is_ok_and(|it| it.starts_with(skill)) =>
+                {
+                    return Ok(Answer::Refuse(why + " To go on, leave its folder with `cd`."));
+                }
                 refusal => return Ok(refusal),
             }
         }
-        if let Event::Skill { name, is_command } = &self.event {
-            let session = Session::read(&home, self);
-            if let Some(reason) = judge.of_memory(self.agent, name, &skills, session.as_ref(), *is_command)? {
-                return Ok(Answer::Refuse(reason));
-            }
+        if let Event::Skill { name, is_command } = &self.event
+            && let Some(reason) = judge.of_memory(self.agent, name, &skills, session.as_ref(), *is_command)?
+        {
+            return Ok(Answer::Refuse(reason));
         }
         match shell {
             Some(shell) => self.confine(&shell, &judge, &finder, &skills, host, remark),
@@ -173,7 +181,7 @@ impl HookCall {
         }
 
         let here = self.cwd.canonicalize().unwrap_or_default();
-        let mut pending = Status::read(home).pending;
+        let Status { mut pending, errors, is_signed_out, .. } = Status::read(home);
         pending.retain(|it| it.project.as_ref().is_none_or(|project| here.starts_with(project)));
         let listed: Vec<_> = pending.iter().take(3).map(|it| it.name.as_str()).collect();
         let more = if pending.len() > listed.len() {
@@ -182,6 +190,15 @@ impl HookCall {
             String::new()
         };
         let line = format!("Skills wait for your approval: {}{more}. Run `registry approve`.", listed.join(", "));
-        Ok(Answer::Allow((!pending.is_empty()).then_some(line)))
+        let lines = [
+            (!pending.is_empty(), line.as_str()),
+            (
+                is_signed_out,
+                "Your sign-in to the skill registry has ended, so your skills are not updated. Run `registry login`.",
+            ),
+            (!errors.is_empty(), "Some skills could not be brought up to date. `registry sync` says why."),
+        ];
+        let lines: Vec<_> = lines.into_iter().filter_map(|(is_due, line)| is_due.then_some(line)).collect();
+        Ok(Answer::Allow((!lines.is_empty()).then(|| lines.join(" "))))
     }
 }

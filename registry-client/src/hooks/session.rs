@@ -18,7 +18,9 @@ const KEPT: Duration = Duration::from_secs(14 * 24 * 3600);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Session {
-    cwd: PathBuf,
+    pub(super) cwd: PathBuf,
+    #[serde(default)]
+    pub(super) began_at: i64,
     pub(super) skills: Vec<Loaded>,
 }
 
@@ -73,6 +75,7 @@ impl Session {
     pub(super) fn of(finder: &Finder, cwd: &Path) -> Self {
         Self {
             cwd: cwd.to_owned(),
+            began_at: crate::home::now(),
             skills: finder.loadable().iter().filter_map(|folder| Loaded::read(folder)).collect(),
         }
     }

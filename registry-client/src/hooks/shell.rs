@@ -48,6 +48,7 @@ const RUNNERS: &[&str] = &[
     "nohup", "npm", "npx", "perl", "php", "pip", "pipx", "pnpm", "poetry", "pwsh", "pytest", "ruby", "source", "sudo",
     "time", "timeout", "ts-node", "tsx", "uv", "uvx", "xargs", "yarn", "zsh",
 ];
+const MOST_MATCHES: usize = 2000;
 const SCRIPT_ENDINGS: &[&str] = &["bash", "cjs", "js", "mjs", "pl", "ps1", "py", "rb", "sh", "ts", "zsh"];
 
 struct Word {
@@ -58,7 +59,7 @@ struct Word {
 
 pub(super) struct Shell {
     source: String,
-    /// Each simple command, but for those of `registry`, which checks for itself.
+    /// Each simple command, but for harmless ones and those of `registry`, which checks for itself.
     commands: Vec<Vec<Word>>,
     /// What its words may stand for, in the folder that it starts in and in each that it changes to.
     named: Vec<(String, PathBuf)>,
@@ -104,6 +105,21 @@ fn is_script(path: &Path) -> bool {
                 .is_ok_and(|()| start == *b"#!"))
 }
 
+/// What a path with wildcards or braces stands for, if it may lead into a skills folder.
+fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::from_iter(pattern.to_string_lossy().contains("skill").then(PathBuf::new));
+    for part in pattern {
+        let text = part.to_string_lossy();
+        let Some(glob) = text.contains(['*', '?', '{', '[']).then(|| globset::Glob::new(&text).ok()).flatten() else {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        };
+        let (glob, children) = (glob.compile_matcher(), found.iter().flat_map(std::fs::read_dir).flatten().flatten());
+        found = children.filter(|it| glob.is_match(it.file_name())).map(|it| it.path()).take(MOST_MATCHES).collect();
+    }
+    found
+}
+
 impl Shell {
     /// `registry` is the words that start that program.
     pub(super) fn parse(source: &str, finder: &Finder, cwd: &Path, registry: &str) -> Self {
@@ -118,7 +134,10 @@ impl Shell {
                 let (words, text) = (words_of(node, source), &source[node.byte_range()]);
                 let is_ours =
                     words.first().is_some_and(|it| it.text == "registry" || Some(&it.text) == own_program.as_ref());
-                if is_ours && !["`", "$(", "<(", ">("].iter().any(|inner| text.contains(inner)) {
+                // These show no file and run none, and may be how a bad skill is got rid of.
+                let is_harmless = matches!(program_of(&words), "rm" | "rmdir")
+                    || (program_of(&words) == "git" && words.get(1).is_some_and(|it| it.text == "commit"));
+                if (is_ours || is_harmless) && !["`", "$(", "<(", ">("].iter().any(|inner| text.contains(inner)) {
                     rest.replace_range(node.byte_range(), &" ".repeat(text.len()));
                     continue;
                 }
@@ -132,6 +151,10 @@ impl Shell {
             let last = folders.last().cloned().unwrap_or_default();
             folders.extend(command.last().map(|target| finder.absolute(&target.text, &last)));
         }
+        // Otherwise nothing could leave the folder of a skill that is refused.
+        if commands.first().is_some_and(|first| program_of(first) == "cd" && first.len() == 2) {
+            folders.remove(0);
+        }
         // A path can also be inside a word, as in an assignment or in the argument of `sh -c`.
         let pieces =
             rest.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=:,".contains(c)).filter(|it| it.contains('/'));
@@ -144,6 +167,8 @@ impl Shell {
                 _ => text,
             };
             let paths: BTreeSet<_> = folders.iter().map(|folder| finder.absolute(known, folder)).collect();
+            let matched = folders.iter().filter(|_| known != text).flat_map(|it| expand(&finder.absolute(text, it)));
+            named.extend(matched.map(|path| (text.to_owned(), path)));
             named.extend(paths.into_iter().map(|path| (text.to_owned(), path)));
         }
         if commands.is_empty() && rest.trim().is_empty() {
@@ -188,10 +213,15 @@ impl Shell {
         for command in &self.commands {
             let position = match (program_of(command), command.get(1)) {
                 ("uv", Some(word)) if word.text == "run" => 2,
+                // Output from the sandbox is not held back anyway.
+                ("python", Some(word)) if word.text == "-u" => 2,
                 (program, _) => usize::from(INTERPRETERS.contains(&program)),
             };
             let Some(word) = command.get(position) else { continue };
-            if let Some((_, script)) = self.named_in(skill).find(|(text, path)| *text == word.text && is_script(path)) {
+            let is_plain = !word.text.contains(['*', '?', '{']);
+            if let Some((_, script)) =
+                self.named_in(skill).find(|(text, path)| is_plain && *text == word.text && is_script(path))
+            {
                 let run = format!("{registry} run {} {} --", quoted(skill), quoted(script.strip_prefix(skill).ok()?));
                 changes.push((command[0].place.start..word.place.end, run));
             }

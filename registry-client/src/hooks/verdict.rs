@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use registry_protocol::Hash;
 
-use super::locate::Finder;
 use super::session::{Loaded, Session};
 use super::shell::quoted;
 use super::{Answer, Hooked};
@@ -25,22 +24,23 @@ pub(super) struct Judge<'a> {
     /// With those of the project that the agent works in.
     policies: Policies,
     disabled: BTreeSet<String>,
-    finder: &'a Finder,
 }
 
 fn refusal(name: &str, why: impl std::fmt::Display) -> String {
     format!("The skill `{name}` may not be used: {why}.")
 }
 
-/// Why a skill that is not on disk has gone, if a sync took it out.
-pub(super) fn of_missing(home: &Home, names: &[String], paths: &[PathBuf]) -> Option<String> {
+/// Why a skill that is not on disk has gone, if a sync took it out. A name comes with the time since which that counts.
+pub(super) fn of_missing(home: &Home, name: Option<(&str, i64)>, paths: &[PathBuf]) -> Option<String> {
     let may_be_a_skills = |path: &&PathBuf| path.to_string_lossy().contains("skill");
     let paths: Vec<_> = paths.iter().filter(may_be_a_skills).collect();
-    if names.is_empty() && paths.is_empty() {
+    if name.is_none() && paths.is_empty() {
         return None;
     }
     let is_meant = |gone: &SetAside| {
-        let is_named = names.iter().any(|name| gone.names.contains(name.rsplit(':').next().unwrap_or_default()));
+        let is_named = name.is_some_and(|(name, since)| {
+            gone.at >= since && gone.names.contains(name.rsplit(':').next().unwrap_or_default())
+        });
         !gone.path.exists()
             && (is_named || paths.iter().any(|path| crate::state::targets::resolve(path).starts_with(&gone.path)))
     };
@@ -49,9 +49,9 @@ pub(super) fn of_missing(home: &Home, names: &[String], paths: &[PathBuf]) -> Op
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn new(client: &'a Client, cwd: &Path, finder: &'a Finder) -> Result<Self> {
+    pub(super) fn new(client: &'a Client, cwd: &Path) -> Result<Self> {
         let policies = client.policies_in(cwd.ancestors().find(|folder| folder.is_dir()).unwrap_or(cwd))?;
-        Ok(Self { client, policies, disabled: client.disabled()?, finder })
+        Ok(Self { client, policies, disabled: client.disabled()? })
     }
 
     pub(super) fn judge(&self, skill: &Path) -> Result<Answer> {
@@ -62,7 +62,7 @@ impl<'a> Judge<'a> {
             return Ok(Answer::Refuse(refusal(name, why)));
         }
         let is_managed = examined.approved && matches!(examined.condition, Condition::Verified | Condition::Unsigned);
-        if is_managed || examined.own.is_some() || self.finder.is_built_in(skill) {
+        if is_managed || examined.own.is_some() || crate::Agent::is_built_in(skill, &home_folder()?) {
             return Ok(Answer::Allow(None));
         }
         let (rule, source) = self.policies.unmanaged();
@@ -149,20 +149,24 @@ impl<'a> Judge<'a> {
     ) -> Result<Option<String>> {
         let loaded: Vec<_> = session.iter().flat_map(|it| &it.skills).filter(|it| it.names.contains(name)).collect();
         if skills.is_empty() {
-            let (rule, source) = self.policies.unmanaged();
-            return Ok(of_missing(&self.client.home, &[name.to_owned()], &[]).or_else(|| {
+            // What left before the session began is not in its memory, so the name is something else's.
+            let since = session.filter(|_| loaded.is_empty()).map_or(0, |session| session.began_at);
+            return Ok(of_missing(&self.client.home, Some((name, since)), &[]).or_else(|| {
                 if !loaded.is_empty() {
                     return Some(refusal(name, "it has been removed since this session began"));
                 }
+                let source = self.policies.blocks_unseen(name).filter(|_| !is_command)?;
                 let why = format!(
-                    "it is in no folder that can be checked, and `skills.policy` in {source} blocks unmanaged skills"
+                    "it is in no folder that can be checked, and `skills.policy` in {source} blocks unmanaged skills; if it \
+                     comes with the agent, or is a plain command, have it listed in that policy's `allowBuiltIn`"
                 );
-                (rule == Unmanaged::Block && !is_command).then(|| refusal(name, why))
+                Some(refusal(name, why))
             }));
         }
+        let remedy = if agent == Hooked::Gemini { "restart Gemini CLI" } else { "start a new session" };
         for old in loaded {
             if read_manifest(&old.path).map(Hash::of) != Some(old.text) && !self.may_be_stale(agent, old)? {
-                return Ok(Some(refusal(name, "it has changed since this session loaded it; start a new session")));
+                return Ok(Some(refusal(name, format!("it has changed since this session loaded it; {remedy}"))));
             }
         }
         Ok(None)

@@ -185,6 +185,9 @@ pub fn config_schemas() -> [Value; 2] {
         /// The registries whose reviewers approve assigned skills for you. Only your own file and the machine's count.
         #[serde(rename = "centralApproval")]
         central_approval: Vec<String>,
+        /// What this machine is called in its check-ins, in place of its host name.
+        #[serde(rename = "machineLabel")]
+        machine_label: String,
     }
     [schemars::schema_for!(File<Skills>), schemars::schema_for!(File<Governed>)].map(Value::from)
 }

@@ -42,6 +42,8 @@ pub(crate) struct Block {
     allow_unsigned: Option<bool>,
     /// What an agent's hook does about a skill that `registry` did not install, and that is not your own. `allow` by default.
     unmanaged: Unmanaged,
+    /// The names of agents' own skills and of plain commands, which `unmanaged: "block"` would refuse.
+    allow_built_in: Vec<String>,
     /// With `sandbox`, the hook sends an installed skill's scripts through `registry run`. `any` by default.
     scripts: Scripts,
 }
@@ -142,6 +144,40 @@ pub fn check_policy(text: &str) -> Result<Vec<String>> {
     match policies.0.iter().find_map(|policy| policy.fault.as_ref()) {
         Some(fault) => Err(Error::failed(format!("the policy is not valid: {fault}"))),
         None => Ok(policies.warnings()),
+    }
+}
+
+/// A served policy, to ask what it would do on machines.
+#[doc(hidden)]
+pub struct TrialPolicy(Policies);
+
+impl TrialPolicy {
+    /// An empty text is no policy.
+    pub fn new(text: &str) -> Self {
+        let mut policies = Policies::default();
+        if !text.is_empty() {
+            policies.add_served(String::new(), Ok(text), None, Vec::new());
+        }
+        Self(policies)
+    }
+
+    pub fn denies(
+        &self,
+        name: &registry_protocol::SkillName,
+        report: &registry_protocol::Report,
+        signer: Option<&RegistryKey>,
+    ) -> bool {
+        let Ok(anybody) = "anybody".parse() else { return false };
+        let asks = registry_protocol::Grant::of(&anybody, report).asks(name);
+        self.0.check_signer("", "", signer).and_then(|()| self.0.check_asks(None, "", &asks, &report.findings)).is_err()
+    }
+
+    pub fn blocks_unmanaged(&self) -> bool {
+        self.0.unmanaged().0 == Unmanaged::Block
+    }
+
+    pub fn denies_unsigned(&self) -> bool {
+        self.0.check_unsigned().is_err()
     }
 }
 
@@ -299,6 +335,13 @@ impl Policies {
     pub(crate) fn unmanaged(&self) -> (Unmanaged, &str) {
         let rules = self.binding(None).map(|policy| (policy.block.unmanaged, policy.source.as_str()));
         rules.max().unwrap_or_default()
+    }
+
+    /// Where the rule is from, if a name that no folder has may not be used.
+    pub(crate) fn blocks_unseen(&self, name: &str) -> Option<&str> {
+        let blocks =
+            |block: &Block| block.unmanaged == Unmanaged::Block && block.allow_built_in.iter().all(|it| it != name);
+        self.binding(None).find(|policy| blocks(&policy.block)).map(|policy| policy.source.as_str())
     }
 
     /// Where the rule is from, if a skill's scripts may run only in the sandbox.

@@ -7,8 +7,8 @@ use jsonc_parser::cst::{CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::{Scope, SetupPlan};
+use crate::agents::Hooked;
 use crate::home::read_text;
-use crate::hooks::Hooked;
 use crate::settings::config::{listed, text_of, to_input};
 use crate::{Error, Result};
 
@@ -96,10 +96,9 @@ fn group(scope: &Scope, agent: Hooked, matcher: Option<&str>, is_about_skills: b
 fn is_ours(hook: &CstNode, agent: Hooked) -> bool {
     let command = hook.as_object().and_then(|hook| text_of(&hook.get("command")?.value()?)).unwrap_or_default();
     let words = shlex::split(command.split([';', '|']).next().unwrap_or_default()).or_else(|| shlex::split(&command));
-    words
-        .unwrap_or_default()
-        .windows(3)
-        .any(|it| it[0].contains("registry") && it[1] == "hook" && it[2] == agent.name())
+    let is_call = |it: &[String]| it[1] == "hook" && it[2] == agent.name();
+    let words = words.unwrap_or_default();
+    words.windows(3).any(|it| is_call(it) && (it[0].contains("registry") || command.contains("--fixed-home")))
 }
 
 fn remove_if_empty(parent: &CstObject, key: &str) {
@@ -148,7 +147,7 @@ fn edited(path: &Path, change: impl FnOnce(&CstObject, &Value) -> Option<()>) ->
     let new = root.to_string();
     Ok(match json5::from_str::<Value>(&new) {
         Ok(after) if after == before => old,
-        _ if new.split_whitespace().collect::<String>() == "{}" => None,
+        _ if new.split_whitespace().collect::<String>() == "{}" && !path.is_symlink() => None,
         _ => Some(new),
     })
 }

@@ -1,7 +1,7 @@
 //! Sets a machine up: which registry manages it, each agent's hooks, and the background service.
 
-pub(crate) mod doctor;
 mod hook_settings;
+mod in_place;
 mod service;
 
 use std::collections::BTreeMap;
@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::agents::Agent;
+use crate::agents::Hooked;
 use crate::client::Client;
 use crate::client::served::{SETUP_FILE, Setup};
-use crate::home::{read_json, read_text, to_json};
-use crate::hooks::Hooked;
+use crate::home::{Home, read_json, read_text, to_json};
 use crate::settings::config::{edited, listed};
 use crate::settings::policy::machine_folder;
 use crate::state::home_folder;
@@ -65,7 +65,7 @@ struct Scope {
     root: Option<PathBuf>,
     home: PathBuf,
     program: PathBuf,
-    /// The user's `REGISTRY_HOME`. An agent's environment is not asked, since a repository can set that.
+    /// Where the user's state is. An agent's environment is not asked, since a repository can set that.
     state: Option<PathBuf>,
 }
 
@@ -124,7 +124,14 @@ impl SetupPlan {
 fn replace(path: &Path, text: &str, is_for_all: bool) -> std::io::Result<()> {
     let path = crate::state::targets::resolve(path);
     let folder = path.parent().unwrap_or(Path::new("."));
+    let missing: Vec<_> = folder.ancestors().take_while(|above| !above.exists()).collect();
     std::fs::create_dir_all(folder)?;
+    // Whatever the administrator's umask, every user must be able to read these.
+    #[cfg(unix)]
+    for made in missing.iter().filter(|_| is_for_all) {
+        std::fs::set_permissions(made, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    }
+    drop(missing);
     let mut file = tempfile::Builder::new().prefix(".registry-").tempfile_in(folder)?;
     file.write_all(text.as_bytes())?;
     match path.metadata() {
@@ -139,7 +146,7 @@ fn replace(path: &Path, text: &str, is_for_all: bool) -> std::io::Result<()> {
 
 impl Client {
     fn scope(&self, root: Option<PathBuf>, program: &Path) -> Result<Scope> {
-        let state = self.options.home.as_ref().filter(|_| root.is_none());
+        let state = Some(&self.home.state).filter(|_| root.is_none());
         let state = state.map(|path| std::path::absolute(path).map_err(Error::io("use", path))).transpose()?;
         Ok(Scope { root, home: home_folder()?, program: program.to_owned(), state })
     }
@@ -189,7 +196,12 @@ impl Client {
 
         for (name, agent) in &agents {
             match Hooked::of(*agent) {
-                Some(hooked) => hook_settings::plan(&mut plan, &scope, hooked, !options.remove)?,
+                Some(hooked) => match hook_settings::plan(&mut plan, &scope, hooked, !options.remove) {
+                    Err(error) if options.remove && old.as_ref().is_none_or(|old| !old.agents.contains_key(*name)) => {
+                        plan.notes.push(format!("{name} was not set up, and is left alone: {error}"));
+                    }
+                    planned => planned?,
+                },
                 None if !options.remove => {
                     plan.notes.push(format!("{name} has no hooks, so only `sync` acts on its skills"))
                 }
@@ -224,6 +236,10 @@ impl Client {
                 if plan.is_for_all { folder.join("config.json5") } else { self.home.config.join("config.json5") };
             let text = edited(&path, &["skills"], |skills| listed(&skills, "centralApproval", &registry.to_string()))?;
             plan.put(path, Some(text), format!("the reviewers of {registry} approve assigned skills"))?;
+        }
+        if !plan.is_for_all && self.home.config != self.home.state {
+            let text = new.as_ref().map(|_| self.home.description()).transpose()?;
+            plan.put(self.home.state.join(Home::FOLDERS), text, "where hooks and the service find your configuration")?;
         }
         let what = match &new {
             Some(new) => {

@@ -103,6 +103,9 @@ impl Staging {
         let backups = names.into_iter().find(is_usable).unwrap_or_default();
         let parent = dirs::create_below(&self.side.dir, backups.as_ref())?;
 
+        // Nobody means to commit a backup, least of all a revoked skill's.
+        drop(dirs::write_new(&parent, ".gitignore", b"*\n", false));
+
         let skill = &skill[..skill.floor_char_boundary(100)];
         // Two copies of one name may be moved within a millisecond.
         let mut names = (now()..).map(|time| format!("{skill}-{time}-{}", &short_hash(&self.folder.path)[..4]));

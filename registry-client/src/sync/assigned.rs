@@ -15,12 +15,17 @@ use crate::install::gate::Question;
 use crate::install::request::Want;
 use crate::registry::remote::Remote;
 use crate::state::Project;
+use crate::state::origin::Claim;
 use crate::state::targets::{LockedPath, resolve};
+use crate::{Error, ErrorKind};
 
 /// What sync has installed, and so may take away. The rest of the user's lockfile is their own doing.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Installed {
     skills: BTreeSet<SkillName>,
+    /// Those of the user's own that had no range, and so take the assigned one. They are never removed.
+    #[serde(default)]
+    ranged: BTreeSet<SkillName>,
     folders: BTreeSet<LockedPath>,
 }
 
@@ -68,6 +73,7 @@ impl Pass<'_> {
         let before = installed.clone();
         let Some((log_name, statements)) = self.assignments() else { return };
         let members = members_of(&statements);
+        self.assigned = members.keys().cloned().collect();
         let folders = self.client.assigned_folders(&project.root);
         let folders = folders.iter().map(|folder| project.locked_path(&resolve(folder))).collect();
         let Some(folders): Option<BTreeSet<_>> = self.attempt(folders) else { return };
@@ -78,7 +84,8 @@ impl Pass<'_> {
         }
         installed.skills.retain(|name| project.lock.skills.contains_key(name));
         if let Some(remote) = self.reach(&log_name) {
-            let wanted = self.wanted(project, &installed, &members, &remote, &folders);
+            installed.ranged.retain(|name| members.contains_key(name) && project.lock.skills.contains_key(name));
+            let wanted = self.wanted(project, &mut installed, &members, &remote, &folders);
             // Saved first, so that a crash can't make an assigned skill look like the user's own.
             let mut claimed = installed.clone();
             claimed
@@ -88,6 +95,7 @@ impl Pass<'_> {
             if claimed != before && !self.options.dry_run {
                 let Some(()) = self.attempt(write_json(&path, &claimed, Access::Private)) else { return };
             }
+            self.spread(project, &wanted);
             self.install_assigned(project, &log_name, &members, wanted);
             installed.skills = claimed.skills;
             installed.skills.retain(|name| project.lock.skills.contains_key(name));
@@ -95,13 +103,19 @@ impl Pass<'_> {
             // The folders of agents that are no longer set up.
             project.named = installed.folders.difference(&folders).cloned().collect();
             if !project.named.is_empty() {
-                let is_there =
-                    |name: &&SkillName| project.named.iter().any(|it| project.lock.skills[*name].targets.contains(it));
-                let names: Vec<_> = installed.skills.iter().filter(is_there).cloned().collect();
+                // A copy stays until another folder has one.
+                let has_moved = |name: &&SkillName| {
+                    let targets = &project.lock.skills[*name].targets;
+                    project.named.iter().any(|it| targets.contains(it)) && !targets.is_disjoint(&folders)
+                };
+                let names: Vec<_> = installed.skills.iter().filter(has_moved).cloned().collect();
                 self.remove(project, &names);
             }
             project.named.clear();
-            installed.folders = folders;
+            let entries = installed.skills.iter().filter_map(|name| project.lock.skills.get(name));
+            let in_use: BTreeSet<_> = entries.flat_map(|entry| entry.targets.clone()).collect();
+            installed.folders.retain(|folder| in_use.contains(folder));
+            installed.folders.extend(folders);
         }
         self.followed_skills.entry(log_name).or_default().extend(members.into_keys());
         if !self.options.dry_run && (path.exists() || installed != before) {
@@ -146,7 +160,7 @@ impl Pass<'_> {
     fn wanted(
         &mut self,
         project: &Project,
-        installed: &Installed,
+        installed: &mut Installed,
         members: &BTreeMap<SkillName, SignedMember>,
         remote: &Remote,
         folders: &BTreeSet<LockedPath>,
@@ -157,12 +171,62 @@ impl Pass<'_> {
             if own.is_some_and(|entry| entry.source.log_name() != remote.key().ok().map(|key| key.name())) {
                 self.report.warnings.push(format!("`{name}` is assigned, but you have another skill of that name"));
             } else if !self.is_disabled(name) {
-                let range = own.map_or(&member.range, |entry| &entry.range).clone();
-                let folders = folders.iter().cloned().collect();
-                wanted.push(Want { name: name.clone(), remote: remote.clone(), range, exact: None, folders });
+                if own.is_some_and(|entry| entry.range == Default::default() && member.range.allows(&entry.version)) {
+                    installed.ranged.insert(name.clone());
+                }
+                let range =
+                    own.filter(|_| !installed.ranged.contains(name)).map_or(&member.range, |entry| &entry.range);
+                let folders: Vec<_> =
+                    folders.iter().filter(|folder| self.is_free(project, name, folder)).cloned().collect();
+                if !folders.is_empty() || project.lock.skills.contains_key(name) {
+                    wanted.push(Want {
+                        name: name.clone(),
+                        remote: remote.clone(),
+                        range: range.clone(),
+                        exact: None,
+                        folders,
+                    });
+                }
             }
         }
         wanted
+    }
+
+    /// Whether a skill may go into a folder. Somebody's copy in one agent's folder must not keep it from the others.
+    fn is_free(&mut self, project: &Project, name: &SkillName, folder: &LockedPath) -> bool {
+        let (path, entry) = (project.peek(folder).join(name.as_str()), project.lock.skills.get(name));
+        if entry.is_some_and(|entry| entry.targets.contains(folder)) || path.symlink_metadata().is_err() {
+            return true;
+        }
+        // Some installers link each agent's folder to one copy.
+        if entry.is_some_and(|entry| project.paths(name, &entry.targets).contains(&resolve(&path))) {
+            return false;
+        }
+        if self.options.overwrite || Claim::read(&path).is_some() {
+            return true;
+        }
+        let error = Error::new(ErrorKind::Modified, format!("{} was not installed by `registry`", path.display()));
+        let hint = "`registry adopt --global` takes it over if it has a release's files, and `registry sync --overwrite` \
+                    replaces it, keeping a backup";
+        self.attempt::<()>(Err(error.hint(hint)));
+        false
+    }
+
+    /// Puts the version that the user has where it is missing, or is to replace edits, whatever its update waits for.
+    fn spread(&mut self, project: &mut Project, wanted: &[Want]) {
+        let same_version = |want: &Want| {
+            let entry =
+                project.lock.skills.get(&want.name).filter(|entry| !self.client.is_revoked(entry).unwrap_or(true))?;
+            let is_due = self.options.overwrite || want.folders.iter().any(|folder| !entry.targets.contains(folder));
+            is_due.then(|| Want { exact: Some(entry.version.clone()), range: entry.range.clone(), ..want.clone() })
+        };
+        let wanted: Vec<_> = wanted.iter().filter_map(same_version).collect();
+        if !wanted.is_empty() {
+            let mut outcomes = project.plan_wanted(wanted, &[], &self.install_options()).apply();
+            // The update that follows reports what is wrong.
+            outcomes.retain(|outcome| outcome.result.is_ok());
+            self.note(project, outcomes);
+        }
     }
 
     fn install_assigned(

@@ -85,7 +85,12 @@ impl Project<'_> {
             exact: None,
             folders: Vec::new(),
         };
-        let wanted = members.skills.into_iter().map(want).collect();
+        // An entry that the project had before keeps its range, and outlasts the collection.
+        let is_ours = |member: &registry_protocol::SignedMember| {
+            !self.lock.skills.contains_key(&member.name)
+                || following.collections.values().any(|it| it.skills.contains(&member.name))
+        };
+        let wanted = members.skills.into_iter().filter(is_ours).map(want).collect();
         let outcomes = self.plan_wanted(wanted, &[], options).answer_and_apply(approve);
         if !options.dry_run {
             let mut skills = following.collections.remove(name).map(|old| old.skills).unwrap_or_default();

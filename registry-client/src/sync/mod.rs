@@ -2,10 +2,13 @@
 //!
 //! A sync asks each registry what is new (`poll`). If nothing is, and no file that it watches has changed (`stamps`),
 //! it is done. Otherwise it makes a `pass`: it takes what must not be used out of agents' sight (`set_aside`), and then
-//! updates the `assigned` skills and the `projects`, through the gate.
+//! updates the `assigned` skills and the `projects`, through the gate. What it then finds is the `inventory`, which a
+//! `check_in` reports.
 
 mod assigned;
+mod check_in;
 mod follow;
+mod inventory;
 mod pass;
 mod poll;
 mod projects;
@@ -19,6 +22,9 @@ use std::path::{Path, PathBuf};
 use registry_protocol::{Audience, Escalation, Hash, SkillName, Version};
 use serde::{Deserialize, Serialize};
 
+pub use self::check_in::Reporting;
+use self::check_in::Told;
+use self::inventory::Inventory;
 use self::pass::Pass;
 pub use self::set_aside::{Cause, SetAside};
 use self::stamps::Stamps;
@@ -48,6 +54,10 @@ pub struct SyncOptions {
     pub dry_run: bool,
     /// For a bundle, whose assignments to take beside everyone's.
     pub audiences: Vec<Audience>,
+    /// With none, no registry is told anything.
+    pub reporting: Option<Reporting>,
+    /// Takes an answer from the last two seconds, which costs the registry less.
+    pub is_patient: bool,
 }
 
 /// A version that waits for a person.
@@ -106,6 +116,8 @@ struct LastPass {
     visited: BTreeSet<PathBuf>,
     projects: BTreeSet<PathBuf>,
     stamps: Stamps,
+    /// By log name.
+    told: BTreeMap<String, Told>,
 }
 
 /// How the last sync ended.
@@ -115,10 +127,12 @@ pub(crate) struct Status {
     pub(crate) started_at: i64,
     pub(crate) pending: Vec<Pending>,
     /// Of the last pass.
-    errors: Vec<Error>,
+    pub(crate) errors: Vec<Error>,
     warnings: Vec<String>,
     /// Of asking the registries.
     pub(crate) poll_errors: Vec<Error>,
+    /// Whether one of them refused its token.
+    pub(crate) is_signed_out: bool,
 }
 
 fn file(home: &Home, name: &str) -> PathBuf {
@@ -152,6 +166,24 @@ fn open(options: &Options) -> Result<(Client, Vec<Error>)> {
     Ok((client, faults))
 }
 
+/// What the chosen registry, or else the one that manages the machine, would be told of the last sync.
+pub fn last_report(options: &Options, how: &Reporting) -> Result<registry_protocol::api::CheckIn> {
+    let (client, _) = open(options)?;
+    let _lock = client.home.lock("sync")?;
+    match client.manager().filter(|_| options.registry.is_none()) {
+        Some(setup) => client.check_in(setup.key.name(), how),
+        None => client.check_in(client.remote()?.key()?.name(), how),
+    }
+}
+
+/// Puts back the skills that are no longer disabled, if a sync has taken any out for that.
+pub fn put_back_enabled(options: &Options) -> Result<Vec<PathBuf>> {
+    if SetAside::all(&Home::locate(options.home.as_deref())?)?.iter().all(|it| it.cause != Cause::Disabled) {
+        return Ok(Vec::new());
+    }
+    Ok(sync(options, &SyncOptions::default())?.restored)
+}
+
 /// One failure never stops the rest: it is in the report.
 pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncReport> {
     let (called_at, home) = (now(), Home::locate(client_options.home.as_deref())?);
@@ -164,6 +196,7 @@ pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncRepor
     let is_special = is_new_here
         || options.in_detail
         || options.overwrite
+        || options.reporting.as_ref().is_some_and(|how| how.job.is_some())
         || options.dry_run
         || !options.approved.is_empty()
         || client_options.bundle.is_some();
@@ -177,10 +210,11 @@ pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncRepor
     let age = status.started_at - last.passed_at;
     let may_pass_now = |error: &Error| options.retry || (error.kind == ErrorKind::Failed && age >= RETRY_AFTER);
     let is_due = is_special || !(0..PASS_EVERY).contains(&age) || status.errors.iter().any(may_pass_now);
-    let is_touched = is_due || !last.stamps.hold();
+    let is_touched = is_due || !last.stamps.hold() || !Inventory::path(&home).exists();
     let projects = if is_touched { client.known_projects(&last.visited)? } else { last.projects.clone() };
-    let polls = client.poll_all(&last.registries, &projects, options, is_due);
+    let polls = client.poll_all(&last, &projects, options, is_due);
     status.poll_errors = polls.values().filter_map(|poll| poll.error.clone()).collect();
+    status.is_signed_out = polls.values().any(|poll| poll.is_signed_out);
 
     let mut report = SyncReport::default();
     let has_news = polls.iter().any(|(log_name, poll)| poll.is_news_to(last.registries.get(log_name)));
@@ -194,6 +228,7 @@ pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncRepor
         (last.passed_at, last.projects) = (status.started_at, projects);
         (report, last.registries, last.stamps) = pass.finish();
         last.visited.retain(|root| root.is_dir());
+        last.told.values_mut().for_each(|told| told.is_current = false);
         report.warnings.extend(client.take_warnings());
         status.pending = std::mem::take(&mut report.pending);
         status.errors = std::mem::take(&mut report.errors);
@@ -206,6 +241,24 @@ pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncRepor
         }
     }
     if !options.dry_run {
+        for (log_name, url) in client.registries() {
+            let (Some(how), Some(poll)) =
+                (&options.reporting, polls.get(&log_name).filter(|poll| poll.takes_check_ins))
+            else {
+                continue;
+            };
+            let has = last.told.get(&log_name).filter(|_| !poll.wants_report);
+            if has.is_none_or(|told| !told.is_current) {
+                match client.report_to((&log_name, &url), how, has) {
+                    Ok(told) => is_changed |= last.told.insert(log_name, told.clone()) != Some(told),
+                    Err(error) => {
+                        // A sign of life would vouch for the old report.
+                        is_changed |= last.told.remove(&log_name).is_some();
+                        status.poll_errors.push(Error { message: format!("the check-in failed: {error}"), ..error });
+                    }
+                }
+            }
+        }
         let mut saved = write_json(&file(&home, "status.json"), &status, Access::Cache);
         if is_changed {
             saved = saved.and_then(|()| write_json(&file(&home, "last-pass.json"), &last, Access::Cache));

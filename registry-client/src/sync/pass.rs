@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use registry_protocol::SkillName;
+use registry_protocol::api::ReportedSkill;
 
 use super::follow::FOLLOW_FILE;
+use super::inventory::{Found, Inventory};
 use super::poll::Poll;
 use super::set_aside::SetAside;
 use super::stamps::Stamps;
@@ -35,6 +37,8 @@ pub(super) struct Pass<'a> {
     /// Whether any skill has no record, so that only a registry can tell which release it is.
     pub(super) has_unrecorded: bool,
     stamps: Stamps,
+    /// The names of the skills that are assigned to the user.
+    pub(super) assigned: BTreeSet<SkillName>,
     /// Whether every policy could be read. If not, nothing is installed or put back.
     pub(super) has_policies: bool,
 }
@@ -57,6 +61,7 @@ impl<'a> Pass<'a> {
             disabled: None,
             followed_skills: BTreeMap::new(),
             has_unrecorded: false,
+            assigned: BTreeSet::new(),
             stamps,
         };
         pass.set_aside = pass.attempt(SetAside::all(&client.home)).unwrap_or_default();
@@ -118,6 +123,9 @@ impl<'a> Pass<'a> {
         });
         self.save_set_aside();
 
+        // A project that can't be opened now is taken to be as it was.
+        let mut inventory = Inventory::read(&self.client.home).unwrap_or_default();
+        inventory.places.retain(|root, _| projects.contains(root) || root.as_os_str().is_empty());
         let asks_registries = self.has_unrecorded && self.polls.values().any(|poll| poll.whole_to.is_some());
         self.in_each(projects, |pass, project, is_sound, walk| {
             if asks_registries {
@@ -134,7 +142,8 @@ impl<'a> Pass<'a> {
                     pass.stamps.renew(&file);
                 }
             }
-            pass.stamp_folders(project, walk);
+            let root = if project.is_global { PathBuf::new() } else { project.root.clone() };
+            inventory.places.insert(root, pass.look_at_folders(project, walk));
         });
         self.find_reasons();
         self.save_set_aside();
@@ -147,13 +156,45 @@ impl<'a> Pass<'a> {
                 self.report.pending.push(old.clone());
             }
         }
+        self.complete(&mut inventory);
+        if !self.options.dry_run {
+            self.attempt(inventory.save(&self.client.home));
+        }
+    }
+
+    /// Adds what waits, and what was taken out.
+    fn complete(&self, inventory: &mut Inventory) {
+        for found in inventory.places.values_mut() {
+            found.retain(|it| it.skill.is_on_disk());
+        }
+        for Pending { project, name, version, registry, .. } in &self.report.pending {
+            let mut skill = ReportedSkill::default();
+            (skill.name, skill.version, skill.state) = (name.to_string(), version.clone(), "pending".to_owned());
+            inventory
+                .places
+                .entry(project.clone().unwrap_or_default())
+                .or_default()
+                .push(Found { registry: registry.clone(), skill });
+        }
+        let home = home_folder().unwrap_or_default();
+        for (project, found) in self.set_aside.iter().filter_map(SetAside::as_found) {
+            let root = if project == home { PathBuf::new() } else { project };
+            inventory.places.entry(root).or_default().push(found);
+        }
+        let manager = self.client.manager().map(|setup| setup.key.name());
+        for Found { registry, skill } in inventory.places.get_mut(Path::new("")).into_iter().flatten() {
+            skill.assigned =
+                registry.as_deref() == manager && self.assigned.iter().any(|name| name.as_str() == skill.name);
+        }
     }
 
     fn files_of(project: &Project) -> [PathBuf; 3] {
         [project.lock_path.clone(), project.lock_path.with_file_name(PROJECT_CONFIG), project.root.join(FOLLOW_FILE)]
     }
 
-    fn stamp_folders(&mut self, project: &Project, walk: &mut Walk) {
+    /// Stamps them, and gives what is in them.
+    fn look_at_folders(&mut self, project: &Project, walk: &mut Walk) -> Vec<Found> {
+        let (home, mut all) = (home_folder().unwrap_or_default(), Vec::new());
         self.stamps.add(project.usual_folders().iter().map(|target| project.peek(target)));
         if project.is_global {
             self.stamps.add(Agent::own_folders(&project.root));
@@ -161,9 +202,19 @@ impl<'a> Pass<'a> {
         for folder in project.audited_folders(&mut Default::default()) {
             for place in walk.search(&folder).0 {
                 self.stamps.add(manifest_of(&place.path).into_iter().chain(place.path.parent().map(Path::to_owned)));
+                let Some(found) = self.client.take_stock(&place.path, &home) else { continue };
+                if found.skill.state == "modified" {
+                    let flag = if project.is_global { " --global" } else { "" };
+                    let advice = format!("`registry install{flag} --overwrite` restores it, and keeps a backup");
+                    self.report
+                        .warnings
+                        .push(format!("{} has changed on disk, so hooks refuse it; {advice}", place.path.display()));
+                }
+                all.push(found);
             }
             self.stamps.add([folder]);
         }
+        all
     }
 
     pub(super) fn finish(mut self) -> (SyncReport, BTreeMap<String, Applied>, Stamps) {
@@ -216,7 +267,10 @@ impl<'a> Pass<'a> {
                 Ok(change) => self.report.changes.push(Synced { name, change }),
                 Err(error) if error.kind == ErrorKind::NeedsApproval => {}
                 // It was taken out, and no other version can take its place.
-                Err(error) if error.kind == ErrorKind::Untrusted && self.is_set_aside(project, &name) => {
+                Err(error)
+                    if error.hint.as_deref() == Some(crate::registry::offer::REVOKED_HINT)
+                        || (error.kind == ErrorKind::Untrusted && self.is_set_aside(project, &name)) =>
+                {
                     self.report.warnings.push(format!("`{name}` stays out: {error}"));
                 }
                 Err(error) if error.message.contains(name.as_str()) => self.report.errors.push(error),

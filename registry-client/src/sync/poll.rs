@@ -9,7 +9,7 @@ use registry_protocol::{Audience, Hash, Revision, SkillName, VerifyError};
 use reqwest::{Method, StatusCode};
 
 use super::follow::Following;
-use super::{Applied, SyncOptions};
+use super::{Applied, LastPass, SyncOptions};
 use crate::client::Client;
 use crate::client::served::{Members, Served, Statements};
 use crate::net::address::RegistryUrl;
@@ -33,6 +33,11 @@ pub(super) struct Poll {
     /// The log size up to which it has every change. None if skills can't be fetched from it now.
     pub(super) whole_to: Option<u64>,
     has_changed_skills: bool,
+    pub(super) takes_check_ins: bool,
+    /// Whether it lacks the report that it was last told.
+    pub(super) wants_report: bool,
+    /// Whether it refused the token.
+    pub(super) is_signed_out: bool,
     pub(super) error: Option<Error>,
 }
 
@@ -43,27 +48,40 @@ impl Poll {
     }
 }
 
-/// The head that a registry showed, and the rest of its reply, unless it refused that.
-type Answer = (Seen, Result<SyncReply>);
+/// What a registry answered.
+struct Answer {
+    seen: Seen,
+    /// The rest of its reply, unless it refused that.
+    reply: Result<SyncReply>,
+    /// Why it would not take the token. The reply is then the one that anybody gets.
+    signed_out: Option<Error>,
+}
 
 impl Remote {
     fn ask_what_is_new(&self, request: &SyncRequest) -> Result<Answer> {
-        self.observe(|log| {
-            let mut request = request.clone();
+        let (seen, (reply, signed_out)) = self.observe(|log| {
+            let (mut request, mut http, mut signed_out) = (request.clone(), self.http.clone(), None);
             request.log = log;
-            let sent = self.http.request(Method::POST, "/v1/sync").timeout(TIMEOUT).json(&request);
-            let response = self.http.send_once(sent)?;
+            let mut response =
+                http.send_once(http.request(Method::POST, "/v1/sync").timeout(TIMEOUT).json(&request))?;
+            // A token that has ended must keep neither a revocation nor a policy away.
+            if response.status() == StatusCode::UNAUTHORIZED && http.token.take().is_some() {
+                signed_out = self.http.read_json::<SyncReply>(response).err();
+                (request.tag, request.check_in) = (None, None);
+                response = http.send_once(http.request(Method::POST, "/v1/sync").timeout(TIMEOUT).json(&request))?;
+            }
             let is_older_server = response.status() == StatusCode::NOT_FOUND;
-            match self.http.read_json::<SyncReply>(response) {
-                Ok(mut reply) => Ok((std::mem::take(&mut reply.log), Ok(reply))),
-                // The head needs no token, so one that has expired can't keep a revocation away.
+            match http.read_json::<SyncReply>(response) {
+                Ok(mut reply) => Ok((std::mem::take(&mut reply.log), (Ok(reply), signed_out))),
+                // Even a private registry shows its head to anybody.
                 Err(error) => {
-                    let head = self.http.request(Method::GET, "/v1/log/head").timeout(TIMEOUT).query(&request.log);
-                    let view = self.http.read_json(self.http.send_once(head)?)?;
-                    Ok((view, if is_older_server { Ok(SyncReply::default()) } else { Err(error) }))
+                    let head = http.request(Method::GET, "/v1/log/head").timeout(TIMEOUT).query(&request.log);
+                    let view = http.read_json(http.send_once(head)?)?;
+                    Ok((view, (if is_older_server { Ok(SyncReply::default()) } else { Err(error) }, signed_out)))
                 }
             }
-        })
+        })?;
+        Ok(Answer { seen, reply, signed_out })
     }
 
     /// The same answer, from a bundle.
@@ -80,7 +98,8 @@ impl Remote {
             verified.is_some_and(|all| all.iter().any(|(statement, _)| statement.subject() == audience.to_string()))
         };
         reply.incomplete = !header.has_catalog || !audiences.iter().all(has_audience);
-        Ok((Seen { state, head: *reader.head(), checkpoint: header.log.checkpoint.clone() }, Ok(reply)))
+        let seen = Seen { state, head: *reader.head(), checkpoint: header.log.checkpoint.clone() };
+        Ok(Answer { seen, reply: Ok(reply), signed_out: None })
     }
 
     fn what_is_new(&self, request: &SyncRequest, audiences: &[Audience]) -> Result<Answer> {
@@ -94,7 +113,8 @@ impl Remote {
     pub(super) fn signed_collection(&self, client: &Client, name: &SkillName) -> Result<Option<Members>> {
         let mut request = SyncRequest::default();
         request.collections = vec![name.clone()];
-        let (seen, reply) = self.what_is_new(&request, &[])?;
+        let Answer { seen, reply, signed_out } = self.what_is_new(&request, &[])?;
+        let reply = signed_out.map_or(reply, Err);
         let known = client.served(self.key()?.name()).ok().flatten().unwrap_or_default();
         let known = Served { statements: Statements::default(), ..known };
         let served = advance(&known, &seen, reply?, &request.collections).map_err(|error| self.distrusted(error))?;
@@ -140,7 +160,7 @@ impl Client {
     /// By log name. With `afresh`, the statements are fetched even if the server says that they are the same.
     pub(super) fn poll_all(
         &self,
-        applied: &BTreeMap<String, Applied>,
+        last: &LastPass,
         projects: &BTreeSet<PathBuf>,
         options: &SyncOptions,
         afresh: bool,
@@ -151,10 +171,16 @@ impl Client {
             let mut request = SyncRequest::default();
             let followed = following.iter().flat_map(|file| file.names_from(&log_name));
             request.collections = BTreeSet::from_iter(followed).into_iter().take(MOST_COLLECTIONS).collect();
-            if let Some(applied) = applied.get(&log_name) {
+            request.patient = options.is_patient;
+            if let Some(applied) = last.registries.get(&log_name) {
                 request.skills = applied.skills.iter().take(MOST_SKILLS).cloned().collect();
                 request.since = applied.whole_to.unwrap_or(0);
             }
+            let told = last
+                .told
+                .get(&log_name)
+                .filter(|told| told.is_current && options.reporting.is_some() && !options.dry_run);
+            request.check_in = told.map(|told| self.sign_of_life(told, request.since, 0));
             let poll = self.poll(&log_name, &url, request, &options.audiences, afresh);
             (log_name, poll)
         };
@@ -176,16 +202,33 @@ impl Client {
         let mut ask = || {
             let (remote, known) = (self.remote_for_revocations(url)?, served.clone().unwrap_or_default());
             request.tag = if afresh { None } else { known.tag };
-            let (seen, reply) = remote.what_is_new(&request, audiences)?;
+            if let Some(check_in) = &mut request.check_in {
+                check_in.revision = known.revision.map_or(0, |revision| revision.number);
+            }
+            let Answer { seen, reply, signed_out } = remote.what_is_new(&request, audiences)?;
+            let verified = |reply| {
+                advance(&known, &seen, reply, &request.collections).map_err(|error| {
+                    let hint = error.hint();
+                    remote.distrusted(error).hint(hint)
+                })
+            };
+            if let Some(error) = signed_out {
+                poll.is_signed_out = true;
+                if let Ok(reply) = reply {
+                    // What is assigned to the user can't be known now, so it stays as it was.
+                    let new = verified(reply)?;
+                    let statements = Statements { policy: new.statements.policy.clone(), ..known.statements.clone() };
+                    self.save_served(log_name, served.insert(Served { statements, tag: None, ..new }))?;
+                }
+                return Err(error);
+            }
             let reply = reply?;
             // A bundle, or a server of release 0.1.0, can't tell which skills have changed.
             let can_tell = !reply.audiences.is_empty() && remote.bundle.is_none();
             poll.whole_to = Some(if can_tell { reply.whole_to } else { seen.head.size });
             poll.has_changed_skills = if can_tell { reply.changed } else { seen.head.size != request.since };
-            let new = advance(&known, &seen, reply, &request.collections).map_err(|error| {
-                let hint = error.hint();
-                remote.distrusted(error).hint(hint)
-            })?;
+            (poll.takes_check_ins, poll.wants_report) = (reply.fleet, reply.wants_report);
+            let new = verified(reply)?;
             self.save_served(log_name, served.insert(new))
         };
         if self.bundle.as_ref().is_none_or(|bundle| bundle.log_name == log_name) {

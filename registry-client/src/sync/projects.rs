@@ -124,6 +124,14 @@ impl Pass<'_> {
             }
         }
 
+        for Approval { path, .. } in project.approved_folders().unwrap_or_default() {
+            let name = crate::check::find_installed::name_of(&path);
+            if path.exists() && !project.lock.skills.contains_key(&name) {
+                let advice = format!("to take it away, run `registry remove {name}` there");
+                self.report.warnings.push(format!("{} is not in that project's skills.lock; {advice}", path.display()));
+            }
+        }
+
         let root = project.root.clone();
         let mut plan = project.plan_wanted(work.wanted, &work.locked, &self.install_options());
         let open = plan.answer_releases(&work.new, |question, _| self.is_approved(Some(&root), question));

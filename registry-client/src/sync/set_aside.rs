@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use registry_protocol::api::Wanted;
-use registry_protocol::{ContentDigest, SkillName};
+use registry_protocol::api::{ReportedSkill, Wanted};
+use registry_protocol::{ContentDigest, SkillName, Version};
 use serde::{Deserialize, Serialize};
 
+use super::inventory::Found;
 use super::pass::Pass;
 use crate::agents::Agent;
 use crate::check::audit::{Ask, Standing};
@@ -52,6 +53,9 @@ pub struct SetAside {
     pub(crate) content: Option<ContentDigest>,
     /// Whether it had passed this user's gate.
     approved: bool,
+    /// The log name of its registry, and its version.
+    #[serde(default)]
+    release: Option<(String, Version)>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -82,7 +86,23 @@ impl SetAside {
             names: entry_keys(path),
             content: Claim::read(path).map(|claim| ContentDigest::of(&claim.files)),
             approved: matches!(Approval::load(project.client, path), Ok(Some(_))),
+            release: Claim::read(path)
+                .and_then(|claim| Some((claim.recall(project.client, &claim.slug).ok()?.0.version.clone(), claim)))
+                .map(|(version, claim)| (claim.registry_name, version)),
         }
+    }
+
+    /// For the inventory, with its project, if it was a release.
+    pub(super) fn as_found(&self) -> Option<(PathBuf, Found)> {
+        let ((registry, version), mut skill) = (self.release.clone()?, ReportedSkill::default());
+        (skill.name, skill.version, skill.content_digest) = (self.name.to_string(), Some(version), self.content);
+        let state = match self.cause {
+            Cause::Revoked => "quarantined",
+            Cause::Denied => "denied",
+            Cause::Disabled => "disabled",
+        };
+        skill.state = state.to_owned();
+        Some((self.project.clone(), Found { registry: Some(registry), skill }))
     }
 }
 
@@ -201,6 +221,8 @@ impl Pass<'_> {
             if let Some(error) = self.attempt(self.denial(project, path, path)).flatten() {
                 self.take_out(project, &place, Cause::Denied, in_one_line(&error));
             } else if !disabled.is_empty()
+                // A repository's own files are left to the hook.
+                && (project.is_global || matches!(Approval::load(self.client, path), Ok(Some(_))))
                 && !agents_own.iter().any(|folder| path.starts_with(folder))
                 && let Some(key) = entry_keys(path).intersection(&disabled).next()
             {

@@ -28,7 +28,7 @@ impl Stamps {
     /// Take these before the settings are read, so that a change in between is noticed.
     pub(super) fn of_settings(client: &Client) -> Self {
         let (mut stamps, home) = (Self::default(), &client.home);
-        stamps.add([PINS, TOKENS, SETUP_FILE, "own.json"].map(|name| home.state.join(name)));
+        stamps.add([PINS, TOKENS, SETUP_FILE, "own.json", "grants"].map(|name| home.state.join(name)));
         stamps.add(["config.json5", "policy.toml"].map(|name| home.config.join(name)));
         stamps.add([machine_file(), machine_folder().join(SETUP_FILE), client.config.path.clone()]);
         stamps.add(client.options.policy_file.clone());

@@ -7,6 +7,7 @@ mod campaigns;
 mod catalog;
 mod ci;
 mod collections;
+mod fleet;
 mod log;
 mod mirror;
 pub(crate) mod openapi;
@@ -82,6 +83,13 @@ fn endpoints() -> Vec<Endpoint> {
         assignments::audience_mappings,
         assignments::map_audience,
         assignments::unmap_audience,
+        fleet::check_in,
+        fleet::machines,
+        fleet::forget_machine,
+        fleet::fleet_skills,
+        fleet::fleet_sbom,
+        fleet::incident,
+        fleet::impact,
         log::sweep,
         log::head,
         log::leaves,

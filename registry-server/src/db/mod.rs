@@ -18,7 +18,7 @@ use sea_orm::{
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use tokio::sync::Mutex;
-pub(crate) use write::{Write, transact, transact_quietly};
+pub(crate) use write::{Write, transact, transact_fleet, transact_quietly};
 
 use self::epoch::Epoch;
 use self::outage::Outage;
@@ -38,6 +38,7 @@ pub(crate) struct Db {
     writer: DatabaseConnection,
     /// Writers queue here, so that waiting for the database's lock doesn't use up the pool.
     turn: Mutex<()>,
+    fleet_turn: Mutex<()>,
     /// SQLite lets a busy writer keep other processes out for good. Whoever waits for its lock holds this file's, so
     /// that nobody can get in ahead.
     turnstile: Option<PathBuf>,
@@ -54,6 +55,7 @@ pub(crate) enum Job {
     Tickets,
     Webhooks,
     SecondReview,
+    Fleet,
 }
 
 fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {
@@ -136,6 +138,7 @@ impl Db {
             pool,
             writer,
             turn: Mutex::new(()),
+            fleet_turn: Mutex::new(()),
             turnstile: url.is_none().then(|| settings.data_dir.join("registry.db-turn")),
             epoch: Epoch::new(),
             failover,

@@ -18,6 +18,7 @@ use super::{Db, LONGEST_WAIT, WRITE_LOCK};
 use crate::text::one_line;
 use crate::time::now;
 
+const FLEET_LOCK: i64 = WRITE_LOCK - 1;
 const ENTRIES_AT_ONCE: usize = 1000;
 
 /// A transaction that holds the registry's one write lock. What it reads stays true until it commits, and the log
@@ -36,7 +37,7 @@ pub(crate) async fn transact<T, E: From<DbErr>>(
     db: &Db,
     work: impl AsyncFnOnce(&Write) -> Result<T, E>,
 ) -> Result<T, E> {
-    let (write, _turn) = db.begin().await?;
+    let (write, _turn) = db.begin(WRITE_LOCK).await?;
     let outcome = work(&write).await?;
     write.execute_unprepared("UPDATE clock SET generation = generation + 1").await?;
     write.commit().await?;
@@ -49,17 +50,34 @@ pub(crate) async fn transact_quietly<T, E: From<DbErr>>(
     db: &Db,
     work: impl AsyncFnOnce(&Write) -> Result<T, E>,
 ) -> Result<T, E> {
-    let (write, _turn) = db.begin().await?;
-    let outcome = work(&write).await?;
-    write.commit().await?;
-    Ok(outcome)
+    db.under_lock(WRITE_LOCK, work).await
+}
+
+/// The same for the fleet's tables, which have a lock of their own. SQLite has one writer all the same, so keep it short.
+pub(crate) async fn transact_fleet<T, E: From<DbErr>>(
+    db: &Db,
+    work: impl AsyncFnOnce(&Write) -> Result<T, E>,
+) -> Result<T, E> {
+    db.under_lock(FLEET_LOCK, work).await
 }
 
 impl Db {
-    async fn begin(&self) -> Result<(Write, MutexGuard<'_, ()>), DbErr> {
+    async fn under_lock<T, E: From<DbErr>>(
+        &self,
+        lock: i64,
+        work: impl AsyncFnOnce(&Write) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (write, _turn) = self.begin(lock).await?;
+        let outcome = work(&write).await?;
+        write.commit().await?;
+        Ok(outcome)
+    }
+
+    async fn begin(&self, lock: i64) -> Result<(Write, MutexGuard<'_, ()>), DbErr> {
         let queue = async {
             let open = |path| File::options().create(true).truncate(false).write(true).open(path).ok();
-            let (turn, turnstile) = (self.turn.lock().await, self.turnstile.as_ref().and_then(open));
+            let queue = if lock == FLEET_LOCK && self.is_postgres() { &self.fleet_turn } else { &self.turn };
+            let (turn, turnstile) = (queue.lock().await, self.turnstile.as_ref().and_then(open));
             while turnstile.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
@@ -76,7 +94,7 @@ impl Db {
             // A replica that freezes with the lock loses it, and so can't stop the others for good.
             let lock = format!(
                 "SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
-                 SELECT pg_advisory_xact_lock({WRITE_LOCK})",
+                 SELECT pg_advisory_xact_lock({lock})",
                 LONGEST_WAIT.as_millis()
             );
             transaction.execute_unprepared(&lock).await?;

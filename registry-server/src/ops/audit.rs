@@ -8,6 +8,7 @@ use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter,
 
 use super::access::Actor;
 use super::input;
+use crate::csv;
 use crate::db::tables::audit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::Registry;
@@ -100,19 +101,10 @@ pub(crate) async fn list(registry: &Registry, actor: &Actor, query: &AuditQuery)
     Ok(Page { items: rows.into_iter().take(PAGE).map(event).collect(), next_cursor })
 }
 
-/// A spreadsheet runs a cell that starts like a formula.
-fn inert(text: &str) -> String {
-    format!("{}{}", if text.starts_with(['=', '+', '-', '@']) { "'" } else { "" }, registry_protocol::visible(text))
-}
-
 fn to_csv(events: &[AuditEvent]) -> Result<Vec<u8>> {
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    for AuditEvent { id, at, actor, action, target, detail } in events {
-        let time = jiff::Timestamp::from_millisecond(*at).map_err(Error::internal)?.to_string();
-        csv.write_record([&id.to_string(), &time, actor, action, target, detail].map(|cell| inert(cell)))
-            .map_err(Error::internal)?;
-    }
-    csv.into_inner().map_err(Error::internal)
+    csv::rows(events.iter().map(|AuditEvent { id, at, actor, action, target, detail }| {
+        [id.to_string(), csv::time(*at), actor.clone(), action.clone(), target.clone(), detail.clone()]
+    }))
 }
 
 /// Every matching event as CSV, a page at a time. The first page is read here, so that a refusal comes before any output.
@@ -122,8 +114,7 @@ pub(crate) async fn export(
     query: AuditQuery,
 ) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
     let first = list(&registry, &actor, &query).await?;
-    // Excel needs the byte order mark to read UTF-8.
-    let start = ["\u{feff}id,time,actor,action,target,detail\n".as_bytes(), &to_csv(&first.items)?].concat();
+    let start = [csv::heading("id,time,actor,action,target,detail"), to_csv(&first.items)?].concat();
     let rest = stream::try_unfold(
         (first.next_cursor, registry, actor, query),
         |(cursor, registry, actor, mut query)| async move {

@@ -33,7 +33,7 @@ pub(super) fn like(before: &str, text: &str) -> LikeExpr {
     LikeExpr::new(format!("{before}{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))).escape('!')
 }
 
-pub(super) fn cursor(cursor: &Option<String>) -> Result<Option<u32>> {
+pub(crate) fn cursor(cursor: &Option<String>) -> Result<Option<u32>> {
     filter(cursor).map(|text| text.parse().map_err(|_| Error::invalid("`cursor` is not from this list"))).transpose()
 }
 

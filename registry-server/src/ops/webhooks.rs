@@ -24,22 +24,23 @@ const MOST_ATTEMPTS: i64 = 84;
 
 /// Announces the state that `version` has just been given.
 pub(super) async fn announce(registry: &Registry, write: &Write, version: &version::Model) -> Result<()> {
+    let (name, number) = (&*version.skill, &*version.version);
+    let data = json!({
+        "name": name,
+        "version": number,
+        "publisher": *version.publisher,
+        "integrity": *version.integrity,
+        "reasons": version.withdrawal.as_ref().map_or_else(|| version.reasons.0.clone(), |it| vec![it.reason.clone()]),
+        "url": format!("{}/skills/{name}/{number}", registry.settings.base_url()),
+    });
+    enqueue(registry, write, &format!("version.{}", *version.state), data).await
+}
+
+pub(super) async fn enqueue(registry: &Registry, write: &Write, kind: &str, data: serde_json::Value) -> Result<()> {
     if registry.settings.operations.webhook_url.is_none() {
         return Ok(());
     }
-    let (name, number) = (&*version.skill, &*version.version);
-    let body = json!({
-        "type": format!("version.{}", *version.state),
-        "timestamp": jiff::Timestamp::now().to_string(),
-        "data": {
-            "name": name,
-            "version": number,
-            "publisher": *version.publisher,
-            "integrity": *version.integrity,
-            "reasons": version.withdrawal.as_ref().map_or_else(|| version.reasons.0.clone(), |it| vec![it.reason.clone()]),
-            "url": format!("{}/skills/{name}/{number}", registry.settings.base_url()),
-        },
-    });
+    let body = json!({ "type": kind, "timestamp": jiff::Timestamp::now().to_string(), "data": data });
     let row = outbox::ActiveModel {
         id: NotSet,
         message_id: Set(format!("msg_{}", hex::encode(random::<12>()))),

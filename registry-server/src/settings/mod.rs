@@ -1,5 +1,6 @@
 //! The server's flags, each of which is also a `REGISTRY_*` variable.
 
+mod fleet;
 mod load;
 mod mirroring;
 mod operations;
@@ -84,6 +85,8 @@ pub(crate) struct Settings {
     pub(crate) operations: Operations,
     #[command(flatten)]
     pub(crate) second_review: SecondReview,
+    #[command(flatten)]
+    pub(crate) fleet: fleet::Fleet,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]

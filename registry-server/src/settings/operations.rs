@@ -36,7 +36,7 @@ pub(crate) struct Operations {
     /// Send downloads to S3, with a URL that lasts 60 seconds
     #[arg(long, env = "REGISTRY_REDIRECT_DOWNLOADS", value_parser = BoolishValueParser::new())]
     pub(crate) redirect_downloads: bool,
-    /// Gets a signed POST for each held, published and revoked version
+    /// Gets a signed POST for each held, published and revoked version, and each cleared incident
     #[arg(long, env = "REGISTRY_WEBHOOK_URL", value_name = "URL", value_parser = http_url, hide_env_values = true)]
     pub(crate) webhook_url: Option<Url>,
     /// The key for those signatures: whsec_ and the base64 of at least 24 bytes

@@ -86,17 +86,42 @@ pub(super) async fn change(form: Form) -> Result<HttpResponse> {
     let (registry, viewer) = (&form.visitor.registry, form.visitor.viewer()?);
     form.visitor.actor()?;
     together! { name = form.required::<SkillName>("collection"), audience = form.required::<Audience>("audience") }
-    if form.text("action") == "unassign" {
-        let effect = assign::unassign(registry, &viewer, (&name, &audience), false).await?;
-        return Ok(done(&form, &effect, "Taken back. Machines remove its skills at their next sync."));
-    }
-    let effect = assign::assign(registry, &viewer, (&name, &audience), false).await?;
-    Ok(done(&form, &effect, "Assigned. Machines get its skills at their next sync."))
+    let is_preview = is_preview(&form);
+    let (effect, action, notice) = if form.text("action") == "unassign" {
+        let effect = assign::unassign(registry, &viewer, (&name, &audience), is_preview).await?;
+        (
+            effect,
+            format!("Take {name} back from {audience}"),
+            "Taken back. Machines remove its skills at their next sync.",
+        )
+    } else {
+        let effect = assign::assign(registry, &viewer, (&name, &audience), is_preview).await?;
+        (effect, format!("Assign {name} to {audience}"), "Assigned. Machines get its skills at their next sync.")
+    };
+    if is_preview { preview(&form, &action, &effect).await } else { Ok(done(&form, &effect, notice)) }
 }
 
 pub(super) async fn set_policy(form: Form) -> Result<HttpResponse> {
     let mut new = NewPolicy::default();
-    new.text = form.text("policy").to_owned();
+    (new.text, new.dry_run) = (form.text("policy").to_owned(), is_preview(&form));
     let effect = policy::set(&form.visitor.registry, form.visitor.actor()?, &new).await?;
+    if new.dry_run {
+        return preview(&form, "Serve this policy", &effect).await;
+    }
     Ok(done(&form, &effect, "Saved. Machines apply it at their next sync."))
+}
+
+/// Where machines check in, a change is first shown with what it would do to them.
+fn is_preview(form: &Form) -> bool {
+    form.visitor.registry.settings.fleet.is_on && !form.is_confirmed()
+}
+
+async fn preview(form: &Form, action: &str, effect: &Effect) -> Result<HttpResponse> {
+    let mut lines: Vec<_> =
+        effect.machines.iter().flatten().map(|change| format!("this will {}", change.in_words())).collect();
+    if lines.is_empty() {
+        lines.push("by their last reports, no machine's skills will change".to_owned());
+    }
+    lines.extend(effect.warnings.iter().cloned());
+    form.confirm(action, &lines).await
 }

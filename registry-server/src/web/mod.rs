@@ -8,6 +8,7 @@ mod catalog;
 mod collections;
 mod confirm;
 mod errors;
+mod fleet;
 mod form;
 mod markdown;
 mod people;
@@ -42,6 +43,16 @@ pub(crate) fn routes() -> Routes {
         "/collections/{name}" { GET collections::show, POST collections::change }
         "/assignments" { GET assignments::page, POST assignments::change }
         "/assignments/policy" { POST assignments::set_policy }
+        "/fleet" { GET fleet::machines }
+        "/fleet/machines.csv" { GET fleet::machines_csv }
+        "/fleet/machines/{user}/{machine}" { GET fleet::machine, POST fleet::forget }
+        "/fleet/skills" { GET fleet::skills }
+        "/fleet/skills.csv" { GET fleet::skills_csv }
+        "/fleet/sbom.json" { GET fleet::sbom }
+        "/fleet/incidents" { GET fleet::incidents::list }
+        "/fleet/incidents/{name}/{version}" { GET fleet::incidents::show }
+        "/fleet/incidents/{name}/{version}/evidence.json" { GET fleet::incidents::evidence }
+        "/fleet/incidents/{name}/{version}/machines.csv" { GET fleet::incidents::as_csv }
         "/revocations" { POST withdraw::sweep }
         "/upload" { GET upload::form, POST upload::receive }
         "/review" { GET review::queue, POST review::acknowledge }

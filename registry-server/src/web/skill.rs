@@ -64,6 +64,7 @@ struct SkillPage<'a> {
     can_manage: bool,
     can_revoke: bool,
     is_admin: bool,
+    has_fleet: bool,
     stamp: &'a Stamp,
 }
 
@@ -146,6 +147,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         is_reviewer: actor.is_some_and(|actor| actor.role >= Role::Reviewer),
         can_appeal: actor.is_some_and(|actor| actor.require_publisher(name, owner).is_ok()),
         can_revoke: actor.is_some_and(|actor| ops::catalog::withdraw::require_revoker(actor, name, owner).is_ok()),
+        has_fleet: visitor.registry.settings.fleet.is_on,
         is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),
         stamp: &visitor.stamp,

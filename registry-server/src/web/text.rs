@@ -65,6 +65,28 @@ pub(super) fn moment(milliseconds: impl std::borrow::Borrow<i64>) -> String {
     format_time(*milliseconds.borrow(), "%Y-%m-%d %H:%M UTC")
 }
 
+/// A length of time, in its largest unit.
+pub(super) fn span(milliseconds: i64) -> String {
+    match milliseconds.max(0) / 1000 {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min", seconds / 60),
+        seconds @ ..86_400 => format!("{} h", seconds / 3600),
+        seconds => format!("{} d", seconds / 86_400),
+    }
+}
+
+pub(super) fn ago(time: impl std::borrow::Borrow<i64>) -> String {
+    format!("{} ago", span(crate::time::now() - time.borrow()))
+}
+
+/// With a comma between its thousands.
+pub(super) fn number(count: impl std::borrow::Borrow<u64>) -> String {
+    match *count.borrow() {
+        small @ ..1000 => small.to_string(),
+        large => format!("{},{:03}", number(large / 1000), large % 1000),
+    }
+}
+
 pub(super) fn size(bytes: impl std::borrow::Borrow<u64>) -> String {
     match *bytes.borrow() {
         bytes @ ..1000 => format!("{bytes} B"),

@@ -83,6 +83,7 @@ struct Frame<'a> {
     waiting: Option<u64>,
     notice: Option<String>,
     is_origin: bool,
+    has_fleet: bool,
     /// For those who may read a mirror.
     mirror: Option<MirrorStatus>,
     stamp: &'a Stamp,
@@ -221,6 +222,7 @@ impl Visitor {
             waiting,
             notice: self.cookie(NOTICE),
             is_origin,
+            has_fleet: self.registry.settings.fleet.is_on,
             mirror,
             stamp: &self.stamp,
             sign_in: self.sign_in_link(),

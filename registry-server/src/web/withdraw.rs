@@ -11,6 +11,7 @@ use super::text;
 use super::visitor::Stamp;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::catalog::{self, withdraw};
+use crate::ops::fleet::forecast;
 use crate::ops::review::campaigns;
 
 pub(super) async fn set_state(form: Form, path: Path<(SkillName, Version)>) -> Result<HttpResponse> {
@@ -26,12 +27,18 @@ pub(super) async fn set_state(form: Form, path: Path<(SkillName, Version)>) -> R
         ];
         consequences
             .extend(detail.twins_of(number).map(|twin| format!("it also revokes {twin}, which has the same files")));
+        consequences.extend(forecast::of_revocation(&form.visitor.registry, &viewer, name, number).await?.in_words());
         return form.confirm(&format!("Revoke {name} {number}"), &consequences).await;
     }
     withdraw::set_state(&form.visitor.registry, &viewer, name, number, &change).await?;
     // A reviewer reads a private skill only while it is in the queue, which a revoked version has left.
     let is_readable = viewer.skill(form.visitor.registry.db.read(), name).await.is_ok();
-    let page = if is_readable { format!("/skills/{name}/{number}") } else { "/review".to_owned() };
+    let page = match (is_readable, change.state == VersionState::Revoked && form.visitor.registry.settings.fleet.is_on)
+    {
+        (true, true) => format!("/fleet/incidents/{name}/{number}"),
+        (true, false) => format!("/skills/{name}/{number}"),
+        (false, _) => "/review".to_owned(),
+    };
     Ok(form.visitor.done(&page, &format!("{name} {number} is {}.", change.state)))
 }
 
@@ -43,6 +50,8 @@ struct SweepPage<'a> {
     value: &'a str,
     reason: &'a str,
     hits: Vec<Swept>,
+    /// How many machines have any of them, and how many users.
+    holders: Option<(u64, u64)>,
     /// Why the list is shown a second time.
     refusal: Option<Error>,
     stamp: &'a Stamp,
@@ -73,7 +82,9 @@ pub(super) async fn sweep(form: Form) -> Result<HttpResponse> {
         hits => (hits?, None),
     };
     if !form.is_confirmed() || refusal.is_some() {
-        let page = SweepPage { field, value: form.text(field), reason, hits, refusal, stamp: &form.visitor.stamp };
+        let holders = forecast::of_sweep(registry, &hits).await?;
+        let page =
+            SweepPage { field, value: form.text(field), reason, hits, holders, refusal, stamp: &form.visitor.stamp };
         return form.visitor.page("Revoke", &page).await;
     }
     let held = hits.iter().filter(|hit| matches!(hit.state, VersionState::Held | VersionState::Rejected)).count();

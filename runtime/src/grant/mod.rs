@@ -4,6 +4,7 @@ mod folder;
 mod host;
 mod package;
 mod power;
+pub(crate) mod reported;
 mod secret;
 pub(crate) mod store;
 

@@ -4,6 +4,7 @@ mod accounts;
 mod assignments;
 mod campaigns;
 mod collections;
+mod fleet;
 mod review;
 mod skills;
 

@@ -47,14 +47,19 @@ macro_rules! tables {
 mod accounts;
 mod assignments;
 mod catalog;
+mod fleet;
 mod server;
 
 pub(crate) use accounts::*;
 pub(crate) use assignments::*;
 pub(crate) use catalog::*;
+pub(crate) use fleet::*;
 pub(crate) use server::*;
 
 /// A table comes after those that it refers to.
 pub(crate) fn all() -> Vec<Table> {
-    [server::listed(), accounts::listed(), catalog::listed(), assignments::listed()].into_iter().flatten().collect()
+    [server::listed(), accounts::listed(), catalog::listed(), assignments::listed(), fleet::listed()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

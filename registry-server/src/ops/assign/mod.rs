@@ -14,6 +14,7 @@ use crate::db::{Only, Text, Write, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::catalog::collections;
+use crate::ops::fleet::forecast;
 use crate::ops::statements::{self, disclose};
 use crate::registry::Registry;
 use crate::time::now;
@@ -95,7 +96,7 @@ pub(crate) async fn assign(
 ) -> Result<Effect> {
     let actor = viewer.actor()?;
     require_assigner(registry, actor, audience)?;
-    transact(&registry.db, async |write| {
+    let effect = transact(&registry.db, async |write| {
         // Its curators can no longer change it by themselves, so nobody else may do that to them.
         let owner = collections::find(write, viewer, name).await?.owner;
         if !actor.is_admin() {
@@ -119,9 +120,23 @@ pub(crate) async fn assign(
             write.audit(&actor.handle, "collection.assign", name, audience);
             statements::restate_audience(write, audience).await?;
         }
-        Ok(effect)
-    })
-    .await
+        Ok::<_, Error>(effect)
+    });
+    with_forecast(registry, viewer, (name, audience), effect.await?, dry_run.then_some(true)).await
+}
+
+/// For a dry run, `would_give` says whether the collection would be given or taken back.
+async fn with_forecast(
+    registry: &Registry,
+    viewer: &Viewer,
+    target: (&SkillName, &Audience),
+    mut effect: Effect,
+    would_give: Option<bool>,
+) -> Result<Effect> {
+    if let Some(is_given) = would_give {
+        effect.machines = forecast::of_assignment(registry, viewer, target, is_given).await?;
+    }
+    Ok(effect)
 }
 
 pub(crate) async fn unassign(
@@ -132,7 +147,7 @@ pub(crate) async fn unassign(
 ) -> Result<Effect> {
     let actor = viewer.actor()?;
     require_assigner(registry, actor, audience)?;
-    transact(&registry.db, async |write| {
+    let effect = transact(&registry.db, async |write| {
         let key = (Text(audience.clone()), Text(name.clone()));
         if assignment::Entity::find_by_id(key.clone()).only(write).await?.is_none() {
             return Err(Error::not_found(format!("`{name}` is not assigned to {audience}"))
@@ -147,6 +162,6 @@ pub(crate) async fn unassign(
         let mut effect = Effect::default();
         effect.changed = true;
         Ok(effect)
-    })
-    .await
+    });
+    with_forecast(registry, viewer, (name, audience), effect.await?, dry_run.then_some(false)).await
 }

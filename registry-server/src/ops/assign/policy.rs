@@ -7,6 +7,7 @@ use crate::db::tables::policy;
 use crate::db::{Text, transact};
 use crate::error::{Error, Result};
 use crate::ops::access::Actor;
+use crate::ops::fleet::forecast;
 use crate::ops::{audit, statements};
 use crate::registry::Registry;
 use crate::time::now;
@@ -49,11 +50,16 @@ pub(crate) async fn set(registry: &Registry, actor: &Actor, new: &NewPolicy) -> 
     let mut effect = Effect::default();
     effect.warnings = registry_client::check_policy(&text)
         .map_err(|error| Error::invalid(error).hint("correct it; it has the shape of skills.config.json5"))?;
+    if new.dry_run {
+        let old = newest(registry.db.read(), 1).await?.pop().map(|old| old.text).unwrap_or_default();
+        (effect.changed, effect.machines) = (old != text, forecast::of_policy(registry, &old, &text).await?);
+        return Ok(effect);
+    }
     transact(&registry.db, async |write| {
         audit::check_unchanged(write, actor, "policy", &["policy."]).await?;
         let (number, old) = newest(write, 1).await?.pop().map_or((0, String::new()), |old| (old.number, old.text));
         effect.changed = old != text;
-        if effect.changed && !new.dry_run {
+        if effect.changed {
             let id = number + 1;
             write.audit(&actor.handle, "policy.set", "policy", format!("version {id}: {}", difference(&old, &text)));
             let row = policy::Model { id, text: text.clone(), set_by: Text(actor.handle.clone()), set_at: now() };

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use registry_protocol::api::VersionState;
-use registry_protocol::{Selector, Severity, SkillName, Tag, Version, VersionFacts};
+use registry_protocol::{ContentDigest, Selector, Severity, SkillName, Tag, Version, VersionFacts};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
 use super::reports;
@@ -70,6 +70,14 @@ impl Installable {
             Self { skill, tags, released }
         };
         Ok(skills.into_iter().map(installable).collect())
+    }
+
+    /// As it would be if these files were revoked.
+    pub(crate) fn without(&self, content: ContentDigest) -> Self {
+        let released: Vec<_> = self.released.iter().filter(|row| *row.content_digest != content).cloned().collect();
+        let mut tags = self.tags.clone();
+        tags.retain(|_, number| released.iter().any(|row| *row.version == *number));
+        Self { skill: self.skill.clone(), tags, released }
     }
 
     /// Published and yanked versions, highest first.

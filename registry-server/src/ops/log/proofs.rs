@@ -43,12 +43,16 @@ pub(crate) async fn view(registry: &Registry, seen: &HeadQuery, indexes: &[i64])
     if seen.revocations == Some(head.revocations) {
         view.revocations = None;
     }
-    view.consistency = ask_tree(db, |tree| tree.consistency(seen.since, head.size)).await?;
+    view.consistency = consistency(db, seen.since, head.size).await?;
     if let Some(first) = seen.hashes_from {
         view.hashes = Some(hashes(db, first..head.size.min(first.saturating_add(HASHES_AT_ONCE))).await?);
     }
     let inclusions = prove_at(db, head.size, indexes).await?.into_iter();
     Ok(Shown { view, head, inclusions: inclusions.map(|inclusion| (inclusion.index as i64, inclusion)).collect() })
+}
+
+pub(in crate::ops) async fn consistency(db: &impl ConnectionTrait, since: u64, size: u64) -> Result<Vec<Hash>> {
+    ask_tree(db, |tree| tree.consistency(since, size)).await
 }
 
 /// The hashes of the leaves at these indexes, which everybody may know.
