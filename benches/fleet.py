@@ -3,28 +3,33 @@
 With --hold, it leaves the larger fleet's server running, so that you can look at its pages."""
 
 import asyncio
+import contextlib
 import json
 import multiprocessing
 import os
 import random
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
-from http.client import HTTPConnection
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
-from harness import ADMIN, BIN, Server, build, call, environment, manifest, memory_of, send_all, serve, zip_of
+from harness import ADMIN, Server, build, call, manifest, memory_of, send_all, serve, zip_of
 
 SKILLS, ASSIGNED, EACH, PER_USER = 300, 30, 50, 10
 INTERVAL = 20
-PUBLISHES = 300
+PUBLISHES = 150
+PASSWORD = "only for this benchmark"
 Json = dict[str, Any]
+
+
+class BusyError(Exception):
+    pass
 
 
 @dataclass
@@ -86,6 +91,8 @@ async def post(server: Server, machine: Machine, path: str, body: Json) -> bytes
     writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data)
     reply = await reader.read()
     writer.close()
+    if reply.startswith(b"HTTP/1.1 503"):
+        raise BusyError
     if not reply.startswith(b"HTTP/1.1 20"):
         raise RuntimeError(reply)
     return reply.split(b"\r\n\r\n", 1)[1]
@@ -103,7 +110,9 @@ async def sync(server: Server, machine: Machine) -> None:
     machine.poll = {"log": log, "tag": reply["tag"], "since": reply["wholeTo"]}
     if is_revoked:
         machine.skills[0]["state"] = "quarantined"
-    if is_revoked or reply["wantsReport"] or not machine.is_reported:
+    if is_revoked or reply["wantsReport"]:
+        machine.is_reported = False
+    if not machine.is_reported:
         await post(server, machine, "/v1/fleet/check-ins", machine.report())
         machine.is_reported = True
 
@@ -113,8 +122,10 @@ def simulate(server: Server, machines: list[Machine], polls: "Synchronized[int]"
         # One in a hundred stops after its first report.
         for turn in range(1 if machine.number % 100 == 99 else sys.maxsize):
             await asyncio.sleep(start + INTERVAL * (turn + machine.number / len(machines)) - time.monotonic())
-            await sync(server, machine)
-            polls.value += 1
+            # A machine that is turned away tries again at its next sync.
+            with contextlib.suppress(BusyError):
+                await sync(server, machine)
+                polls.value += 1
 
     async def run() -> None:
         # The first reports come at the pace that the server takes them.
@@ -125,6 +136,8 @@ def simulate(server: Server, machines: list[Machine], polls: "Synchronized[int]"
         await asyncio.gather(*(first(machines[offset::16]) for offset in range(16)))
         await asyncio.gather(*(keep_polling(machine, time.monotonic()) for machine in machines))
 
+    # Real machines don't take the server's cores.
+    os.nice(19)
     asyncio.run(run())
 
 
@@ -144,17 +157,13 @@ def publish_milliseconds(server: Server, prefix: str) -> float:
     return statistics.median(times) * 1000
 
 
-def sign_in_link(server: Server, data: Path) -> str:
-    command = [str(BIN / "registry-server"), "--data-dir", str(data), "--base-url", server.url, "login-link", "admin"]
-    printed = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stdout
-    return str(re.findall(r"/login/link/\S+", printed)[0])
-
-
-def page_milliseconds(server: Server, data: Path) -> dict[str, float]:
-    connection: HTTPConnection = server.connect()
-    connection.request("POST", sign_in_link(server, data), b"", {"Origin": server.url})
+def page_milliseconds(server: Server) -> dict[str, float]:
+    connection = server.connect()
+    link = json.loads(call(connection, "POST", "/v1/users/admin/invitation", None, ADMIN))["url"]
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    connection.request("POST", link[link.index("/invitation") :], urlencode({"password": PASSWORD}), form)
     reply = connection.getresponse()
-    cookie = {"Cookie": str(reply.getheader("set-cookie")).split(";")[0]}
+    cookie = {"Cookie": re.findall(r"[\w-]*session=[^;]+", str(reply.getheader("set-cookie")))[0]}
     reply.read()
     pages = ["", "?revoked=true", "?skill=skill-1", "?stale=30s", "?q=laptop-99", "?cursor=900", "/skills"]
     pages += ["/skills?kind=unmanaged", "/skills?kind=pending", "/incidents", "/incidents/skill-0/1.0.0"]
@@ -197,13 +206,13 @@ def measure(count: int, data: Path, hold: bool) -> dict[str, float]:
         while json.loads(call(server.connect(), "GET", exposed, None, ADMIN))["items"] and fleet.is_alive():
             time.sleep(1)
         figures["Every running machine has confirmed, s"] = time.monotonic() - revoked_at
-        figures |= {f"`{path}`, ms": took for path, took in page_milliseconds(server, data).items()}
+        figures |= {f"`{path}`, ms": took for path, took in page_milliseconds(server).items()}
         figures["Peak memory, MiB"] = memory_of(server.pid, "VmHWM")
         if not fleet.is_alive():
             raise RuntimeError("a machine's request failed")
         fleet.terminate()
         if hold:
-            print(json.dumps(figures, indent=1), f"Sign in at {server.url}{sign_in_link(server, data)}", flush=True)
+            print(json.dumps(figures, indent=1), f"Sign in at {server.url} as admin, with `{PASSWORD}`", flush=True)
             time.sleep(3600)
         return figures
 

@@ -18,7 +18,8 @@ impl MigrationTrait for Migration {
             CREATE INDEX fleet_items_by_digest ON fleet_items (digest);
             CREATE INDEX fleet_items_by_name ON fleet_items (name);
             CREATE TABLE holdings (machine BIGINT NOT NULL, item BIGINT NOT NULL, since BIGINT NOT NULL,
-                assigned BOOLEAN NOT NULL, projects TEXT NOT NULL, granted TEXT NOT NULL, PRIMARY KEY (machine, item));
+                assigned BOOLEAN NOT NULL, projects TEXT NOT NULL, granted TEXT NOT NULL, mark BIGINT NOT NULL,
+                PRIMARY KEY (machine, item));
             CREATE INDEX holdings_by_item ON holdings (item, machine);
             CREATE TABLE past_holdings (item BIGINT NOT NULL, machine BIGINT NOT NULL, since BIGINT NOT NULL,
                 ended BIGINT NOT NULL, granted TEXT NOT NULL, PRIMARY KEY (item, machine, since));

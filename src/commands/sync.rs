@@ -32,11 +32,14 @@ pub(crate) struct Args {
     /// Show what would happen, and change no skill
     #[arg(long)]
     dry_run: bool,
+    /// Report the projects that are no longer where they were as deleted
+    #[arg(long, conflicts_with = "watch")]
+    forget_lost: bool,
     /// Print the check-in, or write it to FILE, in place of sending it
     #[arg(long, value_name = "FILE", num_args = 0..=1, conflicts_with_all = ["watch", "dry_run"])]
     show_report: Option<Option<PathBuf>>,
     /// Check in as the CI job of this name. Where CI is set, nothing is reported otherwise
-    #[arg(long, value_name = "JOB", num_args = 0..=1, default_missing_value = "ci")]
+    #[arg(long, value_name = "JOB", num_args = 0..=1, default_missing_value = "ci", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     report: Option<String>,
     /// The folder of your state, in place of REGISTRY_HOME
     #[arg(long, value_name = "DIR")]
@@ -126,12 +129,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     if args.watch {
         return watch(&args, &options, context);
     }
-    let Args { quiet, overwrite, audience: audiences, dry_run, .. } = args;
+    let Args { quiet, overwrite, audience: audiences, dry_run, forget_lost, .. } = args;
     let how = SyncOptions {
         retry: !quiet,
         overwrite,
         dry_run,
         audiences,
+        forget_lost,
         reporting: reporting(args.report.clone()),
         ..from_here()
     };

@@ -63,9 +63,14 @@ fn a_hand_copy_counts_and_a_deleted_record_is_no_confirmation() {
     admin.publish("pdf", "1.0.0", "");
     let user = machine(&server, "dev");
     user.write("../.claude/skills/renamed/SKILL.md", admin.read("src/pdf/SKILL.md"));
+    user.write("../.claude/skills/again/SKILL.md", admin.read("src/pdf/SKILL.md"));
+    user.ok("grant ../.claude/skills/renamed --secret-plain PDF_KEY");
     user.ok("sync");
-    admin.ok("fleet skills --unmanaged").says("renamed").says("has the files of pdf@1.0.0");
+    let unmanaged = admin.ok("fleet skills --unmanaged --json").json();
+    assert_eq!((&unmanaged[0]["machines"], &unmanaged[0]["release"]), (&json!(1), &json!("pdf@1.0.0")));
+    assert_eq!(labels(&admin, "--skill pdf@1.0.0"), ["dev"]);
     admin.ok("revoke pdf@1.0.0 --reason Harmful --yes");
+    admin.ok("fleet incident pdf@1.0.0").says("Rotate PDF_KEY");
     let [exposed] = &machines(&admin, "--revoked")[..] else { panic!() };
     user.ok(&format!("fleet forget {}", exposed["machine"].as_str().unwrap()));
     admin.ok("fleet incident pdf@1.0.0").says("Forgotten before they confirmed: 1");
@@ -85,6 +90,9 @@ fn a_dry_run_says_what_would_change_on_which_machines_and_that_is_what_happens()
     admin.ok("assign more --to team:acme --dry-run").says("install tool@1.0.0 on 1 machine (inside: inside)");
     admin.ok("unassign base --to everyone --dry-run").says("remove csv@1.0.0 on 2 machines");
     admin.ok("assign more --to team:acme");
+    inside.run("sync").exits(5);
+    admin.write("trial.json5", "{ skills: { policy: { deny: ['finding:helper-script'] } } }");
+    admin.ok("policy set trial.json5 --dry-run").says("refuse tool@1.0.0 on 1 machine");
     inside.ok("approve --yes");
     outside.plant("../.claude/skills/stray", "");
     outside.ok("sync");
@@ -97,6 +105,28 @@ fn a_dry_run_says_what_would_change_on_which_machines_and_that_is_what_happens()
         .says("refuse stray on 1 machine (outside: outside)");
     serve_policy(&admin, rules);
     inside.run("sync").says("Took out");
+    admin.ok("assign more --to everyone --dry-run").says("refuse tool@1.0.0 on 1 machine (outside: outside)");
     admin.write("trial.json5", "{}");
     admin.ok("policy set trial.json5 --dry-run").says("put back tool@1.0.0 on 1 machine");
+}
+
+#[test]
+fn a_project_that_has_gone_confirms_nothing_until_it_is_found_or_given_up() {
+    let (server, admin) = fleet_with(&[]);
+    admin.publish("pdf", "1.0.0", "");
+    let user = machine(&server, "dev");
+    for project in ["moved", "deleted"] {
+        user.write(&format!("../{project}/.git/HEAD"), "");
+        user.run_in(&format!("../{project}"), "install pdf").exits(0);
+    }
+    user.ok("sync");
+    std::fs::rename(user.path("../moved"), user.path("../elsewhere")).unwrap();
+    std::fs::rename(user.path("../deleted"), user.path("../trash")).unwrap();
+    admin.ok("revoke pdf@1.0.0 --reason Harmful --yes");
+    user.ok("sync").says("moved had `pdf`, which is revoked");
+    let found = user.run_in("../elsewhere", "sync").says("Took out").says("deleted had `pdf`");
+    assert!(!found.stderr.contains("moved had"), "{}", found.stderr);
+    assert_eq!(labels(&admin, "--revoked"), ["dev"]);
+    user.ok("sync --forget-lost");
+    assert!(labels(&admin, "--revoked").is_empty());
 }

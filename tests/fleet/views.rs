@@ -12,6 +12,7 @@ fn a_teams_owner_sees_its_members_and_nobody_learns_of_a_private_skill() {
     member.draft("hush", "1.0.0", "");
     member.ok("publish src/hush --private");
     member.ok("install hush");
+    member.write("../.claude/skills/copy/SKILL.md", member.read("src/hush/SKILL.md"));
     member.ok("sync");
     let reviewer = server.user("rita", "reviewer");
     assert_eq!(labels(&reviewer, ""), ["lead", "member", "other"]);

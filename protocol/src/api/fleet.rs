@@ -8,14 +8,14 @@ bodies! {
     #[derive(Default)]
     #[non_exhaustive]
     pub struct ReportedSkill {
-        /// Its name, or for an unmanaged skill, its folder's.
+        /// Its name. An unmanaged skill's can be any text.
         pub name: String,
         /// Absent for an unmanaged skill.
         #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
         pub version: Option<Version>,
         /// That of its release, or for an unmanaged skill, of its files.
         pub content_digest: Option<ContentDigest>,
-        /// Where an agent can find it: `active`, `modified`, `revoked`, `unmanaged` or `unsigned`. Where none can:
+        /// Where an agent can find it: `active`, `modified`, `revoked`, `unmanaged`, `unsigned`, or perhaps `lost`. Where none can:
         /// `quarantined`, `denied`, `disabled` or `pending`.
         pub state: String,
         /// Whether it is there because it is assigned.
@@ -198,7 +198,7 @@ bodies! {
 
     /// What a change of policy or assignment would do to one skill.
     pub struct FleetChange {
-        /// `install`, `change`, `remove`, `take out`, `put back` or `refuse`.
+        /// `install`, `change`, `remove`, `take out`, `put back`, `refuse`, or other words that go before the skill.
         pub action: String,
         /// The skill, with the version that is meant.
         pub skill: String,

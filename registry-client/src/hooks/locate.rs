@@ -22,6 +22,8 @@ pub(super) struct Finder {
     roots: Vec<PathBuf>,
     /// Its plugin caches, and the folders that an administrator fills.
     agents_own: Vec<PathBuf>,
+    /// For an agent that loads its skills only once, the folders that had the name that is asked for.
+    pub(super) loaded: Option<Vec<PathBuf>>,
     /// All of those with their links followed, and the skills that are linked into them.
     real: OnceCell<Vec<PathBuf>>,
 }
@@ -99,13 +101,22 @@ impl Finder {
         let in_projects =
             folders.flat_map(and_above).flat_map(|it| project_folders(agent).iter().map(|name| it.join(name)));
         let roots = BTreeSet::from_iter(in_projects.chain(user_folders(agent, home))).into_iter().collect();
-        Self { agent, home: home.to_owned(), roots, agents_own: Agent::own_folders(home), real: OnceCell::new() }
+        Self {
+            agent,
+            home: home.to_owned(),
+            roots,
+            agents_own: Agent::own_folders(home),
+            loaded: None,
+            real: OnceCell::new(),
+        }
     }
 
     fn below(folders: &[PathBuf], depth: usize) -> Vec<PathBuf> {
-        let mut found = Vec::new();
+        let (mut found, mut room) = (Vec::new(), MOST_FOLDERS);
         for folder in folders {
-            search(folder, depth, &mut found, &mut { MOST_FOLDERS });
+            // Each root has room of its own, so that one can't hide the next.
+            room = room.max(MOST_FOLDERS / folders.len());
+            search(folder, depth, &mut found, &mut room);
         }
         found
     }
@@ -122,8 +133,20 @@ impl Finder {
             folders.retain(|folder| has_name(folder, name));
             folders
         };
-        let mut found =
-            if name == full_name { among(self.loadable()) } else { among(Self::below(&self.roots, DEEPEST)) };
+        let is_shallow = name == full_name && matches!(self.agent, Hooked::Claude | Hooked::Gemini);
+        let mut found = match &self.loaded {
+            Some(loaded) if name == full_name => among(loaded.clone()),
+            _ if is_shallow => among(self.loadable()),
+            // Reading every folder of every skill takes a while.
+            _ => std::thread::scope(|scope| {
+                let (tops, cores) =
+                    (Self::below(&self.roots, 1), std::thread::available_parallelism().map_or(1, usize::from));
+                let shares = tops.chunks(tops.len().div_ceil(cores.min(4)).max(1)).map(<[_]>::to_vec);
+                let threads: Vec<_> =
+                    shares.map(|share| scope.spawn(move || among(Self::below(&share, DEEPEST - 1)))).collect();
+                threads.into_iter().flat_map(|thread| thread.join().expect("searching does not panic")).collect()
+            }),
+        };
         if name != full_name || found.is_empty() || self.agent == Hooked::Gemini {
             let is_its_own = |folder: &&PathBuf| match self.agent {
                 Hooked::Gemini => folder.ends_with("extensions"),

@@ -71,7 +71,11 @@ impl HookCall {
         let session = matches!(self.event, Event::Skill { .. }).then(|| Session::read(&home, self)).flatten();
         // An agent keeps the skills of the folder that it started in.
         let folders = session.iter().map(|session| &*session.cwd).chain([&*self.cwd]);
-        let finder = Finder::new(self.agent, folders, &user_folder);
+        let mut finder = Finder::new(self.agent, folders, &user_folder);
+        if let (Hooked::Opencode, Event::Skill { name, .. }, Some(session)) = (self.agent, &self.event, &session) {
+            let loaded = session.skills.iter().filter(|it| it.names.contains(name)).map(|it| it.path.clone());
+            finder.loaded = Some(loaded.collect()).filter(|paths: &Vec<_>| !paths.is_empty());
+        }
         let mut shell = None;
         let (names, paths) = match &self.event {
             Event::Other => return Ok(Answer::Allow(None)),

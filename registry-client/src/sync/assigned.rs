@@ -73,7 +73,6 @@ impl Pass<'_> {
         let before = installed.clone();
         let Some((log_name, statements)) = self.assignments() else { return };
         let members = members_of(&statements);
-        self.assigned = members.keys().cloned().collect();
         let folders = self.client.assigned_folders(&project.root);
         let folders = folders.iter().map(|folder| project.locked_path(&resolve(folder))).collect();
         let Some(folders): Option<BTreeSet<_>> = self.attempt(folders) else { return };
@@ -117,6 +116,7 @@ impl Pass<'_> {
             installed.folders.retain(|folder| in_use.contains(folder));
             installed.folders.extend(folders);
         }
+        self.assigned.clone_from(&installed.skills);
         self.followed_skills.entry(log_name).or_default().extend(members.into_keys());
         if !self.options.dry_run && (path.exists() || installed != before) {
             self.attempt(write_json(&path, &installed, Access::Private));

@@ -20,8 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 const LONGEST_TEXT: usize = 200;
 const MOST_IN_A_LIST: usize = 100;
 /// Of two copies of one version, the one that is first here is reported.
-const STATES: [&str; 9] =
-    ["revoked", "modified", "active", "unsigned", "unmanaged", "pending", "quarantined", "denied", "disabled"];
+const STATES: [&str; 10] =
+    ["revoked", "modified", "active", "unsigned", "unmanaged", "lost", "pending", "quarantined", "denied", "disabled"];
 
 /// How a sync reports.
 #[derive(Debug, Clone)]
@@ -58,6 +58,12 @@ fn shorten(text: &mut String) {
     text.truncate(text.floor_char_boundary(LONGEST_TEXT));
 }
 
+/// Unmanaged copies of the same files are one, whatever their names.
+fn key_of(skill: &ReportedSkill) -> impl Ord + use<> {
+    let has_name = skill.version.is_some() || skill.content_digest.is_none();
+    (has_name.then(|| skill.name.clone()), skill.version.clone(), skill.content_digest)
+}
+
 /// One entry for each version or content, wherever its copies are.
 fn merged(inventory: Inventory, log_name: &str, manages: bool) -> Vec<ReportedSkill> {
     let mut all = BTreeMap::<_, ReportedSkill>::new();
@@ -66,9 +72,7 @@ fn merged(inventory: Inventory, log_name: &str, manages: bool) -> Vec<ReportedSk
         for Found { skill, .. } in
             found.into_iter().filter(|it| it.registry.as_ref().map_or(manages, |from| from == log_name))
         {
-            let kept = all
-                .entry((skill.name.clone(), skill.version.clone(), skill.content_digest))
-                .or_insert_with(|| skill.clone());
+            let kept = all.entry(key_of(&skill)).or_insert_with(|| skill.clone());
             let rank = |skill: &ReportedSkill| STATES.iter().position(|state| *state == skill.state);
             if rank(&skill) < rank(kept) {
                 kept.state = skill.state;
@@ -77,7 +81,9 @@ fn merged(inventory: Inventory, log_name: &str, manages: bool) -> Vec<ReportedSk
             kept.projects.extend(project.clone().filter(|name| !kept.projects.contains(name)));
         }
     }
-    all.into_values().collect()
+    let mut all: Vec<_> = all.into_values().collect();
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    all
 }
 
 impl Client {

@@ -1,20 +1,23 @@
 //! What a pass finds on disk, kept for the reports that follow it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use registry_protocol::ContentDigest;
 use registry_protocol::api::ReportedSkill;
-use registry_scanner::SkillTree;
+use registry_scanner::{Declared, SkillTree};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::agents::Agent;
 use crate::check::examine::Condition;
+use crate::check::names::read_manifest;
 use crate::client::Client;
-use crate::home::{Access, Home, read_json, write_json};
+use crate::home::{Access, Home, now, read_json, write_json};
 use crate::state::approvals::Approval;
 use crate::state::origin::Claim;
+
+const LOST_FOR: i64 = 14 * 24 * 3_600_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Found {
@@ -27,6 +30,20 @@ pub(super) struct Found {
 pub(super) struct Inventory {
     /// By project. The user's own folders are under the empty path.
     pub(super) places: BTreeMap<PathBuf, Vec<Found>>,
+    /// When each project that has gone was first missed.
+    pub(super) lost: BTreeMap<PathBuf, i64>,
+    /// The file system's number for each project's folder, which stays the same when that is moved.
+    numbers: BTreeMap<PathBuf, u64>,
+}
+
+#[cfg(unix)]
+fn number_of(folder: &Path) -> Option<u64> {
+    folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::ino(&metadata))
+}
+
+#[cfg(not(unix))]
+fn number_of(_: &Path) -> Option<u64> {
+    None
 }
 
 impl Inventory {
@@ -36,6 +53,28 @@ impl Inventory {
 
     pub(super) fn read(home: &Home) -> Result<Self> {
         Ok(read_json(&Self::path(home))?.unwrap_or_default())
+    }
+
+    /// A project that has gone may only have been moved, so its going confirms no removal for a while.
+    pub(super) fn note_lost(&mut self, projects: &BTreeSet<PathBuf>, forget: bool) {
+        let mut numbers: BTreeMap<_, _> =
+            projects.iter().filter_map(|root| Some((root.clone(), number_of(root)?))).collect();
+        let (known, mut lost) = (BTreeSet::from_iter(numbers.values().copied()), BTreeMap::new());
+        self.places.retain(|root, found| {
+            if root.as_os_str().is_empty() || projects.contains(root) {
+                return true;
+            }
+            let (since, number) = (self.lost.get(root).copied().unwrap_or_else(now), self.numbers.get(root));
+            if forget || root.is_dir() || now() - since > LOST_FOR || number.is_some_and(|it| known.contains(it)) {
+                return false;
+            }
+            found.retain(|it| it.registry.is_some() && it.skill.is_on_disk());
+            found.iter_mut().for_each(|it| it.skill.state = "lost".to_owned());
+            numbers.extend(number.map(|number| (root.clone(), *number)));
+            lost.insert(root.clone(), since);
+            true
+        });
+        (self.lost, self.numbers) = (lost, numbers);
     }
 
     pub(super) fn save(&self, home: &Home) -> Result<()> {
@@ -65,6 +104,9 @@ impl Client {
                 entry.source.log_name().map(str::to_owned)
             }
             (None, None) => {
+                // Agents and grants go by this name.
+                skill.name =
+                    read_manifest(path).and_then(|manifest| Declared::name_in(&manifest)).unwrap_or(skill.name);
                 skill.content_digest =
                     SkillTree::of_folder(path, &self.policy).ok().map(|tree| ContentDigest::of(&tree.entries()));
                 None

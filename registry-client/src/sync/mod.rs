@@ -52,6 +52,8 @@ pub struct SyncOptions {
     /// Replaces local edits, and folders that we did not install, keeping a backup.
     pub overwrite: bool,
     pub dry_run: bool,
+    /// Takes the projects that have gone to be deleted.
+    pub forget_lost: bool,
     /// For a bundle, whose assignments to take beside everyone's.
     pub audiences: Vec<Audience>,
     /// With none, no registry is told anything.
@@ -196,6 +198,7 @@ pub fn sync(client_options: &Options, options: &SyncOptions) -> Result<SyncRepor
     let is_special = is_new_here
         || options.in_detail
         || options.overwrite
+        || options.forget_lost
         || options.reporting.as_ref().is_some_and(|how| how.job.is_some())
         || options.dry_run
         || !options.approved.is_empty()

@@ -37,7 +37,7 @@ pub(super) struct Pass<'a> {
     /// Whether any skill has no record, so that only a registry can tell which release it is.
     pub(super) has_unrecorded: bool,
     stamps: Stamps,
-    /// The names of the skills that are assigned to the user.
+    /// The skills that are here because they are assigned.
     pub(super) assigned: BTreeSet<SkillName>,
     /// Whether every policy could be read. If not, nothing is installed or put back.
     pub(super) has_policies: bool,
@@ -125,7 +125,7 @@ impl<'a> Pass<'a> {
 
         // A project that can't be opened now is taken to be as it was.
         let mut inventory = Inventory::read(&self.client.home).unwrap_or_default();
-        inventory.places.retain(|root, _| projects.contains(root) || root.as_os_str().is_empty());
+        inventory.note_lost(projects, self.options.forget_lost);
         let asks_registries = self.has_unrecorded && self.polls.values().any(|poll| poll.whole_to.is_some());
         self.in_each(projects, |pass, project, is_sound, walk| {
             if asks_registries {
@@ -163,7 +163,20 @@ impl<'a> Pass<'a> {
     }
 
     /// Adds what waits, and what was taken out.
-    fn complete(&self, inventory: &mut Inventory) {
+    fn complete(&mut self, inventory: &mut Inventory) {
+        for (root, found) in inventory.lost.keys().filter_map(|root| Some((root, inventory.places.get(root)?))) {
+            let is_revoked = |it: &&Found| {
+                it.skill.content_digest.is_some_and(|it| self.client.revokes_content(it).unwrap_or(false))
+            };
+            if let Some(Found { skill, .. }) = found.iter().find(is_revoked) {
+                self.report.warnings.push(format!(
+                    "{} had `{}`, which is revoked, and is no longer there; run `registry sync` where it is now, or if it \
+                     was deleted, `registry sync --forget-lost`",
+                    root.display(),
+                    skill.name
+                ));
+            }
+        }
         for found in inventory.places.values_mut() {
             found.retain(|it| it.skill.is_on_disk());
         }

@@ -29,9 +29,14 @@ pub fn add_grants(client: &Client, log_name: &str, skills: &mut [ReportedSkill])
             Holder::Own { .. } => false,
         });
         let mut names: BTreeSet<_> = grants.iter().flat_map(|given| given.powers.iter().map(name_of)).collect();
+        let primary = grants.iter().find_map(|given| given.primary_env.as_deref());
+        let api_key = format!(
+            "secret:{}",
+            primary.map_or_else(|| format!("skills.entries.{}.apiKey", skill.name), str::to_owned)
+        );
         let entry = &config["skills"]["entries"][&skill.name];
         names.extend(entry["env"].as_object().into_iter().flatten().map(|(variable, _)| format!("secret:{variable}")));
-        for (value, name) in [(&entry["apiKey"], "secret:apiKey"), (&entry["config"]["walletActions"], "wallet")] {
+        for (value, name) in [(&entry["apiKey"], api_key.as_str()), (&entry["config"]["walletActions"], "wallet")] {
             names.extend((!value.is_null()).then(|| name.to_owned()));
         }
         skill.granted = Vec::from_iter(names);

@@ -45,6 +45,8 @@ tables! {
         pub projects: Json<Vec<String>>,
         /// All that any report since then has listed, for a secret may have been read before its grant ended.
         pub granted: Json<Vec<String>>,
+        /// From the hash of what the last report said of it.
+        pub mark: i64,
     }
 
     /// An item that was on a machine's disk.

@@ -134,7 +134,8 @@ async fn with_forecast(
     would_give: Option<bool>,
 ) -> Result<Effect> {
     if let Some(is_given) = would_give {
-        effect.machines = forecast::of_assignment(registry, viewer, target, is_given).await?;
+        let policy = policy::in_force(registry).await?;
+        effect.machines = forecast::of_assignment(registry, viewer, target, is_given, &policy).await?;
     }
     Ok(effect)
 }

@@ -22,6 +22,11 @@ async fn newest(db: &impl ConnectionTrait, count: u64) -> Result<Vec<ServedPolic
     Ok(rows.into_iter().map(describe).collect())
 }
 
+/// Empty if there is none.
+pub(super) async fn in_force(registry: &Registry) -> Result<String> {
+    Ok(newest(registry.db.read(), 1).await?.pop().map(|policy| policy.text).unwrap_or_default())
+}
+
 /// The one in force, and for an administrator, those before it.
 pub(crate) async fn history(registry: &Registry, actor: &Actor) -> Result<Vec<ServedPolicy>> {
     registry.mode.require_origin()?;
@@ -51,7 +56,7 @@ pub(crate) async fn set(registry: &Registry, actor: &Actor, new: &NewPolicy) -> 
     effect.warnings = registry_client::check_policy(&text)
         .map_err(|error| Error::invalid(error).hint("correct it; it has the shape of skills.config.json5"))?;
     if new.dry_run {
-        let old = newest(registry.db.read(), 1).await?.pop().map(|old| old.text).unwrap_or_default();
+        let old = in_force(registry).await?;
         (effect.changed, effect.machines) = (old != text, forecast::of_policy(registry, &old, &text).await?);
         return Ok(effect);
     }

@@ -23,6 +23,7 @@ const MOST_FOR_ONE_USER: u64 = 1000;
 const LONGEST_TEXT: usize = 200;
 const MOST_IN_A_LIST: usize = 100;
 const REPORTS_AT_ONCE: usize = 20;
+const MOST_WAITING: usize = 100;
 const ROWS_AT_ONCE: usize = 500;
 /// Sightings are saved every two seconds: this many, or a sixtieth of them.
 const SIGHTINGS_AT_ONCE: usize = 200;
@@ -131,6 +132,10 @@ pub(crate) async fn report(registry: &Registry, actor: &Actor, mut check_in: Che
     }
     let (saved, mut outcome) = tokio::sync::oneshot::channel();
     let queue = || registry.polls.reports.lock().unwrap_or_else(PoisonError::into_inner);
+    // Reports that wait must leave room for the polls, which carry revocations.
+    if queue().len() >= MOST_WAITING {
+        return Err(Error::busy());
+    }
     queue().push_back(Waiting { user: actor.handle.clone(), check_in, seen_at, was_carried, saved });
 
     // After a revocation every machine reports at once. Whoever has the turn saves the others' reports too.
@@ -150,7 +155,10 @@ pub(crate) async fn report(registry: &Registry, actor: &Actor, mut check_in: Che
         });
         let results = results.await?;
         for (waiting, refusal) in batch.into_iter().zip(results) {
-            registry.polls.reported.invalidate(&machine_id(&waiting.user, &waiting.check_in.machine));
+            if refusal.is_none() {
+                let Waiting { user, check_in, .. } = &waiting;
+                registry.polls.reported.insert(machine_id(user, &check_in.machine), id_of((user, &check_in.digest)));
+            }
             drop(waiting.saved.send(refusal.map_or(Ok(()), Err)));
         }
     }
@@ -216,10 +224,26 @@ fn item_of(skill: &ReportedSkill) -> fleet_item::Model {
 /// Writes only what differs from the machine's last report.
 async fn store_holdings(write: &Write, machine: i64, report: &MachineReport, at: i64) -> Result<()> {
     let theirs = holding::Column::Machine.eq(machine);
-    let old = holding::Entity::find().filter(theirs.clone()).all(write).await?;
-    let mut old: BTreeMap<_, _> = old.into_iter().map(|row| (row.item, row)).collect();
-    let new: BTreeMap<_, _> =
+    let mark_of = |skill: &ReportedSkill| id_of((skill.assigned, &skill.projects, &skill.granted));
+    let mut new: BTreeMap<_, _> =
         report.skills.iter().map(|skill| (item_of(skill), skill)).map(|it| (it.0.id, it)).collect();
+    // As one row, which takes far less time than one for each skill.
+    let mut sql = super::Sql::unlimited();
+    let marks =
+        format!("SELECT string_agg(item || ' ' || mark, ' ') FROM holdings WHERE machine = {}", sql.bind(machine));
+    let marks = sql.rows::<Option<String>>(write, &marks).await?.pop().flatten().unwrap_or_default();
+    let (mut different, marks) = (Vec::new(), Vec::<i64>::from_iter(marks.split(' ').flat_map(str::parse)));
+    for &[item, mark] in marks.as_chunks().0 {
+        match new.get(&item) {
+            Some((_, skill)) if mark_of(skill) == mark => _ = new.remove(&item),
+            _ => different.push(item),
+        }
+    }
+    let mut old = BTreeMap::new();
+    if !different.is_empty() {
+        let rows = holding::Entity::find().filter(theirs.clone()).filter(holding::Column::Item.is_in(different));
+        old.extend(rows.all(write).await?.into_iter().map(|row| (row.item, row)));
+    }
 
     let (mut items, mut written, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
     for (id, (item, skill)) in new {
@@ -233,9 +257,9 @@ async fn store_holdings(write: &Write, machine: i64, report: &MachineReport, at:
             assigned: skill.assigned,
             projects: Json(skill.projects.clone()),
             granted: Json(Vec::from_iter(granted)),
+            mark: mark_of(skill),
         };
         match before {
-            Some(before) if before == row => continue,
             Some(_) => replaced.push(id),
             None => items.push(item.into_active_model()),
         }

@@ -97,7 +97,7 @@ pub(in crate::ops) async fn of_policy(registry: &Registry, old: &str, new: &str)
     let [old, new] = [old, new].map(registry_client::TrialPolicy::new);
     let mut hit = Vec::new();
     let releases = "SELECT i.id, i.name, i.version, i.state, c.report, c.attribution FROM fleet_items i \
-        JOIN versions v ON v.content_digest = i.digest AND v.skill = i.name AND v.version = i.version \
+        JOIN versions v ON v.skill = i.name AND v.version = i.version \
         JOIN contents c ON c.id = v.id WHERE NOT i.unmanaged AND EXISTS (SELECT 1 FROM holdings WHERE item = i.id)";
     type Release = (i64, Text<SkillName>, String, String, Json<Report>, Json<Attribution>);
     for (id, Text(name), version, state, Json(report), Json(attribution)) in sql.rows::<Release>(db, releases).await? {
@@ -152,6 +152,7 @@ pub(in crate::ops) async fn of_assignment(
     viewer: &Viewer,
     (collection, audience): (&SkillName, &Audience),
     is_given: bool,
+    policy: &str,
 ) -> Result<Option<Vec<FleetChange>>> {
     if !registry.settings.fleet.is_on {
         return Ok(None);
@@ -187,16 +188,24 @@ pub(in crate::ops) async fn of_assignment(
         }
     }
 
-    let mut changes = Changes::default();
+    let (mut changes, policy) = (Changes::default(), registry_client::TrialPolicy::new(policy));
     for installable in &skills {
         let (name, owner) = (&*installable.skill.name, &*installable.skill.owner);
         sql = Sql::unlimited();
+        let bound = sql.bind(name.as_str());
         let held = format!(
-            "SELECT h.machine, i.version FROM fleet_items i JOIN holdings h ON h.item = i.id \
-             WHERE i.name = {} AND i.on_disk AND h.assigned AND i.version IS NOT NULL",
-            sql.bind(name.as_str())
+            "SELECT h.machine, i.version, h.assigned, i.unmanaged FROM fleet_items i JOIN holdings h ON h.item = i.id \
+             WHERE i.name = {bound} AND i.on_disk AND (h.assigned OR h.projects = '[]') ORDER BY NOT i.unmanaged, h.assigned"
         );
-        let held: HashMap<i64, String> = sql.rows(db, &held).await?.into_iter().collect();
+        let held = sql.rows::<(i64, Option<String>, bool, bool)>(db, &held).await?.into_iter();
+        let held: HashMap<_, _> =
+            held.map(|(machine, version, assigned, unmanaged)| (machine, (version, assigned, unmanaged))).collect();
+        let reports = format!(
+            "SELECT v.version, c.report, c.attribution FROM versions v JOIN contents c ON c.id = v.id WHERE v.skill = {bound}"
+        );
+        let reports = sql.rows::<(String, Json<Report>, Json<Attribution>)>(db, &reports).await?.into_iter();
+        let denied: BTreeSet<_> =
+            reports.filter(|it| policy.denies(name, &it.1, it.2.signer())).map(|it| it.0).collect();
         for (id, user, label, is_admin, audiences) in &machines {
             let (old, new) = (before.range(audiences, name), after.range(audiences, name));
             let may_read = !installable.skill.private
@@ -208,8 +217,12 @@ pub(in crate::ops) async fn of_assignment(
             }
             let version = new.and_then(|range| installable.pick(range).ok()).map(|row| row.version.to_string());
             let (action, version) = match (held.get(id), &version) {
-                (Some(has), None) if new.is_none() => ("remove", has),
-                (Some(has), Some(version)) if has != version => ("change", version),
+                (Some((Some(has), true, _)), None) if new.is_none() => ("remove", has),
+                (Some((Some(has), false, false)), None) if new.is_none() => ("leave the user's own", has),
+                (Some((has, _, false)), Some(version)) if has.as_ref() == Some(version) => continue,
+                (_, Some(version)) if denied.contains(version) => ("refuse", version),
+                (Some((_, _, true)), Some(version)) => ("find a hand copy in the way of", version),
+                (Some(_), Some(version)) => ("change", version),
                 (None, Some(version)) => ("install", version),
                 _ => continue,
             };

@@ -42,7 +42,12 @@ fn conditions(sql: &mut Sql, query: &FleetQuery) -> Result<String> {
     let skill = given(&query.skill).map(|skill| match (skill.parse::<ContentDigest>(), skill.rsplit_once('@')) {
         (Ok(digest), _) => format!("i.digest = {}", sql.bind(digest.to_string())),
         (_, Some((name, version))) if version.parse::<Version>().is_ok() => {
-            format!("i.name = {} AND i.version = {}", sql.bind(name), sql.bind(version))
+            let (name, version) = (sql.bind(name), sql.bind(version));
+            let files = format!(
+                "SELECT v.content_digest FROM versions v WHERE v.skill = {name} AND v.version = {version} AND {}",
+                sql.may_read("v.skill")
+            );
+            format!("((i.name = {name} AND i.version = {version}) OR (i.unmanaged AND i.digest IN ({files})))")
         }
         _ => format!("i.name = {}", sql.bind(&skill)),
     });

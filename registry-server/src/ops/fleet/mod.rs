@@ -75,7 +75,10 @@ impl Sql {
         if !actor.is_admin() {
             let readable = skill::Entity::find().select_only().column(skill::Column::Name).filter(viewer.readable());
             sql.readable = readable.build(registry.db.read().get_database_backend()).to_string();
-            sql.items = format!("(i.unmanaged OR {})", sql.may_read("i.name"));
+            // A hand copy of a private skill is as private.
+            let releases = "SELECT 1 FROM versions v WHERE v.content_digest = i.digest";
+            let is_open = format!("NOT EXISTS ({releases}) OR EXISTS ({releases} AND {})", sql.may_read("v.skill"));
+            sql.items = format!("(CASE WHEN i.unmanaged THEN {is_open} ELSE {} END)", sql.may_read("i.name"));
         }
         Ok(sql)
     }
