@@ -98,17 +98,31 @@ pub(crate) struct Place {
     /// Your own skills, in ~/.agents/skills, in place of the project's
     #[arg(long, short)]
     pub(crate) global: bool,
+    /// Give this folder a skills.lock of its own, even if one is above it
+    #[arg(long, conflicts_with = "global")]
+    pub(crate) here: bool,
 }
 
 impl Place {
     pub(crate) fn open<'a>(&self, client: &'a Client) -> Result<Project<'a>> {
-        self.narrow(client, if self.global { client.global_project()? } else { client.project(".".as_ref())? })
+        let project = match (self.global, self.here) {
+            (true, _) => client.global_project()?,
+            (_, true) => client.project_in(".".as_ref(), false)?,
+            _ => client.project(".".as_ref())?,
+        };
+        if !self.global && std::fs::canonicalize(".").is_ok_and(|here| project.lockfile().parent() != Some(&here)) {
+            say!("Using {}; --here gives this folder a skills.lock of its own", project.lockfile().display());
+        }
+        self.narrow(client, project)
     }
 
     /// For a command that changes nothing, and so need not wait for others like it.
     pub(crate) fn open_to_read<'a>(&self, client: &'a Client) -> Result<Project<'a>> {
-        let project =
-            if self.global { client.global_project_to_read()? } else { client.project_to_read(".".as_ref())? };
+        let project = match (self.global, self.here) {
+            (true, _) => client.global_project_to_read()?,
+            (_, true) => client.project_in(".".as_ref(), true)?,
+            _ => client.project_to_read(".".as_ref())?,
+        };
         self.narrow(client, project)
     }
 

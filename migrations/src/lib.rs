@@ -8,6 +8,7 @@ mod m0003_production;
 mod m0004_memory;
 mod m0005_assignments;
 mod m0006_fleet;
+mod m0007_upstreams;
 
 use sea_orm_migration::prelude::*;
 
@@ -22,6 +23,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0004_memory::Migration),
             Box::new(m0005_assignments::Migration),
             Box::new(m0006_fleet::Migration),
+            Box::new(m0007_upstreams::Migration),
         ]
     }
 }

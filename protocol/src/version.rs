@@ -49,6 +49,24 @@ impl Selector {
         if let Choice::Exact(version) = &self.choice { Some(version) } else { None }
     }
 
+    /// The range of the versions that both allow. A tag limits nothing. None if no version can fit, or it is too long.
+    #[doc(hidden)]
+    pub fn and(&self, other: &Self) -> Option<Self> {
+        match (&self.choice, &other.choice) {
+            _ if self == other => Some(self.clone()),
+            (Choice::Tag(_), _) => Some(other.clone()),
+            (_, Choice::Tag(_)) => Some(self.clone()),
+            (Choice::Exact(version), _) => other.allows(version).then(|| self.clone()),
+            (_, Choice::Exact(version)) => self.allows(version).then(|| other.clone()),
+            (Choice::AnyOf(ours), Choice::AnyOf(theirs)) => {
+                let both =
+                    ours.iter().flat_map(|a| theirs.iter().map(move |b| a.comparators.iter().chain(&b.comparators)));
+                let parts: Vec<_> = both.map(|all| semver::VersionReq::from_iter(all.cloned()).to_string()).collect();
+                parts.join(" || ").parse().ok()
+            }
+        }
+    }
+
     /// Whether `version` could be the answer. A tag can point at any version.
     pub fn allows(&self, version: &Version) -> bool {
         match &self.choice {

@@ -33,3 +33,28 @@ pub struct Withdrawal {
     /// When, in epoch milliseconds.
     pub at: i64,
 }
+
+/// Why a skill should no longer be used, and what to use in its place. Its versions can still be installed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Deprecation {
+    /// Its owner's words.
+    pub reason: String,
+    /// The skill to use instead.
+    pub successor: Option<crate::SkillName>,
+    /// Whether the successor is this very skill, under its new name.
+    pub renamed: bool,
+}
+
+impl Deprecation {
+    /// A sentence about the skill of this name, with no full stop.
+    pub fn in_words(&self, name: &crate::SkillName) -> String {
+        match &self.successor {
+            Some(successor) if self.renamed => format!("`{name}` has been renamed to `{successor}`"),
+            Some(successor) => format!("`{name}` is deprecated in favour of `{successor}`: {}", self.reason),
+            None => format!("`{name}` is deprecated: {}", self.reason),
+        }
+    }
+}

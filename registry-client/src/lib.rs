@@ -71,6 +71,7 @@ pub use self::{
     hooks::{Answer, HookCall, Host},
     settings::policy::{PolicyInForce, TrialPolicy, check_policy},
     setup::{Edit, SetupOptions, SetupPlan},
+    sources::upstream::{follow_upstream, upstream_address},
     sync::{
         Cause, Pending, Reporting, SetAside, SyncOptions, SyncReport, Synced, last_report, put_back_enabled, sync,
         watch_lock,

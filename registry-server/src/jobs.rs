@@ -18,6 +18,7 @@ use crate::ops::publish::tickets;
 use crate::ops::review::rescan;
 use crate::ops::review::second::SecondReviewer;
 use crate::ops::statements;
+use crate::ops::upstreams::{schedule, waiting};
 use crate::ops::webhooks::WebhookSender;
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -82,6 +83,15 @@ impl Jobs {
             _ = check_in::save_sightings(registry).await;
             _ = registry.db.alone(Job::Fleet, upkeep.round(registry)).await;
         });
+        if registry.mode.mirror_of().is_none() {
+            let pause = registry.settings.upstreams.upstream_interval.min(Duration::from_secs(30));
+            repeat(registry, pause, async |registry| {
+                _ = registry.db.alone(Job::Upstreams, schedule::round(registry)).await
+            });
+            repeat(registry, pause, async |registry| {
+                _ = registry.db.alone(Job::Releases, waiting::round(registry)).await
+            });
+        }
         let mut is_stated = false;
         repeat(registry, Duration::from_secs(60), async move |registry| {
             is_stated = is_stated || statements::catch_up(registry).await.is_ok();

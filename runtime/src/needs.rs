@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
+use registry_protocol::{Selector, SkillName};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use crate::{Error, Result, Runtime, Skill, Standing, packages};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Missing {
-    /// `os`, `program`, `variable`, `config`, `tool` or `package`.
+    /// `os`, `program`, `variable`, `config`, `tool`, `package` or `skill`.
     pub kind: &'static str,
     /// The name of what is lacking. Where any one of several would do, they are joined with ` or `.
     pub value: String,
@@ -98,6 +99,28 @@ impl Runtime {
         Ok(variables)
     }
 
+    /// Whether a skill that `dependant` needs is here, from the same registry, not blocked, and with all that it needs in turn.
+    fn has_needed<'a>(
+        &'a self,
+        dependant: &Skill,
+        (name, range): &(SkillName, Selector),
+        seen: &mut Vec<&'a String>,
+    ) -> bool {
+        let registry_of = |skill: &Skill| skill.examined.release.as_ref().map(|release| release.registry.clone());
+        let fits = |other: &&Skill| {
+            other.name == name.as_str()
+                && other.blocked.is_none()
+                && other.version.as_ref().is_none_or(|version| !version.build.is_empty() || range.allows(version))
+                && registry_of(dependant).is_none_or(|from| registry_of(other) == Some(from))
+        };
+        let Some(found) = self.skills().iter().find(fits) else { return false };
+        if seen.contains(&&found.name) {
+            return true;
+        }
+        seen.push(&found.name);
+        found.declared.skills.iter().all(|need| self.has_needed(found, need, seen))
+    }
+
     /// What a skill lacks in the sandbox, where it has only what it was granted. Otherwise, what the machine lacks.
     pub(crate) fn missing(
         &self,
@@ -135,6 +158,8 @@ impl Runtime {
         lacks("tool", &needs.tools, &|tool| {
             self.options.tools.as_ref().is_none_or(|tools| tools.iter().any(|known| known.eq_ignore_ascii_case(tool)))
         });
+        let unmet = needs.skills.iter().filter(|need| !self.has_needed(skill, need, &mut vec![&skill.name]));
+        missing.extend(unmet.map(|(name, range)| Missing { kind: "skill", value: format!("{name}@{range}") }));
         if is_sandboxed {
             let python = LazyCell::new(|| self.finder().find("python3").map(|program| program.path));
             let listed = skill.contents.all().filter(|it| it.is_unconditional()).map(|it| &it.package);

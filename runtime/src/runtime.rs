@@ -65,6 +65,8 @@ pub struct Runtime {
     /// If set, only the skills that may have this name are loaded.
     focus: Option<String>,
     skills: Vec<Skill>,
+    /// Further copies of those, as when one release is installed for two agents.
+    copies: Vec<Skill>,
     warnings: Vec<String>,
 }
 
@@ -82,7 +84,9 @@ impl Runtime {
         let has_other_entry = |skill: &Skill| {
             [&skill.examined.own, &skill.declared.skill_key].into_iter().flatten().any(|key| *key != skill.name)
         };
-        if runtime.skills.is_empty() || runtime.skills.iter().any(has_other_entry) {
+        if runtime.skills.is_empty()
+            || runtime.skills.iter().any(|skill| has_other_entry(skill) || !skill.declared.skills.is_empty())
+        {
             runtime.focus = None;
             runtime.recheck()?;
         }
@@ -104,6 +108,7 @@ impl Runtime {
             roots: Vec::new(),
             found: Vec::new(),
             skills: Vec::new(),
+            copies: Vec::new(),
             warnings: Vec::new(),
         };
         runtime.refresh()?;
@@ -127,16 +132,19 @@ impl Runtime {
 
     fn load(&mut self, settings: &Settings, mut warnings: Vec<String>) {
         self.skills.clear();
+        self.copies.clear();
         for (path, scope) in &self.found {
             if self.focus.as_ref().is_some_and(|name| !Skill::may_be_named(path, name)) {
                 continue;
             }
             match Skill::load(path, *scope, &self.options, settings) {
+                Ok(skill) if self.skills.iter().any(|first| first.is_copy_of(&skill)) => self.copies.push(skill),
                 Ok(skill) => self.skills.push(skill),
                 Err(error) => warnings.push(format!("skipped {}: {error}", path.display())),
             }
         }
         self.skills = self.skills.iter().map(|skill| self.assessed(skill.clone(), settings)).collect();
+        self.copies = self.copies.iter().map(|skill| self.assessed(skill.clone(), settings)).collect();
         self.warnings = warnings;
     }
 
@@ -170,7 +178,7 @@ impl Runtime {
         &self.roots
     }
 
-    /// All of them, blocked ones too, in the order of their roots. Show an agent only the eligible ones.
+    /// All of them, blocked ones too, in the order of their roots, and each release once. Show an agent only the eligible ones.
     pub fn skills(&self) -> &[Skill] {
         &self.skills
     }
@@ -185,7 +193,8 @@ impl Runtime {
         let is_path = name_or_path.contains(['/', '\\']);
         let path = if is_path { self.workspace.join(name_or_path).canonicalize().ok() } else { None };
         let is_meant = |skill: &&Skill| skill.name == name_or_path || Some(&skill.path) == path.as_ref();
-        match self.skills.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        match self.skills.iter().chain(self.copies.iter().filter(|_| is_path)).filter(is_meant).collect::<Vec<_>>()[..]
+        {
             [skill] => Ok(skill),
             [] => Err(Error::new(ErrorKind::NotFound, format!("there is no skill `{name_or_path}` here"))
                 .hint("`registry discover` lists them, and says why any was skipped")),

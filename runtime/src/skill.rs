@@ -165,6 +165,17 @@ impl Skill {
         })
     }
 
+    /// Whether both are one version, intact, that was installed from one source.
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+        let identity = |skill: &Self| {
+            let registry = skill.examined.release.as_ref().map(|release| release.registry.clone());
+            (skill.version.clone(), skill.source, skill.blocked, skill.examined.approved, registry)
+        };
+        self.name == other.name
+            && matches!(self.source, Condition::Verified | Condition::Unsigned)
+            && identity(self) == identity(other)
+    }
+
     /// What its `SKILL.md` asks for. Asking grants nothing.
     pub fn requested(&self) -> &Permissions {
         &self.declared.permissions

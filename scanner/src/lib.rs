@@ -12,6 +12,7 @@
 //! # Ok::<(), registry_scanner::ReadError>(())
 //! ```
 
+mod cautions;
 mod code;
 mod content;
 mod decode;
@@ -20,6 +21,8 @@ mod discover;
 mod files;
 mod findings;
 mod manifest;
+#[doc(hidden)]
+mod naming;
 mod policy;
 mod read;
 mod rules;
@@ -30,8 +33,10 @@ mod targets;
 mod tree;
 
 pub use diff::{Change, DiffLine, FileDiff, cut_line, diff, diff_briefly};
-pub use discover::{FoundSkill, find_skills};
+pub use discover::{FoundSkill, Survey, find_skills};
 pub use manifest::{Declared, ManifestError, instructions};
+#[doc(hidden)]
+pub use naming::Naming;
 pub use policy::{Policy, PolicyError};
 pub use read::ReadError;
 pub use registry_protocol as protocol;

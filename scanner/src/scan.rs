@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use registry_protocol::{ContentDigest, FileEntry, Manifest, Report, SkillName, SkillPath};
+use registry_protocol::{CapabilityId, ContentDigest, FileEntry, Manifest, Report, SkillName, SkillPath};
 
 use crate::findings::{Findings, Hit};
 use crate::manifest::Declarations;
 use crate::read::{self, Intake};
 use crate::rules::opacity::LEFT_OUT;
-use crate::rules::structure::MANIFEST_MISSING;
+use crate::rules::structure::{MANIFEST_MISSING, NEEDED_SKILL_UNREADABLE, PERMISSION_INVALID};
 use crate::{Policy, RULES_VERSION, ReadError, SkillTree, content, files, manifest};
+
+const MOST_NEEDED_SKILLS: usize = 100;
 
 /// What was read and what was found. Faults of the skill are findings, never errors.
 #[derive(Debug, Clone)]
@@ -70,12 +72,24 @@ impl Scan {
         if let Some(first) = left_out.iter().find(|path| !is_harmless(path)) {
             findings.add(&LEFT_OUT, Hit::at(first));
         }
-        let Declarations { manifest, permissions, snippets, autorun_files } =
+        let Declarations { manifest, permissions, snippets, skills, autorun_files } =
             manifest::read(&tree, folder.as_deref(), policy.limits(), &mut findings);
 
         let mut report = Report::default();
         report.rules_version = RULES_VERSION;
         report.permissions = permissions;
+        if skills.len() > MOST_NEEDED_SKILLS {
+            findings.add(
+                &PERMISSION_INVALID,
+                Hit::at("SKILL.md").saying(format!("It needs more than {MOST_NEEDED_SKILLS} skills")),
+            );
+        }
+        for skill in skills.into_iter().take(MOST_NEEDED_SKILLS).filter(|_| !policy.is_first_rules()) {
+            match skill {
+                Ok(skill) => _ = report.capabilities.insert(CapabilityId::Skill(skill)),
+                Err(text) => findings.add(&NEEDED_SKILL_UNREADABLE, Hit::at("SKILL.md").matching(&text)),
+            }
+        }
         // What is past a limit is refused whatever else it holds, and so at once.
         if is_whole {
             files::check(&tree, &mut report, policy, &mut findings);
@@ -86,9 +100,15 @@ impl Scan {
         Self { tree, manifest, report, folder, left_out }
     }
 
-    /// The manifest's name as a slug, or else the folder's.
+    /// The manifest's name as a slug, or else the folder's. Other alphabets are transliterated.
     pub fn name(&self) -> Option<SkillName> {
-        [&self.manifest.name, &self.folder].into_iter().flatten().find_map(|title| SkillName::from_title(title))
+        Some(self.naming()?.name)
+    }
+
+    /// The same, with what it was made from.
+    #[doc(hidden)]
+    pub fn naming(&self) -> Option<crate::Naming> {
+        crate::Naming::of(self.manifest.name.as_deref(), self.folder.as_deref())
     }
 
     /// The catalog fields of the root `SKILL.md`. They are empty if it is missing or can't be read.

@@ -114,8 +114,13 @@ pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
     };
     let from = previous.as_ref().map(|previous| format!("{previous} -> ")).unwrap_or_default();
     let paths: Vec<_> = change.paths.iter().map(|path| render::path(path)).collect();
+    let why = match (&change.required_by[..], change.action) {
+        ([], _) => String::new(),
+        (_, Action::Removed) => ", as nothing there needs it now".to_owned(),
+        (dependants, _) => format!(", for {}", render::list(dependants)),
+    };
     let unsigned = if change.signed { "" } else { " (unsigned)" };
-    out!("{} {name} {from}{version}{unsigned} in {}", if dry_run { planned } else { done }, paths.join(", "));
+    out!("{} {name} {from}{version}{unsigned} in {}{why}", if dry_run { planned } else { done }, paths.join(", "));
     for line in render::gains(&change.granted).iter() {
         out!("{line}");
     }

@@ -25,11 +25,14 @@ pub(super) struct Folders {
     /// The folder that an agent reads: claude-code, codex, cursor, …
     #[arg(long, short, value_name = "AGENT", value_delimiter = ',')]
     agent: Vec<Agent>,
+    /// Give this folder a skills.lock of its own, even if one is above it
+    #[arg(long)]
+    here: bool,
 }
 
 impl From<Folders> for Place {
-    fn from(Folders { dir, agent }: Folders) -> Self {
-        Self { dir, agent, global: false }
+    fn from(Folders { dir, agent, here }: Folders) -> Self {
+        Self { dir, agent, global: false, here }
     }
 }
 

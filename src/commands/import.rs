@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use registry_client::{Error, ErrorKind, Outside, OutsideKind, OutsideOptions, OutsideSkill, Remote, Result};
 use registry_protocol::SkillName;
-use registry_protocol::api::{PublishQuery, Published};
+use registry_protocol::api::{PublishQuery, Published, UpstreamSettings};
 
 use super::uploads::{self, Job, Upload, about};
 use crate::context::{Context, ask};
@@ -35,42 +35,73 @@ pub(crate) struct Args {
     allow_http: bool,
     /// PEM certificates to trust for an index or a registry, beside the system's
     #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    pub(super) ca_file: Option<PathBuf>,
     #[command(flatten)]
-    upload: Upload,
+    pub(super) upload: Upload,
+}
+
+/// The token and the certificates that this machine has for a source.
+pub(super) fn access(ca_file: Option<PathBuf>) -> OutsideOptions {
+    let (mut options, token) = (OutsideOptions::default(), std::env::var("REGISTRY_IMPORT_TOKEN").unwrap_or_default());
+    (options.token, options.connection.ca_file) =
+        (Some(token.trim().to_owned()).filter(|token| !token.is_empty()), ca_file);
+    options
+}
+
+impl Args {
+    /// Lists the source's skills, and asks if they are many.
+    pub(super) fn open(&self, context: &Context) -> Result<Outside> {
+        let mut options = access(self.ca_file.clone());
+        (options.kind, options.git_ref, options.as_tree) = (self.from, self.git_ref.clone(), self.tree);
+        (options.names, options.allowed_hosts) = (self.skill.clone(), self.allow_host.clone());
+        options.connection.allow_http = self.allow_http;
+        let outside = Outside::open(&self.source, &options)?;
+        let count = outside.skills().len();
+        let heading = format!("the source has {count} skills, and each new one will wait for a reviewer");
+        if count > MOST_UNASKED
+            && !context.yes
+            && !self.upload.dry_run
+            && !ask(&heading, Vec::new(), "Import them all?")
+        {
+            return Err(Error::new(ErrorKind::NeedsApproval, heading).hint("name some with --skill, or add --yes"));
+        }
+        Ok(outside)
+    }
+
+    pub(super) fn as_upstream(&self) -> UpstreamSettings {
+        let mut settings = UpstreamSettings::default();
+        let word = |kind| match kind {
+            OutsideKind::Git => "git",
+            OutsideKind::WellKnown => "well-known",
+            _ => "clawhub",
+        };
+        (settings.source, settings.kind) =
+            (registry_client::upstream_address(&self.source), self.from.map(|kind| word(kind).to_owned()));
+        (settings.git_ref, settings.tree, settings.skills) = (self.git_ref.clone(), self.tree, self.skill.clone());
+        (settings.prefix, settings.owner, settings.private) =
+            (self.upload.prefix.clone(), self.upload.owner.clone(), self.upload.private);
+        (settings.allow_hosts, settings.allow_http) = (self.allow_host.clone(), self.allow_http);
+        settings
+    }
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let remote = context.client()?.remote()?;
     let policy = uploads::policy_of(&remote)?;
     remote.whoami()?;
-
-    let mut options = OutsideOptions::default();
-    (options.kind, options.git_ref, options.as_tree) = (args.from, args.git_ref, args.tree);
-    (options.names, options.allowed_hosts) = (args.skill, args.allow_host);
-    (options.connection.allow_http, options.connection.ca_file) = (args.allow_http, args.ca_file);
-    options.token = std::env::var("REGISTRY_IMPORT_TOKEN")
-        .ok()
-        .map(|token| token.trim().to_owned())
-        .filter(|token| !token.is_empty());
-    let outside = Outside::open(&args.source, &options)?;
-
+    let outside = args.open(context)?;
+    for note in outside.notes() {
+        say!("warning: {note}");
+    }
     let jobs = outside.skills().iter().map(|skill| {
-        let name = skill.name.clone().ok_or_else(|| Error::failed("it has no usable name"));
+        let name = match skill.naming.clone().filter(|_| args.upload.prefix.is_none()) {
+            Some(naming) => remote.name_for(naming).map_err(|error| error.hint("import it with --prefix")),
+            None => skill.name.clone().ok_or_else(|| Error::failed("it has no usable name")),
+        };
         Job { place: skill.import.source.clone(), name: name.and_then(|name| args.upload.prefixed(name)), skill }
     });
-    let jobs: Vec<_> = jobs.collect();
-    if let Some(error) = uploads::clash(&jobs) {
-        return Err(error.hint("name the others with --skill"));
-    }
-    let heading = format!("the source has {} skills, and each new one will wait for a reviewer", jobs.len());
-    if jobs.len() > MOST_UNASKED
-        && !context.yes
-        && !args.upload.dry_run
-        && !ask(&heading, Vec::new(), "Import them all?")
-    {
-        return Err(Error::new(ErrorKind::NeedsApproval, heading).hint("name some with --skill, or add --yes"));
-    }
+    let mut jobs: Vec<_> = jobs.collect();
+    uploads::fail_clashes(&mut jobs, "publish the one that you want from a clone");
     args.upload.run(context, jobs, |Job { place, name, skill }| {
         let name = name.map_err(about(&place))?;
         let mut query = args.upload.query(&name, skill.category.clone());

@@ -29,7 +29,8 @@ fn choose<'a>(skill: &'a SkillDetail, selector: Option<&Selector>) -> Option<&'a
 pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
     let name = &spec.name;
     let remote = context.client()?.locate(name)?;
-    let skill = remote.skill(name)?;
+    let found = remote.skill_in_full(name)?;
+    let (skill, deprecation) = (found.body, found.deprecations.get(name));
     let chosen = choose(&skill, spec.selector.as_ref()).ok_or_else(|| {
         Error::new(ErrorKind::NotFound, format!("`{name}` has no such version"))
             .hint(format!("`registry info {name}` lists its versions"))
@@ -37,6 +38,10 @@ pub(crate) fn run(Args { skill: spec }: Args, context: &Context) -> Exit {
     let version = remote.version(name, &chosen.version)?;
     let mut shown = json!(skill);
     (shown["registry"], shown["selected"]) = (json!(remote.url()), json!(version));
+    if let Some(notice) = deprecation {
+        shown["deprecation"] = json!(notice);
+        say!("warning: {}", notice.in_words(name));
+    }
     context.show(&shown, |_| print(&skill, &version))
 }
 

@@ -23,7 +23,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             let remark = match &skill.installed {
                 _ if skill.revoked => " (revoked; run `registry audit`)".to_owned(),
                 _ if !skill.locked => " (not in skills.lock)".to_owned(),
-                Some(version) if *version == skill.version => String::new(),
+                Some(version) if *version == skill.version && skill.required_by.is_empty() => String::new(),
+                Some(version) if *version == skill.version => format!(" (for {})", render::list(&skill.required_by)),
                 Some(version) => format!(" (holds {version}; run `registry install`)"),
                 None => " (missing or unverified; run `registry verify`)".to_owned(),
             };

@@ -122,6 +122,7 @@ fn export(Export { file, mut skills, locked, since }: Export, context: &Context)
     };
     let mut request = ExportRequest::default();
     (request.since, request.skills) = (if skills.is_empty() { since } else { 0 }, skills);
+    request.with_dependencies = true;
     let (bar, mut private) = (output::meter(None), 0);
     let summary = remote.export(&request, &file, &mut |bytes, releases| {
         bar.set_position(bytes);

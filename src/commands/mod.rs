@@ -33,6 +33,7 @@ mod assignments;
 mod audit;
 mod collection;
 mod completions;
+mod deprecate;
 mod deps;
 mod diff;
 mod disable;
@@ -76,6 +77,7 @@ mod pack;
 mod publish;
 mod publisher;
 mod remove;
+mod rename;
 mod review;
 mod revoke;
 mod rules;
@@ -87,6 +89,7 @@ mod token;
 mod trust;
 mod unyank;
 mod update;
+mod upstream;
 mod user;
 mod verify;
 mod whoami;
@@ -127,12 +130,18 @@ commands! {
     Publish publish,
     /// Copy skills from a git repository or another registry, to be held for review
     Import import,
+    /// Follow outside sources, and bring their changes
+    Upstream upstream,
     /// List, move or remove a skill's tags
     Tag tag,
     /// Make ranges and tags skip a version; lockfiles keep working
     Yank yank,
     /// Undo a yank
     Unyank unyank,
+    /// Tell a skill's users to move on
+    Deprecate deprecate,
+    /// Give a skill a new name; the old one stays reserved, and keeps working
+    Rename rename,
     /// Stop a version from ever being installed, and have `audit` find its copies
     Revoke revoke,
     /// Make or show your own signing key, for `publish --sign`

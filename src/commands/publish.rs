@@ -58,11 +58,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
     if !args.ci {
         remote.whoami()?;
     }
-    let jobs: Vec<_> = found.into_iter().map(|found| args.prepare(found, &policy)).collect();
-    if let Some(error) = uploads::clash(&jobs) {
-        return Err(error.hint("change `name` in one of them, or publish it alone with --name"));
-    }
+    let mut jobs: Vec<_> = found.into_iter().map(|found| args.prepare(found, &remote, &policy)).collect();
+    uploads::fail_clashes(&mut jobs, "change `name` in one of them, or publish it alone with --name");
+    uploads_in_order(&mut jobs);
     args.upload.run(context, jobs, |job| args.send(job, &remote, &policy, author.as_ref()))
+}
+
+/// A skill goes after those that it needs, so that the registry doesn't warn of their being missing.
+fn uploads_in_order(jobs: &mut [Job]) {
+    jobs.sort_by_key(|job| job.skill.0.as_ref().is_ok_and(|scan| !scan.report().needed_skills().is_empty()));
 }
 
 /// The signature covers the version, so the registry is first asked which one this would be.
@@ -94,12 +98,16 @@ fn signed(
 }
 
 impl Args {
-    fn prepare(&self, found: FoundSkill, policy: &Policy) -> Job {
+    fn prepare(&self, found: FoundSkill, remote: &Remote, policy: &Policy) -> Job {
         let scan = self.sources.reading.scan(&found.path, policy);
-        let name = self.name.clone().or_else(|| scan.as_ref().ok()?.name());
-        let name = name.ok_or_else(|| {
-            Error::failed(format!("{} has no usable name", found.path.display())).hint("give it one with --name")
-        });
+        let name =
+            match (&self.name, scan.as_ref().ok().and_then(Scan::naming)) {
+                (Some(name), _) => Ok(name.clone()),
+                (None, Some(naming)) if self.upload.prefix.is_some() => Ok(naming.name),
+                (None, Some(naming)) => remote.name_for(naming),
+                (None, None) => Err(Error::failed(format!("{} has no usable name", found.path.display()))
+                    .hint("give it one with --name")),
+            };
         let name = name.and_then(|name| self.upload.prefixed(name));
         Job { place: found.path.display().to_string(), name, skill: (scan, found.category) }
     }

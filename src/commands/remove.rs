@@ -1,7 +1,7 @@
 use registry_protocol::SkillName;
 
 use super::changes::{print_change, report};
-use crate::context::{Context, Place};
+use crate::context::{Context, Place, warn};
 use crate::output::Exit;
 
 #[derive(clap::Args)]
@@ -16,6 +16,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
-    let outcomes = args.place.open(&context.client()?)?.remove(&args.names, args.overwrite);
+    let client = context.client()?;
+    let outcomes = args.place.open(&client)?.remove(&args.names, args.overwrite);
+    warn(&client);
     report(context, &outcomes, |name, change| print_change(name, change, false))
 }

@@ -32,10 +32,12 @@ enum Action {
     },
     /// Show what is new in a version
     Show(Target),
+    /// Show what one run of an upstream brought
+    Batch { number: i64 },
     /// Sign and publish held versions
-    Approve(Decide),
+    Approve(DecideMany),
     /// Turn held versions down
-    Reject(Decide),
+    Reject(DecideMany),
     /// Take published versions off the queue
     #[command(visible_alias = "ack")]
     Acknowledge(Decide),
@@ -85,6 +87,39 @@ struct Decide {
     reason: String,
 }
 
+#[derive(clap::Args)]
+struct DecideMany {
+    #[arg(value_name = "NAME@VERSION", value_parser = exact, required_unless_present = "batch")]
+    versions: Vec<(SkillName, Version)>,
+    /// Every version of this batch that still waits
+    #[arg(long, value_name = "NUMBER")]
+    batch: Option<i64>,
+    /// The author sees it. An approval's reason is signed into the release, for all its users to read
+    #[arg(long)]
+    reason: String,
+}
+
+impl DecideMany {
+    /// A serious finding is approved only by its version's name.
+    fn listed(self, remote: &Remote, verdict: Verdict) -> Result<Decide> {
+        let mut versions = self.versions;
+        for version in
+            self.batch.map(|number| remote.batch(number)).transpose()?.into_iter().flat_map(|batch| batch.versions)
+        {
+            let QueueItem { name, version, severity, .. } = version.case.item;
+            if versions.contains(&(name.clone(), version.clone())) {
+                continue;
+            }
+            if verdict == Verdict::Approve && severity >= Severity::High {
+                say!("warning: {name}@{version} is left waiting, as it is rated {severity}; to approve it, name it");
+            } else {
+                versions.push((name, version));
+            }
+        }
+        Ok(Decide { versions, reason: self.reason })
+    }
+}
+
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let remote = context.client()?.remote()?;
     match args.action {
@@ -115,8 +150,23 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
                 say!("hint: the files and the diff are at {}/review/{name}/{version}", remote.url());
             })
         }
-        Action::Approve(args) => decide(args, Verdict::Approve, "signed and published", &remote, context),
-        Action::Reject(args) => decide(args, Verdict::Reject, "rejected", &remote, context),
+        Action::Batch { number } => context.show(&remote.batch(number)?, |batch| {
+            super::upstream::print_run(&batch.source, &batch.run);
+            for version in &batch.versions {
+                out!("");
+                print_case(&version.case, &remote);
+                out!("  files: {}", render::shorten(&version.files.join(", "), 400));
+            }
+            if !batch.versions.is_empty() {
+                say!("hint: `registry review approve --batch {number} --reason TEXT` approves them");
+            }
+        }),
+        Action::Approve(args) => {
+            decide(args.listed(&remote, Verdict::Approve)?, Verdict::Approve, "signed and published", &remote, context)
+        }
+        Action::Reject(args) => {
+            decide(args.listed(&remote, Verdict::Reject)?, Verdict::Reject, "rejected", &remote, context)
+        }
         Action::Acknowledge(args) => decide(args, Verdict::Acknowledge, "acknowledged", &remote, context),
         Action::Endorse(Decide { versions, reason }) => {
             for (name, version) in &versions {

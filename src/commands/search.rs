@@ -1,5 +1,5 @@
 use registry_client::{RegistryUrl, Remote, Result};
-use registry_protocol::api::{SearchQuery, SkillSummary};
+use registry_protocol::api::{Deprecation, SearchQuery, SkillSummary};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -34,6 +34,14 @@ struct Found<T> {
     registry: RegistryUrl,
 }
 
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    skill: SkillSummary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deprecation: Option<Deprecation>,
+}
+
 fn gather<T>(remotes: &[Remote], ask: impl Fn(&Remote) -> Result<Vec<T>>) -> Result<Vec<Found<T>>> {
     let mut found = Vec::new();
     for remote in remotes {
@@ -57,9 +65,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         if skills.is_empty() {
             return say!("No skill matches.");
         }
-        let rows = skills.iter().map(|Found { item: skill, registry }| {
+        let rows = skills.iter().map(|Found { item: Listed { skill, deprecation }, registry }| {
             let version = skill.version.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);
-            let description = render::shorten(skill.description.as_deref().unwrap_or_default(), 72);
+            let notice = deprecation.as_ref().map(|notice| notice.in_words(&skill.name));
+            let description =
+                render::shorten(notice.as_ref().or(skill.description.as_ref()).map_or("", String::as_str), 72);
             [skill.name.to_string() + &source(registry), version, skill.owner.to_string(), description]
         });
         render::print_table(["NAME", "VERSION", "OWNER", "DESCRIPTION"], rows);
@@ -67,7 +77,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
 }
 
 impl Args {
-    fn search(&self, remote: &Remote) -> Result<Vec<SkillSummary>> {
+    fn search(&self, remote: &Remote) -> Result<Vec<Listed>> {
         let most = self.limit.map_or(if self.query.is_empty() { 1_000_000 } else { 25 }, usize::from);
         let mut query = SearchQuery::default();
         (query.q, query.category, query.tag) = (Some(self.query.join(" ")), self.category.clone(), self.tag.clone());
@@ -75,9 +85,14 @@ impl Args {
         let mut skills = Vec::new();
         loop {
             query.limit = Some((most - skills.len()).min(200) as u32);
-            let page = remote.search(&query)?;
+            let mut found = remote.search_in_full(&query)?;
+            let page = found.body;
             query.cursor = if page.items.is_empty() { None } else { page.next_cursor };
-            skills.extend(page.items);
+            skills.extend(
+                page.items
+                    .into_iter()
+                    .map(|skill| Listed { deprecation: found.deprecations.remove(&skill.name), skill }),
+            );
             if query.cursor.is_some() && skills.len() >= most {
                 say!("{} has more; raise --limit to see them", remote.url());
             }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use registry_client::{Error, Result};
-use registry_scanner::{FoundSkill, Policy, Scan, find_skills};
+use registry_scanner::{FoundSkill, Policy, Scan, Survey};
 
 #[derive(clap::Args)]
 pub(super) struct Sources {
@@ -19,15 +19,23 @@ pub(super) struct Sources {
 
 #[derive(clap::Args)]
 pub(super) struct Reading {
-    /// Also take the files that .gitignore lists
+    /// Also take the files that .gitignore or .clawhubignore lists
     #[arg(long)]
     no_ignore: bool,
 }
 
 impl Sources {
     pub(super) fn find(&self) -> Result<Vec<FoundSkill>> {
-        let found = self.paths.iter().map(|path| find_skills(path, self.tree).map_err(Error::failed));
-        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+        let mut found = Vec::new();
+        for path in &self.paths {
+            let survey =
+                Survey::of(path, self.tree, &[], &[]).map_err(|error| Error::failed(error).hint("check the path"))?;
+            for note in &survey.notes {
+                say!("warning: {}: {note}", path.display());
+            }
+            found.extend(survey.skills);
+        }
+        Ok(found)
     }
 }
 

@@ -16,13 +16,13 @@ use crate::render;
 pub(super) struct Upload {
     /// Put this, and a hyphen, before each name, also in SKILL.md
     #[arg(long)]
-    prefix: Option<String>,
+    pub(super) prefix: Option<String>,
     /// A team of yours to own a new skill
     #[arg(long, value_name = "TEAM")]
-    owner: Option<Handle>,
+    pub(super) owner: Option<Handle>,
     /// Let only the owner read it
     #[arg(long)]
-    private: bool,
+    pub(super) private: bool,
     /// Have the registry check everything and store nothing
     #[arg(long)]
     pub(super) dry_run: bool,
@@ -44,14 +44,22 @@ pub(super) fn policy_of(remote: &Remote) -> Result<Policy> {
     Ok(Policy::for_release(lowered).with_limits(info.limits))
 }
 
-/// Two jobs with one name, if there are any.
-pub(super) fn clash<T>(jobs: &[Job<T>]) -> Option<Error> {
-    let mut seen = BTreeMap::new();
-    jobs.iter().find_map(|Job { place, name, .. }| {
-        let name = name.as_ref().ok()?;
-        let other = seen.insert(name, place)?;
-        Some(Error::failed(format!("{other} and {place} are both named `{name}`, so nothing was published")))
-    })
+/// Fails each job whose name another has too.
+pub(super) fn fail_clashes<T>(jobs: &mut [Job<T>], hint: &str) {
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    for Job { place, name, .. } in jobs.iter() {
+        places.entry(name.clone().ok()).or_default().push(place.clone());
+    }
+    for job in jobs {
+        let other = places[&job.name.clone().ok()].iter().find(|other| **other != job.place);
+        if let (Ok(name), Some(other)) = (&job.name, other) {
+            job.name = Err(Error::failed(format!(
+                "{} and {other} are both named `{name}`, and their files differ",
+                job.place
+            ))
+            .hint(hint));
+        }
+    }
 }
 
 impl Upload {

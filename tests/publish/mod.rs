@@ -2,5 +2,8 @@
 
 mod authoring;
 mod import;
+mod lifecycle;
 mod publishing;
+mod real_folders;
 mod signing;
+mod upstreams;

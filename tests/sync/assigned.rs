@@ -243,3 +243,24 @@ fn adopt_takes_any_folder_that_has_a_releases_files_and_submits_the_others() {
     user.ok("adopt").says("Adopted found");
     user.ok("verify");
 }
+
+#[test]
+fn what_an_assigned_skill_needs_comes_is_kept_current_and_goes_with_it() {
+    let (server, admin) = assigning(&[("app", "metadata: {registry: {requires: {skills: [notes]}}}")]);
+    admin.publish("notes", "1.0.0", "allowed-tools: Read");
+    let user = set_up(server.reader());
+    user.run("approve").exits(5).says("in notes@1.0.0");
+    user.ok("approve app@1.0.0").says("Installed notes");
+    admin.publish("notes", "1.1.0", "");
+    user.ok("sync").says("Updated notes");
+    for version in ["1.0.0", "1.1.0"] {
+        admin.ok(&format!("revoke notes@{version} --reason Harmful --yes"));
+    }
+    user.run("sync");
+    assert_says(skill_refusal(&user, "app"), "it needs `notes`");
+    admin.publish("notes", "1.2.0", "");
+    user.ok("sync");
+    assert_eq!(skill_refusal(&user, "app"), "");
+    admin.ok("unassign base --to everyone");
+    user.ok("sync").says("Removed app").says("Removed notes");
+}

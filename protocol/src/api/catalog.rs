@@ -187,3 +187,23 @@ impl SkillDetail {
         open.filter(move |row| Some(row.content_digest) == content && row.version != *version).map(|row| &row.version)
     }
 }
+
+/// A reply about skills, with the deprecations of those skills.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct WithDeprecations<T> {
+    /// What every release reads.
+    #[serde(flatten)]
+    pub body: T,
+    /// By the skill's name. They are not signed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub deprecations: BTreeMap<SkillName, super::Deprecation>,
+}
+
+impl<T> WithDeprecations<T> {
+    /// Puts the two together.
+    pub fn new(body: T, deprecations: BTreeMap<SkillName, super::Deprecation>) -> Self {
+        Self { body, deprecations }
+    }
+}

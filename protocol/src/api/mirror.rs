@@ -36,6 +36,9 @@ bodies! {
         /// if skills are chosen.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub known_revision: Option<u64>,
+        /// Adds the skills that the chosen ones need, with every release.
+        #[serde(default)]
+        pub with_dependencies: bool,
     }
 
     /// A skill or a prefix to put in a bundle.

@@ -15,6 +15,7 @@ mod mirror;
 mod publish;
 mod review;
 mod scopes;
+mod upstreams;
 mod withdraw;
 
 pub use accounts::*;
@@ -29,10 +30,11 @@ pub use publish::*;
 pub use review::*;
 pub use scopes::WithLaterScopes;
 use serde::{Deserialize, Serialize};
+pub use upstreams::*;
 pub use withdraw::*;
 
 use crate::Finding;
-pub use crate::version_state::{VersionState, Withdrawal};
+pub use crate::version_state::{Deprecation, VersionState, Withdrawal};
 
 /// Declares the structs that travel as JSON.
 macro_rules! bodies {

@@ -28,6 +28,8 @@ queries! {
         pub import_source: Option<String>,
         /// The commit, digest or version at `importSource`.
         pub import_revision: Option<String>,
+        /// For an administrator: publishes it for the upstream with this id, as `upstream-sync`.
+        pub upstream: Option<i64>,
         /// Holds a new version for review, whatever the scan finds.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         pub for_review: bool,
@@ -128,6 +130,12 @@ bodies! {
         pub token: String,
         /// When it stops working, in epoch milliseconds. It lasts 15 minutes.
         pub expires_at: i64,
+    }
+
+    /// A skill's new name.
+    pub struct NewName {
+        /// It must be free.
+        pub name: SkillName,
     }
 
     /// Where to point a tag.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Event, Leaf};
-use crate::version_state::{VersionState, Withdrawal};
+use crate::version_state::{Deprecation, VersionState, Withdrawal};
 use crate::{Handle, Tag, Version};
 
 /// A skill's state, as a mirror or a bundle's reader works it out.
@@ -18,6 +18,8 @@ pub struct History {
     pub owner: Option<Handle>,
     /// Whether it is private after the last change of visibility. None until that changes.
     pub private: Option<bool>,
+    /// None unless it is deprecated or renamed.
+    pub deprecation: Option<Deprecation>,
     /// How many leaves have been applied.
     pub leaves: u64,
     /// How many of those were releases.
@@ -42,6 +44,7 @@ impl History {
             Event::Revoke { version, reason, .. } => {
                 self.withdrawn.insert(version, withdrawal(VersionState::Revoked, reason));
             }
+            Event::Deprecation { notice, .. } => self.deprecation = notice,
             Event::Ban { .. } | Event::Rotate { .. } | Event::Unknown(_) => {}
         }
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Head, Revocation};
 use crate::permissions::unknown::UnknownFields;
+use crate::version_state::Deprecation;
 use crate::{ContentDigest, Handle, Hash, RegistryKey, Signer, SkillName, Tag, VerifyError, Version};
 
 /// One entry of the log. Its JSON bytes are what is hashed.
@@ -94,6 +95,13 @@ pub enum Event {
         /// The signature by `from` of this leaf's index and `to`, in base64.
         signature: String,
     },
+    /// A skill was deprecated or renamed, or a deprecation was undone.
+    Deprecation {
+        /// The skill.
+        name: SkillName,
+        /// None if it was undone.
+        notice: Option<Deprecation>,
+    },
     /// A kind from a later release. It changes nothing that this release knows of.
     #[serde(untagged)]
     Unknown(UnknownEvent),
@@ -140,6 +148,7 @@ impl Event {
             | Self::Owner { name, .. }
             | Self::Visibility { name, .. }
             | Self::Yank { name, .. }
+            | Self::Deprecation { name, .. }
             | Self::Revoke { name, .. } => Some(name),
             Self::Unknown(event) => event.name.as_ref(),
             Self::Ban { .. } | Self::Rotate { .. } => None,

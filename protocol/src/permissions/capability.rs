@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Capability, CapabilityKind, Hash, SkillPath, ToolPattern, WalletPower};
+use crate::{Capability, CapabilityKind, Hash, Selector, SkillName, SkillPath, ToolPattern, WalletPower};
 
 /// How format version 1 stores, and people read, the two capabilities that have no name of their own.
 const EVERY_SECRET: &str = "every environment variable";
@@ -47,6 +47,8 @@ pub enum CapabilityId {
     Link(String),
     /// Depends on this package, written as `npm:NAME`.
     Package(String),
+    /// Needs another skill of its registry, written as `NAME@RANGE`.
+    Skill(String),
     /// Has a finding.
     Finding {
         /// The rule's id.
@@ -98,6 +100,7 @@ impl CapabilityId {
                 .map(|(secret, host)| Self::Sends { secret: secret.to_owned(), host: host.to_owned() }),
             "link" => Some(Self::Link(text)),
             "package" => Some(Self::Package(text)),
+            "skill" => Some(Self::Skill(text)),
             "finding" => Self::parse_finding(value),
             "script" => value.parse().ok().map(Self::Script),
             "name" => Some(Self::Name(text)),
@@ -132,6 +135,7 @@ impl CapabilityId {
             Self::Sends { .. } => "sends",
             Self::Link(_) => "link",
             Self::Package(_) => "package",
+            Self::Skill(_) => "skill",
             Self::Finding { .. } => "finding",
             Self::Script(_) => "script",
             Self::Name(_) => "name",
@@ -162,6 +166,7 @@ impl CapabilityId {
             | Self::File(value)
             | Self::Link(value)
             | Self::Package(value)
+            | Self::Skill(value)
             | Self::Name(value)
             | Self::SkillKey(value)
             | Self::Owner(value)
@@ -170,6 +175,13 @@ impl CapabilityId {
             | Self::Source(value)
             | Self::Unknown { value, .. } => value.clone(),
         }
+    }
+
+    /// The skill that is needed, and its range, if this is such a need.
+    pub fn needed_skill(&self) -> Option<(SkillName, Selector)> {
+        let Self::Skill(text) = self else { return None };
+        let (name, range) = text.split_once('@')?;
+        Some((name.parse().ok()?, range.parse().ok()?))
     }
 
     /// The value in words, for people.

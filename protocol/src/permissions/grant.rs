@@ -91,6 +91,11 @@ impl Grant {
         self.owner.as_ref()
     }
 
+    /// The skills that it needs, each with its range.
+    pub fn needed_skills(&self) -> Vec<(SkillName, crate::Selector)> {
+        self.capabilities.iter().filter_map(CapabilityId::needed_skill).collect()
+    }
+
     /// All that `report`, a version of `name` from `owner`, can do beyond this grant.
     pub fn escalations(&self, name: &SkillName, owner: &Handle, report: &Report) -> Vec<Escalation> {
         let mut gains = Vec::new();
@@ -103,7 +108,12 @@ impl Grant {
         self.add_observed_gains(report, &mut gains);
 
         let approved = &self.capabilities | &self.permissions.unknown_capabilities();
+        let needed = self.needed_skills();
         for id in &report.later_capabilities() - &approved {
+            // That skill's own versions pass the gate, so another range is no gain.
+            if id.needed_skill().is_some_and(|(name, _)| needed.iter().any(|(known, _)| *known == name)) {
+                continue;
+            }
             gains.push(Escalation { location: report.places.get(&id.to_string()).cloned(), ..id.into() });
         }
 

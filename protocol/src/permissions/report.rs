@@ -184,6 +184,11 @@ impl Report {
         &self.capabilities | &self.permissions.unknown_capabilities()
     }
 
+    /// The skills that it needs, each with its range.
+    pub fn needed_skills(&self) -> Vec<(crate::SkillName, crate::Selector)> {
+        self.capabilities.iter().filter_map(CapabilityId::needed_skill).collect()
+    }
+
     /// The highest severity of its findings. None if it has none.
     pub fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()

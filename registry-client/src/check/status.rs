@@ -37,6 +37,9 @@ pub struct Listed {
     pub locked: bool,
     /// As far as is known, without asking the registry.
     pub revoked: bool,
+    /// The skills that need it, if it is there only for them.
+    #[serde(rename = "requiredBy", skip_serializing_if = "Vec::is_empty")]
+    pub required_by: Vec<SkillName>,
 }
 
 /// The versions of a skill that is revoked or has a newer release.
@@ -51,6 +54,9 @@ pub struct Outdated {
     pub latest: Option<Version>,
     /// Whether the locked version is revoked.
     pub revoked: bool,
+    /// Present if the skill is deprecated or renamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deprecation: Option<registry_protocol::api::Deprecation>,
 }
 
 impl Project<'_> {
@@ -116,13 +122,14 @@ impl Project<'_> {
                 paths,
                 installed,
                 locked,
+                required_by: entry.required_by.into_iter().collect(),
                 revoked,
             }
         };
         self.entries(&self.usual_folders()).into_iter().map(listed).collect()
     }
 
-    /// The skills that are revoked, or have a newer version in or out of their range.
+    /// The skills that are revoked or deprecated, or have a newer version in or out of their range.
     pub fn outdated(&self) -> Vec<Outcome<Outdated>> {
         let entries: Vec<_> = self
             .entries(&self.usual_folders())
@@ -139,18 +146,19 @@ impl Project<'_> {
         let offered = |offer: Offer| {
             if offer.state == VersionState::Published { Some(offer.release.version.clone()) } else { None }
         };
-        let mut versions = self.offers(&requests, false).into_iter().map(|offer| offer.map(offered));
+        let mut versions = self.offers(&requests, false).into_iter();
         let mut compare = |current: Version, entry: &Entry| {
             let [wanted, latest] = [(); 2].map(|()| versions.next().expect("there are two results for each skill"));
             // A skill that has only pre-releases has no `latest`, which is no failure.
-            let wanted = wanted?.unwrap_or_else(|| current.clone());
-            let latest = latest.ok().flatten();
+            let wanted = wanted?;
+            let (deprecation, latest) = (wanted.deprecation.clone(), latest.ok().and_then(offered));
+            let wanted = offered(wanted).unwrap_or_else(|| current.clone());
             let revoked = self.client.is_revoked(entry)?;
             let is_behind = wanted > current || latest.as_ref() > Some(&current);
-            if !is_behind && !revoked {
+            if !is_behind && !revoked && deprecation.is_none() {
                 return Ok(None);
             }
-            Ok(Some(Outdated { current, wanted, latest, revoked }))
+            Ok(Some(Outdated { current, wanted, latest, revoked, deprecation }))
         };
         let outcomes = entries.into_iter().map(|(remote, name, entry)| {
             let current =

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use registry_protocol::Hash;
+use registry_protocol::{Hash, SkillName};
 
 use super::session::{Loaded, Session};
 use super::shell::quoted;
@@ -116,6 +116,11 @@ impl<'a> Judge<'a> {
         if let Some(error) = self.client.denial(&self.policies, skill, skill)? {
             return Ok(Some(in_one_line(&error)));
         }
+        if let Some(needed) = self.unmet_need(skill, &mut BTreeSet::new())? {
+            return Ok(Some(format!(
+                "it needs `{needed}`, which is revoked, changed or missing; `registry update` mends that if it can"
+            )));
+        }
         if let (Some(from), Some(url)) = (from, examined.registries.first()) {
             let of_head = || self.client.logs.get(from).map(|log| log.head().map_or(0, |head| head.time));
             let signed_at = self.client.confirmed_at.get(from).map_or_else(of_head, |time| Ok(*time))?;
@@ -124,6 +129,27 @@ impl<'a> Judge<'a> {
                     "{}; run `registry sync` where the registry is in reach",
                     in_one_line(&error)
                 )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A skill that an installed release needs, however far down, and that is not whole beside it.
+    fn unmet_need(&self, skill: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Option<SkillName>> {
+        let Some(given) = Approval::load(self.client, skill)?.filter(|given| given.entry.source.log_name().is_some())
+        else {
+            return Ok(None);
+        };
+        for (name, _) in given.entry.grant.needed_skills() {
+            let path = skill.with_file_name(name.as_str());
+            if !seen.insert(path.clone()) {
+                continue;
+            }
+            if !self.client.examine(&path).is_ok_and(|found| found.condition == Condition::Verified) {
+                return Ok(Some(name));
+            }
+            if let Some(deeper) = self.unmet_need(&path, seen)? {
+                return Ok(Some(deeper));
             }
         }
         Ok(None)

@@ -23,6 +23,8 @@ pub(super) struct Slot {
     pub(super) range: Selector,
     pub(super) targets: BTreeSet<LockedPath>,
     pub(super) locked: Option<Entry>,
+    /// Empty for a skill that was asked for.
+    pub(super) required_by: BTreeSet<SkillName>,
     /// Whether another client's copy of the same files may be replaced.
     pub(super) adopts: bool,
     /// Such copies under another name, which are moved to the backups.
@@ -41,7 +43,12 @@ impl Slot {
             Some(old) if !was_exceeded && old.is_same_version(facts) && followed(old) == followed(facts) => old,
             _ => facts,
         };
-        Entry { range: self.range.clone(), targets: self.targets.clone(), ..entry.clone() }
+        Entry {
+            range: self.range.clone(),
+            targets: self.targets.clone(),
+            required_by: self.required_by.clone(),
+            ..entry.clone()
+        }
     }
 
     /// All that the lockfile grants, if it covers the candidate and would not change.
@@ -102,6 +109,8 @@ impl Project<'_> {
         } else if let Some(question) = &question {
             change.granted.clone_from(&question.gains);
         }
+
+        change.required_by = slot.required_by.iter().cloned().collect();
 
         let mut stale = Vec::new();
         for (path, state) in change.paths.iter().zip(&on_disk) {

@@ -130,7 +130,12 @@ impl Project<'_> {
         if wanted.name.as_str() != folder {
             replaces.extend(copy.targets.iter().map(|target| self.peek(target).join(folder)));
         }
-        Ok(Job { remote, wanted, owner: None, slot: Slot { range, targets, locked, adopts: true, replaces } })
+        Ok(Job {
+            remote,
+            wanted,
+            owner: None,
+            slot: Slot { range, targets, locked, required_by: BTreeSet::new(), adopts: true, replaces },
+        })
     }
 
     pub(super) fn plan_adoption(&self, names: &[SkillName], options: &InstallOptions) -> Vec<Step> {

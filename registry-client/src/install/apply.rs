@@ -127,8 +127,9 @@ impl Project<'_> {
             lock.skills.insert(candidate.name.clone(), entry.clone());
         }
         self.save_approvals()?;
+        lock.note_dependants();
         if lock != self.lock {
-            lock.save(&self.lock_path)?;
+            self.save_lock(&lock)?;
             self.lock = lock;
         }
         Ok(())

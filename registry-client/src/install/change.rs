@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use registry_protocol::{Escalation, Version};
+use registry_protocol::api::Deprecation;
+use registry_protocol::{Escalation, SkillName, Version};
 use serde::Serialize;
 
 use crate::state::lockfile::Entry;
@@ -44,6 +45,12 @@ pub struct Change {
     pub backups: Vec<PathBuf>,
     /// What the user should know, such as that the version is yanked.
     pub warnings: Vec<String>,
+    /// Present if the skill is deprecated or renamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deprecation: Option<Deprecation>,
+    /// The skills that need it, if it is there only for them.
+    #[serde(rename = "requiredBy", skip_serializing_if = "Vec::is_empty")]
+    pub required_by: Vec<SkillName>,
 }
 
 impl Change {
@@ -57,6 +64,8 @@ impl Change {
             granted: Vec::new(),
             backups: Vec::new(),
             warnings: Vec::new(),
+            deprecation: None,
+            required_by: entry.required_by.iter().cloned().collect(),
         }
     }
 }

@@ -149,6 +149,7 @@ impl Project<'_> {
         let facts = Entry {
             range: Default::default(),
             targets: Default::default(),
+            required_by: Default::default(),
             version: version.parse().map_err(Error::failed)?,
             source,
             integrity: Integrity::of(&archive),

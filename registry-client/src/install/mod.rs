@@ -10,6 +10,7 @@ mod admit;
 mod adopt;
 mod apply;
 pub(crate) mod change;
+mod dependencies;
 mod fetch;
 pub(crate) mod gate;
 mod job;

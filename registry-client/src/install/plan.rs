@@ -6,6 +6,7 @@ use registry_protocol::{Hash, SkillName};
 
 use super::admit::Placement;
 use super::change::Change;
+use super::dependencies::Dependencies;
 use super::gate::Question;
 use super::request::InstallOptions;
 use crate::state::{Outcome, Project};
@@ -31,6 +32,7 @@ pub struct Plan<'p, 'a> {
     project: &'p mut Project<'a>,
     options: InstallOptions,
     steps: Vec<Step>,
+    dependencies: Dependencies,
 }
 
 /// One skill's part in a plan.
@@ -55,7 +57,7 @@ impl Step {
     }
 
     /// A question that is still open counts as refused.
-    fn result(&self) -> Result<Change> {
+    pub(super) fn result(&self) -> Result<Change> {
         let Work { change, question, .. } = self.work.as_ref().map_err(Error::clone)?;
         match question {
             Some(question) => Err(question.clone().refusal()),
@@ -63,8 +65,11 @@ impl Step {
         }
     }
 
-    fn outcome(&self, project: &Project) -> Outcome<Change> {
-        let mut result = self.result();
+    fn question(&self) -> Option<&Question> {
+        self.work.as_ref().ok()?.question.as_ref()
+    }
+
+    fn outcome(&self, project: &Project, mut result: Result<Change>) -> Outcome<Change> {
         match &mut result {
             Ok(change) => change.warnings.extend(self.notice.clone()),
             Err(error) => {
@@ -87,56 +92,147 @@ impl<'p, 'a> Plan<'p, 'a> {
                 step.work = Err(Error::failed(format!("`{}` is asked for twice", step.name)).hint("ask for it once"));
             }
         }
-        Self { project, options: options.clone(), steps }
+        let dependencies = project.add_dependencies(&mut steps, options);
+        let mut plan = Self { project, options: options.clone(), steps, dependencies };
+        // Nobody is asked about what could not be installed anyway.
+        plan.stop_at_obstacles(true);
+        plan
     }
 
-    /// What needs approval, and has not been answered.
-    pub fn questions(&self) -> impl Iterator<Item = &Question> {
-        self.steps.iter().filter_map(|step| step.work.as_ref().ok()?.question.as_ref())
+    fn stop_at_obstacles(&mut self, is_hopeful: bool) {
+        let mut obstacles = self.project.obstacles(&self.steps, &self.dependencies, is_hopeful);
+        self.steps.retain_mut(|step| match obstacles.remove(&step.name) {
+            Some(Some(error)) if !self.dependencies.added.contains(&step.name) => {
+                step.work = Err(error);
+                true
+            }
+            obstacle => obstacle.is_none(),
+        });
     }
 
-    /// Puts each open question to `approve`. One that it refuses stays open, and its skill is not installed.
-    pub fn answer(&mut self, approve: &mut dyn FnMut(&Question) -> bool) {
-        for step in &mut self.steps {
-            if let Ok(work) = &mut step.work
-                && work.question.as_ref().is_some_and(&mut *approve)
-            {
+    /// The steps whose first questions go with this step's.
+    fn companions(&self, step: &Step) -> Vec<usize> {
+        if self.dependencies.added.is_empty() || step.question().is_none() {
+            return Vec::new();
+        }
+        let needed = self.project.needed_by(&self.steps, &step.name);
+        let goes_with_it = |other: &Step| {
+            needed.contains(&other.name)
+                && self.dependencies.added.contains(&other.name)
+                && other.question().is_some_and(|it| !it.is_escalation)
+        };
+        (0..self.steps.len()).filter(|index| goes_with_it(&self.steps[*index])).collect()
+    }
+
+    /// A step's question, with all that the skills that it brings along ask for.
+    fn whole_question(&self, step: &Step) -> Option<Question> {
+        let mut question = step.question()?.clone();
+        for Question { name, version, gains, .. } in
+            self.companions(step).into_iter().filter_map(|index| self.steps[index].question())
+        {
+            for mut gain in gains.iter().cloned() {
+                gain.location = Some(format!(
+                    "in {name}@{version}{}",
+                    gain.location.map(|place| format!(", {place}")).unwrap_or_default()
+                ));
+                question.gains.push(gain);
+            }
+        }
+        Some(question)
+    }
+
+    /// Whether another step's question covers this one's.
+    fn is_companion(&self, index: usize) -> bool {
+        self.dependencies.added.contains(&self.steps[index].name)
+            && self.steps.iter().any(|step| self.companions(step).contains(&index))
+    }
+
+    fn approve(&mut self, index: usize) {
+        for index in self.companions(&self.steps[index]).into_iter().chain([index]) {
+            if let Ok(work) = &mut self.steps[index].work {
                 work.question = None;
             }
         }
     }
 
-    /// Like [`answer`](Self::answer), with the hash of each release's statement. The skills in `new` are put to
-    /// `approve` even if they ask for nothing. Gives the questions that stay open.
+    /// What needs approval, and has not been answered.
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.steps.iter().filter_map(Step::question)
+    }
+
+    /// Puts each open question to `approve`. One that it refuses stays open, and its skill is not installed.
+    ///
+    /// A skill's question also has what the new skills that it needs ask for, and a yes covers those.
+    pub fn answer(&mut self, approve: &mut dyn FnMut(&Question) -> bool) {
+        for index in 0..self.steps.len() {
+            if !self.is_companion(index)
+                && self.whole_question(&self.steps[index]).is_some_and(|question| approve(&question))
+            {
+                self.approve(index);
+            }
+        }
+    }
+
+    /// Like [`answer`](Self::answer), with the hash of the release's statement if the question is about that alone. The
+    /// skills in `new` are put to `approve` even if they ask for nothing. Gives the questions that stay open.
     pub(crate) fn answer_releases(
         &mut self,
         new: &BTreeSet<SkillName>,
         mut approve: impl FnMut(&Question, Option<Hash>) -> bool,
     ) -> Vec<Question> {
-        for Step { name, work, .. } in &mut self.steps {
-            let Ok(Work { change, question, placement: Some(placement) }) = work else { continue };
-            if new.contains(name) && question.is_none() {
+        for Step { name, work, .. } in self.steps.iter_mut().filter(|step| new.contains(&step.name)) {
+            if let Ok(Work { change, question: question @ None, placement: Some(_) }) = work {
                 let (name, version) = (name.clone(), change.version.clone());
                 *question = Some(Question { name, version, previous: None, is_escalation: false, gains: Vec::new() });
             }
-            question.take_if(|question| approve(question, placement.candidate.facts.statement));
         }
-        self.questions().cloned().collect()
+        for index in 0..self.steps.len() {
+            let step = &self.steps[index];
+            let placement = step.work.as_ref().ok().and_then(|work| work.placement.as_ref());
+            let statement =
+                placement.and_then(|it| it.candidate.facts.statement).filter(|_| self.companions(step).is_empty());
+            if !self.is_companion(index)
+                && self.whole_question(step).is_some_and(|question| approve(&question, statement))
+            {
+                self.approve(index);
+            }
+        }
+        let open = self.steps.iter().enumerate().filter(|(index, _)| !self.is_companion(*index));
+        open.filter_map(|(_, step)| self.whole_question(step)).collect()
     }
 
     /// What [`apply`](Self::apply) would do to each skill, with the answers so far.
     pub fn changes(&self) -> Vec<Outcome<Change>> {
-        self.steps.iter().map(|step| step.outcome(self.project)).collect()
+        let obstacles = self.project.obstacles(&self.steps, &self.dependencies, false);
+        let outcome = |(index, step): (usize, &Step)| {
+            let result = match (obstacles.get(&step.name), self.whole_question(step)) {
+                _ if self.is_companion(index) => return None,
+                (Some(obstacle), _) => Err(obstacle.clone()?),
+                (None, Some(question)) => Err(question.refusal()),
+                (None, None) => step.result(),
+            };
+            Some(step.outcome(self.project, result))
+        };
+        self.steps.iter().enumerate().filter_map(outcome).collect()
     }
 
-    /// Writes the skills, the approvals and the lockfile. A skill with an open question fails as needing approval.
+    /// Writes the skills, the approvals and the lockfile, and removes the skills that are no longer needed. A skill with an
+    /// open question fails as needing approval.
     ///
     /// For a plan that was made with `dry_run`, this is [`changes`](Self::changes).
     pub fn apply(mut self) -> Vec<Outcome<Change>> {
-        if !self.options.dry_run {
-            self.project.apply(&mut self.steps, &self.options);
+        if self.options.dry_run {
+            return self.changes();
         }
-        self.changes()
+        self.stop_at_obstacles(false);
+        self.project.apply(&mut self.steps, &self.options);
+        let mut outcomes = self.changes();
+        if !self.options.locked && self.project.check_writable().is_ok() {
+            let removed = self.project.remove_unneeded(self.options.overwrite);
+            outcomes.retain(|outcome| removed.iter().all(|it| it.name != outcome.name));
+            outcomes.extend(removed);
+        }
+        outcomes
     }
 
     pub(crate) fn answer_and_apply(mut self, approve: &mut dyn FnMut(&Question) -> bool) -> Vec<Outcome<Change>> {

@@ -5,22 +5,103 @@ use std::collections::BTreeSet;
 use registry_protocol::SkillName;
 
 use super::change::{Action, Change};
-use crate::Result;
 use crate::state::approvals::Approval;
 use crate::state::inspect::OnDisk;
 use crate::state::lockfile::Entry;
 use crate::state::staging::Staging;
+use crate::state::targets::LockedPath;
 use crate::state::{Outcome, Project};
+use crate::{Error, Result};
 
 impl Project<'_> {
-    /// Removes skills from the named folders, or from all. `overwrite` also removes edited ones, keeping a backup.
+    /// Removes skills from the named folders, or from all, and then the skills that were there only for them. `overwrite`
+    /// also removes edited ones, keeping a backup.
     pub fn remove(&mut self, names: &[SkillName], overwrite: bool) -> Vec<Outcome<Change>> {
-        let selected = if names.is_empty() { Vec::new() } else { self.select(names, &self.usual_folders()) };
-        let remove = |Outcome { name, result }: Outcome<Entry>| Outcome {
-            result: result.and_then(|entry| self.remove_one(&name, entry, overwrite)),
-            name,
-        };
-        selected.into_iter().map(remove).collect()
+        let mut selected = if names.is_empty() { Vec::new() } else { self.select(names, &self.usual_folders()) };
+        let mut outcomes = Vec::new();
+        while !selected.is_empty() {
+            // Dependants go first.
+            let is_free = |it: &Outcome<Entry>| {
+                self.lock.dependants_of(&it.name).iter().all(|(other, _)| selected.iter().all(|it| it.name != **other))
+            };
+            let Outcome { name, result } = selected.remove(selected.iter().position(is_free).unwrap_or(0));
+            let result = result.and_then(|entry| {
+                let going = self.named_among(&entry);
+                self.check_removable(&name, &entry, &going)?;
+                self.remove_one(&name, entry, &going, overwrite)
+            });
+            outcomes.push(Outcome { name, result });
+        }
+        outcomes.extend(self.remove_unneeded(overwrite));
+        outcomes
+    }
+
+    /// The same for skills that are no longer asked for. One that another needs stays, for that one.
+    pub(crate) fn release(&mut self, names: &[SkillName], overwrite: bool) -> Vec<Outcome<Change>> {
+        let mut outcomes = Vec::new();
+        for name in names {
+            let Some(entry) = self.lock.skills.get(name).cloned() else { continue };
+            let dependants: BTreeSet<_> =
+                self.lock.dependants_of(name).into_iter().map(|(other, _)| other.clone()).collect();
+            let result = if dependants.is_empty() || !self.named.is_empty() {
+                self.remove_one(name, entry.clone(), &self.named_among(&entry), overwrite)
+            } else {
+                let entry = Entry { required_by: dependants, ..entry };
+                let change = Change::none(&entry, self.paths(name, &entry.targets));
+                self.lock.skills.insert(name.clone(), entry);
+                self.save_lock(&self.lock).map(|()| change)
+            };
+            outcomes.push(Outcome { name: name.clone(), result });
+        }
+        let removed = self.remove_unneeded(overwrite);
+        outcomes.retain(|outcome| removed.iter().all(|it| it.name != outcome.name));
+        outcomes.into_iter().chain(removed).collect()
+    }
+
+    /// Takes each skill that is there only for others out of the folders where none of those is.
+    pub(super) fn remove_unneeded(&mut self, overwrite: bool) -> Vec<Outcome<Change>> {
+        let mut outcomes = Vec::<Outcome<Change>>::new();
+        loop {
+            let unneeded = |(name, entry): (&SkillName, &Entry)| {
+                let is_untried =
+                    !entry.required_by.is_empty() && outcomes.iter().all(|it| it.name != *name || it.result.is_ok());
+                let dependants = is_untried.then(|| self.lock.dependants_of(name))?;
+                let needed_in =
+                    dependants.iter().flat_map(|(other, _)| self.lock.skills[*other].targets.clone()).collect();
+                let going = &entry.targets - &needed_in;
+                // A repository's word that something is unneeded removes only what this user installed.
+                let is_installed = self
+                    .paths(name, &going)
+                    .iter()
+                    .any(|path| matches!(Approval::load(self.client, path), Ok(Some(_))));
+                is_installed.then(|| (name.clone(), entry.clone(), going))
+            };
+            let Some((name, entry, going)) = self.lock.skills.iter().find_map(unneeded) else { return outcomes };
+            let result = self.remove_one(&name, entry, &going, overwrite);
+            outcomes.push(Outcome { name, result });
+        }
+    }
+
+    fn named_among(&self, entry: &Entry) -> BTreeSet<LockedPath> {
+        entry.targets.iter().filter(|target| self.named.is_empty() || self.named.contains(target)).cloned().collect()
+    }
+
+    fn check_removable(&self, name: &SkillName, entry: &Entry, going: &BTreeSet<LockedPath>) -> Result<()> {
+        let is_there = |other: &&SkillName| !self.lock.skills[*other].targets.is_disjoint(going);
+        if let Some(other) = self.lock.dependants_of(name).into_iter().map(|(other, _)| other).find(is_there) {
+            return Err(Error::failed(format!("`{other}` needs `{name}`")).hint(format!("remove `{other}` too")));
+        }
+        for (target, other) in
+            going.iter().flat_map(|target| entry.targets.difference(going).map(move |other| (target, other)))
+        {
+            if self.peek(target) == self.peek(other) {
+                return Err(Error::failed(format!(
+                    "{target} and {other} are one folder, through a link, so `{name}` would stay in both"
+                ))
+                .hint("name both, or leave out --agent and --dir"));
+            }
+        }
+        Ok(())
     }
 
     /// What removing these skills of the lockfile would do.
@@ -34,11 +115,15 @@ impl Project<'_> {
         names.iter().filter_map(removal).collect()
     }
 
-    fn remove_one(&mut self, name: &SkillName, entry: Entry, overwrite: bool) -> Result<Change> {
+    fn remove_one(
+        &mut self,
+        name: &SkillName,
+        entry: Entry,
+        going: &BTreeSet<LockedPath>,
+        overwrite: bool,
+    ) -> Result<Change> {
         self.check_writable()?;
-        let (going, staying): (BTreeSet<_>, _) =
-            entry.targets.iter().cloned().partition(|target| self.named.is_empty() || self.named.contains(target));
-        let mut folders = self.check_targets(name, &going)?;
+        let (staying, mut folders) = (&entry.targets - going, self.check_targets(name, going)?);
         // Through a link, a target that stays can be the same folder.
         folders.retain(|folder| !self.paths(name, &staying).contains(&folder.place_of(name)));
         let (paths, mut backups): (Vec<_>, _) =
@@ -60,7 +145,8 @@ impl Project<'_> {
             if !staying.is_empty() {
                 self.lock.skills.insert(name.clone(), Entry { targets: staying, ..entry });
             }
-            self.lock.save(&self.lock_path)?;
+            self.lock.note_dependants();
+            self.save_lock(&self.lock)?;
         }
         Ok(change)
     }

@@ -133,6 +133,32 @@ impl<'a> Project<'a> {
         self.in_rounds(names, |name| name, Request::Adopt, options, approve)
     }
 
+    /// Installs the successor of a renamed skill in the same folders, through the gate, and then removes the old one.
+    #[doc(hidden)]
+    pub fn move_to(
+        &mut self,
+        old: &SkillName,
+        new: &SkillName,
+        options: &InstallOptions,
+        approve: Approve,
+    ) -> Vec<Outcome<Change>> {
+        let job = self.select(std::slice::from_ref(old), &[]).remove(0).result.and_then(|entry| {
+            let locked = self.lock.skills.get(new).cloned();
+            let mut slot = self.slot(locked.as_ref().map_or(entry.range, |it| it.range.clone()), locked);
+            slot.targets = slot.locked.iter().flat_map(|it| it.targets.clone()).chain(entry.targets).collect();
+            slot.required_by.clear();
+            let wanted = Wanted { name: new.clone(), selector: slot.range.clone() };
+            Ok(Job { remote: self.client.remote_for(&entry.source)?, wanted, owner: None, slot })
+        });
+        let steps = self.resolve(vec![Outcome { name: new.clone(), result: job }], Goal::Install, options);
+        let mut outcomes = Plan::new(self, options, steps).answer_and_apply(approve);
+        if outcomes.iter().all(|outcome| outcome.result.is_ok()) {
+            let old = std::slice::from_ref(old);
+            outcomes.extend(if options.dry_run { self.removals(old) } else { self.release(old, options.overwrite) });
+        }
+        outcomes
+    }
+
     /// A plan has one step for a skill, so a skill that is named again starts another plan.
     fn in_rounds<T: Clone>(
         &mut self,
@@ -187,14 +213,25 @@ impl<'a> Project<'a> {
         for Want { name, remote, range, exact, folders } in wanted {
             let entry = self.lock.skills.get(&name).cloned();
             // An update never goes back, so a range that has changed is installed anew.
-            let is_update = exact.is_none() && entry.as_ref().is_some_and(|entry| entry.range == range);
+            let is_update = exact.is_none()
+                && entry.as_ref().is_some_and(|entry| entry.range == range && entry.required_by.is_empty());
             let wanted = Wanted { name: name.clone(), selector: exact.map_or(range.clone(), Selector::from) };
-            let mut slot = self.slot(range, entry);
+            let mut slot = Slot { required_by: Default::default(), ..self.slot(range, entry) };
             if !folders.is_empty() {
                 slot.targets = slot.locked.iter().flat_map(|entry| entry.targets.clone()).chain(folders).collect();
             }
             let job = Outcome { name, result: Ok(Job { remote, wanted, owner: None, slot }) };
             if is_update { updates.push(job) } else { installs.push(job) }
+        }
+        // What they need is kept up to date with them.
+        let mut named: Vec<_> = installs.iter().chain(&updates).map(|job| job.name.clone()).collect();
+        while let Some((name, entry)) = self.lock.skills.iter().find(|(name, entry)| {
+            !named.contains(name)
+                && !locked.contains(name)
+                && entry.required_by.iter().any(|other| named.contains(other))
+        }) {
+            updates.push(Outcome { name: name.clone(), result: self.locked_job(name, entry.clone(), Goal::Update) });
+            named.push(name.clone());
         }
         let mut steps = self.resolve(installs, Goal::Install, options);
         steps.extend(self.resolve(updates, Goal::Update, options));
@@ -239,7 +276,15 @@ impl<'a> Project<'a> {
     }
 
     pub(super) fn slot(&self, range: Selector, locked: Option<Entry>) -> Slot {
-        Slot { range, targets: self.targets_for(locked.as_ref()), locked, adopts: false, replaces: Vec::new() }
+        let required_by = locked.as_ref().map(|entry| entry.required_by.clone()).unwrap_or_default();
+        Slot {
+            range,
+            targets: self.targets_for(locked.as_ref()),
+            locked,
+            required_by,
+            adopts: false,
+            replaces: Vec::new(),
+        }
     }
 
     fn job_for(&self, spec: &SkillSpec, from: Option<&Remote>, options: &InstallOptions) -> Result<Job> {
@@ -259,7 +304,11 @@ impl<'a> Project<'a> {
             _ if options.offline => self.client.locate_cached(&wanted)?,
             _ => self.client.locate(&spec.name)?,
         };
-        Ok(Job { remote, wanted, owner: spec.owner.clone(), slot: self.slot(range, locked) })
+        let mut slot = self.slot(range, locked);
+        if !options.locked {
+            slot.required_by.clear();
+        }
+        Ok(Job { remote, wanted, owner: spec.owner.clone(), slot })
     }
 
     fn locked_job(&self, name: &SkillName, entry: Entry, goal: Goal) -> Result<Job> {

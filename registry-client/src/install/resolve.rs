@@ -96,6 +96,10 @@ impl Project<'_> {
                     warnings.push(format!("{} is yanked: {reason}", offer.release.label()));
                 }
                 notice = job.notice(self.client, offer)?;
+                if let (Ok(work), Some(deprecation)) = (&mut work, &offer.deprecation) {
+                    warnings.push(deprecation.in_words(&wanted.name));
+                    work.change.deprecation = Some(deprecation.clone());
+                }
             }
         }
         if let Ok(work) = &mut work {

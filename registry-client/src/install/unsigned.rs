@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use registry_protocol::SkillName;
-use registry_scanner::{Scan, find_skills};
+use registry_scanner::{Scan, Survey};
 
 use super::fetch::Candidate;
 use super::plan::Step;
 use super::request::{Goal, InstallOptions};
 use crate::registry::cache::not_cached;
 use crate::sources::git::{Checkout, Repository};
+use crate::sources::no_such_skill;
 use crate::state::Project;
 use crate::state::approvals::Approval;
 use crate::state::lockfile::{Entry, Source};
@@ -56,8 +57,10 @@ impl Project<'_> {
                 (checkout.root.clone(), Some((repository, reference, checkout)))
             }
         };
-        let mut found = BTreeMap::new();
-        for skill in find_skills(&root, false).map_err(Error::failed)?.into_iter().filter(|skill| !skill.installed) {
+        let submodules = git.as_ref().map_or(&[][..], |(.., checkout)| &checkout.submodules);
+        let Survey { skills, mut notes, .. } = Survey::of(&root, false, names, submodules).map_err(Error::failed)?;
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        for skill in skills {
             let source = match &git {
                 Some((repository, reference, checkout)) => Source::Git {
                     url: repository.public.clone(),
@@ -67,20 +70,35 @@ impl Project<'_> {
                 },
                 None => Source::Folder { path: self.locked_path(&skill.path)? },
             };
-            let scan = self.scan(&skill.path, git.is_none())?;
-            let name = scan.name().ok_or_else(|| Error::failed(format!("{} has no usable name", source.identity())))?;
-            if (names.is_empty() || names.contains(&name))
-                && let Some((other, ..)) = found.insert(name.clone(), (source.clone(), skill.path))
-            {
-                let both = format!("{} and {} are both named `{name}`", other.identity(), source.identity());
-                return Err(Error::failed(both).hint("install from a folder that has only one of them"));
+            // A skill keeps the name that it was installed under.
+            let is_locked =
+                |name: &SkillName| self.lock.skills.get(name).is_some_and(|entry| entry.source.is_same(&source));
+            let naming = if skill.path.is_dir() { skill.naming() } else { self.scan(&skill.path, false)?.naming() };
+            match naming.map(|naming| naming.earlier.filter(is_locked).unwrap_or(naming.name)) {
+                _ if skill.installed => {
+                    notes.push(format!("{} was installed there from a registry, and is left out", source.identity()))
+                }
+                Some(name) => found.entry(name).or_default().push((source, skill.path)),
+                None => notes.push(format!("{} has no usable name, and is left out", source.identity())),
             }
         }
-        if let Some(name) = names.iter().find(|name| !found.contains_key(name)) {
-            return Err(Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`"))
-                .hint("--dry-run, without --skill, lists what it has"));
+        if let Some(name) = names.iter().find(|name| !found.contains_key(name) && found.len() < names.len()) {
+            return Err(no_such_skill(name, &notes));
         }
-        let admit = |name: &SkillName, (source, path): (Source, PathBuf)| {
+        if found.is_empty() {
+            return Err(Error::failed(format!("the source has no skill to install: {}", notes.join("; "))));
+        }
+        for note in notes {
+            self.client.logs.warn(note);
+        }
+        let admit = |name: &SkillName, mut copies: Vec<(Source, PathBuf)>| {
+            let (source, path) = copies.remove(0);
+            if let Some((other, _)) = copies.first() {
+                let both = format!("{} and {} are both named `{name}`", source.identity(), other.identity());
+                return Err(
+                    Error::failed(both).hint("their files differ; install from a folder that has only one of them")
+                );
+            }
             let slot = self.slot(Default::default(), self.lock.skills.get(name).cloned());
             if self.paths(name, &slot.targets).iter().any(|place| place.starts_with(&path) || path.starts_with(place)) {
                 return Err(Error::failed(format!(
@@ -90,8 +108,17 @@ impl Project<'_> {
                 .hint("choose another folder with --dir or --agent, or run this in another project"));
             }
             // Scanned again, so that only one skill of a large tree is in memory at a time.
-            let candidate = self.unsigned_candidate(name, source, self.scan(&path, git.is_none())?)?;
-            self.admit(&slot, candidate, options)
+            let scan = self.scan(&path, git.is_none())?;
+            let mut warnings = scan.tree().cautions();
+            warnings.extend(
+                scan.report()
+                    .needed_skills()
+                    .iter()
+                    .map(|(other, _)| format!("it needs `{other}`, which only a registry's skill brings along")),
+            );
+            let mut work = self.admit(&slot, self.unsigned_candidate(name, source, scan)?, options)?;
+            work.change.warnings.extend(warnings.iter().map(|warning| format!("`{name}`: {warning}")));
+            Ok(work)
         };
         Ok(found.into_iter().map(|(name, skill)| Step::new(name.clone(), admit(&name, skill))).collect())
     }

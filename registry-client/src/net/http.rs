@@ -27,6 +27,8 @@ pub(crate) struct Http {
     client: Client,
     pub(crate) url: RegistryUrl,
     pub(crate) token: Option<String>,
+    /// Whether it stands in for a registry, so that its failures must not pass for that one's.
+    pub(crate) is_mirror: bool,
     /// Where downloads may be sent. It gets no token.
     storage: Option<Box<Self>>,
 }
@@ -68,7 +70,7 @@ impl Http {
         let apart = Connection { downloads_from: None, ..connection.clone() };
         let storage =
             connection.downloads_from.clone().map(|url| Self::new(url, None, &apart).map(Box::new)).transpose()?;
-        Ok(Self { client, url, token, storage })
+        Ok(Self { client, url, token, is_mirror: false, storage })
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -156,6 +158,10 @@ impl Http {
         }
         let problem =
             self.body(response, LARGEST_JSON).ok().and_then(|body| serde_json::from_slice::<Problem>(&body).ok());
+        let problem = problem.map(|problem| match self.is_mirror && status != StatusCode::NOT_FOUND {
+            true => Problem { detail: format!("the mirror {}: {}", self.url, problem.detail), ..problem },
+            false => problem,
+        });
         problem.map_or_else(
             || Error::failed(format!("{} answered {status}", self.url)).hint("check that this is a registry's URL"),
             Error::from,

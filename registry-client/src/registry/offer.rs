@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use registry_protocol::api::{Resolution, ResolveRequest, VersionState, Wanted};
+use registry_protocol::api::{Deprecation, Resolution, ResolveRequest, VersionState, Wanted};
 use registry_protocol::{VerifiedRelease, VerifyError, Version};
 use reqwest::Method;
 use serde::Deserialize;
@@ -27,6 +27,7 @@ pub(crate) struct Offer {
     pub(crate) passed_over: BTreeMap<Version, VersionState>,
     /// When the head that it was checked against was signed.
     pub(crate) head_time: i64,
+    pub(crate) deprecation: Option<Deprecation>,
 }
 
 pub(crate) fn revoked(label: &str, reason: Option<&str>) -> Error {
@@ -38,7 +39,7 @@ impl Offer {
     pub(crate) fn new(release: VerifiedRelease, log: &registry_protocol::LogState, head_time: i64) -> Self {
         let is_revoked = log.revoked().covers(release.envelope().statement_hash(), release.content_digest);
         let state = if is_revoked { VersionState::Revoked } else { VersionState::Published };
-        Self { release, state, reason: None, passed_over: BTreeMap::new(), head_time }
+        Self { release, state, reason: None, passed_over: BTreeMap::new(), head_time, deprecation: None }
     }
 
     pub(crate) fn unless_revoked(self) -> Result<Self> {
@@ -56,6 +57,8 @@ struct Reply {
     results: Vec<Value>,
     #[serde(default)]
     log: Value,
+    #[serde(default)]
+    deprecations: BTreeMap<String, Deprecation>,
 }
 
 impl Remote {
@@ -93,15 +96,16 @@ impl Remote {
         };
         let mut offers = Vec::new();
         for batch in wanted.chunks(RESOLVED_AT_ONCE) {
-            let (seen, results) = self.observe(|log| {
+            let (seen, (results, deprecations)) = self.observe(|log| {
                 let request = ResolveRequest { wanted: batch.to_vec(), published_before, log };
                 let reply: Reply = self.http.json(self.http.request(Method::POST, "/v1/resolve").json(&request))?;
-                Ok((serde_json::from_value(reply.log).unwrap_or_default(), reply.results))
+                Ok((serde_json::from_value(reply.log).unwrap_or_default(), (reply.results, reply.deprecations)))
             })?;
             let mut results = results.into_iter().map(serde_json::from_value);
-            let mut admit = |wanted| {
+            let mut admit = |wanted: &Wanted| {
                 let result = results.next().transpose().map_err(|error| VerifyError::Statement(error.to_string()))?;
-                seen.verify(result.unwrap_or_default(), wanted)
+                let deprecation = deprecations.get(wanted.name.as_str()).cloned();
+                Ok(Offer { deprecation, ..seen.verify(result.unwrap_or_default(), wanted)? })
             };
             offers.extend(batch.iter().map(|wanted| admit(wanted).map_err(explain)));
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use registry_protocol::api::{
     Category, Page, PublishQuery, Published, RegistryInfo, SearchQuery, SkillDetail, SkillSummary, TagTarget,
-    VersionDetail, Whoami, WithLaterScopes,
+    VersionDetail, Whoami, WithDeprecations, WithLaterScopes,
 };
 use registry_protocol::{RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, Version};
 use registry_scanner::{CheckedSkill, Policy, Scan};
@@ -47,7 +47,8 @@ impl Remote {
         connection: &Connection,
         logs: &Logs,
     ) -> Result<Self> {
-        let http = Http::new(connection.place(&url).clone(), token, connection)?;
+        let mut http = Http::new(connection.place(&url).clone(), token, connection)?;
+        http.is_mirror = http.url != url;
         Ok(Self { http, url, key, logs: logs.clone(), bundle: None })
     }
 
@@ -100,6 +101,16 @@ impl Remote {
     /// Gets one page of the skills that match a query.
     pub fn search(&self, query: &SearchQuery) -> Result<Page<SkillSummary>> {
         self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
+    }
+
+    /// Like [`search`](Self::search), with the deprecations of those skills.
+    pub fn search_in_full(&self, query: &SearchQuery) -> Result<WithDeprecations<Page<SkillSummary>>> {
+        self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
+    }
+
+    /// Like [`skill`](Self::skill), with its deprecation.
+    pub fn skill_in_full(&self, name: &SkillName) -> Result<WithDeprecations<SkillDetail>> {
+        self.get(&format!("/v1/skills/{name}"))
     }
 
     /// Lists the categories that skills are filed under.

@@ -117,6 +117,7 @@ pub(super) fn list(site: &Site, names: &[SkillName]) -> Result<Option<Vec<Outsid
         },
         version: Some(entry.version.clone()),
         category: None,
+        naming: None,
         place: Place::ClawHub(entry),
     };
     Ok(Some(entries.into_iter().map(skill).collect()))

@@ -5,13 +5,14 @@
 mod clawhub;
 pub(crate) mod git;
 mod site;
+pub(crate) mod upstream;
 mod well_known;
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use registry_protocol::{Import, SkillName};
-use registry_scanner::{Policy, Scan, find_skills};
+use registry_scanner::{Naming, Policy, Scan, Survey};
 
 use self::git::{Checkout, Repository};
 use self::site::Site;
@@ -67,7 +68,8 @@ pub struct OutsideOptions {
 pub struct Outside {
     skills: Vec<OutsideSkill>,
     site: Option<Site>,
-    _checkout: Option<Checkout>,
+    checkout: Option<Checkout>,
+    notes: Vec<String>,
 }
 
 /// A skill that a source lists. [`Outside::read`] gets its files.
@@ -81,6 +83,9 @@ pub struct OutsideSkill {
     pub version: Option<String>,
     /// Its category, if its place in a git repository gives one.
     pub category: Option<String>,
+    /// For a skill in a repository, what its name was made from.
+    #[doc(hidden)]
+    pub naming: Option<Naming>,
     place: Place,
 }
 
@@ -96,8 +101,7 @@ impl Outside {
         let mut outside = Self::list(address, options)?;
         let has = |name: &&SkillName| outside.skills.iter().any(|skill| skill.name.as_ref() == Some(name));
         if let Some(name) = options.names.iter().find(|name| !has(name)) {
-            return Err(Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`"))
-                .hint("--dry-run, without --skill, lists what it has"));
+            return Err(no_such_skill(name, &outside.notes));
         }
         let is_wanted = |name: &SkillName| options.names.contains(name);
         outside.skills.retain(|skill| options.names.is_empty() || skill.name.as_ref().is_some_and(is_wanted));
@@ -109,19 +113,28 @@ impl Outside {
         let looks_like_git = !is_web
             || address.trim_end_matches('/').ends_with(".git")
             || address.contains('@')
+            || git::split_page(address).is_some()
             || options.git_ref.is_some();
         let kind = if options.kind.is_none() && looks_like_git { Some(OutsideKind::Git) } else { options.kind };
         if kind == Some(OutsideKind::Git) {
             return Self::from_git(address, options);
         }
         let site = Site::new(address, options)?;
-        let mut skills = if kind == Some(OutsideKind::ClawHub) { None } else { well_known::list(&site)? };
+        let mut skills = match kind {
+            Some(OutsideKind::ClawHub) => None,
+            Some(_) => well_known::list(&site)?,
+            // A git host may answer with its sign-in page, or a refusal.
+            None => match well_known::list(&site) {
+                Err(error) => return Self::from_git(address, options).map_err(|_| error),
+                listed => listed?,
+            },
+        };
         if skills.is_none() && kind != Some(OutsideKind::WellKnown) {
             skills = clawhub::list(&site, &options.names)?;
         }
         let no_list = format!("{} lists no skills, by a well-known index or as a ClawHub registry", site.url);
         match skills {
-            Some(skills) => Ok(Self { skills, site: Some(site), _checkout: None }),
+            Some(skills) => Ok(Self { skills, site: Some(site), checkout: None, notes: Vec::new() }),
             None if kind.is_some() => {
                 Err(Error::new(ErrorKind::NotFound, no_list).hint("check the address, and --from"))
             }
@@ -134,21 +147,32 @@ impl Outside {
         let repository = Repository::typed(address);
         let checkout = repository.check_out(options.git_ref.as_deref(), options.connection.allow_http)?;
         let mut skills = Vec::new();
-        for found in find_skills(&checkout.root, options.as_tree)
-            .map_err(Error::failed)?
-            .into_iter()
-            .filter(|found| !found.installed)
-        {
+        let Survey { skills: found, mut notes, .. } =
+            Survey::of(&checkout.root, options.as_tree, &options.names, &checkout.submodules).map_err(Error::failed)?;
+        for found in found {
+            if found.installed {
+                notes.push(format!(
+                    "{} was installed there from a registry, and is left out",
+                    checkout.path_of(&found.path)
+                ));
+                continue;
+            }
             let source = format!("git+{}#{}", repository.shown, checkout.path_of(&found.path));
             skills.push(OutsideSkill {
-                name: Scan::path(&found.path, &Policy::default(), false).map_err(Error::failed)?.name(),
+                name: found.naming().map(|naming| naming.name),
+                naming: found.naming(),
                 import: Import { source, revision: Some(checkout.commit.clone()) },
                 version: None,
                 category: found.category,
                 place: Place::Folder(found.path),
             });
         }
-        Ok(Self { skills, site: None, _checkout: Some(checkout) })
+        Ok(Self { skills, site: None, checkout: Some(checkout), notes })
+    }
+
+    /// A sentence for each thing that was passed over, such as a submodule.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// The skills that it lists, limited to the names that were asked for.
@@ -165,6 +189,13 @@ impl Outside {
             _ => Err(Error::failed("the skill is from another source")),
         }
     }
+}
+
+/// `notes` tell of what was passed over, which may be where it is.
+pub(crate) fn no_such_skill(name: &SkillName, notes: &[String]) -> Error {
+    let notes = String::from_iter(notes.iter().take(5).map(|note| format!("; {note}")));
+    Error::new(ErrorKind::NotFound, format!("the source has no skill named `{name}`{notes}"))
+        .hint("--dry-run, without --skill, lists what it has")
 }
 
 fn check_digest(bytes: &[u8], hex: &str) -> Result<()> {

@@ -52,6 +52,7 @@ pub(super) fn list(site: &Site) -> Result<Option<Vec<OutsideSkill>>> {
             },
             version: None,
             category: None,
+            naming: None,
             place: Place::WellKnown(Artifact { index: index.clone(), has_digests: schema.is_some(), entry }),
         };
         return Ok(Some(skills.into_iter().map(skill).collect()));

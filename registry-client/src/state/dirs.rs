@@ -34,10 +34,37 @@ pub(crate) fn has(folder: &Dir, name: impl AsRef<Path>) -> bool {
     folder.symlink_metadata(name).is_ok()
 }
 
+/// Gives its owner every right to a folder, and with `is_deep` to all below it. A read-only one can't be moved or emptied.
+pub(crate) fn make_writable(parent: &Dir, name: &std::ffi::OsStr, is_deep: bool) {
+    let Some(metadata) = parent.symlink_metadata(name).ok().filter(|it| it.is_dir() || (cfg!(windows) && it.is_file()))
+    else {
+        return;
+    };
+    let mut rights = metadata.permissions();
+    #[cfg(unix)]
+    {
+        use cap_std::fs::PermissionsExt;
+        rights.set_mode(rights.mode() | 0o700);
+    }
+    #[cfg(not(unix))]
+    rights.set_readonly(false);
+    if rights != metadata.permissions() {
+        drop(parent.set_permissions(name, rights));
+    }
+    if is_deep && let Ok(folder) = parent.open_dir_nofollow(name) {
+        for child in folder.entries().into_iter().flatten().flatten() {
+            make_writable(&folder, &child.file_name(), true);
+        }
+    }
+}
+
 /// Removes a folder, a file or a link, but never what a link leads to.
 pub(crate) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
     match folder.symlink_metadata(name) {
-        Ok(metadata) if metadata.is_dir() => folder.remove_dir_all(name),
+        Ok(metadata) if metadata.is_dir() => folder.remove_dir_all(name).or_else(|_| {
+            make_writable(folder, name.as_ref(), true);
+            folder.remove_dir_all(name)
+        }),
         Ok(_) => folder.remove_file_or_symlink(name),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),

@@ -9,8 +9,8 @@ use registry_protocol::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::targets::LockedPath;
-use super::{LOCKFILE, dirs};
+use super::targets::{LockedPath, resolve};
+use super::{Project, dirs};
 use crate::home::{read_json, to_json};
 use crate::net::address::RegistryUrl;
 use crate::sources::git::Repository;
@@ -40,6 +40,9 @@ pub(crate) struct Entry {
     pub(crate) signer: Option<RegistryKey>,
     /// The folders that it is installed in.
     pub(crate) targets: BTreeSet<LockedPath>,
+    /// The skills that need it, if it is there only for them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) required_by: BTreeSet<SkillName>,
     /// The rule set that `grant` was derived with.
     pub(crate) rules_version: u32,
     pub(crate) grant: Grant,
@@ -96,6 +99,7 @@ impl Entry {
         Self {
             range: Selector::default(),
             targets: BTreeSet::new(),
+            required_by: BTreeSet::new(),
             version: release.version.clone(),
             source: Source::Registry { name: release.registry.clone(), url: url.clone() },
             integrity: release.integrity,
@@ -131,9 +135,50 @@ impl Lockfile {
         Ok(lock)
     }
 
-    pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let bytes = to_json(self)?;
-        let folder = dirs::open_root(path.parent().unwrap_or(path));
-        folder.and_then(|folder| dirs::replace_file(&folder, LOCKFILE, &bytes)).map_err(Error::io("write", path))
+    /// Each skill that needs this one, and its range.
+    pub(crate) fn dependants_of(&self, name: &SkillName) -> Vec<(&SkillName, Selector)> {
+        let signed = self.skills.iter().filter(|(_, entry)| entry.source.log_name().is_some());
+        let needs = signed
+            .flat_map(|(dependant, entry)| entry.grant.needed_skills().into_iter().map(move |need| (dependant, need)));
+        needs.filter(|(_, (needed, _))| needed == name).map(|(dependant, (_, range))| (dependant, range)).collect()
+    }
+
+    /// Brings `required_by` up to date. A skill that nothing needs any more keeps its last, until it is removed.
+    pub(crate) fn note_dependants(&mut self) {
+        let needed: Vec<_> = self
+            .skills
+            .iter()
+            .filter(|(_, entry)| !entry.required_by.is_empty())
+            .map(|(name, _)| name.clone())
+            .collect();
+        for name in needed {
+            let dependants: BTreeSet<_> =
+                self.dependants_of(&name).into_iter().map(|(dependant, _)| dependant.clone()).collect();
+            if let Some(entry) = self.skills.get_mut(&name).filter(|_| !dependants.is_empty()) {
+                entry.required_by = dependants;
+            }
+        }
+    }
+}
+
+impl Project<'_> {
+    /// It writes through a link, unless a repository could make that reach another kind of file.
+    pub(crate) fn save_lock(&self, lock: &Lockfile) -> Result<()> {
+        let (mut path, real) = (self.lock_path.clone(), resolve(&self.lock_path));
+        if path.is_symlink() {
+            let is_a_lockfile = real.is_file() || real.extension().is_some_and(|ending| ending == "lock");
+            if self.is_global || (self.is_inside(&real) && is_a_lockfile) {
+                path = real;
+            } else {
+                self.client.logs.warn(format!(
+                    "{} was a link to {}, which is not this project's to change; it is a file now",
+                    path.display(),
+                    real.display()
+                ));
+            }
+        }
+        let (bytes, name) = (to_json(lock)?, path.file_name().unwrap_or_default().to_string_lossy());
+        let folder = dirs::open_root(path.parent().unwrap_or(&path));
+        folder.and_then(|folder| dirs::replace_file(&folder, &name, &bytes)).map_err(Error::io("write", &path))
     }
 }

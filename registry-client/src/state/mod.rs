@@ -62,10 +62,11 @@ pub struct Outcome<T> {
     pub result: Result<T>,
 }
 
-/// The folder with a `skills.lock` at or above `folder`, or else `folder`.
+/// The folder with a `skills.lock` at or above `folder`, within its repository, or else `folder`.
 pub(crate) fn project_root(folder: &Path) -> Result<PathBuf> {
     let folder = folder.canonicalize().map_err(Error::io("open", folder))?;
-    Ok(folder.ancestors().find(|above| above.join(LOCKFILE).is_file()).unwrap_or(&folder).to_owned())
+    let is_last = |above: &&Path| above.join(LOCKFILE).is_file() || above.join(".git").exists();
+    Ok(folder.ancestors().find(is_last).filter(|last| last.join(LOCKFILE).is_file()).unwrap_or(&folder).to_owned())
 }
 
 pub(crate) fn home_folder() -> Result<PathBuf> {
@@ -87,6 +88,13 @@ impl Client {
     /// The project whose `skills.lock` is in `folder` or above it, or else a new one in `folder`.
     pub fn project(&self, folder: &Path) -> Result<Project<'_>> {
         Project::open(self, project_root(folder)?, false, Use::Change)
+    }
+
+    /// The project in this very folder, even if one above it has a `skills.lock`.
+    #[doc(hidden)]
+    pub fn project_in(&self, folder: &Path, only_to_read: bool) -> Result<Project<'_>> {
+        let root = folder.canonicalize().map_err(Error::io("open", folder))?;
+        Project::open(self, root, false, if only_to_read { Use::Read } else { Use::Change })
     }
 
     /// The user's own skills, which have their own lockfile.
@@ -144,6 +152,11 @@ impl<'a> Project<'a> {
             client.logs.warn(warning);
         }
         Ok((project, faults.into_iter().filter_map(Result::err).collect()))
+    }
+
+    /// Where its `skills.lock` is, or will be.
+    pub fn lockfile(&self) -> &Path {
+        &self.lock_path
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
@@ -213,8 +226,18 @@ impl<'a> Project<'a> {
         }
         let missing = |name| {
             if self.lock.skills.contains_key(name) {
-                return Error::new(ErrorKind::NotFound, format!("`{name}` is installed in another folder"))
-                    .hint("leave out --agent and --dir; `registry list` then shows where it is");
+                let is_linked =
+                    |target: &&LockedPath| self.named.iter().any(|named| self.peek(named) == self.peek(target));
+                let link = self.lock.skills[name]
+                    .targets
+                    .iter()
+                    .find(is_linked)
+                    .map(|target| format!(", {target}, which this one is linked to"));
+                return Error::new(
+                    ErrorKind::NotFound,
+                    format!("`{name}` is installed in another folder{}", link.unwrap_or_default()),
+                )
+                .hint("leave out --agent and --dir; `registry list` then shows where it is");
             }
             Error::new(ErrorKind::NotFound, format!("`{name}` is not in {}", self.lock_path.display()))
                 .hint("`registry list` shows what is installed")

@@ -61,7 +61,8 @@ impl Project<'_> {
             let offers = may_ask(remote.url()).and_then(|()| {
                 if offline { Ok(wanted.iter().map(cached).collect()) } else { remote.offers(&wanted, before) }
             });
-            let fresh = |offer: Offer| self.policies.check_head(from, remote.url(), offer.head_time).map(|()| offer);
+            let fresh =
+                |offer: Offer| self.policies.check_head(from, &remote.http.url, offer.head_time).map(|()| offer);
             let offers = offers.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
             results.extend(indexes.into_iter().zip(offers.into_iter().map(|offer| offer.and_then(fresh))));
         }

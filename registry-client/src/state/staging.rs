@@ -79,7 +79,17 @@ impl Staging {
         let sides = sides(checked).map(open).collect::<Result<Vec<_>>>()?;
         for side in &sides {
             recover::put_back(project, &folder, side)?;
-            dirs::remove(&side.dir, &staging_name).map_err(Error::io("remove", &side.path.join(&staging_name)))?;
+            // It may hold another user's files, as a container leaves them.
+            if let Err(error) = dirs::remove(&side.dir, &staging_name) {
+                let name = format!("{staging_name}-{}", now());
+                side.dir
+                    .rename(&staging_name, &side.dir, &name)
+                    .map_err(Error::io("remove", &side.path.join(&staging_name)))?;
+                project
+                    .client
+                    .logs
+                    .warn(format!("can't remove an old version: {error}; delete {}", side.path.join(name).display()));
+            }
         }
         let mut failure = io::Error::other("there is no place to stage it");
         for side in sides {
@@ -137,6 +147,7 @@ impl Staging {
         if !dirs::has(folder, name) {
             return parent.rename(&staged, folder, name).map(|()| None);
         }
+        dirs::make_writable(folder, name.as_ref(), false);
         if dirs::exchange((parent, &staged), (folder, name)).is_ok() {
             return Ok(backup);
         }
@@ -157,6 +168,7 @@ impl Staging {
             let below = path.strip_prefix(&self.folder.path).map_err(io::Error::other)?;
             let parent = dirs::open_below(&self.folder.dir, below.parent().unwrap_or(Path::new("")))?;
             let name = below.file_name().ok_or_else(|| io::Error::other("it is the skills folder itself"))?;
+            dirs::make_writable(&parent, name, false);
             if !keep {
                 return parent.rename(name, self.staging(), "removed").map(|()| None);
             }
@@ -204,6 +216,7 @@ impl Backup {
         if !self.parent.symlink_metadata(&self.name).map_err(&failed)?.is_dir() {
             return self.parent.remove_file_or_symlink(&self.name).map(|()| None).map_err(failed);
         }
+        dirs::make_writable(&self.parent, self.name.as_ref(), true);
         rename_manifests(&self.parent, self.name.as_ref()).map_err(failed)?;
         Ok(Some(self.path))
     }

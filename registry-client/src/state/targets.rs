@@ -202,7 +202,7 @@ impl Project<'_> {
         Agent::used_in(&self.root)
     }
 
-    fn is_inside(&self, path: &Path) -> bool {
+    pub(super) fn is_inside(&self, path: &Path) -> bool {
         let inside = path.strip_prefix(&self.root);
         inside.is_ok_and(|inside| !inside.iter().any(|part| is_vcs_folder(&part.to_string_lossy())))
     }

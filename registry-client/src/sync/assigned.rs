@@ -56,6 +56,11 @@ fn members_of(statements: &Statements) -> BTreeMap<SkillName, SignedMember> {
     members
 }
 
+/// Whether it is in the lockfile, and not only because another skill needs it.
+fn is_asked_for(project: &Project, name: &SkillName) -> bool {
+    project.lock.skills.get(name).is_some_and(|entry| entry.required_by.is_empty())
+}
+
 /// Whether a reviewer's approval answers a question. It never covers another signer, or another source.
 fn is_endorsed(member: &SignedMember, question: &Question, statement: Option<Hash>) -> bool {
     let is_about_origin =
@@ -81,15 +86,13 @@ impl Pass<'_> {
             let gone: Vec<_> = installed.skills.iter().filter(|name| !members.contains_key(*name)).cloned().collect();
             self.remove(project, &gone);
         }
-        installed.skills.retain(|name| project.lock.skills.contains_key(name));
+        installed.skills.retain(|name| is_asked_for(project, name));
         if let Some(remote) = self.reach(&log_name) {
             installed.ranged.retain(|name| members.contains_key(name) && project.lock.skills.contains_key(name));
             let wanted = self.wanted(project, &mut installed, &members, &remote, &folders);
             // Saved first, so that a crash can't make an assigned skill look like the user's own.
             let mut claimed = installed.clone();
-            claimed
-                .skills
-                .extend(wanted.iter().map(|it| it.name.clone()).filter(|it| !project.lock.skills.contains_key(it)));
+            claimed.skills.extend(wanted.iter().map(|it| it.name.clone()).filter(|it| !is_asked_for(project, it)));
             claimed.folders.extend(folders.iter().cloned());
             if claimed != before && !self.options.dry_run {
                 let Some(()) = self.attempt(write_json(&path, &claimed, Access::Private)) else { return };
@@ -97,7 +100,7 @@ impl Pass<'_> {
             self.spread(project, &wanted);
             self.install_assigned(project, &log_name, &members, wanted);
             installed.skills = claimed.skills;
-            installed.skills.retain(|name| project.lock.skills.contains_key(name));
+            installed.skills.retain(|name| is_asked_for(project, name));
 
             // The folders of agents that are no longer set up.
             project.named = installed.folders.difference(&folders).cloned().collect();
@@ -117,7 +120,9 @@ impl Pass<'_> {
             installed.folders.extend(folders);
         }
         self.assigned.clone_from(&installed.skills);
-        self.followed_skills.entry(log_name).or_default().extend(members.into_keys());
+        let needed =
+            project.lock.skills.iter().filter(|(_, entry)| !entry.required_by.is_empty()).map(|(name, _)| name.clone());
+        self.followed_skills.entry(log_name).or_default().extend(members.into_keys().chain(needed));
         if !self.options.dry_run && (path.exists() || installed != before) {
             self.attempt(write_json(&path, &installed, Access::Private));
         }
@@ -153,7 +158,7 @@ impl Pass<'_> {
     /// Edits are kept in a backup.
     pub(super) fn remove(&mut self, project: &mut Project, names: &[SkillName]) {
         let names: Vec<_> = names.iter().filter(|name| project.lock.skills.contains_key(*name)).cloned().collect();
-        let outcomes = if self.options.dry_run { project.removals(&names) } else { project.remove(&names, true) };
+        let outcomes = if self.options.dry_run { project.removals(&names) } else { project.release(&names, true) };
         self.note(project, outcomes);
     }
 
@@ -167,7 +172,11 @@ impl Pass<'_> {
     ) -> Vec<Want> {
         let mut wanted = Vec::new();
         for (name, member) in members {
-            let own = project.lock.skills.get(name).filter(|_| !installed.skills.contains(name));
+            let own = project
+                .lock
+                .skills
+                .get(name)
+                .filter(|it| it.required_by.is_empty() && !installed.skills.contains(name));
             if own.is_some_and(|entry| entry.source.log_name() != remote.key().ok().map(|key| key.name())) {
                 self.report.warnings.push(format!("`{name}` is assigned, but you have another skill of that name"));
             } else if !self.is_disabled(name) {
@@ -241,7 +250,8 @@ impl Pass<'_> {
             let mut plan = project.plan_wanted(wanted, &[], &pass.install_options());
             let open = plan.answer_releases(&BTreeSet::new(), |question, statement| {
                 pass.is_approved(None, question)
-                    || (is_central && is_endorsed(&members[&question.name], question, statement))
+                    || (is_central
+                        && members.get(&question.name).is_some_and(|member| is_endorsed(member, question, statement)))
             });
             let outcomes = plan.apply();
             let locked: BTreeMap<_, _> =

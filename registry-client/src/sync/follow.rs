@@ -72,8 +72,11 @@ impl Project<'_> {
         let (client, mut following) = (self.client, Following::read(&self.root)?);
         let remote = client.locate_by(name, |remote| Ok(remote.signed_collection(client, name)?.is_some()))?;
         let members = remote.signed_collection(client, name)?.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("{} shows you no signed collection named `{name}`", remote.url()))
-                .hint("`registry collection list` shows the collections; a server of release 0.1.0 signs none")
+            Error::new(
+                ErrorKind::NotFound,
+                format!("{} shows you no signed collection named `{name}`", remote.http.url),
+            )
+            .hint("`registry collection list` shows the collections; a server of release 0.1.0 signs none")
         })?;
         if members.withheld > 0 {
             client.logs.warn(format!("you may not read {} of the skills in `{name}`", members.withheld));
@@ -99,7 +102,7 @@ impl Project<'_> {
             following.collections.insert(name.clone(), followed);
             following.save(&self.root)?;
             if !self.lock_path.exists() {
-                self.lock.save(&self.lock_path)?;
+                self.save_lock(&self.lock)?;
             }
         }
         Ok(outcomes)

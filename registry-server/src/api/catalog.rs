@@ -5,6 +5,7 @@ use actix_web::{HttpRequest, HttpResponse};
 use registry_protocol::api::Wanted;
 use registry_protocol::api::{
     Category, Page, Resolution, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, SkillSummary, VersionDetail,
+    WithDeprecations,
 };
 use registry_protocol::{ContentDigest, SkillName, Version};
 
@@ -13,16 +14,17 @@ use crate::http::{errors, files};
 use crate::ops;
 use crate::ops::access::Viewer;
 use crate::ops::catalog::archive::{self, Purpose};
+use crate::ops::catalog::deprecations;
 use crate::ops::catalog::resolve::Resolved;
 use crate::registry::Registry;
 
 /// List skills by name
-#[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = Page<SkillSummary>)))]
+#[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<SkillSummary>>)))]
 pub(super) async fn list(
     registry: Data<Registry>,
     viewer: Viewer,
     query: Query<SearchQuery>,
-) -> Result<Json<Page<SkillSummary>>> {
+) -> Result<Json<WithDeprecations<Page<SkillSummary>>>> {
     search(registry, viewer, query).await
 }
 
@@ -30,13 +32,15 @@ pub(super) async fn list(
 ///
 /// A skill must have every word, or a word that starts with it. Names weigh most, then tags, descriptions and
 /// instructions.
-#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = OK, body = Page<SkillSummary>)))]
+#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<SkillSummary>>)))]
 pub(super) async fn search(
     registry: Data<Registry>,
     viewer: Viewer,
     query: Query<SearchQuery>,
-) -> Result<Json<Page<SkillSummary>>> {
-    ops::search::search(&registry, &viewer, &query).await.map(Json)
+) -> Result<Json<WithDeprecations<Page<SkillSummary>>>> {
+    let page = ops::search::search(&registry, &viewer, &query).await?;
+    let notices = deprecations::of(&registry, &viewer, page.items.iter().map(|skill| &skill.name)).await?;
+    Ok(Json(WithDeprecations::new(page, notices)))
 }
 
 /// Count the skills in each category
@@ -46,29 +50,33 @@ pub(super) async fn categories(registry: Data<Registry>, viewer: Viewer) -> Resu
 }
 
 /// Find the signed release for each name and range, with its proof and the log's head
-#[utoipa::path(post, path = "/v1/resolve", request_body = ResolveRequest, responses((status = OK, body = ResolveReply)))]
+#[utoipa::path(post, path = "/v1/resolve", request_body = ResolveRequest, responses((status = OK, body = WithDeprecations<ResolveReply>)))]
 pub(super) async fn resolve(
     registry: Data<Registry>,
     viewer: Viewer,
     body: Json<ResolveRequest>,
 ) -> Result<HttpResponse> {
     let Resolved { results, log, room: _room } = ops::catalog::resolve::resolve(&registry, &viewer, &body).await?;
+    let found = body.wanted.iter().zip(&results).filter(|(_, result)| result.is_ok()).map(|(wanted, _)| &wanted.name);
+    let notices = deprecations::of(&registry, &viewer, found).await?;
     let refused = |error| Resolution { problem: Some(errors::problem(&error)), ..Resolution::default() };
     let reply =
         ResolveReply { results: results.into_iter().map(|result| result.unwrap_or_else(refused)).collect(), log };
+    let reply = WithDeprecations::new(reply, notices);
     let reply =
         files::in_pieces(&registry.capacity.resolve_replies, serde_json::to_vec(&reply).map_err(Error::internal)?)?;
     Ok(HttpResponse::Ok().content_type("application/json").body(reply))
 }
 
 /// Show a skill, its tags and its versions
-#[utoipa::path(get, path = "/v1/skills/{name}", responses((status = OK, body = SkillDetail)))]
+#[utoipa::path(get, path = "/v1/skills/{name}", responses((status = OK, body = WithDeprecations<SkillDetail>)))]
 pub(super) async fn skill(
     registry: Data<Registry>,
     viewer: Viewer,
     name: Path<SkillName>,
-) -> Result<Json<SkillDetail>> {
-    ops::catalog::skill_detail(&registry, &viewer, &name).await.map(Json)
+) -> Result<Json<WithDeprecations<SkillDetail>>> {
+    let detail = ops::catalog::skill_detail(&registry, &viewer, &name).await?;
+    Ok(Json(WithDeprecations::new(detail, deprecations::of(&registry, &viewer, [&*name].into_iter()).await?)))
 }
 
 /// Show a version's manifest, scan, files and signed release

@@ -14,6 +14,7 @@ pub(crate) mod openapi;
 mod publish;
 mod review;
 mod service;
+mod upstreams;
 
 use std::sync::LazyLock;
 
@@ -57,6 +58,9 @@ fn endpoints() -> Vec<Endpoint> {
         catalog::list,
         publish::publish,
         catalog::skill,
+        publish::deprecate,
+        publish::undeprecate,
+        publish::rename,
         publish::change,
         publish::set_tag,
         publish::remove_tag,
@@ -83,6 +87,11 @@ fn endpoints() -> Vec<Endpoint> {
         assignments::audience_mappings,
         assignments::map_audience,
         assignments::unmap_audience,
+        upstreams::list_upstreams,
+        upstreams::add_upstream,
+        upstreams::remove_upstream,
+        upstreams::record_run,
+        upstreams::batch,
         fleet::check_in,
         fleet::machines,
         fleet::forget_machine,

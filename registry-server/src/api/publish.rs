@@ -3,7 +3,7 @@
 use actix_web::http::StatusCode;
 use actix_web::web::{Data, Json, Path, Payload, Query};
 use actix_web::{HttpRequest, HttpResponse};
-use registry_protocol::api::{PublishQuery, Published, Scope, SkillChange, TagTarget};
+use registry_protocol::api::{Deprecation, NewName, PublishQuery, Published, Scope, SkillChange, TagTarget};
 use registry_protocol::{SkillName, Tag};
 
 use crate::error::Result;
@@ -35,7 +35,10 @@ pub(super) async fn publish(
     actor.require(Scope::Publish)?;
     let most = registry.policy.limits().archive_bytes() as usize;
     let (archive, _room) = crate::http::body::upload(&registry, &request, body, most).await?;
-    let published = ops::publish::publish(&registry, actor, &query, Arrival::Archive(archive)).await?;
+    let published = match query.upstream {
+        Some(id) => ops::upstreams::publish_for(&registry, actor, id, &query, Arrival::Archive(archive)).await?,
+        None => ops::publish::publish(&registry, actor, &query, Arrival::Archive(archive)).await?,
+    };
     let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok(HttpResponse::build(status).json(published))
 }
@@ -74,4 +77,38 @@ pub(super) async fn change(
     body: Json<SkillChange>,
 ) -> Result<HttpResponse> {
     ops::catalog::ownership::change(&registry, &viewer, &name, &body).await.map(super::done)
+}
+
+/// Deprecate a skill
+#[utoipa::path(put, path = "/v1/skills/{name}/deprecation", request_body = Deprecation, responses((status = NO_CONTENT)))]
+pub(super) async fn deprecate(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    name: Path<SkillName>,
+    body: Json<Deprecation>,
+) -> Result<HttpResponse> {
+    ops::catalog::deprecations::set(&registry, &viewer, &name, Some(body.into_inner())).await.map(super::done)
+}
+
+/// Undo a deprecation
+#[utoipa::path(delete, path = "/v1/skills/{name}/deprecation", responses((status = NO_CONTENT)))]
+pub(super) async fn undeprecate(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    name: Path<SkillName>,
+) -> Result<HttpResponse> {
+    ops::catalog::deprecations::set(&registry, &viewer, &name, None).await.map(super::done)
+}
+
+/// Rename a skill
+///
+/// Its latest version is published under the new name. The old name keeps its versions, and takes no more.
+#[utoipa::path(post, path = "/v1/skills/{name}/rename", request_body = NewName, responses((status = OK, body = Published)))]
+pub(super) async fn rename(
+    registry: Data<Registry>,
+    viewer: Viewer,
+    name: Path<SkillName>,
+    body: Json<NewName>,
+) -> Result<Json<Published>> {
+    ops::rename::rename(&registry, &viewer, &name, &body.name).await.map(Json)
 }

@@ -56,6 +56,8 @@ pub(crate) enum Job {
     Webhooks,
     SecondReview,
     Fleet,
+    Upstreams,
+    Releases,
 }
 
 fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {

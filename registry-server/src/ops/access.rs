@@ -44,7 +44,27 @@ pub(crate) fn role_for(scope: Scope) -> Role {
     }
 }
 
+/// The publisher of what comes from upstreams. No account can have this name.
+pub(crate) const UPSTREAM_SYNC: &str = "upstream-sync";
+
 impl Actor {
+    /// It may publish for one owner, and do nothing else.
+    pub(super) fn upstream_sync(owner: Handle) -> Result<Self> {
+        Ok(Self {
+            handle: UPSTREAM_SYNC.parse()?,
+            role: Role::Member,
+            teams: vec![owner],
+            led_teams: Vec::new(),
+            scopes: vec![Scope::Read, Scope::Publish],
+            names: Vec::new(),
+            granted: None,
+            token_id: String::new(),
+            provenance: None,
+            token_expiry: None,
+            seen: None,
+        })
+    }
+
     pub(crate) fn require(&self, scope: Scope) -> Result<()> {
         if self.role < role_for(scope) {
             Err(Error::forbidden(format!("this needs the {} role", role_for(scope))).hint("ask an administrator"))

@@ -5,6 +5,7 @@ mod load;
 mod mirroring;
 mod operations;
 mod second_review;
+mod upstreams;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -87,6 +88,8 @@ pub(crate) struct Settings {
     pub(crate) second_review: SecondReview,
     #[command(flatten)]
     pub(crate) fleet: fleet::Fleet,
+    #[command(flatten)]
+    pub(crate) upstreams: upstreams::Upstreams,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]

@@ -1,13 +1,17 @@
 //! The front page: search, categories and tags.
 
+use std::collections::BTreeMap;
+
 use actix_web::HttpResponse;
 use actix_web::web::Query;
 use askama::Template;
-use registry_protocol::api::{Category, SearchQuery, SkillSummary};
+use registry_protocol::SkillName;
+use registry_protocol::api::{Category, Deprecation, SearchQuery, SkillSummary};
 
 use super::text;
 use super::visitor::Visitor;
 use crate::error::Result;
+use crate::ops::catalog::deprecations;
 use crate::ops::search;
 
 #[derive(Template)]
@@ -16,6 +20,7 @@ struct Catalog<'a> {
     /// The words, the category, the tag and the owner.
     filters: [(&'static str, &'a str); 4],
     skills: Vec<SkillSummary>,
+    deprecations: BTreeMap<SkillName, Deprecation>,
     categories: Vec<Category>,
     tags: Vec<String>,
     next: Option<String>,
@@ -47,6 +52,7 @@ pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result
     let filters = [("q", &query.q), ("category", &query.category), ("tag", &query.tag), ("owner", &query.owner)];
     let page = Catalog {
         filters: filters.map(|(key, value)| (key, value.as_deref().unwrap_or_default())),
+        deprecations: deprecations::of(registry, &viewer, found.items.iter().map(|skill| &skill.name)).await?,
         skills: found.items,
         categories: search::categories(registry, &viewer, &in_any_category).await?,
         tags: search::popular_tags(registry, &viewer, &query).await?,

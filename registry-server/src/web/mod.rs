@@ -19,6 +19,7 @@ mod skill;
 mod source;
 mod text;
 mod upload;
+mod upstreams;
 mod visitor;
 mod withdraw;
 
@@ -59,6 +60,8 @@ pub(crate) fn routes() -> Routes {
         "/review/{name}/{version}" { GET review::case, POST review::decide }
         "/review/{name}/{version}/waivers" { POST review::waive }
         "/review/{name}/{version}/endorsement" { POST review::endorse }
+        "/upstreams" { GET upstreams::list }
+        "/batches/{id}" { GET upstreams::batch, POST upstreams::decide }
         "/campaigns" { GET campaigns::page, POST campaigns::change_ban }
         "/login" { GET sign_in::form, POST sign_in::with_password }
         "/login/link/{secret}" { GET sign_in::link, POST sign_in::with_link }

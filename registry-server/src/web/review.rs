@@ -84,8 +84,13 @@ pub(super) async fn queue(visitor: Visitor, query: Query<QueueQuery>) -> Result<
 /// One that another reviewer has just decided, or that is the reviewer's own, doesn't stop the others.
 pub(super) async fn acknowledge(form: Form, query: Query<QueueQuery>) -> Result<HttpResponse> {
     form.visitor.actor()?.require(Scope::Review)?;
-    let (viewer, decision) =
-        (form.visitor.viewer()?, Decision { verdict: Verdict::Acknowledge, reason: form.required("reason")? });
+    let outcome = decide_ticked(&form, Verdict::Acknowledge).await?;
+    Ok(form.visitor.done(&format!("/review{}", filters(&query)), &format!("Acknowledged {outcome}")))
+}
+
+/// Says how many were decided, and why any was left.
+pub(super) async fn decide_ticked(form: &Form, verdict: Verdict) -> Result<String> {
+    let (viewer, decision) = (form.visitor.viewer()?, Decision { verdict, reason: form.required("reason")? });
     let (mut done, mut refusals) = (0, Vec::new());
     for label in form.all("version") {
         let spec: SkillSpec = label.parse()?;
@@ -106,9 +111,9 @@ pub(super) async fn acknowledge(form: Form, query: Query<QueueQuery>) -> Result<
     if done == 0 {
         return Err(refusals
             .pop()
-            .unwrap_or_else(|| Error::invalid("no version was selected").hint("tick the ones to acknowledge")));
+            .unwrap_or_else(|| Error::invalid("no version was selected").hint(format!("tick the ones to {verdict}"))));
     }
-    Ok(form.visitor.done(&format!("/review{}", filters(&query)), &format!("Acknowledged {done}.{left}")))
+    Ok(format!("{done}.{left}"))
 }
 
 #[derive(Template)]

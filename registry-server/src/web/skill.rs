@@ -3,7 +3,9 @@
 use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
-use registry_protocol::api::{Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary};
+use registry_protocol::api::{
+    Deprecation, Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary,
+};
 use registry_protocol::{CapabilityId, Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
 use registry_scanner::{Declared, SkillFile, SkillTree, instructions};
 
@@ -65,6 +67,10 @@ struct SkillPage<'a> {
     can_revoke: bool,
     is_admin: bool,
     has_fleet: bool,
+    deprecation: Option<Deprecation>,
+    /// Why the skills that it needs can't be had.
+    unmet: Vec<String>,
+    dependants: Vec<String>,
     stamp: &'a Stamp,
 }
 
@@ -123,8 +129,9 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
     };
 
     let powers = Grant::default().escalations(name, &detail.skill.owner, &version.report);
-    let powers =
-        powers.into_iter().filter(|power| !matches!(power.id, CapabilityId::Finding { .. } | CapabilityId::Name(_)));
+    let powers = powers.into_iter().filter(|power| {
+        !matches!(power.id, CapabilityId::Finding { .. } | CapabilityId::Name(_) | CapabilityId::Skill(_))
+    });
     let (needs, can): (Vec<_>, Vec<_>) =
         powers.partition(|power| matches!(power.id.kind(), "secret" | "config" | "program" | "install"));
     let downloads = ops::catalog::downloads::recent(registry, &viewer, name, CHART_DAYS).await?;
@@ -147,6 +154,9 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         is_reviewer: actor.is_some_and(|actor| actor.role >= Role::Reviewer),
         can_appeal: actor.is_some_and(|actor| actor.require_publisher(name, owner).is_ok()),
         can_revoke: actor.is_some_and(|actor| ops::catalog::withdraw::require_revoker(actor, name, owner).is_ok()),
+        deprecation: catalog::deprecations::of(registry, &viewer, [name].into_iter()).await?.remove(name),
+        unmet: catalog::dependencies::unmet(registry.db.read(), &viewer, &version.report).await?,
+        dependants: catalog::dependencies::dependants(registry, &viewer, name).await?,
         has_fleet: visitor.registry.settings.fleet.is_on,
         is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),

@@ -127,6 +127,7 @@ pub(super) fn plainly(kind: &str) -> &'static str {
         "sends" => "Send secrets",
         "link" => "Have you install from",
         "package" => "Packages",
+        "skill" => "Other skills",
         "file" => "Use sensitive files",
         "process" => "Run code",
         "autorun" => "Run by itself",

@@ -1,6 +1,6 @@
 //! One `SKILL.md` as an agent needs it at run time, read without a scan.
 
-use registry_protocol::{Limits, Manifest, Permissions};
+use registry_protocol::{Limits, Manifest, Permissions, Selector, SkillName, SkillSpec};
 use serde_json::{Map, Value};
 
 use super::frontmatter::Document;
@@ -24,6 +24,8 @@ pub struct Declared {
     pub variables: Vec<String>,
     /// The agent's tools that it can't do without.
     pub tools: Vec<String>,
+    /// The skills that it needs, each with its range.
+    pub skills: Vec<(SkillName, Selector)>,
     /// The variable that an `apiKey` fills.
     pub primary_env: Option<String>,
     /// The entry of the user's configuration that it selects, if it states a `skillKey`.
@@ -48,6 +50,30 @@ fn gather(document: &Document, pointers: &[&str]) -> Vec<Value> {
         }
     }
     found
+}
+
+/// Each entry of `requires.skills`, or its text if that is not a name with a range.
+pub(super) fn needed_skills(document: &Document) -> Vec<Result<(SkillName, Selector), String>> {
+    let mut texts = Vec::new();
+    for value in gather(document, &["requires.skills"]) {
+        match value {
+            Value::Null => {}
+            Value::Object(ranges) => texts.extend(
+                ranges.iter().map(|(name, range)| format!("{name}@{}", catalog::text(range).unwrap_or("*".to_owned()))),
+            ),
+            // A comma can also be part of a range.
+            Value::String(text) if text.parse::<SkillSpec>().is_err() => {
+                texts.extend(text.split(',').map(|it| it.trim().to_owned()))
+            }
+            other => texts.push(other.as_str().map_or_else(|| other.to_string(), str::to_owned)),
+        }
+    }
+    let read = |text: &String| {
+        let spec = text.parse::<SkillSpec>().ok().filter(|spec| spec.owner.is_none())?;
+        let range = spec.selector.filter(|it| *it != Selector::default()).or_else(|| "*".parse().ok())?;
+        range.tag().is_none().then_some((spec.name, range))
+    };
+    texts.into_iter().filter(|text| !text.is_empty()).map(|text| read(&text).ok_or(text)).collect()
 }
 
 /// What is wrong with a `SKILL.md`.
@@ -88,6 +114,7 @@ impl Declared {
             any_programs: words(&["requires.anyBins"]),
             variables: words(&["requires.env", "requires.secrets", "requires_secrets"]),
             tools: words(&["requires_tools", "requires.tools"]),
+            skills: needed_skills(&document).into_iter().flatten().collect(),
             primary_env: words(&["primaryEnv"]).into_iter().next(),
             skill_key: gather(&document, &["skillKey"]).iter().find_map(catalog::text),
             install_steps: steps.chain(pip).chain(npm).collect(),

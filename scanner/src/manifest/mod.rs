@@ -38,12 +38,14 @@ pub(crate) struct Declarations {
     pub(crate) manifest: Manifest,
     pub(crate) permissions: Permissions,
     pub(crate) snippets: Vec<Snippet>,
+    /// Each as `NAME@RANGE`, or as it was written if it can't be read.
+    pub(crate) skills: Vec<Result<String, String>>,
     pub(crate) autorun_files: BTreeMap<SkillPath, Hash>,
 }
 
 /// The root manifest's catalog fields, and the permissions of all manifests together: agents load nested ones too.
 pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, findings: &mut Findings) -> Declarations {
-    let mut snippets = Vec::new();
+    let (mut snippets, mut skills) = (Vec::new(), Vec::new());
     let (mut manifest, mut permissions) = (Manifest::default(), Permissions::default());
     for (path, file) in tree.iter() {
         let mut found = snippets::Collector { path, bytes: &file.bytes, snippets: &mut snippets };
@@ -63,6 +65,8 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
                 }
                 if is_root {
                     manifest = catalog::read(&document);
+                    let needed = declared::needed_skills(&document).into_iter();
+                    skills = needed.map(|it| it.map(|(name, range)| format!("{name}@{range}"))).collect();
                     catalog::check(&document, &manifest, folder, findings);
                 }
             }
@@ -90,7 +94,7 @@ pub(crate) fn read(tree: &SkillTree, folder: Option<&str>, limits: &Limits, find
     }
     let commands = snippets.iter().filter(|snippet| snippet.runs).map(|snippet| snippet.text.as_str());
     let autorun_files = autorun_files::find(tree, commands, &on_path);
-    Declarations { manifest, permissions, snippets, autorun_files }
+    Declarations { manifest, permissions, snippets, skills, autorun_files }
 }
 
 impl SkillTree {

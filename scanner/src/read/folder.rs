@@ -15,6 +15,8 @@ struct Walk<'a> {
     intake: &'a mut Intake,
     /// The `.gitignore` files that apply, outermost first. `None` when they are not honoured.
     ignores: Option<Vec<Gitignore>>,
+    /// The same for `.clawhubignore`, which no `.gitignore` can overrule.
+    unpublished: Vec<Gitignore>,
     executable_in_git: BTreeSet<String>,
 }
 
@@ -22,7 +24,7 @@ struct Walk<'a> {
 pub(crate) fn read(root: &Path, honour_gitignore: bool, intake: &mut Intake) -> Result<(), ReadError> {
     let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(root) };
     let ignores = if honour_gitignore { Some(outer_ignores(root)) } else { None };
-    Walk { intake, ignores, executable_in_git }.folder(root, "")
+    Walk { intake, ignores, unpublished: Vec::new(), executable_in_git }.folder(root, "")
 }
 
 /// The entries of a folder, by name.
@@ -82,13 +84,26 @@ fn has_executable_flag(_: &Metadata) -> bool {
 
 impl Walk<'_> {
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.ignores.iter().flatten().rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let ignores = |all: &[Gitignore]| {
+            let mut verdicts = all.iter().rev().map(|rules| rules.matched(path, is_folder));
+            verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        };
+        ignores(self.ignores.as_deref().unwrap_or_default()) || ignores(&self.unpublished)
     }
 
     fn folder(&mut self, folder: &Path, prefix: &str) -> Result<(), ReadError> {
         let children = children(folder)?;
+        let outer = self.unpublished.len();
         if let Some(ignores) = &mut self.ignores {
+            for list in children
+                .iter()
+                .filter(|child| matches!(child.file_name().to_str(), Some(".clawhubignore" | ".clawdhubignore")))
+            {
+                // One that can't be read must not let a private file through.
+                let (rules, fault) = Gitignore::new(list.path());
+                fault.map_or(Ok(()), |fault| Err(ReadError::at(&list.path())(std::io::Error::other(fault))))?;
+                self.unpublished.push(rules);
+            }
             let has_rules = children.iter().any(|child| child.file_name() == ".gitignore");
             ignores.push(if has_rules { gitignore(folder) } else { Gitignore::empty() });
         }
@@ -101,6 +116,7 @@ impl Walk<'_> {
         if let Some(ignores) = &mut self.ignores {
             ignores.pop();
         }
+        self.unpublished.truncate(outer);
         Ok(())
     }
 

@@ -70,6 +70,9 @@ table! {
     DEPENDENCY_MANIFEST "dependency-manifest" Warn OPEN
         "A list of packages to install, which nobody scanned"
         "Pin the versions, or declare an install step in SKILL.md.";
+    NEEDED_SKILL_UNREADABLE "needed-skill-unreadable" Warn OPEN
+        "An entry of `requires.skills` that is not a skill's name, so that it is not installed"
+        "Write it as NAME or NAME@RANGE, as in `notes@^1`.";
     FRONTMATTER_MISSING "frontmatter-missing" Note OPEN
         "A SKILL.md with no frontmatter"
         "Start the file with `name` and `description` between two `---` lines.";

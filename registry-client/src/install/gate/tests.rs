@@ -22,6 +22,7 @@ fn made_with(fields: &str, files: &[(&str, &str)]) -> Made {
     let scan = Scan::files(files.map(|(path, text)| (path.to_owned(), text.into())), &Policy::default());
     let (owner, content_digest): (Handle, _) = ("acme".parse().unwrap(), ContentDigest::of(&scan.tree().entries()));
     let entry = Entry {
+        required_by: Default::default(),
         range: Selector::default(),
         version: Version::new(1, 0, 0),
         source: Source::Registry { name: "skills.example".to_owned(), url: "https://skills.example".parse().unwrap() },

@@ -7,6 +7,7 @@ mod collections;
 mod fleet;
 mod review;
 mod skills;
+mod upstreams;
 
 use reqwest::Method;
 use serde::Serialize;

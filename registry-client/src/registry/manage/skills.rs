@@ -1,7 +1,8 @@
 //! A skill's owner, the states of its versions, and the CI jobs that may publish it.
 
 use registry_protocol::api::{
-    CiLogin, CiToken, PublisherEntry, SkillChange, StateChange, Sweep, Swept, TrustedPublisher, WithLimits,
+    CiLogin, CiToken, Deprecation, NewName, Published, PublisherEntry, Role, SkillChange, StateChange, Sweep, Swept,
+    TrustedPublisher, WithLimits,
 };
 use registry_protocol::{SkillName, Version};
 use reqwest::Method;
@@ -11,6 +12,35 @@ use crate::registry::remote::Remote;
 use crate::{Error, Result};
 
 impl Remote {
+    /// Deprecates a skill, or with `None` undoes that.
+    pub fn deprecate(&self, name: &SkillName, notice: Option<&Deprecation>) -> Result<()> {
+        self.set(&format!("/v1/skills/{name}/deprecation"), notice)
+    }
+
+    /// Publishes a skill's latest version under a new name, and closes the old one.
+    pub fn rename(&self, old: &SkillName, new: &SkillName) -> Result<Published> {
+        self.ask(Method::POST, &format!("/v1/skills/{old}/rename"), &NewName { name: new.clone() })
+    }
+
+    /// The name to publish under. A title that a name can't spell never joins another skill's versions.
+    #[doc(hidden)]
+    pub fn name_for(&self, naming: registry_scanner::Naming) -> Result<SkillName> {
+        let mut titles = Vec::new();
+        for name in naming.earlier.iter().chain([&naming.name]).filter(|_| naming.is_lossy()) {
+            match self.skill(name) {
+                Err(error) if error.kind == crate::ErrorKind::NotFound => {}
+                found => titles.push(found?.skill),
+            }
+        }
+        // A CI job has no account to ask about.
+        if let Some(me) = (!titles.is_empty()).then(|| self.whoami().ok()).flatten().filter(|me| me.role != Role::Admin)
+        {
+            titles.retain(|skill| skill.owner == me.handle || me.teams.contains(&skill.owner));
+        }
+        let title_of = |name: &SkillName| Some(titles.iter().find(|skill| skill.name == *name)?.display_name.clone());
+        naming.settle(title_of).map_err(|cause| Error::failed(cause).hint("choose its name with --name"))
+    }
+
     /// Transfers a skill to another owner, or makes it private or public.
     pub fn change_skill(&self, name: &SkillName, change: &SkillChange) -> Result<()> {
         self.tell(Method::PATCH, &format!("/v1/skills/{name}"), change)

@@ -126,6 +126,15 @@ tables! {
         pub due_at: i64,
     }
 
+    deprecation = "deprecations" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub skill: Text<SkillName>,
+        pub notice: Json<Deprecation>,
+        pub renamed_to: Option<Text<SkillName>>,
+        /// The version that a rename published again under the new name.
+        pub copied: Option<Text<Version>>,
+    }
+
     /// `latest` has a row only while it is moved from its natural place.
     dist_tag = "dist_tags" {
         #[sea_orm(primary_key, auto_increment = false)]
@@ -135,7 +144,7 @@ tables! {
         pub version: Text<Version>,
     }
 
-    /// The catalog tags and needed tools that search filters by.
+    /// The catalog tags and needed tools that search filters by, and the skills that a skill needs.
     label = "labels" {
         #[sea_orm(primary_key, auto_increment = false)]
         pub skill: Text<SkillName>,

@@ -49,17 +49,26 @@ mod assignments;
 mod catalog;
 mod fleet;
 mod server;
+mod upstreams;
 
 pub(crate) use accounts::*;
 pub(crate) use assignments::*;
 pub(crate) use catalog::*;
 pub(crate) use fleet::*;
 pub(crate) use server::*;
+pub(crate) use upstreams::*;
 
 /// A table comes after those that it refers to.
 pub(crate) fn all() -> Vec<Table> {
-    [server::listed(), accounts::listed(), catalog::listed(), assignments::listed(), fleet::listed()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        server::listed(),
+        accounts::listed(),
+        catalog::listed(),
+        assignments::listed(),
+        fleet::listed(),
+        upstreams::listed(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -11,7 +11,7 @@ use super::tokens::{self, Kind};
 use crate::db::tables::{account, site, token};
 use crate::db::{Only, Text, Write, transact, transact_quietly};
 use crate::error::{Error, Result};
-use crate::ops::access::Actor;
+use crate::ops::access::{Actor, UPSTREAM_SYNC};
 use crate::ops::audit;
 use crate::registry::Registry;
 use crate::time::{DAY, HOUR, now};
@@ -30,7 +30,9 @@ pub(in crate::ops) async fn insert(
     role: Role,
     is_team: bool,
 ) -> Result<account::Model> {
-    if account::Entity::find_by_id(Text(handle.clone())).only(write).await?.is_some() {
+    if handle.as_str() == UPSTREAM_SYNC
+        || account::Entity::find_by_id(Text(handle.clone())).only(write).await?.is_some()
+    {
         return Err(Error::conflict(format!("a user or team is named `{handle}` already")).hint("choose another name"));
     }
     let (handle, role) = (Text(handle.clone()), Text(role));

@@ -3,6 +3,8 @@
 pub(crate) mod archive;
 pub(crate) mod collections;
 pub(super) mod confusable;
+pub(crate) mod dependencies;
+pub(crate) mod deprecations;
 pub(crate) mod downloads;
 pub(crate) mod installable;
 pub(super) mod new_version;

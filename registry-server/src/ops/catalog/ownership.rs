@@ -14,7 +14,7 @@ use crate::ops::{audit, catalog, log};
 use crate::registry::Registry;
 
 /// Nobody is given a skill unasked: it would then be shown under their name.
-pub(super) async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, owner: &Handle) -> Result<()> {
+pub(in crate::ops) async fn check_recipient(db: &impl ConnectionTrait, actor: &Actor, owner: &Handle) -> Result<()> {
     if actor.acts_for(owner) {
         return Ok(());
     }
@@ -82,26 +82,44 @@ pub(crate) async fn change(registry: &Registry, viewer: &Viewer, name: &SkillNam
     let actor = viewer.actor()?;
     actor.require_full()?;
     transact(&registry.db, async |write| {
-        let mut skill = viewer.skill(write, name).await?;
+        let skill = viewer.skill(write, name).await?;
         require_owner(actor, &skill)?;
         audit::check_unchanged(write, actor, name, &["skill."]).await?;
-        if let Some(private) = change.private {
-            skill = set_private(write, actor, skill, private).await?;
-        }
-        if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
-            check_recipient(write, actor, owner).await?;
-            let bytes = catalog::versions(write, name).await?.iter().map(|row| row.size).sum();
-            quota::charge(registry, write, owner, bytes).await?;
-            quota::charge(registry, write, &skill.owner, -bytes).await?;
-            log::append(write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
-            statements::restate_skill(write, name).await?;
-            for row in trusted_publishers::of(write, name).await? {
-                trusted_publishers::end(write, row).await?;
+        apply(registry, write, actor, skill, change).await?;
+        // It is one skill under all of its names.
+        for other in catalog::deprecations::other_names(write, name, None).await? {
+            if let Some(skill) = catalog::skill_named(write, &other).await? {
+                apply(registry, write, actor, skill, change).await?;
             }
-            write.audit(&actor.handle, "skill.transfer", name, format!("{} -> {owner}", *skill.owner));
-            skill::ActiveModel { owner: Set(Text(owner.clone())), ..skill.into() }.update(write).await?;
         }
         Ok(())
     })
     .await
+}
+
+async fn apply(
+    registry: &Registry,
+    write: &Write,
+    actor: &Actor,
+    mut skill: skill::Model,
+    change: &SkillChange,
+) -> Result<()> {
+    let name = &skill.name.0.clone();
+    if let Some(private) = change.private {
+        skill = set_private(write, actor, skill, private).await?;
+    }
+    if let Some(owner) = change.owner.as_ref().filter(|owner| **owner != *skill.owner) {
+        check_recipient(write, actor, owner).await?;
+        let bytes = catalog::versions(write, name).await?.iter().map(|row| row.size).sum();
+        quota::charge(registry, write, owner, bytes).await?;
+        quota::charge(registry, write, &skill.owner, -bytes).await?;
+        log::append(write, Event::Owner { name: name.clone(), owner: owner.clone() }).await?;
+        statements::restate_skill(write, name).await?;
+        for row in trusted_publishers::of(write, name).await? {
+            trusted_publishers::end(write, row).await?;
+        }
+        write.audit(&actor.handle, "skill.transfer", name, format!("{} -> {owner}", *skill.owner));
+        skill::ActiveModel { owner: Set(Text(owner.clone())), ..skill.into() }.update(write).await?;
+    }
+    Ok(())
 }

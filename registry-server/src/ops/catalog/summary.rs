@@ -116,6 +116,8 @@ fn showing(
 async fn index(write: &Write, skill: &skill::Model, content: &content::Model) -> Result<()> {
     let tools: BTreeSet<_> = content.report.permissions.tool_access.iter().map(|tool| label_of(tool.tool())).collect();
     let labels = skill.tags.iter().map(|tag| (TAG, tag)).chain(tools.iter().map(|tool| (TOOL, tool)));
+    let needed: BTreeSet<_> = content.report.needed_skills().iter().map(|(name, _)| name.to_string()).collect();
+    let labels = labels.chain(needed.iter().map(|name| (super::dependencies::NEEDS, name)));
     let labels = labels.map(|(kind, value)| label::Model {
         skill: skill.name.clone(),
         kind: kind.to_owned(),

@@ -68,7 +68,8 @@ pub(crate) async fn set_state(
                     // A confirmation named only the twins that there were then.
                     let label = format!("{name}@{}", *version.version);
                     audit::check_unchanged(write, actor, label, &["version.publish", "version.hold"]).await?;
-                    revoke(registry, write, actor, version, &reason).await?;
+                    revoke(registry, write, actor, version.clone(), &reason).await?;
+                    revoke_under_other_names(registry, write, actor, &version, &reason).await?;
                 }
             }
             (_, reason) => yank(write, actor, version, reason.map(|reason| Withdrawal { reason, at: now() })).await?,
@@ -77,6 +78,27 @@ pub(crate) async fn set_state(
         Ok(())
     })
     .await
+}
+
+/// A rename publishes one version again, with only its name changed.
+async fn revoke_under_other_names(
+    registry: &Registry,
+    write: &Write,
+    actor: &Actor,
+    version: &version::Model,
+    reason: &str,
+) -> Result<()> {
+    for name in catalog::deprecations::other_names(write, &version.skill, Some(&version.version)).await? {
+        let mut copies = catalog::versions(write, &name).await?;
+        copies.retain(|row| row.version == version.version && *row.state != VersionState::Revoked);
+        for copy in with_twins(write, &copies).await? {
+            revoke(registry, write, actor, copy, reason).await?;
+        }
+        if let Some(skill) = catalog::skill_named(write, &name).await? {
+            summary::refresh(write, skill).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Yanks every published version. With no reason it undoes that, and leaves the versions that were yanked earlier.

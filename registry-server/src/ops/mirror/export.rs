@@ -41,8 +41,11 @@ struct Export {
 pub(crate) async fn export(
     registry: Arc<Registry>,
     viewer: Viewer,
-    request: ExportRequest,
+    mut request: ExportRequest,
 ) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
+    if request.with_dependencies {
+        catalog::dependencies::add_closure(registry.db.read(), &viewer, &mut request.skills, MOST_CHOSEN).await?;
+    }
     check_chosen(&registry, &viewer, &request.skills).await?;
     // Read before the head, which must not be older than it.
     let whole_to = match registry.mode.mirror_of() {

@@ -208,6 +208,10 @@ impl<'a> Rows<'a> {
                 *row = version::ActiveModel { state, withdrawal, ..row.clone().into() }.update(self.write).await?;
             }
         }
+        // A restored origin knows more of a rename than the log does.
+        if self.registry.mode.mirror_of().is_some() || history.deprecation.as_ref().is_some_and(|it| !it.renamed) {
+            catalog::deprecations::store(self.write, &name, history.deprecation, None).await?;
+        }
         let tags = history.tags.into_iter().filter(|(_, number)| versions.iter().any(|row| *row.version == *number));
         let tags =
             tags.map(|(tag, number)| dist_tag::Model { skill: name.clone(), tag: Text(tag), version: Text(number) });

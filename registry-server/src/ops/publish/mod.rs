@@ -11,14 +11,15 @@ mod versioning;
 use bytes::Bytes;
 use registry_protocol::api::{PublishQuery, Published, Scope};
 use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
-use registry_scanner::{CheckedSkill, Policy, Scan};
+use registry_scanner::{CheckedSkill, Naming, Policy, Scan};
 
 use self::versioning::Target;
 use crate::db::{self, transact};
 use crate::error::{Error, Result};
-use crate::ops::access::Actor;
+use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::quota;
 use crate::ops::catalog::new_version::Contents;
+use crate::ops::catalog::{self, dependencies};
 use crate::ops::memory::traces::Traces;
 use crate::registry::Registry;
 use crate::storage::Object;
@@ -39,6 +40,8 @@ struct Examined {
     integrity: Integrity,
     contents: Contents,
     traces: Traces,
+    /// What will not work once it is installed.
+    cautions: Vec<String>,
 }
 
 /// A skill that passed the scan, and what its sender asked for.
@@ -67,7 +70,28 @@ fn examine(arrival: Arrival, name: Option<SkillName>, policy: &Policy) -> Result
         return Err(Error::internal(format!("the archive that was just packed for `{name}` can't be read")));
     }
     let traces = Traces::of(checked.tree(), checked.manifest(), checked.report());
-    Ok(Examined { integrity: Integrity::of(&archive), name, checked, archive, contents, traces })
+    Ok(Examined {
+        integrity: Integrity::of(&archive),
+        cautions: checked.tree().cautions(),
+        name,
+        checked,
+        archive,
+        contents,
+        traces,
+    })
+}
+
+/// For a title that a name can't spell.
+async fn settle_name(registry: &Registry, actor: &Actor, naming: Naming) -> Result<SkillName> {
+    let mut own = Vec::new();
+    for name in naming.earlier.iter().chain([&naming.name]) {
+        let skill = catalog::skill_named(registry.db.read(), name).await?;
+        own.extend(skill.filter(|skill| actor.require_publisher(name, &skill.owner).is_ok()));
+    }
+    let title_of = |name: &SkillName| Some(own.iter().find(|skill| *skill.name == *name)?.display_name.clone());
+    naming
+        .settle(title_of)
+        .map_err(|cause| Error::conflict(cause).hint("choose its name with --name").on_a_page("fill in Name"))
 }
 
 fn attribution(actor: &Actor, query: &PublishQuery) -> Result<Attribution> {
@@ -91,7 +115,18 @@ pub(crate) async fn publish(
     registry.mode.require_origin()?;
     actor.require(Scope::Publish)?;
     let (policy, name) = (registry.policy.clone(), query.name.clone());
-    let skill = registry.capacity.scans.run(move || examine(arrival, name, &policy)).await??;
+    let mut skill = registry.capacity.scans.run(move || examine(arrival, name, &policy)).await??;
+    if let Some(naming) = skill.checked.naming().filter(|naming| query.name.is_none() && naming.is_lossy()) {
+        let (name, archive) = (settle_name(registry, actor, naming).await?, skill.archive.clone());
+        if name != skill.name {
+            let policy = registry.policy.clone();
+            skill =
+                registry.capacity.scans.run(move || examine(Arrival::Archive(archive), Some(name), &policy)).await??;
+        }
+    }
+    skill
+        .cautions
+        .extend(dependencies::unmet(registry.db.read(), &Viewer(Some(actor.clone())), skill.checked.report()).await?);
     let upload = Upload { registry, actor, query, attribution: attribution(actor, query)?, skill };
     let (object, archive) = (Object::Archive(upload.skill.integrity.hash()), &upload.skill.archive);
 

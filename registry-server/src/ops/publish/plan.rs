@@ -30,6 +30,7 @@ impl Upload<'_> {
         let (owner, versions) = match &skill {
             Some(skill) => {
                 self.actor.require_publisher(name, &skill.owner)?;
+                catalog::deprecations::check_not_renamed(db, name).await?;
                 if self.query.owner.as_ref().is_some_and(|owner| *owner != *skill.owner) {
                     return Err(Error::conflict(format!("`{name}` already belongs to {}", *skill.owner))
                         .hint("transfer it with `registry owner transfer`")
@@ -142,7 +143,11 @@ impl Upload<'_> {
             content_digest: checked.content_digest(),
             signer: signer.clone(),
             findings: triage.report.findings,
-            warnings: Vec::from_iter(obstacle.map(|cause| format!("`npx skills add` will skip it: {cause}"))),
+            warnings: obstacle
+                .map(|cause| format!("`npx skills add` will skip it: {cause}"))
+                .into_iter()
+                .chain(self.skill.cautions.clone())
+                .collect(),
             reasons: match target {
                 Target::Existing(row) if row.in_queue => row.reasons.0.clone(),
                 Target::Existing(_) => Vec::new(),
