@@ -125,7 +125,8 @@ impl Survey {
         }
         survey.drop_copies();
 
-        let real = path.canonicalize().map_err(ReadError::at(path))?;
+        // Scanning says what is wrong with a path that is not there.
+        let Ok(real) = path.canonicalize() else { return Ok(survey) };
         let absent =
             absent_submodules(&real).into_iter().filter_map(|it| Some(path.join(it.strip_prefix(&real).ok()?)));
         for folder in absent.chain(submodules.iter().cloned()) {
@@ -184,10 +185,14 @@ impl Survey {
 
     /// A link that stays in the tree leads to what is found anyway.
     fn note_link(&mut self, link: &Path) {
-        let is_inside = |real: PathBuf| self.root.canonicalize().is_ok_and(|root| real.starts_with(root));
+        let is_searched = |below: &Path| below.iter().all(|part| forbidden_folder(&part.to_string_lossy()).is_none());
+        let is_inside =
+            |real: PathBuf| self.root.canonicalize().is_ok_and(|root| real.strip_prefix(root).is_ok_and(is_searched));
         if !link.is_file() && !link.canonicalize().is_ok_and(is_inside) {
-            self.notes
-                .push(format!("{} is a link out of the tree, or to nothing, and is not followed", self.shown(link)));
+            self.notes.push(format!(
+                "{} is a link out of the tree, or to nothing that is searched, and is not followed",
+                self.shown(link)
+            ));
         }
     }
 

@@ -9,12 +9,16 @@ pub struct Naming {
     pub name: SkillName,
     /// What release 0.1.0 made of the title, if that is another name. It dropped every letter outside ASCII.
     pub earlier: Option<SkillName>,
-    title: String,
+    pub title: String,
 }
 
 /// What tells titles apart, as it does `C` from `C++`.
 fn essence(title: &str) -> String {
     title.nfc().filter(|c| c.is_alphanumeric() || matches!(c, '+' | '#')).flat_map(char::to_lowercase).collect()
+}
+
+fn is_lossy(title: &str) -> bool {
+    !essence(title).bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
 fn transliterated(title: &str) -> Option<SkillName> {
@@ -34,7 +38,7 @@ impl Naming {
 
     /// Whether the name has lost something of the title, so that [`settle`](Self::settle) needs to look anything up.
     pub fn is_lossy(&self) -> bool {
-        !essence(&self.title).bytes().all(|byte| byte.is_ascii_alphanumeric())
+        is_lossy(&self.title)
     }
 
     /// The name to publish under. `title_of` gives the title of the publisher's skill of a name, if they have one.
@@ -45,7 +49,7 @@ impl Naming {
         {
             return Ok(earlier.clone());
         }
-        match title_of(&self.name).filter(|title| self.is_lossy() && !is_same(title)) {
+        match title_of(&self.name).filter(|title| (self.is_lossy() || is_lossy(title)) && !is_same(title)) {
             Some(other) => Err(format!("`{}` would get the name `{}`, which `{other}` has", self.title, self.name)),
             None => Ok(self.name),
         }

@@ -8,6 +8,7 @@ use registry_protocol::{CapabilityId, ContentDigest, FileEntry, Manifest, Report
 
 use crate::findings::{Findings, Hit};
 use crate::manifest::Declarations;
+use crate::read::folder::Lists;
 use crate::read::{self, Intake};
 use crate::rules::opacity::LEFT_OUT;
 use crate::rules::structure::{MANIFEST_MISSING, NEEDED_SKILL_UNREADABLE, PERMISSION_INVALID};
@@ -28,10 +29,20 @@ pub struct Scan {
 impl Scan {
     /// Scans a folder, a zip or a tar.gz.
     pub fn path(path: &Path, policy: &Policy, honour_gitignore: bool) -> Result<Self, ReadError> {
+        Self::following(path, policy, if honour_gitignore { Lists::All } else { Lists::None })
+    }
+
+    /// Scans a folder of a git checkout, without what its author has listed as not for publishing.
+    #[doc(hidden)]
+    pub fn to_import(path: &Path, policy: &Policy) -> Result<Self, ReadError> {
+        Self::following(path, policy, Lists::Unpublished)
+    }
+
+    fn following(path: &Path, policy: &Policy, lists: Lists) -> Result<Self, ReadError> {
         if path.is_dir() {
             let mut intake = Intake::new(policy.limits());
             let folder = path.canonicalize().map_err(ReadError::at(path))?;
-            read::folder::read(&folder, honour_gitignore, &mut intake)?;
+            read::folder::read(&folder, lists, &mut intake)?;
             return Ok(Self::check(intake, folder.file_name().map(|name| name.to_string_lossy().into_owned()), policy));
         }
         let mut bytes = Vec::new();

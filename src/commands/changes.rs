@@ -107,6 +107,7 @@ pub(super) fn print_change(name: &SkillName, change: &Change, dry_run: bool) {
     let (done, planned) = match change.action {
         Action::Unchanged if change.granted.is_empty() => return out!("{name} {version} is up to date"),
         Action::Unchanged => ("Kept", "Would keep"),
+        Action::Removed if change.paths.is_empty() => return,
         Action::Removed => ("Removed", "Would remove"),
         Action::Adopted => ("Adopted", "Would adopt"),
         Action::Updated => ("Updated", "Would update"),

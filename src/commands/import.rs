@@ -109,6 +109,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             return Ok(known);
         }
         let scan = outside.read(skill, &policy).map_err(about(&place))?;
+        if !scan.left_out().is_empty() {
+            say!("{place}: left out {}", crate::render::shorten(&scan.left_out().join(", "), 300));
+        }
         let checked = scan.accept().map_err(|report| Error::rejected(&place, report.findings))?;
         let checked = args.upload.renamed(checked, &name, &remote, &policy).map_err(about(&place))?;
         (query.import_source, query.import_revision) = (Some(place.clone()), skill.import.revision.clone());

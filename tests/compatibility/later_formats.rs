@@ -73,7 +73,7 @@ fn a_lockfile_keeps_the_fields_and_kinds_that_it_came_with() {
     user.edit_json("skills.lock", |lock| {
         lock["follows"] = json!(["starter"]);
         let entry = &mut lock["skills"]["pdf"];
-        entry["requiredBy"] = json!(["office"]);
+        entry["pinnedBy"] = json!(["office"]);
         entry["grant"]["folders"] = json!({ "read": ["docs"] });
         entry["grant"]["permissions"]["devices"] = json!(["usb"]);
         entry["grant"]["capabilities"] = json!(["camera:front"]);

@@ -100,3 +100,17 @@ fn a_bundle_carries_the_closure_and_a_revoked_or_missing_dependency_makes_its_de
     user.ok("update app").says("base 1.0.1");
     assert_eq!(eligible(), [true; 3]);
 }
+
+#[test]
+fn a_range_goes_with_its_dependant_and_a_dependencys_escalation_shows_all_that_it_brings() {
+    let (_server, admin, user) = chain();
+    admin.publish("any", "1.0.0", &needing("notes"));
+    user.ok("install app any --yes");
+    user.ok("remove app");
+    user.ok("update").says("Updated notes 1.0.0 -> 2.0.0");
+
+    admin.publish("notes", "2.1.0", &needing("base"));
+    admin.publish("modern", "1.0.0", &needing("'notes@^2.1'"));
+    user.run("install modern --yes").exits(5).says("--approve notes@2.1.0").says("in base@1.0.0");
+    user.ok("install modern --yes --approve notes@2.1.0").says("Installed base");
+}

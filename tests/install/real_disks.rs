@@ -90,8 +90,11 @@ fn removing_from_a_folder_that_agents_share_says_who_shares_it() {
     user.write(".agents/skills/.keep", "");
     user.link(".claude/skills", "../.agents/skills");
     user.ok("install notes --agent claude-code,codex");
-    user.run("remove notes --agent claude-code").exits(1).says(".claude/skills and .agents/skills are one folder");
-    user.ok("remove notes --agent claude-code,codex");
+    let run = user
+        .ok("remove notes --agent claude-code")
+        .says("stays, since .claude/skills and .agents/skills are one folder");
+    assert!(!run.stdout.contains("Removed"));
+    user.ok("remove notes");
     assert!(!user.path(".agents/skills/notes").exists());
 }
 

@@ -69,9 +69,9 @@ fn a_tree_goes_on_past_a_failure_and_skips_what_is_not_its_own() {
     );
 
     author.write("tree/other/c/SKILL.md", "");
-    author.run("publish tree").exits(1).says("both named `c`");
+    author.run("publish tree").exits(3).says("both named `c`");
     author.run("publish tree --name one").exits(2).says("--name is for one skill");
-    assert_eq!(author.names("search"), ["acme-a", "acme-c"]);
+    assert_eq!(author.names("search"), ["a", "acme-a", "acme-c"]);
 }
 
 #[test]

@@ -86,8 +86,19 @@ fn only_a_change_that_gains_nothing_over_an_approved_version_is_released_after_i
     }
     follow(&admin, 2);
     eventually(|| (reader.run("install quiet@1.0.1").code == 0).then_some(()));
-    admin.ok("upstream remove 1");
     assert_eq!(admin.names("review list"), ["gaining", "unapproved", "unapproved"]);
+
+    // Nor is a later change to a history that was rewritten, until a person has approved one.
+    admin.git("repo", "commit --amend -qm Other");
+    eventually(|| (admin.run("review batch 3").code == 0).then_some(()));
+    put(&admin, "quiet", "license: ISC");
+    put(&admin, "gaining", "allowed-tools: Bash\nlicense: ISC");
+    follow(&admin, 4);
+    admin.ok("review approve gaining@1.0.2 --reason Read");
+    put(&admin, "gaining", "allowed-tools: Bash\nlicense: MIT");
+    follow(&admin, 5);
+    eventually(|| (reader.run("install gaining@1.0.3 --yes").code == 0).then_some(()));
+    reader.run("install quiet@1.0.2").exits(1);
 }
 
 #[test]
@@ -101,12 +112,17 @@ fn a_source_that_is_not_listed_is_synced_by_hand_and_one_bad_skill_stops_no_othe
     }
     put(&admin, "b/twin", "license: MIT");
     admin.write("repo/leaky/.env", "A=1");
+    admin.write("repo/.clawhubignore", "private.md\n");
+    admin.write("repo/good/private.md", "Salaries.");
     admin.write("repo/risky/setup.md", RISKY);
     admin.commit("repo");
     admin.run("upstream add nowhere").exits(1);
     server.user("member", "member").run("upstream list").exits(1).says("reviewer");
     let run = admin.run("upstream add repo --prefix ext").exits(1).says("2 added, 4 failed");
-    run.says("env-file at .env").says("an import never replaces it").says("b/twin has other files");
+    run.says("env-file at .env")
+        .says("an import never replaces it")
+        .says("b/twin has other files")
+        .says("left out private.md");
     admin
         .ok("review approve --batch 1 --reason Read")
         .says("ext-good@1.0.0 is signed")
@@ -118,4 +134,12 @@ fn a_source_that_is_not_listed_is_synced_by_hand_and_one_bad_skill_stops_no_othe
     assert_ne!(last_run(&admin)["commit"], commit);
     admin.run("upstream sync 1").says("changed  ext-good@1.0.1");
     admin.run("user add upstream-sync").exits(1);
+    admin.run("rename ext-good better").exits(1).says("comes from an upstream");
+
+    admin.write("repo/good/SKILL.md", "---\nname: good++\n---\nAnother.\n");
+    admin.commit("repo");
+    admin.run("upstream sync").says("`good++` would get the name `good`").says("deleted  ext-good");
+    admin.git("repo", "rm -r good own a b leaky risky");
+    admin.commit("repo");
+    admin.ok("upstream sync").says("repo: 2 deleted");
 }

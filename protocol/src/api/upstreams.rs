@@ -42,6 +42,8 @@ bodies! {
         pub place: String,
         /// Its name here, if it has one.
         pub name: Option<SkillName>,
+        /// The title that its name was made from.
+        pub title: Option<String>,
         /// `added`, `changed`, `moved`, `deleted`, `unchanged` or `failed`.
         pub change: String,
         /// The version here that has its files, or that last had them.

@@ -50,7 +50,7 @@ impl Project<'_> {
                 self.write_batch(batch, &folder, options);
             }
         }
-        if let Err(error) = self.record(steps) {
+        if let Err(error) = self.record(steps, options) {
             fail_approved(steps, &error);
         }
         self.warn_of_clashes(steps);
@@ -120,14 +120,16 @@ impl Project<'_> {
     }
 
     /// Saves the approvals and the lockfile, once for a whole plan. Nothing that they lack counts as done.
-    fn record(&mut self, steps: &[Step]) -> Result<()> {
+    fn record(&mut self, steps: &[Step], options: &InstallOptions) -> Result<()> {
         let mut lock = self.lock.clone();
         for (Placement { candidate, entry, approved, .. }, _) in steps.iter().filter_map(Step::approved) {
             self.approve(&candidate.name, approved)?;
             lock.skills.insert(candidate.name.clone(), entry.clone());
         }
         self.save_approvals()?;
-        lock.note_dependants();
+        if !options.locked {
+            lock.note_dependants();
+        }
         if lock != self.lock {
             self.save_lock(&lock)?;
             self.lock = lock;

@@ -115,7 +115,13 @@ impl<'p, 'a> Plan<'p, 'a> {
         if self.dependencies.added.is_empty() || step.question().is_none() {
             return Vec::new();
         }
-        let needed = self.project.needed_by(&self.steps, &step.name);
+        let mut needed = self.project.needed_by(&self.steps, &step.name);
+        // What comes with another skill's escalation belongs to that question.
+        let is_escalation =
+            |other: &&Step| needed.contains(&other.name) && other.question().is_some_and(|it| it.is_escalation);
+        let theirs =
+            self.steps.iter().filter(is_escalation).flat_map(|other| self.project.needed_by(&self.steps, &other.name));
+        needed = &needed - &theirs.collect();
         let goes_with_it = |other: &Step| {
             needed.contains(&other.name)
                 && self.dependencies.added.contains(&other.name)

@@ -27,7 +27,7 @@ impl Project<'_> {
             let Outcome { name, result } = selected.remove(selected.iter().position(is_free).unwrap_or(0));
             let result = result.and_then(|entry| {
                 let going = self.named_among(&entry);
-                self.check_removable(&name, &entry, &going)?;
+                self.check_removable(&name, &going)?;
                 self.remove_one(&name, entry, &going, overwrite)
             });
             outcomes.push(Outcome { name, result });
@@ -86,20 +86,10 @@ impl Project<'_> {
         entry.targets.iter().filter(|target| self.named.is_empty() || self.named.contains(target)).cloned().collect()
     }
 
-    fn check_removable(&self, name: &SkillName, entry: &Entry, going: &BTreeSet<LockedPath>) -> Result<()> {
+    fn check_removable(&self, name: &SkillName, going: &BTreeSet<LockedPath>) -> Result<()> {
         let is_there = |other: &&SkillName| !self.lock.skills[*other].targets.is_disjoint(going);
         if let Some(other) = self.lock.dependants_of(name).into_iter().map(|(other, _)| other).find(is_there) {
             return Err(Error::failed(format!("`{other}` needs `{name}`")).hint(format!("remove `{other}` too")));
-        }
-        for (target, other) in
-            going.iter().flat_map(|target| entry.targets.difference(going).map(move |other| (target, other)))
-        {
-            if self.peek(target) == self.peek(other) {
-                return Err(Error::failed(format!(
-                    "{target} and {other} are one folder, through a link, so `{name}` would stay in both"
-                ))
-                .hint("name both, or leave out --agent and --dir"));
-            }
         }
         Ok(())
     }
@@ -140,7 +130,14 @@ impl Project<'_> {
         if staying.is_empty() {
             self.end_approval(name)?;
         }
-        let change = Change { action: Action::Removed, backups, ..Change::none(&entry, paths) };
+        let shared = |target: &LockedPath| {
+            let other = staying.iter().find(|other| self.peek(other) == self.peek(target))?;
+            Some(format!(
+                "`{name}` stays, since {target} and {other} are one folder, through a link; to remove it, name both"
+            ))
+        };
+        let warnings = going.iter().filter_map(shared).collect();
+        let change = Change { action: Action::Removed, backups, warnings, ..Change::none(&entry, paths) };
         if self.lock.skills.remove(name).is_some() {
             if !staying.is_empty() {
                 self.lock.skills.insert(name.clone(), Entry { targets: staying, ..entry });

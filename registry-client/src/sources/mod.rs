@@ -183,7 +183,7 @@ impl Outside {
     /// Downloads one of this source's skills, checks any digest that was listed for it, and scans it.
     pub fn read(&self, skill: &OutsideSkill, policy: &Policy) -> Result<Scan> {
         match (&skill.place, &self.site) {
-            (Place::Folder(path), _) => Scan::path(path, policy, false).map_err(Error::failed),
+            (Place::Folder(path), _) => Scan::to_import(path, policy).map_err(Error::failed),
             (Place::WellKnown(artifact), Some(site)) => artifact.read(site, policy),
             (Place::ClawHub(entry), Some(site)) => entry.read(site, policy),
             _ => Err(Error::failed("the skill is from another source")),

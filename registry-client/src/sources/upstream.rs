@@ -7,7 +7,7 @@ use registry_protocol::api::{PublishQuery, Published, Upstream, UpstreamRun, Ups
 use registry_scanner::{CheckedSkill, Policy};
 
 use super::git::Repository;
-use super::{Outside, OutsideOptions, OutsideSkill};
+use super::{Outside, OutsideOptions, OutsideSkill, Place};
 use crate::{Error, Result};
 
 /// Takes a skill into the registry.
@@ -64,10 +64,14 @@ impl Follower<'_> {
 
     fn bring(&self, skill: &OutsideSkill, found: &mut UpstreamSkill, publish: Publish) -> Result<()> {
         let (name, settings) = (self.name_of(skill)?, &self.upstream.settings);
-        found.name = Some(name.clone());
+        (found.name, found.title) = (Some(name.clone()), skill.naming.as_ref().map(|naming| naming.title.clone()));
         self.check_alone(skill, &name)?;
         let old = self.before(&name);
         if let Some(old) = old {
+            if let Some(naming) = skill.naming.clone() {
+                let own = naming.name.clone();
+                naming.settle(|name| old.title.clone().filter(|_| *name == own)).map_err(Error::failed)?;
+            }
             (found.version, found.content_digest) = (old.version.clone(), old.content_digest);
             if old.place != found.place {
                 found.change = "moved".to_owned();
@@ -82,7 +86,7 @@ impl Follower<'_> {
         let accepted =
             |scan: registry_scanner::Scan| scan.accept().map_err(|report| Error::rejected(&name, report.findings));
         let mut checked = accepted(self.outside.read(skill, self.policy)?)?;
-        let digest = Some(checked.content_digest());
+        let (digest, left_out) = (Some(checked.content_digest()), checked.left_out().to_vec());
         if old.is_some_and(|old| old.content_digest == digest) {
             return Ok(());
         }
@@ -98,6 +102,7 @@ impl Follower<'_> {
         let published = publish(&checked, query)?;
         (found.version, found.content_digest) = (Some(published.version), digest);
         found.remarks.extend(published.warnings);
+        found.remarks.extend((!left_out.is_empty()).then(|| format!("left out {}", left_out.join(", "))));
         if !published.unchanged && found.change != "moved" {
             found.change = if old.is_some() { "changed" } else { "added" }.to_owned();
         }
@@ -138,6 +143,9 @@ pub fn follow_upstream(upstream: &Upstream, access: OutsideOptions, policy: &Pol
     outside.skills.retain(|skill| {
         settings.skills.is_empty() || skill.name.as_ref().is_some_and(|name| settings.skills.contains(name))
     });
+    // A repository with no skill is listed as one that lacks its manifest.
+    let is_manifest = |child: std::fs::DirEntry| child.file_name().eq_ignore_ascii_case("SKILL.md");
+    outside.skills.retain(|skill| !matches!(&skill.place, Place::Folder(path) if !std::fs::read_dir(path).into_iter().flatten().flatten().any(is_manifest)));
     (run.commit, run.notes) =
         (outside.checkout.as_ref().map(|checkout| checkout.commit.clone()), outside.notes.clone());
     let absent =
@@ -151,6 +159,9 @@ pub fn follow_upstream(upstream: &Upstream, access: OutsideOptions, policy: &Pol
             (place_of(skill).to_owned(), skill.import.revision.clone(), "unchanged".to_owned());
         if let Err(error) = follower.bring(skill, &mut found, publish) {
             found.change = "failed".to_owned();
+            // Its move is then told once it has been brought.
+            let old = found.name.as_ref().and_then(|name| follower.before(name)).filter(|_| found.version.is_some());
+            found.place = old.map_or(found.place, |old| old.place.clone());
             found.remarks.push(in_words(&error));
         }
         run.skills.push(found);

@@ -143,7 +143,7 @@ impl Lockfile {
         needs.filter(|(_, (needed, _))| needed == name).map(|(dependant, (_, range))| (dependant, range)).collect()
     }
 
-    /// Brings `required_by` up to date. A skill that nothing needs any more keeps its last, until it is removed.
+    /// Brings `required_by`, and the range that goes with it, up to date. A skill that nothing needs any more keeps its last, until it is removed.
     pub(crate) fn note_dependants(&mut self) {
         let needed: Vec<_> = self
             .skills
@@ -152,10 +152,11 @@ impl Lockfile {
             .map(|(name, _)| name.clone())
             .collect();
         for name in needed {
-            let dependants: BTreeSet<_> =
-                self.dependants_of(&name).into_iter().map(|(dependant, _)| dependant.clone()).collect();
+            let (dependants, ranges): (BTreeSet<_>, Vec<_>) =
+                self.dependants_of(&name).into_iter().map(|(dependant, range)| (dependant.clone(), range)).unzip();
+            let range = ranges.iter().try_fold(Selector::default(), |all, range| all.and(range));
             if let Some(entry) = self.skills.get_mut(&name).filter(|_| !dependants.is_empty()) {
-                entry.required_by = dependants;
+                (entry.required_by, entry.range) = (dependants, range.unwrap_or(entry.range.clone()));
             }
         }
     }

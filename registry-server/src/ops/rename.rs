@@ -8,8 +8,8 @@ use crate::db::transact;
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
 use crate::ops::catalog::{self, deprecations};
-use crate::ops::log;
 use crate::ops::publish::{self, Arrival};
+use crate::ops::{log, upstreams};
 use crate::registry::Registry;
 
 pub(crate) async fn rename(
@@ -23,6 +23,10 @@ pub(crate) async fn rename(
     let skill = viewer.skill(db, old).await?;
     deprecations::require_owner(actor, &skill)?;
     deprecations::check_not_renamed(db, old).await?;
+    if upstreams::brings(db, old).await? {
+        return Err(Error::conflict(format!("`{old}` comes from an upstream, whose changes would no longer arrive"))
+            .hint("rename it at its source, or remove the upstream first"));
+    }
     let latest = catalog::versions(db, old).await?.into_iter().find(|row| Some(&row.version) == skill.latest.as_ref());
     let latest = latest.ok_or_else(|| {
         Error::conflict(format!("`{old}` has no latest version to carry over")).hint("publish one under the new name")
@@ -56,6 +60,10 @@ pub(crate) async fn rename(
     let mut query = PublishQuery::default();
     (query.name, query.version) = (Some(new.clone()), Some(latest.version.to_string()));
     (query.owner, query.private, query.category) = (Some(skill.owner.0.clone()), skill.private, skill.category.clone());
+    (query.import_source, query.import_revision) = match catalog::content(db, &latest).await?.attribution.0.import {
+        Some(import) => (Some(import.source), import.revision),
+        None => (None, None),
+    };
     query.changelog = Some(format!("Renamed from {old}."));
     let published = publish::publish(registry, actor, &query, Arrival::Archive(renamed.pack().into())).await?;
     transact(&registry.db, async |write| {

@@ -13,6 +13,7 @@ use crate::rules::structure::{LINK, SPECIAL_FILE};
 
 struct Walk<'a> {
     intake: &'a mut Intake,
+    lists: Lists,
     /// The `.gitignore` files that apply, outermost first. `None` when they are not honoured.
     ignores: Option<Vec<Gitignore>>,
     /// The same for `.clawhubignore`, which no `.gitignore` can overrule.
@@ -20,11 +21,34 @@ struct Walk<'a> {
     executable_in_git: BTreeSet<String>,
 }
 
+/// Which lists of files to leave out are followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lists {
+    None,
+    /// Only `.clawhubignore`, for files that git has taken already.
+    Unpublished,
+    All,
+}
+
+/// One that can't be read must not let a private file through.
+fn unpublished_in(folder: &Path) -> Result<Vec<Gitignore>, ReadError> {
+    let lists = [".clawhubignore", ".clawdhubignore"].map(|name| folder.join(name)).into_iter();
+    let read = |list: std::path::PathBuf| match Gitignore::new(&list) {
+        (rules, None) => Ok(rules),
+        (_, Some(fault)) => Err(ReadError::at(&list)(std::io::Error::other(fault))),
+    };
+    lists.filter(|list| list.symlink_metadata().is_ok_and(|it| it.is_file())).map(read).collect()
+}
+
 /// `root` is canonical.
-pub(crate) fn read(root: &Path, honour_gitignore: bool, intake: &mut Intake) -> Result<(), ReadError> {
+pub(crate) fn read(root: &Path, lists: Lists, intake: &mut Intake) -> Result<(), ReadError> {
     let executable_in_git = if cfg!(unix) { BTreeSet::new() } else { executable_in_git(root) };
-    let ignores = if honour_gitignore { Some(outer_ignores(root)) } else { None };
-    Walk { intake, ignores, unpublished: Vec::new(), executable_in_git }.folder(root, "")
+    let (ignores, mut unpublished) = ((lists == Lists::All).then(|| outer_ignores(root)), Vec::new());
+    let depth = root.ancestors().position(|folder| folder.join(".git").exists()).filter(|_| lists != Lists::None);
+    for folder in root.ancestors().skip(1).take(depth.unwrap_or(0)) {
+        unpublished.splice(..0, unpublished_in(folder)?);
+    }
+    Walk { intake, lists, ignores, unpublished, executable_in_git }.folder(root, "")
 }
 
 /// The entries of a folder, by name.
@@ -94,16 +118,10 @@ impl Walk<'_> {
     fn folder(&mut self, folder: &Path, prefix: &str) -> Result<(), ReadError> {
         let children = children(folder)?;
         let outer = self.unpublished.len();
+        if self.lists != Lists::None {
+            self.unpublished.extend(unpublished_in(folder)?);
+        }
         if let Some(ignores) = &mut self.ignores {
-            for list in children
-                .iter()
-                .filter(|child| matches!(child.file_name().to_str(), Some(".clawhubignore" | ".clawdhubignore")))
-            {
-                // One that can't be read must not let a private file through.
-                let (rules, fault) = Gitignore::new(list.path());
-                fault.map_or(Ok(()), |fault| Err(ReadError::at(&list.path())(std::io::Error::other(fault))))?;
-                self.unpublished.push(rules);
-            }
             let has_rules = children.iter().any(|child| child.file_name() == ".gitignore");
             ignores.push(if has_rules { gitignore(folder) } else { Gitignore::empty() });
         }

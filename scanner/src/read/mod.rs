@@ -113,7 +113,7 @@ impl SkillTree {
     #[doc(hidden)]
     pub fn of_folder(path: &Path, policy: &Policy) -> Result<Self, ReadError> {
         let mut intake = Intake::new(policy.limits());
-        folder::read(&path.canonicalize().map_err(ReadError::at(path))?, false, &mut intake)?;
+        folder::read(&path.canonicalize().map_err(ReadError::at(path))?, folder::Lists::None, &mut intake)?;
         Ok(intake.finish(&mut Findings::new(policy)))
     }
 

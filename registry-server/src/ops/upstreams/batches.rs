@@ -84,10 +84,9 @@ async fn unbatched<'a>(write: &Write, run: &'a UpstreamRun) -> Result<Vec<(i64, 
 }
 
 pub(super) async fn store(registry: &Registry, id: i64, mut run: UpstreamRun) -> Result<UpstreamRun> {
-    let of_skills = run
-        .skills
-        .iter_mut()
-        .flat_map(|it| it.remarks.iter_mut().chain(&mut it.revision).chain([&mut it.place, &mut it.change]));
+    let of_skills = run.skills.iter_mut().flat_map(|it| {
+        it.remarks.iter_mut().chain(&mut it.revision).chain(&mut it.title).chain([&mut it.place, &mut it.change])
+    });
     for text in of_skills.chain(&mut run.notes).chain(&mut run.error).chain(&mut run.commit) {
         *text = one_line(text, 1000);
     }

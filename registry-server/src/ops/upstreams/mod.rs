@@ -36,6 +36,12 @@ async fn all(db: &impl ConnectionTrait) -> Result<Vec<upstream::Model>> {
         .await?)
 }
 
+/// Whether an upstream had this skill at its last run.
+pub(super) async fn brings(db: &impl ConnectionTrait, name: &SkillName) -> Result<bool> {
+    let mut skills = all(db).await?.into_iter().flat_map(|row| row.last_run).flat_map(|run| run.0.skills);
+    Ok(skills.any(|skill| skill.name.as_ref() == Some(name) && skill.version.is_some() && skill.change != "deleted"))
+}
+
 fn describe(registry: &Registry, row: upstream::Model) -> Upstream {
     let scheduled = registry.settings.upstreams.allows(&row.settings);
     Upstream {

@@ -1,10 +1,10 @@
 //! Releases a change that gains nothing, once it has waited for as long as its upstream says.
 
-use registry_protocol::api::{UpstreamRun, VersionState};
+use registry_protocol::api::{UpstreamRun, UpstreamSkill, VersionState};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Set};
 
 use super::batches::held;
-use crate::db::tables::{batch_version, second_review, skill, version};
+use crate::db::tables::{batch, batch_version, second_review, skill, version};
 use crate::db::{Only, Write, transact};
 use crate::error::{ErrorKind, Result};
 use crate::ops::access::UPSTREAM_SYNC;
@@ -13,12 +13,22 @@ use crate::ops::publish::{release, triage};
 use crate::registry::Registry;
 use crate::time::now;
 
+/// Whether the history was rewritten, or the skill moved or deleted, in any run after the one that brought `baseline`.
+async fn was_disturbed(write: &Write, upstream: i64, baseline: &version::Model) -> Result<bool> {
+    let own = batch_version::Entity::find_by_id(baseline.id).only(write).await?.map_or(0, |row| row.batch);
+    let later = batch::Entity::find().filter(batch::Column::Upstream.eq(upstream)).filter(batch::Column::Id.gt(own));
+    let is_about_it = |it: &UpstreamSkill| {
+        it.name.as_ref() == Some(&baseline.skill) && matches!(it.change.as_str(), "moved" | "deleted")
+    };
+    Ok(later.all(write).await?.iter().any(|row| row.run.rewritten || row.run.skills.iter().any(is_about_it)))
+}
+
 /// Whether nothing but its being imported speaks against it.
 async fn gains_nothing(
     write: &Write,
     skill: &skill::Model,
     version: &version::Model,
-    last: &UpstreamRun,
+    (upstream, last): (i64, &UpstreamRun),
 ) -> Result<bool> {
     let versions = catalog::versions(write, &skill.name).await?;
     let Some(baseline) = triage::baseline(&versions, version.id) else { return Ok(false) };
@@ -43,7 +53,7 @@ async fn gains_nothing(
         && gains.is_empty()
         && findings.is_empty()
         && !report.is_blocked()
-        && !last.rewritten
+        && !was_disturbed(write, upstream, baseline).await?
         && version.review.is_none()
         && version.reasons.iter().all(is_usual)
         && version.uploaded_for.as_ref() == Some(&skill.owner)
@@ -53,7 +63,7 @@ async fn gains_nothing(
 async fn consider(registry: &Registry, write: &Write, upstream: i64, seen: &version::Model) -> Result<()> {
     let ((skill, version), row) = (catalog::reread(write, seen).await?, super::find(write, upstream).await?);
     let last = row.last_run.map(|run| run.0).unwrap_or_default();
-    if *version.state == VersionState::Held && gains_nothing(write, &skill, &version, &last).await? {
+    if *version.state == VersionState::Held && gains_nothing(write, &skill, &version, (upstream, &last)).await? {
         let label = format!("{}@{}", *version.skill, *version.version);
         match release::approve(registry, write, skill, version::Model { in_queue: false, ..version }).await {
             Err(error) if error.kind == ErrorKind::Conflict => {}
