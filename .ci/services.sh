@@ -25,7 +25,7 @@ install_tools() {
     local missing=() sudo=() pair
     for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
         chromium:chromium nginx:nginx-light chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
-        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd pgbouncer:pgbouncer rg:ripgrep; do
+        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd pgbouncer:pgbouncer rg:ripgrep tmux:tmux; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)

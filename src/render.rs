@@ -2,6 +2,7 @@
 
 use registry_protocol::api::Scope;
 use registry_protocol::{CapabilityId, Escalation, Finding, Grant, Handle, Report, Severity, SkillName};
+use registry_runtime::Skill;
 
 /// Pads every column but the last.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
@@ -62,6 +63,20 @@ pub(crate) fn findings(findings: &[Finding], least: Severity) -> Vec<String> {
         }
     }
     lines
+}
+
+/// Whether a skill on disk can be used, or why not.
+pub(crate) fn status(skill: &Skill) -> String {
+    match &skill.blocked {
+        Some(blocked) => word(blocked),
+        None if skill.eligible => "ready".to_owned(),
+        None => format!("needs {}", list(&skill.missing)),
+    }
+}
+
+/// Where a skill on disk is from.
+pub(crate) fn source(skill: &Skill) -> String {
+    word(&skill.source) + if skill.own { ", yours" } else { "" }
 }
 
 /// `1 skill`, `2 skills`.

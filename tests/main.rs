@@ -21,4 +21,5 @@ mod publish;
 mod repository;
 mod review;
 mod runtime;
+mod search;
 mod sync;

@@ -9,6 +9,7 @@ mod m0004_memory;
 mod m0005_assignments;
 mod m0006_fleet;
 mod m0007_upstreams;
+mod m0008_related_search;
 
 use sea_orm_migration::prelude::*;
 
@@ -24,6 +25,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0005_assignments::Migration),
             Box::new(m0006_fleet::Migration),
             Box::new(m0007_upstreams::Migration),
+            Box::new(m0008_related_search::Migration),
         ]
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Capacity {
     /// For archives that are opened to be shown.
     pub(crate) reads: Memory,
     pub(crate) small_reads: Memory,
+    /// For git packs that are being made.
+    pub(crate) repositories: Memory,
     /// For large replies that are being sent. Each kind has its own, so that slow readers of one stop no other.
     pub(crate) file_replies: Memory,
     pub(crate) page_replies: Memory,
@@ -30,6 +32,8 @@ pub(crate) struct Capacity {
     pub(crate) scans: Threads,
     pub(crate) cores: Threads,
     pub(crate) comparisons: Threads,
+    /// One thread, so that making a catalog's vectors leaves the others to requests.
+    pub(crate) embedding: Threads,
     /// One at a time, since each holds two versions' files.
     pub(crate) comparing: Turns,
     /// Each kind of request has its own turns, so that a flood of one kind keeps no other waiting. `serve::budget` says
@@ -97,10 +101,12 @@ impl Capacity {
             uploads: Memory::new(load.upload_memory.as_u64()),
             reads: Memory::new(READ_MEMORY),
             small_reads: Memory::new(READ_MEMORY / 4),
+            repositories: Memory::new(READ_MEMORY),
             file_replies: Memory::new(READ_MEMORY),
             page_replies: Memory::new(READ_MEMORY / 2),
             resolve_replies: Memory::new(READ_MEMORY),
             comparisons: threads(1)?,
+            embedding: threads(1)?,
             comparing: Turns::new(1),
             resolves: Turns::new(load.database_connections),
             // Together they leave database connections for installs.

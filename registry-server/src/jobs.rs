@@ -17,6 +17,7 @@ use crate::ops::mirror::follow::Follower;
 use crate::ops::publish::tickets;
 use crate::ops::review::rescan;
 use crate::ops::review::second::SecondReviewer;
+use crate::ops::search::indexing;
 use crate::ops::statements;
 use crate::ops::upstreams::{schedule, waiting};
 use crate::ops::webhooks::WebhookSender;
@@ -92,6 +93,12 @@ impl Jobs {
                 _ = registry.db.alone(Job::Releases, waiting::round(registry)).await
             });
         }
+        // Each search catches up by itself. This keeps that short, and makes the vectors.
+        let pause = Duration::from_secs(if registry.search.model.is_some() { 1 } else { 30 });
+        repeat(registry, pause, async |registry| {
+            _ = indexing::catch_up(registry).await;
+            _ = indexing::embed_waiting(registry).await;
+        });
         let mut is_stated = false;
         repeat(registry, Duration::from_secs(60), async move |registry| {
             is_stated = is_stated || statements::catch_up(registry).await.is_ok();

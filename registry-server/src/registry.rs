@@ -10,9 +10,11 @@ use registry_scanner::Policy;
 use crate::capacity::Capacity;
 use crate::db::Db;
 use crate::download_counts::DownloadCounts;
+use crate::embedding_model::EmbeddingModel;
 use crate::error::{Result, StartError};
 use crate::identity;
 use crate::mode::{Mode, Purpose};
+use crate::search_index::SearchIndex;
 use crate::settings::Settings;
 use crate::storage::Storage;
 use crate::throttle::Throttle;
@@ -29,6 +31,7 @@ pub(crate) struct Registry {
     /// The revocation list as it was last read.
     pub(crate) revocations: Mutex<Arc<RevocationList>>,
     pub(crate) polls: crate::polls::Polls,
+    pub(crate) search: Arc<SearchIndex>,
     pub(crate) throttle: Throttle,
     pub(crate) capacity: Capacity,
 }
@@ -83,11 +86,26 @@ impl Registry {
         let policy =
             policy.map_err(|error| StartError::new(error, "correct the file given to --policy"))?.unwrap_or_default();
         let (db, storage) = open_stores(&settings).await?;
+        let model = if matches!(purpose, Purpose::Serve) { EmbeddingModel::open(&settings).await? } else { None };
+        let search = SearchIndex::new(model);
         let mode = Mode::establish(&db, &settings, purpose).await?;
         let (capacity, throttle) = (Capacity::new(&settings.load)?, Throttle::new(&settings.load));
         settings.oidc.client_secret()?;
         let (downloads, used_tokens, revocations, polls) = Default::default();
-        Ok(Self { settings, throttle, db, storage, mode, policy, downloads, used_tokens, revocations, polls, capacity })
+        Ok(Self {
+            settings,
+            throttle,
+            db,
+            storage,
+            mode,
+            policy,
+            downloads,
+            used_tokens,
+            revocations,
+            polls,
+            search,
+            capacity,
+        })
     }
 
     /// The newest public key.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::grant::{Power, variable_of};
 use crate::sandbox::programs::{Finder, on_path};
 use crate::settings::{Entry, Secret, Settings};
-use crate::{Error, Result, Runtime, Skill, Standing, packages};
+use crate::{Error, Result, Runtime, Skill, Standing, packages, roots};
 
 /// Something that a skill requires, and that this machine or agent lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -69,7 +69,8 @@ impl Runtime {
 
     /// An own skill has the entry that its user gave it with the mark, whatever its files have come to say since. No
     /// skill has one that is another skill's name.
-    pub(crate) fn entry_key<'a>(&self, skill: &'a Skill) -> Option<&'a String> {
+    #[doc(hidden)]
+    pub fn entry_key<'a>(&self, skill: &'a Skill) -> Option<&'a String> {
         let is_free = |key: &&String| self.skills().iter().all(|other| other.name != **key || other.name == skill.name);
         let key =
             skill.examined.own.as_ref().or(skill.declared.skill_key.as_ref().filter(is_free)).unwrap_or(&skill.name);
@@ -176,6 +177,7 @@ impl Runtime {
     pub(crate) fn assessed(&self, skill: Skill, settings: &Settings) -> Skill {
         let standing = self.standing_of(&skill, settings).unwrap_or_default();
         let missing = self.missing(&skill, settings, &standing, !skill.own && skill.contents.has_scripts);
-        Skill { eligible: missing.is_empty() && skill.blocked.is_none(), missing, ..skill }
+        let category = skill.category.clone().or_else(|| roots::group_of(self.roots(), &skill.path));
+        Skill { eligible: missing.is_empty() && skill.blocked.is_none(), missing, category, ..skill }
     }
 }

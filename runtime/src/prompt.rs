@@ -1,6 +1,7 @@
 //! Skills as text for a model.
 
 use registry_protocol::visible;
+use registry_search::Summary;
 use serde::Serialize;
 
 use crate::{Runtime, Skill};
@@ -64,15 +65,46 @@ fn pack(wrapper: &str, elements: Vec<String>, budget: usize) -> Prompt {
     Prompt { text: frame(&taken.concat(), left_out), included: taken.len(), left_out, warnings: Vec::new() }
 }
 
+impl Skill {
+    /// What it is found by.
+    #[doc(hidden)]
+    pub fn summary(&self) -> Summary {
+        let manifest = &self.declared.manifest;
+        Summary {
+            name: self.name.clone(),
+            title: manifest.name.clone().unwrap_or_default(),
+            labels: format!("{} {}", self.category.as_deref().unwrap_or_default(), manifest.tags.join(" ")),
+            description: self.description.clone().unwrap_or_default(),
+        }
+    }
+}
+
 impl Runtime {
     /// The name, category and description of each eligible skill, highest rank first, in `budget` characters.
     pub fn listing(&self, budget: usize) -> Prompt {
+        self.list(self.skills().iter().filter(|skill| skill.eligible), budget)
+    }
+
+    /// The eligible skills that suit a request, best first. It goes by their names, categories, tags and descriptions,
+    /// and takes whole sentences and typos.
+    pub fn suiting(&self, request: &str) -> Vec<&Skill> {
+        let eligible: Vec<_> = self.skills().iter().filter(|skill| skill.eligible).collect();
+        let places = registry_search::suiting(eligible.iter().map(|skill| skill.summary()), request);
+        places.into_iter().map(|place| eligible[place]).collect()
+    }
+
+    /// Like [`listing`](Self::listing), for the `top` skills of those that [suit](Self::suiting) a request.
+    pub fn listing_for(&self, request: &str, top: usize, budget: usize) -> Prompt {
+        self.list(self.suiting(request).into_iter().take(top), budget)
+    }
+
+    fn list<'a>(&self, skills: impl Iterator<Item = &'a Skill>, budget: usize) -> Prompt {
         let describe = |skill: &Skill| {
             let words: Vec<_> = skill.description.as_deref().unwrap_or_default().split_whitespace().collect();
             let description: String = words.join(" ").chars().take(LONGEST_DESCRIPTION).collect();
             element(skill, self.find(&skill.name).is_err(), &escaped(&description))
         };
-        pack("available_skills", self.skills().iter().filter(|skill| skill.eligible).map(describe).collect(), budget)
+        pack("available_skills", skills.map(describe).collect(), budget)
     }
 
     /// The whole instructions of these skills. One that is unknown, ambiguous or not eligible gives a warning.

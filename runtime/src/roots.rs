@@ -68,6 +68,15 @@ pub(crate) fn manifest_in(folder: &Path) -> Option<String> {
     names.filter(|name| name.eq_ignore_ascii_case("SKILL.md")).min()
 }
 
+/// The name of the folder that a skill is in, as in `skills/office/pdf`, unless that is a root.
+pub(crate) fn group_of(roots: &[Root], skill: &Path) -> Option<String> {
+    let folder = skill.parent()?;
+    let name = folder.file_name()?.to_str().filter(|name| *name != "skills")?;
+    let roots: Vec<_> = roots.iter().filter_map(|root| root.path.canonicalize().ok()).collect();
+    let is_grouped = roots.iter().any(|root| folder.starts_with(root)) && roots.iter().all(|root| root != folder);
+    is_grouped.then(|| name.to_owned())
+}
+
 /// The real path of each skill, once, under the first root that leads to it.
 pub(crate) fn search(roots: &[Root], warnings: &mut Vec<String>) -> Vec<(PathBuf, Scope)> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());

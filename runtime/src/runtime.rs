@@ -24,7 +24,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// Limits the agent to the skills with these names.
     pub only: Option<Vec<String>>,
-    /// The agent in `agents.list` whose sandbox variables and image are used, over the defaults.
+    /// The agent in `agents.list` whose sandbox variables and image are used, over the defaults. Its list in
+    /// `skills.agents` limits it to those skills.
     pub agent_id: Option<String>,
 }
 

@@ -31,6 +31,9 @@ blocks! {
     pub(crate) struct Skills {
         /// If set, the only bundled skills that are eligible.
         pub(crate) allow_bundled: Option<Vec<String>>,
+        /// For each agent, the only skills that it may use. An agent is claude-code, codex, gemini-cli or opencode, whose
+        /// hook refuses any other, or an `--agent-id`. One that is not listed may use them all.
+        pub(crate) agents: BTreeMap<String, Vec<String>>,
         pub(crate) load: Load,
         pub(crate) install: Install,
         pub(crate) run: Run,
@@ -157,13 +160,16 @@ impl Run {
 
 impl Agents {
     /// The list is read only when an agent is named, since it is mostly another program's.
-    fn docker(self, id: Option<&str>) -> Result<Docker> {
+    fn docker(self, id: Option<&str>, skills: &Skills) -> Result<Docker> {
         let mut docker = self.defaults.sandbox.docker;
         let Some(id) = id else { return Ok(docker) };
-        let agent = self.list.as_array().into_iter().flatten().find(|agent| agent["id"] == id).ok_or_else(|| {
-            Error::failed(format!("`agents.list` in the configuration has no agent `{id}`"))
-                .hint("check --agent-id and --config")
-        })?;
+        let Some(agent) = self.list.as_array().into_iter().flatten().find(|agent| agent["id"] == id) else {
+            if skills.agents.contains_key(id) {
+                return Ok(docker);
+            }
+            return Err(Error::failed(format!("`agents.list` in the configuration has no agent `{id}`"))
+                .hint("check --agent-id and --config"));
+        };
         let own = Defaults::deserialize(agent).map_err(|error| {
             Error::failed(format!("the sandbox settings of the agent `{id}` are not valid: {error}"))
         })?;
@@ -183,6 +189,7 @@ impl Settings {
         }
         let client = Client::open(options.client.clone())?;
         let File { skills, agents } = client.read_config()?;
-        Ok(Self { skills, docker: agents.docker(options.agent_id.as_deref())?, whole: client.read_config()?, client })
+        let docker = agents.docker(options.agent_id.as_deref(), &skills)?;
+        Ok(Self { skills, docker, whole: client.read_config()?, client })
     }
 }

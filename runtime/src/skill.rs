@@ -24,7 +24,7 @@ pub enum Blocked {
     Disabled,
     /// It is bundled, and `skills.allowBundled` leaves it out.
     NotAllowed,
-    /// [`Options::only`] leaves it out.
+    /// [`Options::only`] leaves it out, or the agent's list in `skills.agents` does.
     NotForAgent,
 }
 
@@ -37,7 +37,7 @@ pub struct Skill {
     pub name: String,
     /// The description in its `SKILL.md`, if it has one.
     pub description: Option<String>,
-    /// The category in its `SKILL.md`, if it has one.
+    /// The category in its `SKILL.md`, or else the folder that it is grouped in below its root.
     pub category: Option<String>,
     /// Its folder, as an absolute path with no link in it.
     pub path: PathBuf,
@@ -135,13 +135,14 @@ impl Skill {
 
         let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
         let leaves_out = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.contains(&name));
+        let for_agent = options.agent_id.as_ref().and_then(|id| settings.skills.agents.get(id)).cloned();
         let blocked = if examined.condition == Condition::Revoked {
             Some(Blocked::Revoked)
         } else if is_off(&name) || is_off(&folder) || declared.skill_key.as_ref().is_some_and(is_off) {
             Some(Blocked::Disabled)
         } else if scope == Scope::Bundled && leaves_out(&settings.skills.allow_bundled) {
             Some(Blocked::NotAllowed)
-        } else if leaves_out(&options.only) {
+        } else if leaves_out(&options.only) || leaves_out(&for_agent) {
             Some(Blocked::NotForAgent)
         } else {
             None

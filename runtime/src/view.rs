@@ -22,31 +22,45 @@ pub struct View {
     pub files: Vec<String>,
 }
 
-fn list(folder: &Path, prefix: &str, files: &mut Vec<String>) {
+fn list(folder: &Path, prefix: &str, most: usize, files: &mut Vec<String>) {
     let mut children: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
     children.sort_by_key(std::fs::DirEntry::file_name);
     for child in children {
         let name = child.file_name().to_string_lossy().into_owned();
-        if files.len() >= MOST_LISTED || name.starts_with('.') || name == "node_modules" {
+        if files.len() >= most || name.starts_with('.') || name == "node_modules" {
             continue;
         }
         match child.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true => list(&child.path(), &format!("{prefix}{name}/"), files),
+            true => list(&child.path(), &format!("{prefix}{name}/"), most, files),
             false => files.push(format!("{prefix}{name}")),
         }
+    }
+}
+
+impl Skill {
+    /// The paths of its first files, without hidden ones.
+    #[doc(hidden)]
+    pub fn files(&self, most: usize) -> Vec<String> {
+        let mut files = Vec::new();
+        list(&self.path, "", most, &mut files);
+        files
+    }
+
+    /// One of its files, whether or not it may be used. For an agent, take the skill from [`Runtime::view`] first.
+    #[doc(hidden)]
+    pub fn read(&self, file: &str) -> Result<Vec<u8>> {
+        read_file(&self.path, file)
     }
 }
 
 impl Runtime {
     /// Reads `file`, or else the `SKILL.md`. It installs and runs nothing.
     pub fn view(&self, skill: &Skill, file: Option<&str>) -> Result<View> {
-        let ((skill, _), mut files) = (self.usable(skill)?, Vec::new());
+        let (skill, _) = self.usable(skill)?;
         let bytes = file.map_or_else(|| read_manifest(&skill.path), |file| read_file(&skill.path, file))?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Error::failed(format!("`{}` is not UTF-8 text", file.unwrap_or("SKILL.md"))))?;
-        if file.is_none() {
-            list(&skill.path, "", &mut files);
-        }
+        let files = if file.is_none() { skill.files(MOST_LISTED) } else { Vec::new() };
         Ok(View { skill, text: text.trim_start_matches('\u{feff}').to_owned(), files })
     }
 }

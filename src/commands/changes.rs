@@ -65,16 +65,21 @@ impl Gate {
     }
 
     pub(super) fn answer(&self, context: &Context, question: &Question) -> bool {
-        let Question { name, version, previous, is_escalation, gains, .. } = question;
+        let Question { name, version, is_escalation, .. } = question;
         if self.approve.contains(&(name.clone(), version.clone())) || (context.yes && !is_escalation) {
             return true;
         }
-        let heading = match previous {
-            Some(previous) if *is_escalation => format!("`{name}` {previous} -> {version} gains:"),
-            _ => format!("`{name}` {version} asks for:"),
-        };
-        !self.dry_run && ask(&heading, render::gains(gains), "Allow this?")
+        !self.dry_run && asked(question)
     }
+}
+
+/// Puts the gate's question to the person at the terminal.
+pub(super) fn asked(Question { name, version, previous, is_escalation, gains, .. }: &Question) -> bool {
+    let heading = match previous {
+        Some(previous) if *is_escalation => format!("`{name}` {previous} -> {version} gains:"),
+        _ => format!("`{name}` {version} asks for:"),
+    };
+    ask(&heading, render::gains(gains), "Allow this?")
 }
 
 /// Reports each skill's result, as text or as one JSON array, and gives the highest exit code.

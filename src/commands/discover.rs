@@ -19,13 +19,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             return say!("No skill was found. `registry path` shows where it looked.");
         }
         let row = |skill: &Skill| {
-            let status = match &skill.blocked {
-                Some(blocked) => render::word(blocked),
-                None if skill.eligible => "ready".to_owned(),
-                None => format!("needs {}", render::list(&skill.missing)),
-            };
-            let source = render::word(&skill.source) + if skill.own { ", yours" } else { "" };
-            [skill.name.clone(), source, status, render::path(&skill.path)]
+            [skill.name.clone(), render::source(skill), render::status(skill), render::path(&skill.path)]
         };
         render::print_table(["NAME", "SOURCE", "STATUS", "FOLDER"], skills.iter().map(row));
     })

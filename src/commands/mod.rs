@@ -2,6 +2,7 @@
 
 mod campaign;
 mod changes;
+mod machine;
 mod roots;
 mod sources;
 mod uploads;
@@ -31,6 +32,7 @@ mod approve;
 mod assign;
 mod assignments;
 mod audit;
+mod browse;
 mod collection;
 mod completions;
 mod deprecate;
@@ -46,7 +48,6 @@ mod grant;
 mod hook;
 mod init;
 mod mcp;
-mod mcp_server;
 mod own;
 mod path;
 mod permissions;
@@ -57,6 +58,7 @@ mod runs;
 mod sbom;
 mod setup;
 mod sync;
+mod ui;
 mod unassign;
 mod view;
 mod wallet;
@@ -150,6 +152,10 @@ commands! {
     Publisher publisher,
     /// Find skills
     Search search,
+    /// Pick a skill from a catalog in the terminal, and install or toggle it there
+    Browse browse,
+    /// Manage this machine's skills on a page in your browser
+    Ui ui,
     /// Show a skill, what it can do, and its versions
     Info info,
     /// List, show or curate sets of skills

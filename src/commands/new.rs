@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use registry_client::Error;
 use registry_protocol::SkillName;
@@ -15,7 +15,8 @@ pub(crate) struct Args {
     dir: PathBuf,
 }
 
-pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
+/// Makes a skill in `dir`, and gives its folder.
+pub(super) fn create(name: &SkillName, dir: &Path) -> Result<PathBuf, Error> {
     let folder = dir.join(name.as_str());
     // The name is quoted, since YAML reads `null` and `1e3` as something else.
     let manifest = format!(
@@ -28,11 +29,16 @@ pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
          # {name}\n\n\
          Write the steps that the agent should follow.\n"
     );
-    let created = fs::create_dir_all(&dir).and_then(|()| fs::create_dir(&folder));
+    let created = fs::create_dir_all(dir).and_then(|()| fs::create_dir(&folder));
     created.and_then(|()| fs::write(folder.join("SKILL.md"), manifest)).map_err(|error| {
         Error::failed(format!("can't create {}: {error}", folder.display()))
             .hint("choose another name, or another --dir")
     })?;
+    Ok(folder)
+}
+
+pub(crate) fn run(Args { name, dir }: Args, context: &Context) -> Exit {
+    let folder = create(&name, &dir)?;
     if let Err(error) = context.client().and_then(|client| client.mark_own(&folder, Some(name.to_string()))) {
         say!("warning: its scripts will run in the sandbox, since it could not be marked as yours: {error}");
     }

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::output::Exit;
 use crate::render;
 
-const WALLET: [&str; 11] = [
+pub(super) const WALLET: [&str; 11] = [
     "actions",
     "roles",
     "walletIds",
@@ -22,7 +22,7 @@ const WALLET: [&str; 11] = [
     "cron",
 ];
 
-fn cell(value: &Value) -> String {
+pub(super) fn cell(value: &Value) -> String {
     match value {
         Value::Array(items) => render::list(&items.iter().map(cell).collect::<Vec<_>>()),
         Value::String(text) => text.clone(),

@@ -23,7 +23,7 @@ pub(super) struct Roots {
     /// An agent.config.json, whose `skills` array limits the agent to those
     #[arg(long, value_name = "FILE")]
     agent_config: Option<PathBuf>,
-    /// The agent in the configuration's `agents.list` whose sandbox variables are used
+    /// The agent whose skills in `skills.agents`, and whose sandbox variables in `agents.list`, are used
     #[arg(long, value_name = "ID")]
     agent_id: Option<String>,
 }

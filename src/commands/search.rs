@@ -1,5 +1,5 @@
 use registry_client::{RegistryUrl, Remote, Result};
-use registry_protocol::api::{Deprecation, SearchQuery, SkillSummary};
+use registry_protocol::api::{self, Deprecation, SearchQuery};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -8,8 +8,14 @@ use crate::render;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Words to find [default: list every skill]
+    /// Words to find, or a task in a sentence [default: list every skill]
     query: Vec<String>,
+    /// Also skills that lack some of the words. It is the default when none has them all
+    #[arg(long)]
+    related: bool,
+    /// Only skills that have every word
+    #[arg(long, conflicts_with = "related")]
+    no_related: bool,
     /// List the categories
     #[arg(long, conflicts_with = "query")]
     categories: bool,
@@ -37,7 +43,7 @@ struct Found<T> {
 #[derive(Serialize)]
 struct Listed {
     #[serde(flatten)]
-    skill: SkillSummary,
+    found: api::Found,
     #[serde(skip_serializing_if = "Option::is_none")]
     deprecation: Option<Deprecation>,
 }
@@ -65,12 +71,18 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
         if skills.is_empty() {
             return say!("No skill matches.");
         }
-        let rows = skills.iter().map(|Found { item: Listed { skill, deprecation }, registry }| {
+        let rows = skills.iter().map(|Found { item: Listed { found, deprecation }, registry }| {
+            let (skill, mark) = (&found.skill, if found.related { "(related) " } else { "" });
             let version = skill.version.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string);
             let notice = deprecation.as_ref().map(|notice| notice.in_words(&skill.name));
             let description =
                 render::shorten(notice.as_ref().or(skill.description.as_ref()).map_or("", String::as_str), 72);
-            [skill.name.to_string() + &source(registry), version, skill.owner.to_string(), description]
+            [
+                skill.name.to_string() + &source(registry),
+                version,
+                skill.owner.to_string(),
+                mark.to_owned() + &description,
+            ]
         });
         render::print_table(["NAME", "VERSION", "OWNER", "DESCRIPTION"], rows);
     })
@@ -82,16 +94,17 @@ impl Args {
         let mut query = SearchQuery::default();
         (query.q, query.category, query.tag) = (Some(self.query.join(" ")), self.category.clone(), self.tag.clone());
         (query.owner, query.tools) = (self.owner.clone(), self.tools.clone());
+        query.related = (self.related || self.no_related).then_some(self.related);
         let mut skills = Vec::new();
         loop {
             query.limit = Some((most - skills.len()).min(200) as u32);
-            let mut found = remote.search_in_full(&query)?;
-            let page = found.body;
+            let mut reply = remote.search_in_full(&query)?;
+            let page = reply.body;
             query.cursor = if page.items.is_empty() { None } else { page.next_cursor };
             skills.extend(
                 page.items
                     .into_iter()
-                    .map(|skill| Listed { deprecation: found.deprecations.remove(&skill.name), skill }),
+                    .map(|found| Listed { deprecation: reply.deprecations.remove(&found.skill.name), found }),
             );
             if query.cursor.is_some() && skills.len() >= most {
                 say!("{} has more; raise --limit to see them", remote.url());

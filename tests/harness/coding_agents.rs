@@ -94,6 +94,27 @@ impl CodingAgent {
 
     /// One whole session with no terminal. For opencode, a prompt that starts with `/` is a command.
     pub(crate) fn session(self, user: &User, model: &Model, prompt: &str) -> Run {
+        let words = match self {
+            Self::Claude => vec!["-p", prompt, "--allowedTools", "Skill,Bash,Read"],
+            // The flag stands for the user's review of new hooks. Managed ones need none.
+            Self::Codex if user.path("../.codex/hooks.json").exists() => {
+                vec!["exec", "-s", "danger-full-access", "--dangerously-bypass-hook-trust", prompt]
+            }
+            Self::Codex => vec!["exec", "-s", "danger-full-access", prompt],
+            Self::Gemini => vec!["-m", "gemini-2.5-flash", "--yolo", "-p", prompt],
+            Self::Opencode => {
+                prompt.strip_prefix('/').map_or(vec!["run", prompt], |name| vec!["run", "--command", name])
+            }
+        };
+        self.command(user, model).args(words).output().unwrap().into()
+    }
+
+    /// One of its own commands.
+    pub(crate) fn run(self, user: &User, model: &Model, line: &str) -> Run {
+        self.command(user, model).args(line.split(' ')).output().unwrap().into()
+    }
+
+    fn command(self, user: &User, model: &Model) -> Command {
         let processor = std::env::consts::ARCH.replace("x86_64", "x64").replace("aarch64", "arm64");
         let modules = format!("{}/node_modules", env!("CARGO_MANIFEST_DIR"));
         let mut command = user.program("timeout");
@@ -102,7 +123,6 @@ impl CodingAgent {
         let variables: &[(&str, &str)] = match self {
             Self::Claude => {
                 command.arg(format!("{modules}/@anthropic-ai/claude-code-linux-{processor}/claude"));
-                command.args(["-p", prompt, "--allowedTools", "Skill,Bash,Read"]);
                 &[
                     ("ANTHROPIC_BASE_URL", &model.url),
                     ("ANTHROPIC_API_KEY", "dummy"),
@@ -111,24 +131,11 @@ impl CodingAgent {
                 ]
             }
             Self::Codex => {
-                command.args(["node", &format!("{modules}/.bin/codex"), "exec", "-s", "danger-full-access"]);
-                // It stands for the user's review of new hooks. Managed ones need none.
-                if user.path("../.codex/hooks.json").exists() {
-                    command.arg("--dangerously-bypass-hook-trust");
-                }
-                command.arg(prompt);
+                command.args(["node", &format!("{modules}/.bin/codex")]);
                 &[("DUMMY_KEY", "dummy")]
             }
             Self::Gemini => {
-                command.args([
-                    "node",
-                    &format!("{modules}/.bin/gemini"),
-                    "-m",
-                    "gemini-2.5-flash",
-                    "--yolo",
-                    "-p",
-                    prompt,
-                ]);
+                command.args(["node", &format!("{modules}/.bin/gemini")]);
                 &[
                     ("GOOGLE_GEMINI_BASE_URL", &model.url),
                     ("GEMINI_API_KEY", "dummy"),
@@ -136,8 +143,7 @@ impl CodingAgent {
                 ]
             }
             Self::Opencode => {
-                command.args([&format!("{modules}/opencode-linux-{processor}/bin/opencode"), "run"]);
-                command.args(prompt.strip_prefix('/').map_or(vec![prompt], |name| vec!["--command", name]));
+                command.arg(format!("{modules}/opencode-linux-{processor}/bin/opencode"));
                 &[
                     ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
                     ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
@@ -146,6 +152,7 @@ impl CodingAgent {
                 ]
             }
         };
-        command.envs(variables.iter().copied()).output().unwrap().into()
+        command.envs(variables.iter().copied());
+        command
     }
 }

@@ -4,5 +4,7 @@ mod adapters;
 mod api;
 mod browser;
 mod forms;
+#[cfg(target_os = "linux")]
+mod git_and_files;
 mod other_clients;
 mod pages;

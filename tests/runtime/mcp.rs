@@ -114,3 +114,39 @@ fn a_new_skill_appears_only_with_watch_and_a_disabled_one_goes_at_once() {
         assert_eq!((after.contains("first"), after.contains("second")), (false, is_watched));
     }
 }
+
+#[test]
+#[ignore = "needs Python with `mcp`"]
+fn the_official_client_finds_the_skill_for_a_sentence() {
+    let user = User::new();
+    user.write("skills/minutes/SKILL.md", "---\ndescription: Summarizes meetings.\n---\n");
+    user.plant("skills/other", "");
+    let query = "how do I summarize a meeting";
+    let calls = json!([["skill_search", { "query": query }], ["skill_search", { "query": query, "budget": 10 }]]);
+    let answers = official_client(&user, &[], &calls)["answers"].take();
+    let skills = answers[0]["skills"].as_array().unwrap();
+    assert_eq!((skills.len(), &skills[0]["name"], &skills[0]["related"]), (1, &json!("minutes"), &json!(true)));
+    assert_eq!(answers[1]["skills"], json!([]));
+}
+
+#[test]
+#[ignore = "needs Python with `mcp`"]
+fn the_official_client_loads_skills_by_the_extension_but_no_blocked_skill_or_hidden_file() {
+    let user = User::new();
+    let saved = "\u{feff}---\r\nname: notes\r\ndescription: Keeps notes.\r\nversion: 1.0.0\r\n---\r\nWrite.\r\n";
+    user.write("skills/notes/SKILL.md", saved);
+    user.write("skills/notes/a b/é.bin", [0xff, 0, 1]);
+    user.write("skills/notes/.env", "KEY=1");
+    user.plant("skills/off", "name: \"off\"");
+    user.plant("skills/nameless", "");
+    user.ok("disable off");
+    let addresses =
+        ["notes/SKILL.md", "notes/.env", "notes/../off/SKILL.md", "off/SKILL.md"].map(|it| format!("skill://{it}"));
+
+    let mut python = user.program("python3");
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/verifiers/mcp_skills.py")).arg(json!(addresses).to_string());
+    let run = Run::from(python.args([env!("CARGO_BIN_EXE_registry"), "mcp"]).output().unwrap());
+    let seen = run.exits(0).says("leaves out `nameless`").json();
+    assert_eq!(seen["files"], json!({ "skill://notes/SKILL.md": saved.len(), "skill://notes/a%20b/%C3%A9.bin": 3 }));
+    assert_eq!(seen["readable"], json!(["skill://notes/SKILL.md"]));
+}

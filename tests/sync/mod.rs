@@ -68,7 +68,7 @@ fn refusal(user: &User, name: &str, input: Value) -> String {
     answer["hookSpecificOutput"]["permissionDecisionReason"].as_str().unwrap_or_default().to_owned()
 }
 
-fn skill_refusal(user: &User, skill: &str) -> String {
+pub(crate) fn skill_refusal(user: &User, skill: &str) -> String {
     refusal(user, "Skill", json!({ "skill": skill }))
 }
 

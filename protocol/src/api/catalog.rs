@@ -21,6 +21,9 @@ queries! {
         pub owner: Option<String>,
         /// The tools that an agent has, separated by commas. Skills that need any other are left out.
         pub tools: Option<String>,
+        /// With true, skills that lack some of the words follow those that have them all, and with false they never
+        /// come. By default they come only when no skill has every word.
+        pub related: Option<bool>,
         /// 1 to 200; 25 by default.
         pub limit: Option<u32>,
         /// The `nextCursor` of the page before.
@@ -64,6 +67,17 @@ bodies! {
         pub downloads: u64,
         /// When its newest published version was uploaded, in epoch milliseconds. With none, that of the version shown.
         pub updated_at: i64,
+    }
+
+    /// A skill that a search found.
+    #[non_exhaustive]
+    pub struct Found {
+        /// What the catalog lists.
+        #[serde(flatten)]
+        pub skill: SkillSummary,
+        /// True if it lacks some of the words.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub related: bool,
     }
 
     /// A skill with its tags and the versions that the reader may see.
@@ -174,6 +188,13 @@ bodies! {
         pub passed_over: BTreeMap<Version, VersionState>,
         /// Why there is no release.
         pub problem: Option<Problem>,
+    }
+}
+
+impl Found {
+    /// Puts the two together.
+    pub fn new(skill: SkillSummary, related: bool) -> Self {
+        Self { skill, related }
     }
 }
 

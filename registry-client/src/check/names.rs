@@ -1,6 +1,6 @@
 //! The names that agents know a skill's folder by.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -52,6 +52,16 @@ impl Client {
         }
         let entries = read_skills::<Skills>(&self.config.path)?.entries;
         Ok(entries.into_iter().filter(|(_, entry)| entry["enabled"] == false).map(|(key, _)| key).collect())
+    }
+
+    /// The only skills that `skills.agents` lets this agent use. None if it sets no limit.
+    pub(crate) fn skills_for(&self, agent: &str) -> Result<Option<BTreeSet<String>>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Skills {
+            agents: BTreeMap<String, BTreeSet<String>>,
+        }
+        Ok(read_skills::<Skills>(&self.config.path)?.agents.remove(agent))
     }
 }
 

@@ -109,7 +109,7 @@ impl HookCall {
             }
         }
         let client = Client::open(options.clone())?;
-        let judge = Judge::new(&client, &self.cwd)?;
+        let judge = Judge::new(&client, self.agent, &self.cwd)?;
         let mut remark = None;
         for skill in &skills {
             match judge.judge(skill)? {

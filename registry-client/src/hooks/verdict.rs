@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use registry_protocol::{Hash, SkillName};
+use registry_scanner::Declared;
 
 use super::session::{Loaded, Session};
 use super::shell::quoted;
@@ -24,10 +25,25 @@ pub(super) struct Judge<'a> {
     /// With those of the project that the agent works in.
     policies: Policies,
     disabled: BTreeSet<String>,
+    /// The only skills that this agent may use, if its user has listed them.
+    only: Option<BTreeSet<String>>,
 }
 
 fn refusal(name: &str, why: impl std::fmt::Display) -> String {
     format!("The skill `{name}` may not be used: {why}.")
+}
+
+/// The name that `registry discover` shows.
+fn listed_name(skill: &Path, examined: &Examined) -> String {
+    if let Some(installed) = &examined.name
+        && examined.condition != Condition::Unmanaged
+    {
+        return installed.to_string();
+    }
+    let title = read_manifest(skill).and_then(|bytes| Declared::name_in(&bytes));
+    let folder = skill.file_name().unwrap_or_default().to_string_lossy();
+    let name = title.and_then(|title| SkillName::from_title(&title)).or_else(|| SkillName::from_title(&folder));
+    name.map_or_else(|| folder.into_owned(), |name| name.to_string())
 }
 
 /// Why a skill that is not on disk has gone, if a sync took it out. A name comes with the time since which that counts.
@@ -49,9 +65,9 @@ pub(super) fn of_missing(home: &Home, name: Option<(&str, i64)>, paths: &[PathBu
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn new(client: &'a Client, cwd: &Path) -> Result<Self> {
+    pub(super) fn new(client: &'a Client, agent: Hooked, cwd: &Path) -> Result<Self> {
         let policies = client.policies_in(cwd.ancestors().find(|folder| folder.is_dir()).unwrap_or(cwd))?;
-        Ok(Self { client, policies, disabled: client.disabled()? })
+        Ok(Self { client, policies, disabled: client.disabled()?, only: client.skills_for(agent.name())? })
     }
 
     pub(super) fn judge(&self, skill: &Path) -> Result<Answer> {
@@ -99,6 +115,12 @@ impl<'a> Judge<'a> {
             && let Some(key) = entry_keys(skill).intersection(&self.disabled).next()
         {
             return Ok(Some(format!("it is disabled; `registry enable {key}` turns it on again")));
+        }
+        if let Some(only) = &self.only
+            && !only.contains(&listed_name(skill, examined))
+            && !crate::Agent::is_built_in(skill, &home_folder()?)
+        {
+            return Ok(Some("it is not among this agent's skills; `registry ui` changes those".to_owned()));
         }
         if examined.condition == Condition::Modified {
             let cause = examined.cause.as_deref().unwrap_or("it is not what was approved");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use registry_protocol::api::{
-    Category, Page, PublishQuery, Published, RegistryInfo, SearchQuery, SkillDetail, SkillSummary, TagTarget,
+    Category, Found, Page, PublishQuery, Published, RegistryInfo, SearchQuery, SkillDetail, SkillSummary, TagTarget,
     VersionDetail, Whoami, WithDeprecations, WithLaterScopes,
 };
 use registry_protocol::{RegistryKey, SkillName, Tag, VerifiedArchive, VerifiedRelease, Version};
@@ -103,8 +103,8 @@ impl Remote {
         self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
     }
 
-    /// Like [`search`](Self::search), with the deprecations of those skills.
-    pub fn search_in_full(&self, query: &SearchQuery) -> Result<WithDeprecations<Page<SkillSummary>>> {
+    /// Like [`search`](Self::search), with which skills are only related, and with their deprecations.
+    pub fn search_in_full(&self, query: &SearchQuery) -> Result<WithDeprecations<Page<Found>>> {
         self.http.json(self.http.request(Method::GET, "/v1/search").query(query))
     }
 

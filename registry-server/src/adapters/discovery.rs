@@ -4,11 +4,11 @@ use actix_web::web::{Data, Json, Path};
 use registry_protocol::{Selector, SkillName, Version};
 use serde_json::{Value, json};
 
+use super::offer::Offer;
 use crate::db::tables::version;
 use crate::error::Result;
 use crate::http::root;
 use crate::ops::access::Viewer;
-use crate::ops::catalog::collections;
 use crate::ops::catalog::installable::Installable;
 use crate::registry::Registry;
 
@@ -65,7 +65,5 @@ pub(super) async fn version(
 }
 
 pub(super) async fn collection(registry: Data<Registry>, viewer: Viewer, name: Path<SkillName>) -> Result<Json<Value>> {
-    let (collection, installables) = collections::show(&registry, &viewer, &name).await?;
-    let members = installables.iter().zip(&collection.skills);
-    Ok(index(members.filter_map(|(installable, member)| Some((installable, installable.pick(&member.range).ok()?)))))
+    Ok(index(Offer::collection(&registry, &viewer, &name).await?.skills()))
 }

@@ -20,6 +20,11 @@ pub(super) fn name(settings: &Settings) -> String {
     Handle::from_title(&format!("registry {host}")).map_or_else(|| "registry".to_owned(), |name| name.to_string())
 }
 
+/// That of the marketplace in the git repository of one skill or collection.
+pub(super) fn name_for(offered: &SkillName) -> String {
+    format!("registry-{offered}")
+}
+
 /// Claude Code keeps these names for Anthropic, and one of them makes a whole marketplace invalid.
 pub(super) fn is_reserved(name: &SkillName) -> bool {
     let (name, joined) = (name.as_str(), name.as_str().replace('-', ""));

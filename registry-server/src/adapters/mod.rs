@@ -3,7 +3,10 @@
 
 mod clawhub;
 mod discovery;
+mod files_index;
+mod git;
 mod marketplace;
+mod offer;
 
 use actix_web::HttpResponse;
 use actix_web::body::MessageBody;
@@ -25,6 +28,14 @@ pub(crate) fn routes() -> Routes {
         "/skills/{name}/.well-known/agent-skills/index.json" { GET discovery::skill }
         "/skills/{name}/{version}/.well-known/agent-skills/index.json" { GET discovery::version }
         "/collections/{name}/.well-known/agent-skills/index.json" { GET discovery::collection }
+        "/skills/{name}/.well-known/skills/index.json" { GET files_index::skill }
+        "/skills/{name}/.well-known/skills/{skill}/{path:.+}" { GET files_index::skill_file }
+        "/collections/{name}/.well-known/skills/index.json" { GET files_index::collection }
+        "/collections/{name}/.well-known/skills/{skill}/{path:.+}" { GET files_index::collection_file }
+        "/skills/{name}.git/info/refs" { GET git::refs }
+        "/skills/{name}.git/git-upload-pack" { POST git::upload_pack }
+        "/collections/{name}.git/info/refs" { GET git::refs }
+        "/collections/{name}.git/git-upload-pack" { POST git::upload_pack }
         "/marketplace.json" { GET marketplace::catalog }
         "/api/plugins/{name}/{version}/plugin.zip" { GET marketplace::plugin }
     };
@@ -35,7 +46,8 @@ pub(crate) fn routes() -> Routes {
 pub(crate) fn answers(path: &str) -> bool {
     // A skill may have a file below a `.well-known` of its own.
     let is_discovery = path.split('/').take(5).any(|part| part == ".well-known");
-    path.starts_with("/api/") || is_discovery || path == "/marketplace.json"
+    let is_git = path.split('/').nth(2).is_some_and(|name| name.ends_with(".git"));
+    path.starts_with("/api/") || is_discovery || is_git || path == "/marketplace.json"
 }
 
 /// How each client installs a version, or why it can't.
@@ -53,19 +65,26 @@ pub(crate) fn commands(
         "claude plugin marketplace add {url}/marketplace.json && claude plugin install {name}@{}",
         marketplace::name(settings)
     );
+    let only_latest = (!is_latest).then_some("it is offered only the latest version");
     let no_plugin = match &settings.public_url {
         Some(url) if url.scheme() != "https" || is_loopback(url) => {
             Some("it takes plugins only over HTTPS, from another machine")
         }
         _ if marketplace::is_reserved(name) => Some("it keeps this name for Anthropic's own plugins"),
-        _ if !is_latest => Some("it is offered only the latest version"),
-        _ => None,
+        _ => only_latest,
     };
     let unless = |cause: Option<&'static str>, command| cause.map_or(Ok(command), Err);
+    let git = format!("{url}/skills/{name}.git");
+    let codex =
+        format!("codex plugin marketplace add {git} && codex plugin add {name}@{}", marketplace::name_for(name));
+    let opencode = format!(r#""skills": {{ "urls": ["{url}/skills/{name}/.well-known/skills/"] }}"#);
     vec![
         ("clawhub", Ok(format!("CLAWHUB_REGISTRY={url} npx clawhub install {name}{flag}"))),
         ("skills", unless(closed.or(obstacle), format!("npx skills add {url}/skills/{name}{part}"))),
         ("Claude Code", unless(no_plugin, plugin)),
+        ("Codex", unless(only_latest, codex)),
+        ("Gemini CLI", unless(only_latest, format!("gemini skills install {git} --path skills"))),
+        ("opencode, in opencode.json", unless(closed.or(only_latest), opencode)),
     ]
 }
 

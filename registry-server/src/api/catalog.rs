@@ -4,7 +4,7 @@ use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpRequest, HttpResponse};
 use registry_protocol::api::Wanted;
 use registry_protocol::api::{
-    Category, Page, Resolution, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, SkillSummary, VersionDetail,
+    Category, Found, Page, Resolution, ResolveReply, ResolveRequest, SearchQuery, SkillDetail, VersionDetail,
     WithDeprecations,
 };
 use registry_protocol::{ContentDigest, SkillName, Version};
@@ -19,27 +19,27 @@ use crate::ops::catalog::resolve::Resolved;
 use crate::registry::Registry;
 
 /// List skills by name
-#[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<SkillSummary>>)))]
+#[utoipa::path(get, path = "/v1/skills", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<Found>>)))]
 pub(super) async fn list(
     registry: Data<Registry>,
     viewer: Viewer,
     query: Query<SearchQuery>,
-) -> Result<Json<WithDeprecations<Page<SkillSummary>>>> {
+) -> Result<Json<WithDeprecations<Page<Found>>>> {
     search(registry, viewer, query).await
 }
 
 /// Search skills, best match first
 ///
-/// A skill must have every word, or a word that starts with it. Names weigh most, then tags, descriptions and
-/// instructions.
-#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<SkillSummary>>)))]
+/// First come the skills that have every word, or a word that starts with it. Names weigh most, then tags, descriptions
+/// and instructions. Those that are only `related` follow.
+#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = OK, body = WithDeprecations<Page<Found>>)))]
 pub(super) async fn search(
     registry: Data<Registry>,
     viewer: Viewer,
     query: Query<SearchQuery>,
-) -> Result<Json<WithDeprecations<Page<SkillSummary>>>> {
+) -> Result<Json<WithDeprecations<Page<Found>>>> {
     let page = ops::search::search(&registry, &viewer, &query).await?;
-    let notices = deprecations::of(&registry, &viewer, page.items.iter().map(|skill| &skill.name)).await?;
+    let notices = deprecations::of(&registry, &viewer, page.items.iter().map(|found| &found.skill.name)).await?;
     Ok(Json(WithDeprecations::new(page, notices)))
 }
 

@@ -35,10 +35,14 @@ pub(super) async fn publish(
     actor.require(Scope::Publish)?;
     let most = registry.policy.limits().archive_bytes() as usize;
     let (archive, _room) = crate::http::body::upload(&registry, &request, body, most).await?;
-    let published = match query.upstream {
+    let mut published = match query.upstream {
         Some(id) => ops::upstreams::publish_for(&registry, actor, id, &query, Arrival::Archive(archive)).await?,
         None => ops::publish::publish(&registry, actor, &query, Arrival::Archive(archive)).await?,
     };
+    // The version is stored, so a failure of this advice must not look like one of the publish.
+    if let Ok(hint) = ops::search::related::hint_at_publish(&registry, &viewer, &published).await {
+        published.warnings.extend(hint);
+    }
     let status = if published.unchanged || query.dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok(HttpResponse::build(status).json(published))
 }

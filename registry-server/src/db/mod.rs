@@ -58,6 +58,7 @@ pub(crate) enum Job {
     Fleet,
     Upstreams,
     Releases,
+    Vectors,
 }
 
 fn options(url: Option<&str>, data_dir: &Path) -> ConnectOptions {

@@ -11,6 +11,13 @@ use crate::ops::access::Viewer;
 use crate::ops::accounts::tokens;
 use crate::registry::Registry;
 
+pub(crate) async fn holder_of(registry: &Registry, secret: &str) -> Result<Viewer> {
+    let actor = tokens::authenticate(registry, tokens::Kind::Api, secret.trim()).await?;
+    actor
+        .map(|actor| Viewer(Some(actor)))
+        .ok_or_else(|| Error::unauthenticated("the token is unknown, revoked or expired"))
+}
+
 /// A bad token is refused even where none is needed, or its holder would just see their private skills vanish.
 impl FromRequest for Viewer {
     type Error = Error;
@@ -22,12 +29,7 @@ impl FromRequest for Viewer {
             let registry = request.app_data::<Data<Registry>>().expect("the app always has a registry");
             let Some(header) = request.headers().get(AUTHORIZATION) else { return Self::stranger(registry) };
             match header.to_str().ok().and_then(|text| text.split_once(' ')) {
-                Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => {
-                    let actor = tokens::authenticate(registry, tokens::Kind::Api, secret.trim()).await?;
-                    actor
-                        .map(|actor| Self(Some(actor)))
-                        .ok_or_else(|| Error::unauthenticated("the token is unknown, revoked or expired"))
-                }
+                Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => holder_of(registry, secret).await,
                 _ => Err(Error::unauthenticated("the Authorization header must be `Bearer TOKEN`")),
             }
         })

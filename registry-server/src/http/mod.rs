@@ -1,6 +1,6 @@
 //! What the API, the pages and the adapters share.
 
-mod bearer;
+pub(crate) mod bearer;
 pub(crate) mod body;
 pub(crate) mod errors;
 pub(crate) mod files;

@@ -4,6 +4,7 @@ mod fleet;
 mod load;
 mod mirroring;
 mod operations;
+mod search;
 mod second_review;
 mod upstreams;
 
@@ -90,6 +91,8 @@ pub(crate) struct Settings {
     pub(crate) fleet: fleet::Fleet,
     #[command(flatten)]
     pub(crate) upstreams: upstreams::Upstreams,
+    #[command(flatten)]
+    pub(crate) search: search::Search,
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]

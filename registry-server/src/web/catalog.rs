@@ -6,7 +6,7 @@ use actix_web::HttpResponse;
 use actix_web::web::Query;
 use askama::Template;
 use registry_protocol::SkillName;
-use registry_protocol::api::{Category, Deprecation, SearchQuery, SkillSummary};
+use registry_protocol::api::{Category, Deprecation, Found, SearchQuery};
 
 use super::text;
 use super::visitor::Visitor;
@@ -19,7 +19,7 @@ use crate::ops::search;
 struct Catalog<'a> {
     /// The words, the category, the tag and the owner.
     filters: [(&'static str, &'a str); 4],
-    skills: Vec<SkillSummary>,
+    skills: Vec<Found>,
     deprecations: BTreeMap<SkillName, Deprecation>,
     categories: Vec<Category>,
     tags: Vec<String>,
@@ -38,6 +38,11 @@ impl Catalog<'_> {
         text::link("/", &others.chain([(key, value)]).collect::<Vec<_>>())
     }
 
+    /// Whether the related skills start at this place in the list.
+    fn starts_related(&self, place: &usize) -> bool {
+        self.skills.iter().position(|found| found.related) == Some(*place)
+    }
+
     fn is_filtered(&self) -> bool {
         self.filters.iter().any(|(_, value)| !value.is_empty())
     }
@@ -45,14 +50,14 @@ impl Catalog<'_> {
 
 pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result<HttpResponse> {
     let (registry, viewer, mut query) = (&visitor.registry, visitor.viewer()?, query.into_inner());
-    query.limit = Some(30);
+    (query.limit, query.related) = (Some(30), Some(true));
     let found = search::search(registry, &viewer, &query).await?;
     let mut in_any_category = query.clone();
     in_any_category.category = None;
     let filters = [("q", &query.q), ("category", &query.category), ("tag", &query.tag), ("owner", &query.owner)];
     let page = Catalog {
         filters: filters.map(|(key, value)| (key, value.as_deref().unwrap_or_default())),
-        deprecations: deprecations::of(registry, &viewer, found.items.iter().map(|skill| &skill.name)).await?,
+        deprecations: deprecations::of(registry, &viewer, found.items.iter().map(|found| &found.skill.name)).await?,
         skills: found.items,
         categories: search::categories(registry, &viewer, &in_any_category).await?,
         tags: search::popular_tags(registry, &viewer, &query).await?,

@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::Path;
 use askama::Template;
 use registry_protocol::api::{
-    Deprecation, Role, SkillChange, SkillDetail, VersionDetail, VersionState, VersionSummary,
+    Deprecation, Role, SkillChange, SkillDetail, SkillSummary, VersionDetail, VersionState, VersionSummary,
 };
 use registry_protocol::{CapabilityId, Escalation, Grant, Severity, SkillName, SkillPath, VerifiedRelease, Version};
 use registry_scanner::{Declared, SkillFile, SkillTree, instructions};
@@ -71,6 +71,7 @@ struct SkillPage<'a> {
     /// Why the skills that it needs can't be had.
     unmet: Vec<String>,
     dependants: Vec<String>,
+    similar: Vec<SkillSummary>,
     stamp: &'a Stamp,
 }
 
@@ -157,6 +158,7 @@ async fn show(visitor: &Visitor, name: &SkillName, number: Option<&Version>) -> 
         deprecation: catalog::deprecations::of(registry, &viewer, [name].into_iter()).await?.remove(name),
         unmet: catalog::dependencies::unmet(registry.db.read(), &viewer, &version.report).await?,
         dependants: catalog::dependencies::dependants(registry, &viewer, name).await?,
+        similar: ops::search::related::similar(registry, &viewer, name).await?,
         has_fleet: visitor.registry.settings.fleet.is_on,
         is_admin: actor.is_some_and(|actor| actor.is_admin()),
         can_manage: actor.is_some_and(|actor| actor.leads(owner)),

@@ -88,6 +88,12 @@ impl Declared {
         catalog::read(&Document::parse(skill_md, &Limits::default()).ok()?).name
     }
 
+    /// All of a `SKILL.md`'s frontmatter, if it has any and that is valid YAML as it stands.
+    #[doc(hidden)]
+    pub fn frontmatter(skill_md: &[u8]) -> Option<Map<String, Value>> {
+        Document::parse(skill_md, &Limits::default()).ok().filter(|document| document.repaired.is_empty())?.fields
+    }
+
     /// Reads the bytes of a `SKILL.md`, within the default limits. It fails if the frontmatter or a permission can't be
     /// read, but not if there is no frontmatter.
     pub fn parse(skill_md: &[u8]) -> Result<Self, ManifestError> {

@@ -93,7 +93,8 @@ fn describe_version(row: &version::Model) -> Value {
 pub(super) async fn search(registry: Data<Registry>, viewer: Viewer, asked: Query<Asked>) -> Result<Json<Value>> {
     let mut query = SearchQuery::default();
     (query.q, query.limit) = (asked.q.clone().filter(|text| text.trim() != "*"), Some(asked.limit() as u32));
-    let mut found = search::search(&registry, &viewer, &query).await?.items;
+    let found = search::search(&registry, &viewer, &query).await?.items;
+    let mut found: Vec<_> = found.into_iter().map(|found| found.skill).collect();
     if asked.mode.as_deref() == Some("exact") {
         found
             .retain(|skill| query.q.as_ref().is_some_and(|text| text.trim().eq_ignore_ascii_case(skill.name.as_str())));

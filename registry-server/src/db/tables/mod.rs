@@ -48,6 +48,8 @@ mod accounts;
 mod assignments;
 mod catalog;
 mod fleet;
+#[expect(dead_code, reason = "its tables are not listed")]
+mod search;
 mod server;
 mod upstreams;
 
@@ -55,6 +57,7 @@ pub(crate) use accounts::*;
 pub(crate) use assignments::*;
 pub(crate) use catalog::*;
 pub(crate) use fleet::*;
+pub(crate) use search::*;
 pub(crate) use server::*;
 pub(crate) use upstreams::*;
 

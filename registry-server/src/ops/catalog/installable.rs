@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use registry_protocol::api::VersionState;
-use registry_protocol::{ContentDigest, Selector, Severity, SkillName, Tag, Version, VersionFacts};
+use registry_protocol::{ContentDigest, FileEntry, Selector, Severity, SkillName, Tag, Version, VersionFacts};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
 use super::reports;
@@ -106,6 +106,10 @@ impl Installable {
         }
         Ok(row)
     }
+}
+
+pub(crate) async fn files(registry: &Registry, version: &version::Model) -> Result<Vec<FileEntry>> {
+    Ok(catalog::content(registry.db.read(), version).await?.files.0)
 }
 
 /// Whether a version has a `high` finding that no reviewer has accepted.

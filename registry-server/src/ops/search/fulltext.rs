@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use registry_protocol::SkillPath;
 use registry_scanner::{SkillFile, SkillTree, instructions};
+use registry_search::{is_stop_word, phrases};
 use sea_orm::sea_query::{Expr, ExprTrait, Query};
 use sea_orm::{ConnectionTrait, DbBackend, QueryFilter, QueryTrait, Select, Statement, Value};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
 use crate::db::Write;
 use crate::db::tables::skill;
@@ -23,40 +22,6 @@ const IN_SUMMARY: char = '¶';
 /// PostgreSQL's index gives all matches at once, in no order. So a skill whose id is at most one of these has a word
 /// that says so, and a search for a common word can keep to those.
 const OLDEST: [usize; 3] = [250, 2_500, 25_000];
-/// In bytes. The rest of a word is dropped.
-const LONGEST_WORD: usize = 64;
-
-/// Chinese and Japanese put no spaces between words, so each character is indexed, and found as part of a phrase.
-fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3134f}')
-}
-
-/// Lowercase runs of letters and digits, without accents. They hold nothing that either query language reads. A space
-/// parts the words of one phrase, and a line break the phrases.
-fn phrases(text: &str) -> String {
-    let (mut phrases, mut previous, mut start) = (String::with_capacity(text.len()), None, 0);
-    let mut add = |c: char| {
-        let kind = c.is_alphanumeric().then(|| is_unspaced(c));
-        if kind.is_some() && !phrases.is_empty() && (kind != previous || kind == Some(true)) {
-            phrases.push(if kind == previous { ' ' } else { '\n' });
-            start = phrases.len();
-        }
-        if kind.is_some() && phrases.len() - start < LONGEST_WORD {
-            phrases.push(c);
-        }
-        previous = kind;
-    };
-    if text.is_ascii() {
-        for byte in text.bytes() {
-            add(byte.to_ascii_lowercase().into());
-        }
-    } else {
-        for c in text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase) {
-            add(c);
-        }
-    }
-    phrases
-}
 
 pub(in crate::ops) fn of_instructions(tree: &SkillTree) -> String {
     for_index(&instructions(tree.get(&SkillPath::manifest()).and_then(SkillFile::text).unwrap_or_default()))
@@ -137,6 +102,39 @@ impl Words {
         (!phrases.is_empty()).then_some(Self { backend, phrases })
     }
 
+    /// The phrases to look up in the index, and the words to check on each match. So many words start with `a` or `to`
+    /// that reading them all from the index takes longer than the rest of a search.
+    fn split(&self, form: Form) -> (Self, Self) {
+        let is_checked = |phrase: &&str| form == Form::Prefix && phrase.len() <= 3 && is_stop_word(phrase);
+        let (mut checked, mut indexed): (Vec<_>, Vec<_>) =
+            self.phrases.lines().take(WORDS_PER_QUERY).partition(is_checked);
+        if indexed.is_empty() {
+            std::mem::swap(&mut checked, &mut indexed);
+        }
+        let words = |phrases: Vec<&str>| Self { backend: self.backend, phrases: phrases.join("\n") };
+        (words(indexed), words(checked))
+    }
+
+    /// That a row of `search` has each of these single words as a prefix, without the index.
+    fn on_row(&self, within: Within) -> Vec<Expr> {
+        if self.backend != DbBackend::Sqlite {
+            let check = || Expr::cust_with_values("search.words @@ $1::tsquery", [self.query(within, Form::Prefix)]);
+            return Vec::from_iter((!self.phrases.is_empty()).then(check));
+        }
+        let columns = match within {
+            Within::Title => &["title"][..],
+            Within::Summary => &["title", "labels", "summary"],
+            Within::Everything => &["title", "labels", "summary", "body"],
+        };
+        let has = |word: &str, column| {
+            Expr::cust_with_values(format!("instr(' ' || search.{column}, ?) > 0"), [format!(" {word}")])
+        };
+        self.phrases
+            .lines()
+            .filter_map(|word| columns.iter().map(|column| has(word, column)).reduce(Expr::or))
+            .collect()
+    }
+
     fn query(&self, within: Within, form: Form) -> String {
         let word = |word| match (within, if form == Form::Prefix { stem(word) } else { word }) {
             (Within::Title, word) => format!("{IN_TITLE}{word}"),
@@ -165,7 +163,8 @@ impl Words {
         (within, form): (Within, Form),
         bound: Option<usize>,
     ) -> Select<skill::Entity> {
-        let mut query = self.query(within, form);
+        let (indexed, checked) = self.split(form);
+        let mut query = indexed.query(within, form);
         let select = QueryTrait::query(&mut skills).from_clear();
         if self.backend == DbBackend::Sqlite {
             // It joins tables in this order. In the other, it would search once for each skill of a category.
@@ -179,6 +178,9 @@ impl Words {
             let found = Expr::cust_with_values("words @@ (SELECT $1::tsquery)", [query]);
             let found = Query::select().columns(["rowid", "words"]).from("search").and_where(found).offset(0).take();
             select.from_subquery(found, "search").cross_join("skills");
+        }
+        for check in checked.on_row(within) {
+            skills = skills.filter(check);
         }
         skills.filter(Expr::col(("search", "rowid")).equals(("skills", "id")))
     }

@@ -1,9 +1,11 @@
 //! Lists and searches the catalog.
 
 pub(super) mod fulltext;
+pub(crate) mod indexing;
 mod ranking;
+pub(crate) mod related;
 
-use registry_protocol::api::{Category, Page, SearchQuery, SkillSummary};
+use registry_protocol::api::{Category, Found, Page, SearchQuery, SkillSummary};
 use sea_orm::sea_query::{Expr, SelectStatement};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
@@ -67,14 +69,20 @@ fn matches(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Select<
     }
 }
 
+async fn in_order(registry: &Registry, viewer: &Viewer, ids: &[i64]) -> Result<Vec<skill::Model>> {
+    let mut rows = listed(viewer).filter(skill::Column::Id.is_in(ids.iter().copied())).all(registry.db.read()).await?;
+    rows.sort_by_key(|row| ids.iter().position(|id| *id == row.id));
+    Ok(rows)
+}
+
 /// Without words, skills come by name and the cursor is the last name. With words, it counts the results so far.
-pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Page<SkillSummary>> {
+pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Page<Found>> {
     let db = registry.db.read();
     let limit = query.limit.unwrap_or(25) as usize;
     if !(1..=200).contains(&limit) {
         return Err(Error::invalid("`limit` must be from 1 to 200"));
     }
-    let skills = filtered(viewer, query);
+    let (skills, mut related) = (filtered(viewer, query), Vec::new());
     let (mut rows, next_cursor) = match query.q.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
         Some(text) => {
             let Some(words) = Words::of(db.get_database_backend(), text) else {
@@ -82,11 +90,14 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
             };
             let skipped = query.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
             let skipped = skipped.map_err(|_| Error::invalid("`cursor` is not from this search"))? as usize;
-            let name = label_of(text).replace(' ', "-");
-            let ids = ranking::best(db, skills, (&words, &name), skipped + limit + 1).await?;
+            let (name, wanted) = (label_of(text).replace(' ', "-"), skipped + limit + 1);
+            let mut ids = ranking::best(db, skills.clone(), (&words, &name), wanted).await?;
+            if ids.len() < wanted && query.related.unwrap_or(ids.is_empty()) {
+                related = related::best(registry, viewer, skills, (text, &ids), wanted - ids.len()).await?;
+                ids.extend(&related);
+            }
             let ids = ids.get(skipped..).unwrap_or_default();
-            let mut rows = listed(viewer).filter(skill::Column::Id.is_in(ids.iter().copied())).all(db).await?;
-            rows.sort_by_key(|row| ids.iter().position(|id| *id == row.id));
+            let rows = in_order(registry, viewer, ids).await?;
             (rows, (ids.len() > limit).then(|| (skipped + limit).to_string()))
         }
         None => {
@@ -98,7 +109,11 @@ pub(crate) async fn search(registry: &Registry, viewer: &Viewer, query: &SearchQ
         }
     };
     rows.truncate(limit);
-    Ok(Page { items: rows.into_iter().map(describe).collect(), next_cursor })
+    let found = |row: skill::Model| {
+        let is_related = related.contains(&row.id);
+        Found::new(describe(row), is_related)
+    };
+    Ok(Page { items: rows.into_iter().map(found).collect(), next_cursor })
 }
 
 #[derive(Clone, Copy)]

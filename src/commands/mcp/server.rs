@@ -7,10 +7,19 @@ use registry_protocol::api::SearchQuery;
 use registry_runtime::{Error, ErrorKind, Options, Result, RunOptions, Runtime, Skill};
 use rmcp::handler::server::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::CallToolResult;
-use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
+use rmcp::model::{
+    CallToolResult, GetSkillRequestParams, GetSkillResult, Implementation, ListResourcesResult, ListSkillsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::{ErrorData, ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use super::extension;
+use crate::commands::prompt::LIST_BUDGET;
+
+type Asker = rmcp::service::RequestContext<rmcp::RoleServer>;
 
 pub(crate) struct Powers {
     pub(crate) run: bool,
@@ -42,7 +51,12 @@ arguments! {
     }
 
     struct Search {
+        /// Words, or the task in a sentence.
         query: String,
+        /// The most skills to give that lack some of the words. 5 by default.
+        top: Option<usize>,
+        /// The most characters that those may take. 16000 by default.
+        budget: Option<usize>,
         /// Also search the user's registries, for skills that are not installed.
         #[serde(default)]
         registries: bool,
@@ -69,20 +83,31 @@ fn describe(skill: &Skill) -> Value {
     json!({ "name": name, "description": description, "category": category, "path": path.to_string_lossy(), "source": source, "allowedTools": skill.allowed_tools() })
 }
 
-fn search(runtime: &Runtime, options: &Options, Search { query, registries }: Search) -> Result<Value> {
+fn search(runtime: &Runtime, options: &Options, Search { query, top, budget, registries }: Search) -> Result<Value> {
     let has_words = |skill: &&Skill| {
         let text = [Some(&skill.name), skill.category.as_ref(), skill.description.as_ref()];
         let text = text.into_iter().flatten().map(|part| part.to_lowercase()).collect::<Vec<_>>().join(" ");
         skill.eligible && query.to_lowercase().split_whitespace().all(|word| text.contains(word))
     };
-    let mut found = json!({ "skills": Value::from_iter(runtime.skills().iter().filter(has_words).map(describe)) });
+    let mut skills: Vec<_> = runtime.skills().iter().filter(has_words).map(describe).collect();
+    if skills.is_empty() {
+        let mut room = budget.unwrap_or(LIST_BUDGET);
+        for mut skill in runtime.suiting(&query).into_iter().take(top.unwrap_or(5)).map(describe) {
+            skill["related"] = true.into();
+            if let Some(rest) = room.checked_sub(skill.to_string().chars().count()) {
+                room = rest;
+                skills.push(skill);
+            }
+        }
+    }
+    let mut found = json!({ "skills": skills });
     if registries {
         let (mut offered, mut asked) = (Vec::new(), SearchQuery::default());
         asked.q = Some(query);
         for remote in Client::open(options.client.clone())?.remotes()? {
-            offered.extend(remote.search(&asked)?.items);
+            offered.extend(remote.search_in_full(&asked)?.body.items);
         }
-        offered.retain(|it| runtime.skills().iter().all(|skill| skill.name != it.name.as_str()));
+        offered.retain(|it| runtime.skills().iter().all(|skill| skill.name != it.skill.name.as_str()));
         found["notInstalled"] = json!(offered);
     }
     Ok(found)
@@ -105,14 +130,20 @@ fn install(options: &Options, name: &str) -> Result<Value> {
 #[tool_router]
 impl Skills {
     /// Works on the skills as they are now, off the thread that speaks the protocol.
-    async fn answer(&self, work: impl FnOnce(&Runtime, &Options) -> Result<Value> + Send + 'static) -> CallToolResult {
+    async fn work<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Runtime, &Options) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (shared, options) = (self.runtime.clone(), self.options.clone());
         let now = move || {
             let mut runtime = shared.lock().unwrap_or_else(PoisonError::into_inner);
             runtime.recheck().map(|()| runtime.clone())
         };
-        let outcome = tokio::task::spawn_blocking(move || work(&now()?, &options)).await;
-        match outcome.map_err(Error::failed).flatten() {
+        tokio::task::spawn_blocking(move || work(&now()?, &options)).await.map_err(Error::failed).flatten()
+    }
+
+    async fn answer(&self, work: impl FnOnce(&Runtime, &Options) -> Result<Value> + Send + 'static) -> CallToolResult {
+        match self.work(work).await {
             Ok(value) => CallToolResult::structured(value),
             Err(error) => CallToolResult::structured_error(json!({ "error": error })),
         }
@@ -142,7 +173,7 @@ impl Skills {
     }
 
     #[tool(
-        description = "Find skills by the words of their names and descriptions.",
+        description = "Find the skills for a task. Give words, or a whole sentence. If none has every word, the nearest come, marked `related`.",
         annotations(read_only_hint = true)
     )]
     async fn skill_search(&self, Parameters(asked): Parameters<Search>) -> CallToolResult {
@@ -157,7 +188,7 @@ impl Skills {
             let mut options = RunOptions::default();
             options.arguments = args;
             options.input = input.map(|text| Box::new(std::io::Cursor::new(text)) as _);
-            super::run::captured(runtime, runtime.find(&name)?, &script, options)
+            crate::commands::run::captured(runtime, runtime.find(&name)?, &script, options)
         })
         .await
     }
@@ -175,8 +206,51 @@ impl Skills {
     }
 }
 
-#[tool_handler(router = self.tools, name = "skill-registry", instructions = "Skills are instructions for tasks. List them, and read one before you use it.")]
-impl ServerHandler for Skills {}
+fn refusal(error: Error) -> ErrorData {
+    match error.kind {
+        ErrorKind::NotFound => ErrorData::invalid_params(error.message, None),
+        _ => ErrorData::internal_error(error.message, None),
+    }
+}
+
+#[tool_handler(router = self.tools)]
+impl ServerHandler for Skills {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().enable_skills().build())
+            .with_server_info(Implementation::new("skill-registry", env!("CARGO_PKG_VERSION")))
+            .with_instructions("Skills are instructions for tasks. List them, and read one before you use it.")
+    }
+
+    async fn list_skills(&self, _: Option<PaginatedRequestParams>, _: Asker) -> Result<ListSkillsResult, ErrorData> {
+        let skills = self.work(|runtime, _| Ok(extension::list(runtime))).await;
+        skills.map(ListSkillsResult::with_all_items).map_err(refusal)
+    }
+
+    async fn get_skill(&self, request: GetSkillRequestParams, _: Asker) -> Result<GetSkillResult, ErrorData> {
+        self.work(move |runtime, _| extension::get(runtime, &request.uri))
+            .await
+            .map(GetSkillResult::new)
+            .map_err(refusal)
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Asker,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let resources = self.work(|runtime, _| Ok(extension::resources(runtime))).await;
+        resources.map(ListResourcesResult::with_all_items).map_err(refusal)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: Asker,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let file = self.work(move |runtime, _| extension::read(runtime, &request.uri)).await;
+        file.map(|file| ReadResourceResult::new(vec![file]).into()).map_err(refusal)
+    }
+}
 
 /// Serves on stdin and stdout until the client leaves.
 pub(crate) async fn serve(runtime: Arc<Mutex<Runtime>>, options: Options, powers: Powers) -> Result<()> {

@@ -1,8 +1,11 @@
+mod extension;
+mod server;
+
 use std::sync::{Arc, Mutex, PoisonError};
 
 use registry_runtime::{Error, Runtime};
 
-use super::mcp_server::{Powers, serve};
+use self::server::{Powers, serve};
 use super::roots::{Roots, warn};
 use crate::context::Context;
 use crate::output::Exit;
