@@ -54,7 +54,9 @@ def quality(scratch: Path, folder: Path, model: str | None) -> None:
     with serve(scratch, *(["--embedding-model", model] if model else [])) as server:
         start = time.perf_counter()
         for tool, description in tools.items():
-            manifest = f"---\nname: {json.dumps(tool)}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n"
+            manifest = (
+                f"---\nname: {json.dumps(tool)}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n"
+            )
             call(server.connect(), "POST", f"/v1/skills?name={names[tool]}", zip_of({"SKILL.md": manifest}), ADMIN)
         if model:
             wait_for_vectors(scratch, len(tools))
@@ -113,8 +115,13 @@ def measure(title: str, data: Path, *flags: str) -> None:
                 start = time.perf_counter()
                 call(connection, "GET", f"/v1/search?{query}")
                 times.append((time.perf_counter() - start) * 1000)
-            print(f"  {kind:12} median {statistics.median(times):5.1f} ms, p99 {statistics.quantiles(times, n=100)[-1]:5.1f} ms")
-        print(f"  memory {memory_of(server.pid, 'VmRSS'):.0f} MiB, peak {memory_of(server.pid, 'VmHWM'):.0f} MiB", flush=True)
+            print(
+                f"  {kind:12} median {statistics.median(times):5.1f} ms, p99 {statistics.quantiles(times, n=100)[-1]:5.1f} ms"
+            )
+        print(
+            f"  memory {memory_of(server.pid, 'VmRSS'):.0f} MiB, peak {memory_of(server.pid, 'VmHWM'):.0f} MiB",
+            flush=True,
+        )
 
 
 def speed(scratch: Path, model: str | None) -> None:

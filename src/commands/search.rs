@@ -85,6 +85,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Exit {
             ]
         });
         render::print_table(["NAME", "VERSION", "OWNER", "DESCRIPTION"], rows);
+        // Long instructions can have every word of a sentence by chance.
+        let is_sentence = args.query.join(" ").split_whitespace().count() > 2;
+        if is_sentence && !args.related && !args.no_related && skills.iter().all(|it| !it.item.found.related) {
+            say!("hint: these have every word somewhere; --related adds the skills that are near in other ways");
+        }
     })
 }
 
