@@ -174,6 +174,12 @@ impl Runtime {
         Backend::choose(&choice).map(|backend| Some(backend.kind))
     }
 
+    /// Whether this agent may use a skill of that name, installed or not.
+    #[doc(hidden)]
+    pub fn is_for_agent(&self, name: &str) -> Result<bool> {
+        Ok(Settings::read(&self.options)?.is_for_agent(&self.options, name))
+    }
+
     /// Highest rank first.
     pub fn roots(&self) -> &[Root] {
         &self.roots

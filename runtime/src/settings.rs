@@ -32,8 +32,8 @@ blocks! {
         /// If set, the only bundled skills that are eligible.
         pub(crate) allow_bundled: Option<Vec<String>>,
         /// For each agent, the only skills that it may use. An agent is claude-code, codex, gemini-cli or opencode, whose
-        /// hook refuses any other, or an `--agent-id`. One that is not listed may use them all.
-        pub(crate) agents: BTreeMap<String, Vec<String>>,
+        /// hook refuses any other, or an `--agent-id`. One with no list, or with null, may use them all.
+        pub(crate) agents: BTreeMap<String, Option<Vec<String>>>,
         pub(crate) load: Load,
         pub(crate) install: Install,
         pub(crate) run: Run,
@@ -164,7 +164,7 @@ impl Agents {
         let mut docker = self.defaults.sandbox.docker;
         let Some(id) = id else { return Ok(docker) };
         let Some(agent) = self.list.as_array().into_iter().flatten().find(|agent| agent["id"] == id) else {
-            if skills.agents.contains_key(id) {
+            if skills.agents.contains_key(id) || id.parse::<registry_client::Hooked>().is_ok() {
                 return Ok(docker);
             }
             return Err(Error::failed(format!("`agents.list` in the configuration has no agent `{id}`"))
@@ -179,6 +179,12 @@ impl Agents {
 }
 
 impl Settings {
+    /// Whether both `Options::only` and the agent's own list have this skill, where they are set.
+    pub(crate) fn is_for_agent(&self, options: &Options, name: &str) -> bool {
+        let listed = options.agent_id.as_ref().and_then(|id| self.skills.agents.get(id)?.as_ref());
+        listed.into_iter().chain(&options.only).all(|only| only.iter().any(|it| it == name))
+    }
+
     pub(crate) fn read(options: &Options) -> Result<Self> {
         if let Some(path) = &options.client.config
             && !path.is_file()

@@ -135,14 +135,13 @@ impl Skill {
 
         let is_off = |key: &String| settings.skills.entries.get(key).is_some_and(|entry| entry.enabled == Some(false));
         let leaves_out = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.contains(&name));
-        let for_agent = options.agent_id.as_ref().and_then(|id| settings.skills.agents.get(id)).cloned();
         let blocked = if examined.condition == Condition::Revoked {
             Some(Blocked::Revoked)
         } else if is_off(&name) || is_off(&folder) || declared.skill_key.as_ref().is_some_and(is_off) {
             Some(Blocked::Disabled)
         } else if scope == Scope::Bundled && leaves_out(&settings.skills.allow_bundled) {
             Some(Blocked::NotAllowed)
-        } else if leaves_out(&options.only) || leaves_out(&for_agent) {
+        } else if !settings.is_for_agent(options, &name) {
             Some(Blocked::NotForAgent)
         } else {
             None
@@ -175,6 +174,12 @@ impl Skill {
         self.name == other.name
             && matches!(self.source, Condition::Verified | Condition::Unsigned)
             && identity(self) == identity(other)
+    }
+
+    /// Whether disabling this entry of the configuration disables it.
+    #[doc(hidden)]
+    pub fn goes_by(&self, key: &str) -> bool {
+        self.name == key || self.path.ends_with(key) || self.declared.skill_key.as_deref() == Some(key)
     }
 
     /// What its `SKILL.md` asks for. Asking grants nothing.

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use registry_client::{Agent, Change, Client, InstallOptions, Outcome, Project, Question, RegistryUrl, Result};
-use registry_protocol::SkillSpec;
-use registry_runtime::{Options, Runtime, Skill};
+use registry_client::{Agent, Change, Client, Error, Outcome, Project, RegistryUrl, Result};
+use registry_runtime::{Blocked, Options, Runtime, Skill};
 
 /// Where a skill is installed to.
 #[derive(Default, clap::Args)]
@@ -29,17 +28,13 @@ impl Destination {
         }
         Ok(project)
     }
+}
 
-    pub(super) fn install(
-        &self,
-        options: &Options,
-        (registry, spec): (RegistryUrl, SkillSpec),
-        approve: &mut dyn FnMut(&Question) -> bool,
-    ) -> Result<Vec<Outcome<Change>>> {
-        let mut chosen = options.client.clone();
-        chosen.choose(registry);
-        Ok(self.open(&Client::open(chosen)?, options)?.install(&[spec], &InstallOptions::default(), approve))
-    }
+/// A client that asks only this registry.
+pub(super) fn client_for(options: &Options, registry: RegistryUrl) -> Result<Client> {
+    let mut chosen = options.client.clone();
+    chosen.choose(registry);
+    Client::open(chosen)
 }
 
 /// One line on what was installed, or the first failure.
@@ -53,20 +48,39 @@ pub(super) fn in_words(outcomes: Vec<Outcome<Change>>) -> Result<String> {
     Ok(lines.join(" "))
 }
 
+fn disabled_entries(options: &Options) -> Result<Vec<String>> {
+    let config: serde_json::Value = Client::open(options.client.clone())?.read_config()?;
+    let entries = config["skills"]["entries"].as_object().into_iter().flatten();
+    Ok(entries.filter(|(_, entry)| entry["enabled"] == false).map(|(name, _)| name.clone()).collect())
+}
+
+/// Enabling also turns on the entries for its folder and its `skillKey`, unless another skill goes by one of those.
 pub(super) fn set_enabled(options: &Options, name: &str, is_enabled: bool) -> Result<String> {
-    let name = Runtime::open(options.clone())?.set_enabled(name, is_enabled)?;
-    if is_enabled {
-        registry_client::put_back_enabled(&options.client)?;
+    let mut runtime = Runtime::open(options.clone())?;
+    let name = runtime.set_enabled(name, is_enabled)?;
+    if !is_enabled {
+        return Ok(format!("{name} is disabled."));
     }
-    Ok(format!("{name} is {}.", if is_enabled { "enabled" } else { "disabled" }))
+    for key in disabled_entries(options)? {
+        let names: Vec<_> = runtime.skills().iter().filter(|it| it.goes_by(&key)).map(|it| it.name.clone()).collect();
+        if !names.is_empty() && names.iter().all(|other| *other == name) {
+            runtime.set_enabled(&key, true)?;
+        }
+    }
+    registry_client::put_back_enabled(&options.client)?;
+    if runtime.skills().iter().any(|skill| skill.name == name && skill.blocked == Some(Blocked::Disabled)) {
+        return Err(Error::failed(format!(
+            "`{name}` is still disabled, by an entry that it shares with another skill"
+        ))
+        .hint("enable that one too"));
+    }
+    Ok(format!("{name} is enabled."))
 }
 
 /// The disabled entries of the configuration that no skill on disk has, as when a sync has taken it out.
 pub(super) fn put_away(runtime: &Runtime, options: &Options) -> Result<Vec<String>> {
-    let config: serde_json::Value = Client::open(options.client.clone())?.read_config()?;
-    let entries = config["skills"]["entries"].as_object().into_iter().flatten();
-    let disabled = entries.filter(|(_, entry)| entry["enabled"] == false).map(|(name, _)| name.clone());
-    Ok(disabled.filter(|name| runtime.skills().iter().all(|skill| skill.name != *name)).collect())
+    let is_away = |key: &String| !runtime.skills().iter().any(|skill| skill.goes_by(key));
+    Ok(disabled_entries(options)?.into_iter().filter(is_away).collect())
 }
 
 /// The skills that a search finds, blocked ones too. First come those whose names hold the text.

@@ -122,11 +122,17 @@ fn the_official_client_finds_the_skill_for_a_sentence() {
     user.write("skills/minutes/SKILL.md", "---\ndescription: Summarizes meetings.\n---\n");
     user.plant("skills/other", "");
     let query = "how do I summarize a meeting";
-    let calls = json!([["skill_search", { "query": query }], ["skill_search", { "query": query, "budget": 10 }]]);
-    let answers = official_client(&user, &[], &calls)["answers"].take();
+    user.configure("{ skills: { agents: { codex: ['minutes', 'other'] } } }");
+    let calls = json!([
+        ["skill_search", { "query": query }],
+        ["skill_search", { "query": "meetings", "budget": 10 }],
+        ["install_skill", { "name": "third" }],
+    ]);
+    let answers = official_client(&user, &["--agent-id", "codex", "--allow-install"], &calls)["answers"].take();
+    assert_eq!(answers[2]["error"]["message"], "`third` is not among this agent's skills");
     let skills = answers[0]["skills"].as_array().unwrap();
     assert_eq!((skills.len(), &skills[0]["name"], &skills[0]["related"]), (1, &json!("minutes"), &json!(true)));
-    assert_eq!(answers[1]["skills"], json!([]));
+    assert_eq!([&answers[1]["skills"], &answers[1]["leftOut"]], [&json!([]), &json!(1)]);
 }
 
 #[test]

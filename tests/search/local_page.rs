@@ -95,7 +95,10 @@ fn an_edit_keeps_the_files_line_endings_and_never_loses_a_change_or_leaves_ones_
     };
     says(save("theirs", "SKILL.md", ""), ["not your own", "registry own"]);
     says(save("mine", "SKILL.md", "---\r\nname: draft"), ["no closing", "name: draft"]);
-    assert_eq!(save("mine", "../../secret.txt", "").status(), 422);
+    says(save("mine", "../../secret.txt", "Outside."), ["Not saved", "Outside."]);
+    says(save("mine", "deleted.md", "My work."), ["Not saved", "My work."]);
+    user.write("skills/mine/mixed.sh", "one\ntwo\r\n");
+    says(save("mine", "mixed.sh", "one\r\ntwo\r\n"), ["Not saved", "one kind of line ending"]);
     assert_eq!(visitor.get("file?skill=./&file=secret.txt").send().unwrap().status(), 404);
 
     let new = "\u{feff}---\r\nname: mine\r\n---\r\nNew.\r\n";
@@ -122,7 +125,26 @@ fn a_yes_holds_only_for_the_version_that_was_shown() {
     let shown = value_of(&visitor.get("approvals").send().unwrap().text().unwrap(), "approve");
     author.publish("deploy", "1.3.0", "allowed-tools: Bash");
     assert_eq!(visitor.post("update", &[("name", "deploy"), ("approve", &shown)]).status(), 422);
+    // Nor for one that asks for nothing, and so would need no yes.
+    author.publish("deploy", "1.4.0", "");
+    assert_eq!(visitor.post("update", &[("name", "deploy"), ("approve", &shown)]).status(), 422);
+    assert_eq!(install(&shown).status(), 422);
     assert_eq!(user.installed("deploy"), "1.1.0");
+}
+
+#[test]
+fn enabling_reaches_a_skills_own_key_and_lifting_an_agents_list_keeps_the_agent() {
+    let user = User::new();
+    user.plant("skills/notes", "metadata: { fased: { skillKey: jotter } }");
+    user.configure("{ skills: { entries: { jotter: { enabled: false } }, agents: { helper: [] } } }");
+    let (_page, link) = start(&user, "");
+    let visitor = Visitor::of(&link);
+    assert!(!visitor.get("").send().unwrap().text().unwrap().contains("jotter"));
+    assert_eq!(visitor.post("enable", &[("name", "notes"), ("enabled", "true")]).status(), 303);
+    user.ok("view notes --agent-id codex");
+    user.run("view notes --agent-id helper").exits(1).says("not among this agent's skills");
+    assert_eq!(visitor.post("agents", &[("agent", "helper"), ("all", "true")]).status(), 303);
+    user.ok("view notes --agent-id helper");
 }
 
 #[test]

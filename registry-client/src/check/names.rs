@@ -59,9 +59,9 @@ impl Client {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Skills {
-            agents: BTreeMap<String, BTreeSet<String>>,
+            agents: BTreeMap<String, Option<BTreeSet<String>>>,
         }
-        Ok(read_skills::<Skills>(&self.config.path)?.agents.remove(agent))
+        Ok(read_skills::<Skills>(&self.config.path)?.agents.remove(agent).flatten())
     }
 }
 

@@ -7,7 +7,7 @@ mod screen;
 use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use registry_client::{Error, Result};
+use registry_client::{Error, InstallOptions, Question, Result};
 use serde_json::json;
 
 use self::catalog::{Catalog, Item};
@@ -84,12 +84,14 @@ fn install(catalog: &Catalog, destination: &Destination, context: &Context) -> R
     let Some(Item::Offered(registry, found)) = catalog.selected() else {
         return Err(Error::failed("choose a skill on a registry's tab to install it"));
     };
-    let wanted = (registry.clone(), found.skill.name.as_str().parse()?);
     say!("Installing {} from {registry}", found.skill.name);
-    let outcomes = destination.install(&catalog.options, wanted, &mut |question| {
-        (context.yes && !question.is_escalation) || asked(question)
-    })?;
-    machine::in_words(outcomes)
+    let (client, spec) = (machine::client_for(&catalog.options, registry.clone())?, found.skill.name.as_str().parse()?);
+    let mut answer = |question: &Question| (context.yes && !question.is_escalation) || asked(question);
+    machine::in_words(destination.open(&client, &catalog.options)?.install(
+        &[spec],
+        &InstallOptions::default(),
+        &mut answer,
+    ))
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Exit {

@@ -53,9 +53,9 @@ arguments! {
     struct Search {
         /// Words, or the task in a sentence.
         query: String,
-        /// The most skills to give that lack some of the words. 5 by default.
+        /// The most skills to give. By default, all that have every word, or else the nearest 5.
         top: Option<usize>,
-        /// The most characters that those may take. 16000 by default.
+        /// The most characters that they may take. For the nearest, 16000 by default. `leftOut` counts those that did not fit.
         budget: Option<usize>,
         /// Also search the user's registries, for skills that are not installed.
         #[serde(default)]
@@ -89,18 +89,25 @@ fn search(runtime: &Runtime, options: &Options, Search { query, top, budget, reg
         let text = text.into_iter().flatten().map(|part| part.to_lowercase()).collect::<Vec<_>>().join(" ");
         skill.eligible && query.to_lowercase().split_whitespace().all(|word| text.contains(word))
     };
-    let mut skills: Vec<_> = runtime.skills().iter().filter(has_words).map(describe).collect();
-    if skills.is_empty() {
-        let mut room = budget.unwrap_or(LIST_BUDGET);
-        for mut skill in runtime.suiting(&query).into_iter().take(top.unwrap_or(5)).map(describe) {
+    let (suiting, mut full) = (runtime.suiting(&query), Vec::from_iter(runtime.skills().iter().filter(has_words)));
+    full.sort_by_key(|skill| suiting.iter().position(|it| it.path == skill.path).unwrap_or(usize::MAX));
+    let is_related = full.is_empty();
+    let (best, top) = if is_related { (suiting, top.unwrap_or(5)) } else { (full, top.unwrap_or(usize::MAX)) };
+    let (mut skills, mut room, mut left_out) =
+        (Vec::new(), budget.unwrap_or(if is_related { LIST_BUDGET } else { usize::MAX }), 0);
+    for mut skill in best.into_iter().take(top).map(describe) {
+        if is_related {
             skill["related"] = true.into();
-            if let Some(rest) = room.checked_sub(skill.to_string().chars().count()) {
+        }
+        match room.checked_sub(skill.to_string().chars().count()) {
+            Some(rest) => {
                 room = rest;
                 skills.push(skill);
             }
+            None => left_out += 1,
         }
     }
-    let mut found = json!({ "skills": skills });
+    let mut found = json!({ "skills": skills, "leftOut": left_out });
     if registries {
         let (mut offered, mut asked) = (Vec::new(), SearchQuery::default());
         asked.q = Some(query);
@@ -113,9 +120,9 @@ fn search(runtime: &Runtime, options: &Options, Search { query, top, budget, reg
     Ok(found)
 }
 
-fn install(options: &Options, name: &str) -> Result<Value> {
+fn install(runtime: &Runtime, options: &Options, name: &str) -> Result<Value> {
     let (client, spec) = (Client::open(options.client.clone())?, name.parse::<registry_protocol::SkillSpec>()?);
-    if options.only.as_ref().is_some_and(|only| !only.contains(&spec.name.to_string())) {
+    if !runtime.is_for_agent(spec.name.as_str())? {
         return Err(Error::failed(format!("`{}` is not among this agent's skills", spec.name)));
     }
     let mut project = client.project(options.workspace.as_deref().unwrap_or(".".as_ref()))?;
@@ -198,8 +205,8 @@ impl Skills {
     )]
     async fn install_skill(&self, Parameters(Install { name }): Parameters<Install>) -> CallToolResult {
         let shared = self.runtime.clone();
-        self.answer(move |_, options| {
-            let change = install(options, &name)?;
+        self.answer(move |runtime, options| {
+            let change = install(runtime, options, &name)?;
             shared.lock().unwrap_or_else(PoisonError::into_inner).refresh().map(|()| change)
         })
         .await

@@ -46,7 +46,7 @@ pub(super) fn change(visit: &Visit) -> Result<Reply> {
         return Err(Error::failed(format!("there is no agent `{agent}`")));
     }
     let only = visit.field("all").is_empty().then(|| Vec::from_iter(visit.all("skill")));
-    visit.client()?.write_config(&["skills", "agents"], agent, only.as_ref().map(|only| json!(only)))?;
+    visit.client()?.write_config(&["skills", "agents"], agent, Some(json!(only)))?;
     let skills = only.map_or("every skill".to_owned(), |only| crate::render::count(only.len(), "skill"));
     page::done(format!("{agent} may use {skills}."), "agents")
 }

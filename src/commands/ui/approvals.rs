@@ -1,7 +1,7 @@
 //! What waits for the person's approval, with its differences.
 
 use askama::Template;
-use registry_client::{Client, Error, InstallOptions, Pending, Question, Result, SyncOptions};
+use registry_client::{Client, Error, InstallOptions, Outcome, Pending, Plan, Question, Request, Result, SyncOptions};
 use registry_protocol::api::Wanted;
 use registry_protocol::{Escalation, Hash, SkillName, Version};
 use registry_scanner::{Change, FileDiff, SkillTree};
@@ -30,7 +30,7 @@ pub(super) struct Asked {
     pub(super) stamp: Hash,
 }
 
-pub(super) fn stamp_of(question: &Question) -> Hash {
+fn stamp_of(question: &Question) -> Hash {
     Hash::of(json!([question.name, question.version, question.gains]).to_string())
 }
 
@@ -153,8 +153,9 @@ pub(super) fn list(visit: &Visit) -> Result<Reply> {
     page::show("Approvals", &page)
 }
 
-fn changed_meanwhile() -> Error {
-    Error::failed("what waits has changed since it was shown, so nothing was approved").hint("look at Approvals again")
+pub(super) fn changed_meanwhile() -> Error {
+    Error::failed("what waits has changed since it was shown, so nothing was approved")
+        .hint("open it again, to see it as it is now")
 }
 
 pub(super) fn approve(visit: &Visit) -> Result<Reply> {
@@ -170,17 +171,24 @@ pub(super) fn approve(visit: &Visit) -> Result<Reply> {
     Err(failure.unwrap_or_else(|| Error::failed(format!("`{name}` still waits")).hint("approve what it needs first")))
 }
 
+/// Applies a plan if its questions are exactly those that the form has a yes for. Otherwise, it gives them.
+pub(super) fn apply_if_shown(
+    visit: &Visit,
+    mut plan: Plan,
+) -> Result<Vec<Outcome<registry_client::Change>>, Vec<Question>> {
+    let mut questions = Vec::new();
+    plan.answer(&mut |question: &Question| {
+        questions.push(question.clone());
+        true
+    });
+    let stamps = questions.iter().map(|question| stamp_of(question).to_string());
+    if visit.all("approve").filter(|stamp| !stamp.is_empty()).eq(stamps) { Ok(plan.apply()) } else { Err(questions) }
+}
+
 pub(super) fn update(visit: &Visit) -> Result<Reply> {
-    let (client, names) = (visit.client()?, [visit.field("name").parse()?]);
+    let (client, request) = (visit.client()?, Request::Update(vec![visit.field("name").parse()?]));
     let destination = Destination { global: visit.field("global") == "true", ..Destination::default() };
-    let mut was_shown = true;
-    let mut answer = |question: &Question| {
-        was_shown &= visit.all("approve").any(|stamp| stamp == stamp_of(question).to_string());
-        was_shown
-    };
-    let outcomes = destination.open(&client, &visit.options)?.update(&names, &InstallOptions::default(), &mut answer);
-    if !was_shown {
-        return Err(changed_meanwhile());
-    }
-    page::done(machine::in_words(outcomes)?, "approvals")
+    let mut project = destination.open(&client, &visit.options)?;
+    let outcomes = apply_if_shown(visit, project.plan(&request, &InstallOptions::default())?);
+    page::done(machine::in_words(outcomes.map_err(|_| changed_meanwhile())?)?, "approvals")
 }

@@ -1,10 +1,10 @@
 //! Finds skills in the registries, and installs one through the gate.
 
 use askama::Template;
-use registry_client::{Client, Error, Hooked, Question, RegistryUrl, Result};
+use registry_client::{Error, Hooked, InstallOptions, RegistryUrl, Request, Result};
 use registry_protocol::api::{Deprecation, Found, SearchQuery};
 
-use super::approvals::{Asked, stamp_of};
+use super::approvals::{Asked, apply_if_shown, changed_meanwhile};
 use super::page::{self, Reply, Visit};
 use crate::commands::machine::{self, Destination};
 
@@ -48,26 +48,19 @@ pub(super) fn search(visit: &Visit) -> Result<Reply> {
     page::show("Install", &page)
 }
 
-/// A question that the form has no yes for is answered with no, and then shown.
+/// A skill that asks for anything is shown first, and installed by the form on that page.
 pub(super) fn install(visit: &Visit) -> Result<Reply> {
     let (name, registry) = visit.field("skill").split_once(' ').ok_or_else(|| Error::failed("choose a skill"))?;
-    let (registry, agent): (RegistryUrl, _) = (registry.parse()?, visit.field("agent"));
+    let (client, agent) = (machine::client_for(&visit.options, registry.parse()?)?, visit.field("agent"));
     let agent = if agent.is_empty() { Vec::new() } else { vec![agent.parse()?] };
-    let (destination, mut questions) = (Destination { agent, global: visit.field("global") == "true" }, Vec::new());
-    let is_approved = |question: &Question| visit.all("approve").any(|stamp| stamp == stamp_of(question).to_string());
-    let mut answer = |question: &Question| {
-        questions.push(question.clone());
-        is_approved(question)
-    };
-    let outcomes = destination.install(&visit.options, (registry.clone(), name.parse()?), &mut answer)?;
-    if questions.iter().all(is_approved) {
-        return page::done(machine::in_words(outcomes)?, "./");
+    let mut project = Destination { agent, global: visit.field("global") == "true" }.open(&client, &visit.options)?;
+    let plan = project.plan(&Request::Skills(vec![name.parse()?]), &InstallOptions::default())?;
+    match apply_if_shown(visit, plan) {
+        Ok(outcomes) => page::done(machine::in_words(outcomes)?, "./"),
+        Err(questions) if questions.is_empty() => Err(changed_meanwhile()),
+        Err(questions) => {
+            let asked = questions.iter().map(|question| Asked::of(&client, question, &format!("from {registry}")));
+            page::show("Approve", &Gate { visit, asked: asked.collect() })
+        }
     }
-    let mut chosen = visit.options.client.clone();
-    chosen.choose(registry.clone());
-    let (client, place) = (Client::open(chosen)?, format!("from {registry}"));
-    page::show(
-        "Approve",
-        &Gate { visit, asked: questions.iter().map(|question| Asked::of(&client, question, &place)).collect() },
-    )
 }

@@ -24,6 +24,12 @@ struct SkillPage<'a> {
     entry: Option<Entry>,
 }
 
+impl SkillPage<'_> {
+    fn lacks_config(&self) -> bool {
+        self.skill.missing.iter().any(|missing| missing.kind == "config")
+    }
+}
+
 pub(super) fn show(visit: &Visit) -> Result<Reply> {
     let ((runtime, skill), client) = (visit.skill()?, visit.client()?);
     let registries: Vec<_> = client.examine(&skill.path)?.registries.iter().map(ToString::to_string).collect();
