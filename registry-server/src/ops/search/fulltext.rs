@@ -102,6 +102,11 @@ impl Words {
         (!phrases.is_empty()).then_some(Self { backend, phrases })
     }
 
+    /// Whether it has three words or more, of which one tells skills apart.
+    pub(super) fn is_sentence(&self) -> bool {
+        self.phrases.lines().count() >= 3 && !self.phrases.lines().all(is_stop_word)
+    }
+
     /// The phrases to look up in the index, and the words to check on each match. So many words start with `a` or `to`
     /// that reading them all from the index takes longer than the rest of a search.
     fn split(&self, form: Form) -> (Self, Self) {

@@ -80,8 +80,9 @@ pub(super) async fn best(
     let ids = skills.select_only().column(Column::Id);
     let matching = |tier, bound| words.matching(ids.clone(), tier, bound);
 
+    // Whole words tell cheaply that there are too many matches to score. A sentence seldom has that many.
     let whole = |bound| matching((Within::Everything, Form::Whole), bound);
-    if first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED {
+    if words.is_sentence() || first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED {
         let rows = matching((Within::Everything, Form::Prefix), None).columns(SCORED);
         let rows = rows.expr_as(words.sparseness(), "sparseness").limit(MOST_SCORED as u64 + 1);
         let rows: Vec<Match> = rows.into_model().all(db).await?;
