@@ -31,8 +31,8 @@ install_tools() {
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
     [ -d /usr/share/gocode/src/golang.org/x/mod ] || missing+=(golang-golang-x-mod-dev)
     [ "$(id -u)" = 0 ] || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
     if [ ${#missing[@]} != 0 ]; then
-        "${sudo[@]}" apt-get update -qq
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
     pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
@@ -41,10 +41,13 @@ install_tools() {
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
     micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint \
-        cargo-deny prometheus 'llama.cpp=*=cpu*'
+        cargo-deny 'llama.cpp=*=cpu*'
     # Only these, so that its libraries' programs don't hide the system's.
     mkdir "$scratch/bin"
-    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint,cargo-deny,promtool,llama-server} "$scratch/python/bin/uv" "$scratch/bin"
+    ln -s "$scratch"/conda/bin/{minio,node,npm,helm,docker-compose,actionlint,cargo-deny,llama-server} "$scratch/python/bin/uv" "$scratch/bin"
+    # Unpacked, since installing it would start a server.
+    (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User=root prometheus && dpkg -x prometheus_*.deb prometheus)
+    ln -s "$scratch/prometheus/usr/bin/promtool" "$scratch/bin"
     PATH=$scratch/bin:$PATH
     npm ci --silent --ignore-scripts
 }
