@@ -42,7 +42,19 @@ pub(super) fn launcher() -> Result<PathBuf> {
 
 /// Its input ends only when the program that started it has gone.
 fn guard() -> ! {
+    #[cfg(unix)]
+    let parent = std::os::unix::process::parent_id();
     let told = std::io::stdin().lines().map_while(Result::ok).last();
+    // A dying program closes its files before its children lose it. If the script were stopped in between, the kernel
+    // would hang it up as an orphan, and the children that only it leads to would get away.
+    #[cfg(unix)]
+    for _ in 0..100 {
+        let has_gone = std::os::unix::process::parent_id() != parent;
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        if has_gone {
+            break;
+        }
+    }
     if let Some(tree) = told.and_then(|line| serde_json::from_str::<Tree>(&line).ok()) {
         tree.end(false);
     }
