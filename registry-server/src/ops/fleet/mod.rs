@@ -108,8 +108,10 @@ impl Sql {
         format!("lower({column}) LIKE lower({}) ESCAPE '!'", self.bind(pattern))
     }
 
+    /// With no value past the last that it uses. PostgreSQL wants the same number each time that it is sent one text.
     fn statement(&self, db: &impl ConnectionTrait, text: &str) -> Statement {
-        Statement::from_sql_and_values(db.get_database_backend(), text, self.values.clone())
+        let used = (1..=self.values.len()).rfind(|number| text.contains(&format!("${number}"))).unwrap_or(0);
+        Statement::from_sql_and_values(db.get_database_backend(), text, self.values[..used].to_vec())
     }
 
     async fn rows<T: TryGetableMany>(&self, db: &impl ConnectionTrait, text: &str) -> Result<Vec<T>> {
