@@ -21,8 +21,11 @@ registry publish "$skills/echo" --prefix echo --json >>published.json
 jq -r '.[].name' published.json | xargs registry install --yes >/dev/null
 compared=0
 while IFS=$'\t' read -r name source; do
-    diff -r --exclude .clawhub "$source" "skills/$name"
+    # --prefix writes the new name into SKILL.md, and changes nothing else.
+    renamed=()
+    [[ $source != "$skills"/echo/* ]] || renamed=(--ignore-matching-lines '^name: ')
+    diff -r --exclude .clawhub "${renamed[@]}" "$source" "skills/$name"
     compared=$((compared + 1))
 done < <(jq -r '.[] | [.name, .path] | @tsv' published.json)
-echo "$compared skills installed byte for byte"
+echo "$compared skills installed as they were published"
 [ $compared = 123 ]
