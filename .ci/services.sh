@@ -11,6 +11,8 @@ stop_services() {
 }
 trap stop_services EXIT
 
+stage() { printf '\n== %s (%ss)\n' "$1" "$SECONDS"; }
+
 free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 
 wait_until() {
@@ -21,23 +23,27 @@ wait_until() {
     "$@"
 }
 
-install_tools() {
+# Takes pairs of a command or a file, and the Debian package that has it.
+install_missing() {
     local missing=() sudo=() pair
-    for pair in shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
-        chromium:chromium nginx:nginx-light chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
-        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd pgbouncer:pgbouncer rg:ripgrep tmux:tmux; do
-        command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+    for pair; do
+        command -v "${pair%:*}" >/dev/null || compgen -G "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
-    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
-    [ -d /usr/share/gocode/src/golang.org/x/mod ] || missing+=(golang-golang-x-mod-dev)
     [ "$(id -u)" = 0 ] || sudo=(sudo)
     "${sudo[@]}" apt-get update -qq
     if [ ${#missing[@]} != 0 ]; then
         "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy "${missing[@]}" >/dev/null
     fi
+}
+
+install_tools() {
+    install_missing shellcheck:shellcheck script:bsdutils openssl:openssl jq:jq curl:curl pip:python3-pip \
+        chromium:chromium nginx:nginx-light chromedriver:chromium-driver c++:g++ go:golang-go git:git ip:iproute2 nsenter:util-linux \
+        pgrep:procps bwrap:bubblewrap systemd-analyze:systemd pgbouncer:pgbouncer rg:ripgrep tmux:tmux rsync:rsync unzip:unzip \
+        '/usr/lib/postgresql/*/bin/initdb:postgresql' /usr/share/gocode/src/golang.org/x/mod:golang-golang-x-mod-dev
     pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$scratch/python" \
         ruff mypy 'securesystemslib[crypto]' mcp schemathesis standardwebhooks gguf huggingface_hub uv \
-        'cyclonedx-python-lib[json-validation]'
+        'cyclonedx-python-lib[json-validation]' pre-commit check-jsonschema types-PyYAML
     export PYTHONPATH=$scratch/python GOPATH=/usr/share/gocode GO111MODULE=off GOCACHE=$scratch/go GOTOOLCHAIN=local
     command -v micromamba >/dev/null || { echo "Put micromamba on PATH." >&2 && return 1; }
     micromamba create -qy -p "$scratch/conda" -c conda-forge minio-server nodejs=22 kubernetes-helm docker-compose actionlint \

@@ -23,8 +23,8 @@ WORDS = [
 ]
 
 
-def build() -> None:
-    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
+def build(*flags: str) -> None:
+    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet", *flags], cwd=ROOT, check=True)
 
 
 def environment(**more: str) -> dict[str, str]:

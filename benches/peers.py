@@ -109,7 +109,7 @@ def reads(scratch: Path, commands: Path) -> None:
             rates = alternate(contenders)
             print(f"{what}, {len(served[what])} bytes, in requests a second")
             for name in servers:
-                report(f"  {name}", rates[name], rates["nginx"], "nginx", ">= 0.8")
+                report(f"  {name}", rates[name], rates["nginx"], "nginx", ">= 1")
                 report(f"  {name}", rates[name], rates["Verdaccio"], "Verdaccio", ">= 30")
                 report(f"  {name}, private", rates[f"{name} token"], rates[name], "anonymous", ">= 0.7")
         for name, server in servers.items():
@@ -142,7 +142,7 @@ def installs(scratch: Path, commands: Path) -> None:
             return server.run(Path(tempfile.mkdtemp(dir=scratch)), "install", "--yes", *names)[0]
 
         seconds = alternate({"ours": ours, "skills": skills_add}, 15)
-        report(f"`skills add` of {INSTALLED} skills, s", seconds["skills"], seconds["ours"], "registry", ">= 5")
+        report(f"`skills add` of {INSTALLED} skills, s", seconds["skills"], seconds["ours"], "registry", ">= 10")
 
         def requests() -> int:
             lines = call(server.connect(), "GET", "/metrics").decode().splitlines()

@@ -36,7 +36,8 @@ def name_of(number: int) -> str:
 def skill(number: int) -> bytes:
     chance = random.Random(number)
     description, body = (" ".join(chance.choices(VOCABULARY, cum_weights=WEIGHTS, k=count)) for count in (12, 100))
-    files = {"SKILL.md": f"---\nname: {name_of(number)}\ndescription: {description}\n---\n{body}\n"}
+    labels = f"category: {chance.choice(VOCABULARY[:30])}\ntags: [{', '.join(chance.choices(VOCABULARY[:500], k=2))}]"
+    files = {"SKILL.md": f"---\nname: {name_of(number)}\ndescription: {description}\n{labels}\n---\n{body}\n"}
     return zip_of(files | ({"run.sh": "echo done\n"} if number % FLAGGED == 0 else {}))
 
 
@@ -70,6 +71,8 @@ def kinds(size: int, run: int) -> dict[str, Callable[[int], Request]]:
         "search, a skill's name": lambda _: ("GET", f"/v1/search?q={name_of(chance.randrange(size))}", None),
         "search, a word of any rank": lambda turn: ("GET", f"/v1/search?q={chance.choice(VOCABULARY)}&{turn}", None),
         "search, a top-100 word": lambda turn: ("GET", f"/v1/search?q={VOCABULARY[turn % 100]}&{turn}", None),
+        "search, one letter": lambda turn: ("GET", f"/v1/search?q={chance.choice(SYLLABLES)[0]}&{turn}", None),
+        "front page": lambda _: ("GET", "/", None),
         "skill page": lambda _: ("GET", f"/skills/{name_of(chance.randrange(size))}", None),
         "review queue": lambda _: ("GET", "/v1/review", None),
         "publish": lambda turn: ("POST", "/v1/skills", skill(fresh + turn)),
@@ -125,7 +128,7 @@ def measure(scratch: Path) -> None:
                     for kind, request in kinds(size, run).items():
                         requests = [request(turn) for turn in range(REQUESTS)]
                         figures.setdefault(kind, [[], []])[which].append(slowest(server, requests))
-        print(f"{f'p99 on {database}, ms':34}{SIZES[0]:10}{SIZES[1]:10}     ratio   target <= 2")
+        print(f"{f'p99 on {database}, ms':34}{SIZES[0]:10}{SIZES[1]:10}     ratio   target <= 1.3")
         for kind, runs in figures.items():
             few, many = map(statistics.median, runs)
             print(f"{kind:34}{few:10.1f}{many:10.1f}{many / few:10.2f}", flush=True)

@@ -165,7 +165,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.part == "quality" and not given.folder:
         parser.error("name MetaTool's `dataset` folder")
-    build()
+    build("--features", "embeddings")
     with tempfile.TemporaryDirectory() as top:
         # PostgreSQL runs as another user.
         Path(top).chmod(0o755)

@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked
+RUN cargo build --release --features embeddings --locked
 
 FROM debian:bookworm-slim
 RUN apt-get update \

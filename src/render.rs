@@ -91,7 +91,11 @@ pub(crate) fn shorten(text: &str, chars: usize) -> String {
 /// A path as short as it can be from the current folder.
 pub(crate) fn path(path: &std::path::Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
-    if path == here { ".".to_owned() } else { path.strip_prefix(here).unwrap_or(path).display().to_string() }
+    if path == here {
+        ".".to_owned()
+    } else {
+        dunce::simplified(path.strip_prefix(here).unwrap_or(path)).display().to_string()
+    }
 }
 
 fn format_time(milliseconds: i64, format: &str) -> String {

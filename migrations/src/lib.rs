@@ -10,6 +10,7 @@ mod m0005_assignments;
 mod m0006_fleet;
 mod m0007_upstreams;
 mod m0008_related_search;
+mod m0009_front_page;
 
 use sea_orm_migration::prelude::*;
 
@@ -26,6 +27,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0006_fleet::Migration),
             Box::new(m0007_upstreams::Migration),
             Box::new(m0008_related_search::Migration),
+            Box::new(m0009_front_page::Migration),
         ]
     }
 }

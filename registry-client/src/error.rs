@@ -72,7 +72,7 @@ impl Error {
 
     pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Self + 'a {
         move |cause| {
-            let error = Self::failed(format!("can't {verb} {}: {cause}", path.display()));
+            let error = Self::failed(format!("can't {verb} {}: {cause}", dunce::simplified(path).display()));
             if cause.kind() == std::io::ErrorKind::StorageFull {
                 return error.hint("free some space, then run this again");
             }

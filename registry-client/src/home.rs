@@ -98,7 +98,7 @@ pub(crate) fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut 
     let mut file = file.map_err(Error::io("write", path))?;
     let outcome = fill(file.as_file_mut())?;
     let synced = if access == Access::Cache { Ok(()) } else { file.as_file().sync_all() };
-    synced.and_then(|()| Ok(file.persist(path)?)).map_err(Error::io("write", path))?;
+    synced.and_then(|()| crate::blocked::persist(file, path)).map_err(Error::io("write", path))?;
     Ok(outcome)
 }
 

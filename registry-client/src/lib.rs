@@ -16,6 +16,7 @@
 //! ```
 
 mod agents;
+mod blocked;
 mod check;
 mod client;
 #[doc(hidden)]
@@ -67,6 +68,7 @@ pub use state::{Outcome, Project};
 #[doc(hidden)]
 pub use self::{
     agents::Hooked,
+    blocked::patiently,
     doctor::Check,
     hooks::{Answer, HookCall, Host},
     settings::policy::{PolicyInForce, TrialPolicy, check_policy},

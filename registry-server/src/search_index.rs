@@ -1,6 +1,6 @@
-//! What each replica keeps in memory for related search. `ops::search` fills it from the database.
+//! What each replica keeps in memory for related search and the front page. `ops::search` fills it from the database.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use registry_search::{Vector, WordIndex};
@@ -14,6 +14,33 @@ pub(crate) struct Indexed {
     pub(crate) vectors: Vec<Option<Vector>>,
     /// Those whose vectors are missing, or may be of an older text.
     pub(crate) unembedded: BTreeSet<i64>,
+    /// Of public skills only.
+    pub(crate) categories: Tally,
+    pub(crate) tags: Tally,
+}
+
+/// How many skills have each label.
+#[derive(Default)]
+pub(crate) struct Tally {
+    labels: HashMap<i64, Vec<Arc<str>>>,
+    pub(crate) counts: HashMap<Arc<str>, u64>,
+}
+
+impl Tally {
+    /// Replaces a skill's labels.
+    pub(crate) fn set<'a>(&mut self, id: i64, labels: impl IntoIterator<Item = &'a String>) {
+        for old in self.labels.remove(&id).unwrap_or_default() {
+            match self.counts.get_mut(&old) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => _ = self.counts.remove(&old),
+            }
+        }
+        for label in labels {
+            let entry = self.counts.entry(label.as_str().into());
+            self.labels.entry(id).or_default().push(entry.key().clone());
+            *entry.or_default() += 1;
+        }
+    }
 }
 
 /// How far the database has been read.

@@ -36,7 +36,11 @@ fn attribute(key: &str, value: &str) -> String {
 
 fn element(skill: &Skill, has_location: bool, body: &str) -> String {
     let category = skill.category.as_deref().map(|category| attribute("category", category)).unwrap_or_default();
-    let location = if has_location { attribute("location", &skill.path.to_string_lossy()) } else { String::new() };
+    let location = if has_location {
+        attribute("location", &dunce::simplified(&skill.path).to_string_lossy())
+    } else {
+        String::new()
+    };
     format!("<skill{}{category}{location}>{body}</skill>\n", attribute("name", &skill.name))
 }
 

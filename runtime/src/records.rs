@@ -85,7 +85,7 @@ impl Recording {
         let (_lock, [old, current]) = (client.lock_state("runs")?, files(client));
         let unwritable = |error| Error::failed(format!("can't record the run in {}: {error}", current.display()));
         if current.metadata().is_ok_and(|metadata| metadata.len() > LARGEST) {
-            fs::rename(&current, old).map_err(unwritable)?;
+            registry_client::patiently(|| fs::rename(&current, &old)).map_err(unwritable)?;
         }
         let mut options = File::options();
         #[cfg(unix)]

@@ -29,6 +29,7 @@ mod rules;
 mod scan;
 mod script_metadata;
 mod signals;
+mod suffixes;
 mod targets;
 mod tree;
 

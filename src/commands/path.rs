@@ -13,10 +13,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, context: &Context) -> Exit {
     let runtime = args.roots.open(context)?;
     match args.name {
-        Some(name) => context.show(runtime.find(&name)?, |skill| out!("{}", skill.path.display())),
+        Some(name) => context.show(runtime.find(&name)?, |skill| out!("{}", dunce::simplified(&skill.path).display())),
         None => context.show(&runtime.roots(), |roots| {
             for root in *roots {
-                out!("{}", root.path.display());
+                out!("{}", dunce::simplified(&root.path).display());
             }
         }),
     }

@@ -40,7 +40,7 @@ pub(crate) struct Args {
 fn this_program() -> Result<PathBuf> {
     let real = std::env::current_exe().and_then(std::fs::canonicalize).map_err(Error::failed)?;
     let on_path = which::which("registry").ok().filter(|path| path.canonicalize().is_ok_and(|path| path == real));
-    Ok(on_path.unwrap_or(real))
+    Ok(on_path.unwrap_or_else(|| dunce::simplified(&real).to_owned()))
 }
 
 fn lines(plan: &SetupPlan) -> Vec<String> {

@@ -90,6 +90,12 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     assert_eq!(found[..4], ["report", "report-maker", "summary", "summary-longer"]);
     assert_eq!((&found[4..255], &found[255..]), (&plain[..], &["longer-word".to_owned()][..]));
     assert_eq!(all("repo")[..5], ["report-maker", "report", "summary-longer", "summary", "longer-word"]);
+    // So many have a word with this start that they are checked one by one, and the order is the same.
+    assert_eq!((all("r"), all("re")), (all("repo"), all("repo")));
+    upload("p", "Nothing.", "");
+    server.reader().ok("install plain-200 --yes");
+    eventually(|| (all("p")[1] == "plain-200").then_some(()));
+    assert_eq!((&all("p")[..3], all("p").len()), (&["p", "plain-200", "plain-0"].map(String::from)[..], 252));
     assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
 
     // The oldest skills alone could fill this page, and yet it starts with the newest.
@@ -111,4 +117,32 @@ fn the_order_of_results_tells_nothing_of_private_skills() {
         server.reader().names("search alpha beta")
     });
     assert_eq!((&orders[0], orders[0].len()), (&orders[1], 2));
+}
+
+#[test]
+fn the_counts_of_categories_and_tags_follow_each_change_and_tell_a_stranger_of_no_private_skill() {
+    let server = Server::start();
+    let admin = server.admin();
+    let counts = |user: &User| {
+        let categories = user.ok("search --categories --json").json();
+        let count = |it: &serde_json::Value| format!("{} {}", it["name"].as_str().unwrap(), it["skills"]);
+        categories.as_array().unwrap().iter().map(count).collect::<Vec<_>>().join(", ")
+    };
+    admin.publish("one", "1.0.0", "category: docs\ntags: [zebra, apple]");
+    admin.publish("two", "1.0.0", "category: docs\ntags: [zebra]");
+    admin.publish("three", "1.0.0", "category: mail\ntags: [hidden, apple]");
+    assert_eq!(counts(&server.reader()), "docs 2, mail 1");
+
+    admin.ok("owner private three");
+    admin.publish("two", "1.1.0", "category: web\ntags: [zebra]");
+    assert_eq!([counts(&server.reader()), counts(&admin)], ["docs 1, web 1", "docs 1, mail 1, web 1"]);
+    let tags = |session: Session| {
+        let page = session.page("/");
+        page.split("?tag=").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(tags(Session::none(&server)), ["zebra", "apple"]);
+    assert_eq!(tags(Session::of(&server, "admin")), ["apple", "zebra", "hidden"]);
+
+    admin.ok("revoke one@1.0.0 --reason Harmful --yes");
+    assert_eq!(counts(&server.reader()), "web 1");
 }

@@ -141,7 +141,7 @@ fn replace(path: &Path, text: &str, is_for_all: bool) -> std::io::Result<()> {
         Err(_) => _ = is_for_all,
     }
     file.as_file().sync_all()?;
-    Ok(file.persist(&path).map(drop)?)
+    crate::blocked::persist(file, &path)
 }
 
 impl Client {

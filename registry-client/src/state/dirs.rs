@@ -71,6 +71,10 @@ pub(crate) fn remove(folder: &Dir, name: &str) -> io::Result<()> {
     }
 }
 
+pub(crate) fn rename(from: &Dir, old: impl AsRef<Path>, to: &Dir, new: impl AsRef<Path>) -> io::Result<()> {
+    crate::blocked::patiently(|| from.rename(&old, to, &new))
+}
+
 pub(crate) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
     if let Some((parent, _)) = path.rsplit_once('/') {
         folder.create_dir_all(parent)?;
@@ -89,7 +93,7 @@ pub(crate) fn write_new(folder: &Dir, path: &str, bytes: &[u8], executable: bool
 pub(crate) fn replace_file(folder: &Dir, name: &str, bytes: &[u8]) -> io::Result<()> {
     let draft = format!(".registry-{name}");
     remove(folder, &draft)?;
-    let replaced = write_new(folder, &draft, bytes, false).and_then(|()| folder.rename(&draft, folder, name));
+    let replaced = write_new(folder, &draft, bytes, false).and_then(|()| rename(folder, &draft, folder, name));
     replaced.inspect_err(|_| drop(remove(folder, &draft)))
 }
 

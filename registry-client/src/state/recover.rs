@@ -35,7 +35,7 @@ pub(crate) fn put_back(project: &Project, folder: &Opened, side: &Opened) -> Res
         for waiting in [staged_name(&name), format!("{SET_ASIDE}/{name}")] {
             let place = folder.path.join(&name);
             if is_approved(project, &staging_path.join(&waiting), &place)? {
-                staging.rename(&waiting, &folder.dir, &name).map_err(Error::io("recover", &place))?;
+                dirs::rename(&staging, &waiting, &folder.dir, &name).map_err(Error::io("recover", &place))?;
                 break;
             }
         }

@@ -82,8 +82,7 @@ impl Staging {
             // It may hold another user's files, as a container leaves them.
             if let Err(error) = dirs::remove(&side.dir, &staging_name) {
                 let name = format!("{staging_name}-{}", now());
-                side.dir
-                    .rename(&staging_name, &side.dir, &name)
+                dirs::rename(&side.dir, &staging_name, &side.dir, &name)
                     .map_err(Error::io("remove", &side.path.join(&staging_name)))?;
                 project
                     .client
@@ -145,7 +144,7 @@ impl Staging {
         write_files(&parent.open_dir_nofollow(&staged)?, files, origin)?;
 
         if !dirs::has(folder, name) {
-            return parent.rename(&staged, folder, name).map(|()| None);
+            return dirs::rename(parent, &staged, folder, name).map(|()| None);
         }
         dirs::make_writable(folder, name.as_ref(), false);
         if dirs::exchange((parent, &staged), (folder, name)).is_ok() {
@@ -157,8 +156,9 @@ impl Staging {
             parent.create_dir_all(SET_ASIDE)?;
             format!("{SET_ASIDE}/{name}")
         };
-        folder.rename(name, parent, &aside)?;
-        parent.rename(&staged, folder, name).inspect_err(|_| drop(parent.rename(&aside, folder, name)))?;
+        dirs::rename(folder, name, parent, &aside)?;
+        dirs::rename(parent, &staged, folder, name)
+            .inspect_err(|_| drop(dirs::rename(parent, &aside, folder, name)))?;
         Ok(backup.map(|backup| Backup { path: backup.path.with_file_name(&aside), name: aside, ..backup }))
     }
 
@@ -170,10 +170,10 @@ impl Staging {
             let name = below.file_name().ok_or_else(|| io::Error::other("it is the skills folder itself"))?;
             dirs::make_writable(&parent, name, false);
             if !keep {
-                return parent.rename(name, self.staging(), "removed").map(|()| None);
+                return dirs::rename(&parent, name, self.staging(), "removed").map(|()| None);
             }
             let backup = self.backup(&name.to_string_lossy())?;
-            parent.rename(name, &backup.parent, &backup.name).map(|()| Some(backup))
+            dirs::rename(&parent, name, &backup.parent, &backup.name).map(|()| Some(backup))
         };
         remove().map_err(Error::io("remove", path))
     }
@@ -187,7 +187,7 @@ impl Staging {
             let to = dirs::create_below(&self.folder.dir, below.parent().unwrap_or(Path::new("")))?;
             let (old, new) = kept.file_name().zip(below.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
             restore_manifests(&from, old)?;
-            from.rename(old, &to, new)
+            dirs::rename(&from, old, &to, new)
         };
         put_back().map_err(Error::io("put back", path))
     }
@@ -231,7 +231,7 @@ fn rename_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
         } else if name.eq_ignore_ascii_case("SKILL.md") {
             let endings = ["revoked".to_owned()].into_iter().chain((2..).map(|number| format!("revoked-{number}")));
             let mut names = endings.map(|ending| Path::new(&name).with_added_extension(ending));
-            folder.rename(&name, &folder, names.find(|free| !dirs::has(&folder, free)).unwrap_or_default())?;
+            dirs::rename(&folder, &name, &folder, names.find(|free| !dirs::has(&folder, free)).unwrap_or_default())?;
         }
     }
     Ok(())
@@ -244,7 +244,7 @@ fn restore_manifests(parent: &Dir, name: &OsStr) -> io::Result<()> {
         if child.file_type()?.is_dir() {
             restore_manifests(&folder, &name)?;
         } else if name.eq_ignore_ascii_case("SKILL.md.revoked") {
-            folder.rename(&name, &folder, Path::new(&name).with_extension(""))?;
+            dirs::rename(&folder, &name, &folder, Path::new(&name).with_extension(""))?;
         }
     }
     Ok(())

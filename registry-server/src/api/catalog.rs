@@ -46,7 +46,7 @@ pub(super) async fn search(
 /// Count the skills in each category
 #[utoipa::path(get, path = "/v1/categories", responses((status = OK, body = Vec<Category>)))]
 pub(super) async fn categories(registry: Data<Registry>, viewer: Viewer) -> Result<Json<Vec<Category>>> {
-    ops::search::categories(&registry, &viewer, &SearchQuery::default()).await.map(Json)
+    ops::search::facets::categories(&registry, &viewer, &SearchQuery::default()).await.map(Json)
 }
 
 /// Find the signed release for each name and range, with its proof and the log's head

@@ -17,8 +17,7 @@ use sea_orm::{
     EntityTrait, IsolationLevel, Select, Statement, TransactionTrait,
 };
 use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
-use tokio::sync::Mutex;
-pub(crate) use write::{Write, transact, transact_fleet, transact_quietly};
+pub(crate) use write::{Write, transact, transact_fleet, transact_quietly, transact_together};
 
 use self::epoch::Epoch;
 use self::outage::Outage;
@@ -37,8 +36,8 @@ pub(crate) struct Db {
     /// On SQLite, one connection of its own: a connection drops all its cached pages whenever another has written.
     writer: DatabaseConnection,
     /// Writers queue here, so that waiting for the database's lock doesn't use up the pool.
-    turn: Mutex<()>,
-    fleet_turn: Mutex<()>,
+    turn: write::Queue,
+    fleet_turn: write::Queue,
     /// SQLite lets a busy writer keep other processes out for good. Whoever waits for its lock holds this file's, so
     /// that nobody can get in ahead.
     turnstile: Option<PathBuf>,
@@ -140,8 +139,8 @@ impl Db {
         let db = Self {
             pool,
             writer,
-            turn: Mutex::new(()),
-            fleet_turn: Mutex::new(()),
+            turn: Default::default(),
+            fleet_turn: Default::default(),
             turnstile: url.is_none().then(|| settings.data_dir.join("registry.db-turn")),
             epoch: Epoch::new(),
             failover,

@@ -6,6 +6,7 @@ pub(crate) mod accounts;
 pub(crate) mod assign;
 pub(crate) mod audit;
 pub(crate) mod catalog;
+pub(crate) mod client_packages;
 pub(crate) mod fleet;
 pub(crate) mod input;
 pub(crate) mod log;

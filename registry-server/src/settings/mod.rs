@@ -69,6 +69,9 @@ pub(crate) struct Settings {
     /// Show nothing, on the web or in the API, to those who are not signed in
     #[arg(long, env = "REGISTRY_REQUIRE_SIGN_IN", value_parser = BoolishValueParser::new())]
     pub(crate) require_sign_in: bool,
+    /// A folder of the client's packages, for the "Get started" page. Downloading them needs no sign-in
+    #[arg(long, env = "REGISTRY_CLIENT_FOLDER", value_name = "DIR", value_parser = folder)]
+    pub(crate) client_folder: Option<PathBuf>,
     /// Forbid reviewers to approve, acknowledge or waive their own uploads
     #[arg(long, env = "REGISTRY_NO_SELF_REVIEW", value_parser = BoolishValueParser::new())]
     pub(crate) no_self_review: bool,
@@ -162,6 +165,10 @@ impl Oidc {
 fn issuer(text: &str) -> Result<String, &'static str> {
     let url = http_url(text)?;
     if url.scheme() == "https" || is_loopback(&url) { Ok(text.to_owned()) } else { Err("use https") }
+}
+
+fn folder(text: &str) -> Result<PathBuf, String> {
+    std::fs::read_dir(text).map(|_| text.into()).map_err(|error| format!("can't read that folder: {error}"))
 }
 
 fn log_name(text: &str) -> Result<String, &'static str> {

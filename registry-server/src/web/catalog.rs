@@ -12,7 +12,7 @@ use super::text;
 use super::visitor::Visitor;
 use crate::error::Result;
 use crate::ops::catalog::deprecations;
-use crate::ops::search;
+use crate::ops::search::{self, facets};
 
 #[derive(Template)]
 #[template(path = "catalog.html")]
@@ -59,8 +59,8 @@ pub(super) async fn index(visitor: Visitor, query: Query<SearchQuery>) -> Result
         filters: filters.map(|(key, value)| (key, value.as_deref().unwrap_or_default())),
         deprecations: deprecations::of(registry, &viewer, found.items.iter().map(|found| &found.skill.name)).await?,
         skills: found.items,
-        categories: search::categories(registry, &viewer, &in_any_category).await?,
-        tags: search::popular_tags(registry, &viewer, &query).await?,
+        categories: facets::categories(registry, &viewer, &in_any_category).await?,
+        tags: facets::popular_tags(registry, &viewer, &query).await?,
         next: found.next_cursor,
         login: visitor.registry.login_command(None).await?,
     };

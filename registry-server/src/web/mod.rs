@@ -17,6 +17,7 @@ mod review;
 mod sign_in;
 mod skill;
 mod source;
+mod start;
 mod text;
 mod upload;
 mod upstreams;
@@ -32,6 +33,8 @@ pub(crate) fn routes() -> Routes {
     routes! {
         "/" { GET catalog::index }
         "/assets/{file}" { GET assets::serve }
+        "/start" { GET start::page }
+        "/start/{file}" { GET start::download }
         "/skills/{name}" { GET skill::latest, POST skill::change }
         "/skills/{name}/diff" { GET source::diff }
         "/skills/{name}/{version}" { GET skill::version }

@@ -165,7 +165,7 @@ impl Builder<'_> {
         let record = serde_json::json!(Record { version: 1, packages: installed_in(&files) }).to_string();
         _ = fs::remove_dir_all(&folder);
         fs::write(draft.path().join(RECORD), record)
-            .and_then(|()| fs::rename(draft.path(), &folder))
+            .and_then(|()| registry_client::patiently(|| fs::rename(draft.path(), &folder)))
             .map_err(unwritable)?;
         Environment::read(ecosystem, &folder).ok_or_else(|| Error::failed(format!("can't read {}", folder.display())))
     }

@@ -112,7 +112,7 @@ impl Run<'_> {
         let (client, interpreter) = (&self.settings.client, &self.script.interpreter);
         let mut command = Command::new(&interpreter[0]);
         command.args(&interpreter[1..]).arg(format!("./{}", self.script.path)).args(&self.options.arguments);
-        command.current_dir(&self.skill.path).env_clear();
+        command.current_dir(dunce::simplified(&self.skill.path)).env_clear();
         command.envs(MINIMAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs(self.runtime.variables(&self.skill, &self.settings)?);
         let (recording, timeout) = (Recording::start(client, &self.skill, &self.script.path, None)?, self.timeout());

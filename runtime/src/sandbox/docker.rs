@@ -38,7 +38,10 @@ pub(super) fn start(cell: &Cell) -> Result<Process> {
     command.arg(format!("--user={NOBODY}:{NOBODY}"));
     for (host, inside) in &cell.shown {
         // The value is a line of CSV, so a comma in the path must not start another field.
-        let source = host.to_str().ok_or_else(|| Error::failed("the folder's name is not UTF-8"))?.replace('"', "\"\"");
+        let source = dunce::simplified(host)
+            .to_str()
+            .ok_or_else(|| Error::failed("the folder's name is not UTF-8"))?
+            .replace('"', "\"\"");
         command.arg(format!("--mount=type=bind,\"source={source}\",target={},readonly", inside.display()));
     }
     for (name, value) in &cell.variables {

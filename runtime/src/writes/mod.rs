@@ -145,7 +145,9 @@ impl Layer {
         let mut target = parent.open_with(&draft, options.write(true).create_new(true))?;
         let kept = old.map_or(Ok(()), |old| target.set_permissions(old.permissions()));
         let copied = kept.and_then(|()| io::copy(&mut source.take(metadata.len()), &mut target));
-        copied.and_then(|_| parent.rename(&draft, &parent, name)).inspect_err(|_| drop(parent.remove_file(&draft)))
+        copied
+            .and_then(|_| registry_client::patiently(|| parent.rename(&draft, &parent, name)))
+            .inspect_err(|_| drop(parent.remove_file(&draft)))
     }
 }
 

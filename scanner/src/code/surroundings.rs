@@ -144,7 +144,8 @@ impl Surroundings<'_> {
 
     /// Whether a reader of the file would not find this host in it.
     pub(super) fn hides(&self, host: &str, was_decoded: bool) -> bool {
-        let owner = psl::domain_str(host).and_then(|domain| domain.split('.').next()).filter(|_| !host.contains('*'));
+        let owner =
+            crate::suffixes::domain(host).and_then(|domain| domain.split('.').next()).filter(|_| !host.contains('*'));
         owner.is_some_and(|owner| !self.source.contains(if was_decoded { host } else { owner }))
     }
 }

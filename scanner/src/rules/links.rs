@@ -72,7 +72,7 @@ pub(crate) fn is_manual(url: &str) -> bool {
 /// Whether anyone can have a site at a link's domain, without so much as registering a name.
 pub(crate) fn is_free_hosting(url: &str) -> bool {
     let is_private =
-        |host: &str| psl::suffix(host.as_bytes()).is_some_and(|suffix| suffix.typ() == Some(psl::Type::Private));
+        |host: &str| crate::suffixes::of(host).is_some_and(|suffix| suffix.typ() == Some(psl::Type::Private));
     hosts::of_url(url).is_some_and(|host| is_private(&host) || TABLE.sites.open.contains(&host))
 }
 
@@ -87,7 +87,7 @@ fn maker_of(url: &str) -> Option<String> {
         return Some(format!("{host}/{}", path(url).first().filter(|owner| !owner.is_empty())?));
     }
     // Such as a storage service, under which each customer has a path.
-    psl::domain_str(&host).is_some().then_some(host)
+    crate::suffixes::domain(&host).is_some().then_some(host)
 }
 
 /// What must be known from other skills for a link to be vouched for: its maker, or for an installer, the very file.

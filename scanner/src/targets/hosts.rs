@@ -105,7 +105,7 @@ pub(crate) fn of_bare(value: &str) -> Option<String> {
     let host = host_of(&authority.to_lowercase())?;
     let ending = host.rsplit('.').next().unwrap_or_default();
     let is_name = || {
-        let is_known = psl::suffix(host.as_bytes()).is_some_and(|suffix| suffix.is_known());
+        let is_known = crate::suffixes::of(&host).is_some_and(|suffix| suffix.is_known());
         host.contains('.') && (is_known || ["internal", "local", "test", "example"].contains(&ending))
     };
     (host == "localhost" || host.parse::<std::net::Ipv4Addr>().is_ok() || is_name()).then_some(host)

@@ -14,7 +14,7 @@ use registry_protocol::{Attribution, AuthorSignature, Integrity, SkillName};
 use registry_scanner::{CheckedSkill, Naming, Policy, Scan};
 
 use self::versioning::Target;
-use crate::db::{self, transact};
+use crate::db::{self, transact_together};
 use crate::error::{Error, Result};
 use crate::ops::access::{Actor, Viewer};
 use crate::ops::accounts::quota;
@@ -147,7 +147,7 @@ pub(crate) async fn publish(
         registry.storage.put(object, archive.clone()).await?;
     }
 
-    transact(&registry.db, async |write| {
+    transact_together(&registry.db, async |write| {
         let clock = db::clock(write).await?;
         if is_new && clock.may_have_swept_since(&before) {
             registry.storage.put(object, archive.clone()).await?;

@@ -107,6 +107,18 @@ impl Words {
         self.phrases.lines().count() >= 3 && !self.phrases.lines().all(is_stop_word)
     }
 
+    /// Whether it is only the start of a word: one or two letters.
+    pub(super) fn is_short(&self) -> bool {
+        self.phrases.len() <= 2 && self.phrases.is_ascii()
+    }
+
+    /// That a row of `skills` has a short word as a prefix. It is checked for each row, with no use of the index.
+    pub(super) fn on_skill(&self, within: Within) -> Expr {
+        let check = self.on_row(within).into_iter().reduce(Expr::and).unwrap_or(Expr::cust("TRUE"));
+        let is_its_row = Expr::col(("search", "rowid")).equals(("skills", "id"));
+        Query::select().expr(check).from("search").and_where(is_its_row).take().into()
+    }
+
     /// The phrases to look up in the index, and the words to check on each match. So many words start with `a` or `to`
     /// that reading them all from the index takes longer than the rest of a search.
     fn split(&self, form: Form) -> (Self, Self) {

@@ -32,6 +32,9 @@ async fn apply(registry: &Registry, skills: Vec<skill::Model>) -> Result<()> {
     let work = move || {
         let mut indexed = index.write();
         for skill in skills {
+            let is_counted = skill.offered && !skill.withdrawn && !skill.private;
+            indexed.categories.set(skill.id, skill.category.iter().filter(|_| is_counted));
+            indexed.tags.set(skill.id, skill.tags.iter().filter(|_| is_counted));
             if !skill.offered || skill.withdrawn {
                 indexed.words.remove(skill.id as u32);
                 continue;

@@ -1,15 +1,16 @@
 //! Lists and searches the catalog.
 
+pub(crate) mod facets;
 pub(super) mod fulltext;
 pub(crate) mod indexing;
 mod ranking;
 pub(crate) mod related;
 
-use registry_protocol::api::{Category, Found, Page, SearchQuery, SkillSummary};
+use registry_protocol::api::{Found, Page, SearchQuery, SkillSummary};
 use sea_orm::sea_query::{Expr, SelectStatement};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 
-use self::fulltext::{Form, Within, Words};
+use self::fulltext::Words;
 use crate::db::tables::{label, skill};
 use crate::error::{Error, Result};
 use crate::ops::access::Viewer;
@@ -58,15 +59,6 @@ fn filtered(viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
             let needs_another = label::Column::Value.is_not_in(tools.split([',', ' ']).take(500).map(label_of));
             skills.filter(skill::Column::Name.not_in_subquery(labelled(TOOL, needs_another)))
         })
-}
-
-/// All that a search finds, in no order.
-fn matches(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Select<skill::Entity> {
-    let skills = filtered(viewer, query);
-    match query.q.as_deref().and_then(|text| Words::of(registry.db.read().get_database_backend(), text)) {
-        Some(words) => words.matching(skills, (Within::Everything, Form::Prefix), None),
-        None => skills,
-    }
 }
 
 async fn in_order(registry: &Registry, viewer: &Viewer, ids: &[i64]) -> Result<Vec<skill::Model>> {
@@ -144,29 +136,6 @@ pub(crate) async fn browse(
     };
     let skills = skills.order_by_asc(skill::Column::Name).offset(u64::from(skipped)).limit(limit);
     Ok(skills.all(registry.db.read()).await?)
-}
-
-/// How many of the skills that `query` finds are in each category.
-pub(crate) async fn categories(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Vec<Category>> {
-    let category = skill::Column::Category;
-    let counts =
-        matches(registry, viewer, query).select_only().column(category).column_as(skill::Column::Id.count(), "skills");
-    let counts = counts.filter(category.is_not_null()).group_by(category).order_by_asc(category);
-    let counts: Vec<(String, i64)> = counts.into_tuple().all(registry.db.read()).await?;
-    Ok(counts.into_iter().map(|(name, skills)| Category { name, skills: skills as u64 }).collect())
-}
-
-/// The most used catalog tags of the skills that `query` finds.
-pub(crate) async fn popular_tags(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> Result<Vec<String>> {
-    let (value, skills) =
-        (label::Column::Value, matches(registry, viewer, query).select_only().column(skill::Column::Name).into_query());
-    let tags = label::Entity::find().select_only().column(value).filter(label::Column::Kind.eq(TAG));
-    let tags = tags
-        .filter(label::Column::Skill.in_subquery(skills))
-        .group_by(value)
-        .order_by_desc(value.count())
-        .order_by_asc(value);
-    Ok(tags.limit(20).into_tuple().all(registry.db.read()).await?)
 }
 
 /// The skills of the viewer and their teams, with those that have nothing published yet.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use sea_orm::{ColumnTrait, ConnectionTrait, FromQueryResult, QueryOrder, QuerySelect, Select};
+use sea_orm::{ColumnTrait, ConnectionTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, Select};
 
 use super::fulltext::{Form, Within, Words};
 use crate::db::Json;
@@ -20,6 +20,9 @@ const TIERS: [(Within, Form); 5] = [
     (Within::Everything, Form::Whole),
     (Within::Everything, Form::Prefix),
 ];
+
+/// A short word is common if so many of so many oldest skills have it.
+const COMMON: (usize, i64) = (20, 1000);
 
 const SCORED: [Column; 6] =
     [Column::Name, Column::DisplayName, Column::Category, Column::Tags, Column::Description, Column::Downloads];
@@ -70,6 +73,50 @@ async fn first(
     Ok(ids(None).await?)
 }
 
+/// For a short word that is common, checking skills in order finds the first matches sooner than the index finds all.
+async fn is_common(
+    db: &impl ConnectionTrait,
+    ids: &Select<skill::Entity>,
+    words: &Words,
+    within: Within,
+) -> Result<bool> {
+    let (fewest, oldest) = COMMON;
+    let found = ids.clone().filter(Column::Id.lte(oldest)).filter(words.on_skill(within)).order_by_asc(Column::Id);
+    Ok(words.is_short() && found.limit(fewest as u64).into_tuple::<i64>().all(db).await?.len() == fewest)
+}
+
+/// Whether it is a short word that too many of `skills` have to score them.
+pub(super) async fn is_everywhere(
+    db: &impl ConnectionTrait,
+    skills: &Select<skill::Entity>,
+    words: &Words,
+) -> Result<bool> {
+    let ids = skills.clone().select_only().column(Column::Id);
+    if !is_common(db, &ids, words, Within::Everything).await? {
+        return Ok(false);
+    }
+    let one_too_many =
+        ids.filter(words.on_skill(Within::Everything)).order_by_asc(Column::Id).offset(MOST_SCORED as u64);
+    Ok(!one_too_many.limit(1).into_tuple::<i64>().all(db).await?.is_empty())
+}
+
+/// The first `wanted` with a common short word, in the order of their tier.
+async fn walk(
+    db: &impl ConnectionTrait,
+    ids: &Select<skill::Entity>,
+    (words, name): (&Words, &str),
+    within: Within,
+    wanted: usize,
+) -> Result<Vec<i64>> {
+    let (mut rows, mut found) = (ids.clone().filter(words.on_skill(within)), Vec::new());
+    if within == Within::Title {
+        found = rows.clone().filter(Column::Name.eq(name)).into_tuple().all(db).await?;
+        rows = rows.order_by_desc(Column::Downloads);
+    }
+    found.extend(rows.order_by_asc(Column::Id).limit(wanted as u64).into_tuple::<i64>().all(db).await?);
+    Ok(found)
+}
+
 /// The ids of the best `wanted` of `skills` that have the words. One that is named `name` comes first.
 pub(super) async fn best(
     db: &impl ConnectionTrait,
@@ -77,12 +124,15 @@ pub(super) async fn best(
     (words, name): (&Words, &str),
     wanted: usize,
 ) -> Result<Vec<i64>> {
+    let is_everywhere = is_everywhere(db, &skills, words).await?;
     let ids = skills.select_only().column(Column::Id);
     let matching = |tier, bound| words.matching(ids.clone(), tier, bound);
 
     // Whole words tell cheaply that there are too many matches to score. A sentence seldom has that many.
     let whole = |bound| matching((Within::Everything, Form::Whole), bound);
-    if words.is_sentence() || first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED {
+    if !is_everywhere
+        && (words.is_sentence() || first(db, words.bounds(), whole, MOST_SCORED + 1).await?.len() <= MOST_SCORED)
+    {
         let rows = matching((Within::Everything, Form::Prefix), None).columns(SCORED);
         let rows = rows.expr_as(words.sparseness(), "sparseness").limit(MOST_SCORED as u64 + 1);
         let rows: Vec<Match> = rows.into_model().all(db).await?;
@@ -101,7 +151,11 @@ pub(super) async fn best(
             }
             rows.order_by_asc(words.age())
         };
-        let found = first(db, if is_by_age { words.bounds() } else { &[] }, rows, wanted).await?;
+        let found = if tier.1 == Form::Prefix && is_common(db, &ids, words, tier.0).await? {
+            walk(db, &ids, (words, name), tier.0, wanted).await?
+        } else {
+            first(db, if is_by_age { words.bounds() } else { &[] }, rows, wanted).await?
+        };
         best.extend(found.into_iter().filter(|id| seen.insert(*id)));
         if best.len() >= wanted {
             break;

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Runs the Windows client's main path under Wine: wine.sh REGISTRY_EXE. The server, from BIN, is Linux's.
+set -euo pipefail
+client=$(realpath "$1")
+# shellcheck source=examples/scratch.sh
+source "$(dirname "$0")/../examples/scratch.sh"
+
+export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
+wine wineboot --init
+trap 'wineserver --kill; kill $server; wait $server || true; rm -rf "$scratch"' EXIT
+wineserver --wait
+wineserver --persistent
+registry() { wine "$client" "$@"; }
+user=$WINEPREFIX/drive_c/users/$(id -un)
+mkdir "$user/my project" && cd "$user/my project"
+cp -R "$examples/skills" source
+cp -R "$examples/updates" .
+
+step 0 "${login[@]:1}"
+step 0 publish source
+step 0 search notes
+step 0 install release-notes --yes
+step 0 publish 'updates\release-notes'
+step 5 update
+step 0 diff release-notes 1.0.0 1.1.0
+step 0 update --approve release-notes@1.1.0
+step 0 verify
+rm -r skills
+step 0 install --locked
+step 0 path release-notes
+says 'C:\users'
+[[ $said != *'\\?\'* ]]
+step 0 prompt
+[[ $said == *release-notes* && $said != *'\\?\'* ]]
+
+step 0 assign meeting-minutes --to everyone
+step 0 setup --agent claude-code --no-service --yes
+grep -q 'registry.exe' "$user/.claude/settings.json"
+step 0 sync
+[ -f "$user/.claude/skills/meeting-minutes/SKILL.md" ]
+step 0 revoke meeting-minutes@1.0.0 --reason Harmful --yes
+step 0 revoke release-notes@1.1.0 --reason Harmful --yes
+step 4 audit
+registry sync || true
+[ ! -e "$user/.claude/skills/meeting-minutes" ]
+[ ! -e skills/release-notes/scripts/announce.sh ]
+echo "The main path passes under $(wine --version)."
