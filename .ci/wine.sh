@@ -33,7 +33,9 @@ says 'C:\users'
 step 0 prompt
 [[ $said == *release-notes* && $said != *'\\?\'* ]]
 
-step 0 assign meeting-minutes --to everyone
+step 0 collection create base
+step 0 collection add base meeting-minutes
+step 0 assign base --to everyone
 step 0 setup --agent claude-code --no-service --yes
 grep -q 'registry.exe' "$user/.claude/settings.json"
 step 0 sync

@@ -18,7 +18,15 @@ fn is_unspaced(c: char) -> bool {
 /// parts the words of one phrase, and a line break the phrases.
 pub fn phrases(text: &str) -> String {
     let (mut phrases, mut previous, mut start) = (String::with_capacity(text.len()), None, 0);
-    let mut add = |c: char| {
+    // The same result, at a fraction of the cost.
+    if text.is_ascii() {
+        for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+            phrases.extend([if phrases.is_empty() { "" } else { "\n" }, &word[..word.len().min(LONGEST_WORD)]]);
+        }
+        phrases.make_ascii_lowercase();
+        return phrases;
+    }
+    for c in text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase) {
         let kind = c.is_alphanumeric().then(|| is_unspaced(c));
         if kind.is_some() && !phrases.is_empty() && (kind != previous || kind == Some(true)) {
             phrases.push(if kind == previous { ' ' } else { '\n' });
@@ -28,15 +36,6 @@ pub fn phrases(text: &str) -> String {
             phrases.push(c);
         }
         previous = kind;
-    };
-    if text.is_ascii() {
-        for byte in text.bytes() {
-            add(byte.to_ascii_lowercase().into());
-        }
-    } else {
-        for c in text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase) {
-            add(c);
-        }
     }
     phrases
 }

@@ -42,7 +42,8 @@ pub(super) fn in_words(outcomes: Vec<Outcome<Change>>) -> Result<String> {
     let mut lines = Vec::new();
     for Outcome { name, result, .. } in outcomes {
         let change = result?;
-        lines.push(format!("{name} {} is installed.", change.version));
+        let state = if change.action == registry_client::Action::Removed { "removed" } else { "installed" };
+        lines.push(format!("{name} {} is {state}.", change.version));
         lines.extend(change.warnings.iter().map(|warning| format!("Warning: {warning}.")));
     }
     Ok(lines.join(" "))

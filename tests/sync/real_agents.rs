@@ -206,6 +206,33 @@ fn the_policy_holds(agent: CodingAgent) {
     }
 }
 
+#[test]
+#[ignore = "needs the agent from `npm ci`, ripgrep, unshare and ip"]
+fn the_readmes_tour_reaches_claude_code() {
+    if !is_isolated() {
+        return;
+    }
+    let (server, model) = (Server::start(), Model::start());
+    let user = server.admin();
+    Claude.configure(&user, &model);
+    user.ok(concat!("publish ", env!("CARGO_MANIFEST_DIR"), "/examples/skills"));
+    user.ok("collection create base");
+    user.ok("collection add base meeting-minutes");
+    user.ok("assign base --to everyone");
+    user.ok("setup --agent claude-code --no-service --yes");
+    let text = include_str!("../../examples/skills/meeting-minutes/SKILL.md");
+    let instruction = text.lines().rfind(|line| line.len() > 20 && !line.contains('"')).unwrap();
+    let is_loaded = || {
+        model.follow(|_| None);
+        Claude.session(&user, &model, "/meeting-minutes");
+        model.requests().concat().contains(instruction)
+    };
+    assert!(is_loaded());
+    user.ok("revoke meeting-minutes@1.0.0 --reason Leaks --yes");
+    assert!(!is_loaded());
+    assert!(!user.path("../.claude/skills/meeting-minutes").exists());
+}
+
 macro_rules! for_each_agent {
     ($($module:ident = $agent:ident),+) => {$(
         mod $module {

@@ -115,7 +115,7 @@ async fn bring_back(settings: Settings, file: Option<PathBuf>, bundle: Option<Pa
     print(format!("The log is at size {size}. Releases taken from the bundle: {releases}"))?;
     if hidden > 0 {
         eprintln!(
-            "The bundle had only the hashes of entries about skills that its mirror could not read. Changes lost: {hidden}"
+            "The bundle had only the hashes of deprecations, or of entries about skills that its mirror could not read. Changes lost: {hidden}"
         );
     }
     for name in &closed {

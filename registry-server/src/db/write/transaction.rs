@@ -31,7 +31,9 @@ impl Write {
 
     /// Tells every replica's caches that the data has changed.
     pub(super) async fn next_generation(&self) -> Result<(), DbErr> {
-        self.execute_unprepared("UPDATE clock SET generation = generation + 1").await.map(drop)
+        let statement =
+            Statement::from_string(self.get_database_backend(), "UPDATE clock SET generation = generation + 1");
+        self.execute_raw(statement).await.map(drop)
     }
 
     /// Adds an entry to the audit trail: who did what, to which user, team or skill.

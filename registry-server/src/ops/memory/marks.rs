@@ -3,7 +3,9 @@
 use registry_protocol::api::VersionState;
 use registry_protocol::{Handle, Hash, SkillName, Version};
 use sea_orm::sea_query::{Asterisk, Expr, ExprTrait, OnConflict, Order, Query, UnionType};
-use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, FromQueryResult, IntoActiveModel};
+use sea_orm::{
+    ColumnTrait, Condition, ConnectionTrait, EntityTrait, FromQueryResult, IntoActiveModel, QueryFilter, QuerySelect,
+};
 
 use crate::db::tables::{mark, skill, version};
 use crate::db::{Text, Write};
@@ -54,6 +56,12 @@ pub(super) async fn holders(
     filter: Condition,
     order: Order,
 ) -> Result<Vec<Holder>> {
+    if values.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Most marks are new, and the query below takes longer to compile than this one takes to say so.
+    let known = mark::Entity::find().select_only().column(mark::Column::Value).distinct();
+    let values: Vec<i64> = known.filter(mark::Column::Value.is_in(values.iter().copied())).into_tuple().all(db).await?;
     let of_one = |value: &i64| {
         let rows = Query::select()
             .column((mark::Entity, mark::Column::Value))
