@@ -20,7 +20,7 @@ npm install --silent --global --offline --prefix "$work/npm" ./dist/*.tgz
 cargo/bin/registry-server --listen 127.0.0.1:0 --client-folder dist >server.txt &
 server=$!
 trap 'kill $server; wait $server || true; rm -rf "$work"' EXIT
-until url=$(grep -om1 'http://[0-9.:]*' server.txt); do kill -0 $server && sleep 0.1; done
+until url=$(grep -om1 'http://[0-9.:]*' server.txt); do kill -0 $server; sleep 0.1; done
 line=$(curl -fsS --noproxy '*' "$url/start" | python3 -c 'import html, re, sys
 print(html.unescape(re.findall("<code>(mkdir.*?)</code>", sys.stdin.read())[0]))')
 HOME=$work/page no_proxy='*' sh -c "$line && registry --version"

@@ -6,10 +6,17 @@ client=$(realpath "$1")
 source "$(dirname "$0")/../examples/scratch.sh"
 
 export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
-wine wineboot --init
-trap 'wineserver --kill; kill $server; wait $server || true; rm -rf "$scratch"' EXIT
-wineserver --wait
+mkdir "$WINEPREFIX"
 wineserver --persistent
+trap 'wineserver --kill; kill $server; wait $server || true; rm -rf "$scratch"' EXIT
+wine wineboot --init >"$scratch/wine.txt" 2>&1
+
+# Rust gets random numbers from a library that Debian 12's Wine lacks. This one passes the call on to an older function.
+library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+if [ ! -e "$library" ]; then
+    printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$scratch/random.def"
+    x86_64-w64-mingw32-gcc -shared -o "$library" "$scratch/random.def"
+fi
 registry() { wine "$client" "$@"; }
 user=$WINEPREFIX/drive_c/users/$(id -un)
 mkdir "$user/my project" && cd "$user/my project"
@@ -43,6 +50,7 @@ step 0 sync
 step 0 revoke meeting-minutes@1.0.0 --reason Harmful --yes
 step 0 revoke release-notes@1.1.0 --reason Harmful --yes
 step 4 audit
+echo '{"hook_event_name": "SessionStart", "session_id": "one", "cwd": "."}' | registry hook claude-code
 registry sync || true
 [ ! -e "$user/.claude/skills/meeting-minutes" ]
 [ ! -e skills/release-notes/scripts/announce.sh ]

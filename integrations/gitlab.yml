@@ -14,7 +14,7 @@
         trap 'rm -rf "$client"' EXIT
         curl -fsSL --retry 3 --proto '=http,https' -o "$client/archive" --url "$SKILLS_CLIENT_URL"
         sum=$(if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$client/archive")
-        [ "${sum%% *}" = "$SKILLS_CLIENT_SHA256" ] || fail "the archive's SHA-256 is ${sum%% *}, not $SKILLS_CLIENT_SHA256"
+        [ "${sum%% *}" = "$(printf %s "$SKILLS_CLIENT_SHA256" | tr A-F a-f)" ] || fail "the archive's SHA-256 is ${sum%% *}, not $SKILLS_CLIENT_SHA256"
         tar -xzf "$client/archive" -C "$client"
         export PATH="$client:$PATH"
       fi

@@ -24,7 +24,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 TOOLS = ["maturin~=1.17", "ziglang~=0.17.1"]
 # Zig links against glibc 2.17, as CentOS 7 has it, whichever glibc this machine has.
 OLD_LINUX = ["--zig", "--compatibility", "manylinux2014"]
-NPM_SYSTEMS = {"linux": "linux", "darwin": "darwin", "windows": "win32"}
+NPM_SYSTEMS = {"linux-gnu": "linux", "darwin": "darwin", "windows": "win32"}
 NPM_PROCESSORS = {"x86_64": "x64", "aarch64": "arm64"}
 
 Files = dict[str, bytes]
@@ -34,21 +34,27 @@ def install_tools() -> Path:
     """Gives the folder of their commands."""
     folder = TARGET_FOLDER / "packaging"
     commands = folder / ("Scripts" if os.name == "nt" else "bin")
-    venv.create(folder, with_pip=not commands.exists())
-    subprocess.run([commands / "python", "-m", "pip", "install", "-q", "--disable-pip-version-check", *TOOLS], check=True)
+    venv.create(folder, with_pip=not any(commands.glob("pip*")))
+    subprocess.run(
+        [commands / "python", "-m", "pip", "install", "-q", "--disable-pip-version-check", *TOOLS], check=True
+    )
     return commands
 
 
 def build_wheel(commands: Path, target: str, profile: str, flags: list[str], out: Path) -> Path:
     command = [str(commands / "maturin"), "build", "--target", target, "--profile", profile, "--out", str(out), *flags]
     path = f"{commands}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(command + (OLD_LINUX if "linux-gnu" in target else []), cwd=ROOT, env=os.environ | {"PATH": path}, check=True)
+    subprocess.run(
+        command + (OLD_LINUX if "linux-gnu" in target else []), cwd=ROOT, env=os.environ | {"PATH": path}, check=True
+    )
     return next(out.glob("*.whl"))
 
 
 def program_in(wheel: Path, name: str) -> Files:
     with zipfile.ZipFile(wheel) as archive:
-        entry = next(path for path in map(Path, archive.namelist()) if path.parent.name == "scripts" and path.stem == name)
+        entry = next(
+            path for path in map(Path, archive.namelist()) if path.parent.name == "scripts" and path.stem == name
+        )
         return {entry.name: archive.read(entry.as_posix())}
 
 
@@ -94,7 +100,9 @@ def main() -> None:
     options = parser.parse_args()
     out, target = options.out, options.target
     if target.split("-")[0] not in NPM_PROCESSORS or not any(system in target for system in NPM_SYSTEMS):
-        parser.error(f"there are no packages for {target}; choose Linux, macOS or Windows, on x86_64 or aarch64")
+        parser.error(
+            f"there are no packages for {target}; choose Linux with glibc, macOS or Windows, on x86_64 or aarch64"
+        )
     ending, commands = "zip" if "windows" in target else "tar.gz", install_tools()
     out.mkdir(parents=True, exist_ok=True)
 
@@ -107,7 +115,9 @@ def main() -> None:
         if options.server:
             # Only its program is kept. Going through maturin gives it the same linker, and the same check of its glibc.
             flags = ["--features", "server,embeddings"]
-            server = program_in(build_wheel(commands, target, options.profile, flags, Path(scratch, "server")), "registry-server")
+            server = program_in(
+                build_wheel(commands, target, options.profile, flags, Path(scratch, "server")), "registry-server"
+            )
             pack(out / f"registry-server-{VERSION}-{target}.{ending}", server, {})
     write_checksums(out)
 

@@ -15,7 +15,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 120
+    timeout-minutes: 180
     defaults:
       run:
         shell: bash
@@ -27,9 +27,16 @@ jobs:
         with:
           python-version: "3.12"
       - run: rustup update stable --no-self-update && rustup default stable
+      - run: cargo test --workspace --locked
       - run: python packaging/build.py --server
       - name: Install the wheel, and run it
         run: python -m pip install --no-index dist/*.whl && registry scan examples/skills
+      - name: Run the tour with the archives
+        if: runner.os != 'Windows'
+        run: |
+          mkdir unpacked
+          for archive in dist/*.tar.gz; do tar -xf "$archive" -C unpacked; done
+          BIN=unpacked examples/tour.sh
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

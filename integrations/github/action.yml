@@ -38,7 +38,7 @@ runs:
         cd "$client"
         curl -fsSL --retry 3 --proto '=http,https' -o archive --url "$SKILLS_CLIENT_URL"
         sum=$(if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <archive)
-        [ "${sum%% *}" = "$SKILLS_CLIENT_SHA256" ] || fail "the archive's SHA-256 is ${sum%% *}, not $SKILLS_CLIENT_SHA256"
+        [ "${sum%% *}" = "$(printf %s "$SKILLS_CLIENT_SHA256" | tr A-F a-f)" ] || fail "the archive's SHA-256 is ${sum%% *}, not $SKILLS_CLIENT_SHA256"
         case $SKILLS_CLIENT_URL in
           *.zip) unzip -q archive ;;
           *) tar -xzf archive ;;

@@ -36,7 +36,13 @@ fn it_offers_each_systems_newest_archive_and_no_file_that_is_not_a_package() {
         assert_eq!(get(name).status(), 404, "{name}");
     }
     operator.write("dist/registry-0.11.0-aarch64-apple-darwin.tar.gz", "");
-    shows(&Session::of(&server, "admin").page("/start"), &["Apple silicon"]);
+    operator.write("dist/registry-0.11.0-rc.1-aarch64-apple-darwin.tar.gz", "");
+    let page = Session::of(&server, "admin").page("/start");
+    shows(&page, &["Apple silicon", &format!("{}/start/registry-0.11.0-aarch64", server.url)]);
+    assert_eq!(page.matches("mkdir -p").count(), 2);
+
+    std::fs::remove_dir_all(operator.path("dist")).unwrap();
+    shows(&Session::of(&server, "admin").page("/start"), &[&login, "ask its operator"]);
 }
 
 #[test]

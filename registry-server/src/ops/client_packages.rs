@@ -1,6 +1,5 @@
 //! The client's packages that the operator offers, in the folder of `--client-folder`.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
@@ -48,16 +47,13 @@ pub(crate) async fn names(registry: &Registry) -> Result<Vec<String>> {
     list(folder).await.map_err(|error| Error::unavailable("folder of clients", error))
 }
 
-/// For each target, such as `aarch64-apple-darwin`, the name of its newest archive.
-pub(crate) fn newest_archives(names: &[String]) -> BTreeMap<&str, &str> {
-    fn read(name: &str) -> Option<(Version, &str, &str)> {
-        let stem = name.strip_suffix(".tar.gz").or(name.strip_suffix(".zip"))?.strip_prefix("registry-")?;
-        let (version, target) = stem.split_once('-')?;
-        Some((version.parse().ok()?, target, name))
-    }
-    let mut archives = Vec::from_iter(names.iter().filter_map(|name| read(name)));
-    archives.sort();
-    archives.into_iter().map(|(_, target, name)| (target, name)).collect()
+/// The name of the newest archive for a target that starts so, as with `aarch64-apple-darwin`.
+pub(crate) fn newest_archive<'a>(names: &'a [String], target: &str) -> Option<&'a str> {
+    let with_version = |name: &'a String| {
+        let (version, _) = name.strip_prefix("registry-")?.split_once(&format!("-{target}"))?;
+        Some((version.parse::<Version>().ok()?, name.as_str()))
+    };
+    names.iter().filter_map(with_version).max().map(|(_, name)| name)
 }
 
 /// A file with its size. Anybody may have it, since nobody can sign in from a terminal without the client.

@@ -16,10 +16,10 @@ use crate::registry::Registry;
 const SYSTEMS: [(&str, &str); 6] = [
     ("aarch64-apple-darwin", "macOS, on Apple silicon"),
     ("x86_64-apple-darwin", "macOS, on Intel"),
-    ("aarch64-unknown-linux", "Linux, on Arm"),
-    ("x86_64-unknown-linux", "Linux, on x86-64"),
-    ("aarch64-pc-windows", "Windows, on Arm, in PowerShell"),
+    ("x86_64-unknown-linux-gnu", "Linux, on x86-64"),
+    ("aarch64-unknown-linux-gnu", "Linux, on Arm"),
     ("x86_64-pc-windows", "Windows, on x86-64, in PowerShell"),
+    ("aarch64-pc-windows", "Windows, on Arm, in PowerShell"),
 ];
 
 #[derive(Template)]
@@ -37,21 +37,21 @@ struct Start<'a> {
 fn install_line(url: &str) -> String {
     if url.ends_with(".zip") {
         let (zip, folder) = (r#""$env:TEMP\registry.zip""#, r#""$env:LOCALAPPDATA\Microsoft\WindowsApps""#);
-        return format!("curl.exe -fsS -o {zip} '{url}'; if ($?) {{ tar -xf {zip} -C {folder} registry.exe }}");
+        return format!("curl.exe -fsSL -o {zip} '{url}'; if ($?) {{ tar -xf {zip} -C {folder} registry.exe }}");
     }
-    format!(
-        "mkdir -p ~/.local/bin && curl -fsS '{url}' | tar -xzf - -C ~/.local/bin registry && PATH=~/.local/bin:$PATH"
-    )
+    let on_path = r#"export PATH="$HOME/.local/bin:$PATH""#;
+    format!("mkdir -p ~/.local/bin && curl -fsSL '{url}' | tar -xzf - -C ~/.local/bin registry && {on_path}")
 }
 
 pub(super) async fn page(visitor: Visitor) -> Result<HttpResponse> {
     let registry = &visitor.registry;
     visitor.viewer()?;
-    let files = client_packages::names(registry).await?;
+    // The other lines need no folder. The error has been logged.
+    let files = client_packages::names(registry).await.unwrap_or_default();
     let base = registry.settings.base_url().replace('\'', "%27");
-    let installs = client_packages::newest_archives(&files).into_iter().map(|(target, file)| {
-        let system = SYSTEMS.iter().find(|(start, _)| target.starts_with(start)).map_or(target, |(_, system)| system);
-        (system, install_line(&format!("{base}/start/{file}")))
+    let installs = SYSTEMS.into_iter().filter_map(|(target, system)| {
+        let file = client_packages::newest_archive(&files, target)?;
+        Some((system, install_line(&format!("{base}/start/{file}"))))
     });
     let page = Start {
         installs: installs.collect(),

@@ -29,7 +29,7 @@ async fn counted(registry: &Registry, viewer: &Viewer, query: &SearchQuery) -> R
     let filters = [&query.category, &query.owner, &query.tag];
     let others = match query.q.as_deref().and_then(|text| Words::of(db.get_database_backend(), text)) {
         // So much of the catalog has such a word that its counts would be slow, and say nothing.
-        Some(words) if ranking::is_everywhere(db, &skills, &words).await? => None,
+        Some(words) if words.is_one_letter() && ranking::is_everywhere(db, &skills, &words).await? => None,
         Some(words) => Some(words.matching(skills, (Within::Everything, Form::Prefix), None)),
         None if query.tools.is_some() || filters.into_iter().flatten().any(|text| !text.is_empty()) => Some(skills),
         None => {

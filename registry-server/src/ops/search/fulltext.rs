@@ -112,6 +112,10 @@ impl Words {
         self.phrases.len() <= 2 && self.phrases.is_ascii()
     }
 
+    pub(super) fn is_one_letter(&self) -> bool {
+        self.phrases.len() == 1
+    }
+
     /// That a row of `skills` has a short word as a prefix. It is checked for each row, with no use of the index.
     pub(super) fn on_skill(&self, within: Within) -> Expr {
         let check = self.on_row(within).into_iter().reduce(Expr::and).unwrap_or(Expr::cust("TRUE"));
