@@ -36,9 +36,9 @@ rm -r skills
 step 0 install --locked
 step 0 path release-notes
 says 'C:\users'
-[[ $said != *'\\?\'* ]]
+[[ $said != *'\\?'* ]]
 step 0 prompt
-[[ $said == *release-notes* && $said != *'\\?\'* ]]
+[[ $said == *release-notes* && $said != *'\\?'* ]]
 
 step 0 collection create base
 step 0 collection add base meeting-minutes

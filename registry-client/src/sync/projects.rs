@@ -106,7 +106,7 @@ impl Pass<'_> {
                 continue;
             }
             if self.client.is_revoked(entry).unwrap_or(false) {
-                let (lockfile, version) = (project.lock_path.display(), &entry.version);
+                let (lockfile, version) = (dunce::simplified(&project.lock_path).display(), &entry.version);
                 let advice = format!("there, run `registry update {name}` or `registry remove {name}`");
                 self.report.warnings.push(format!("{lockfile} has {name}@{version}, which is revoked; {advice}"));
                 continue;
