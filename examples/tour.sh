@@ -20,7 +20,7 @@ step 0 assign base --to everyone
 step 0 setup --agent claude-code --no-service --yes
 test -f ~/.claude/skills/meeting-minutes/SKILL.md
 
-step 0 revoke meeting-minutes@1.0.0 --reason "Leaks the notes" --yes
+step 0 revoke meeting-minutes@1.0.0 --reason "Leaks the notes"
 # As Claude Code does when a session starts.
 echo '{"hook_event_name": "SessionStart", "session_id": "tour", "cwd": "."}' | registry hook claude-code
 test ! -e ~/.claude/skills/meeting-minutes

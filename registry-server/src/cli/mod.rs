@@ -172,7 +172,11 @@ fn where_the_client_is() -> String {
     }
     match std::env::current_exe().map(|server| server.with_file_name(&program)) {
         Ok(client) if client.is_file() => format!("\n`registry` is not on your PATH. It is at {}\n", client.display()),
-        _ => "\n`registry` is not on your PATH. Get it with `cargo install --locked --path .` in the checkout.\n"
-            .to_owned(),
+        _ => {
+            let flag = if cfg!(debug_assertions) { "" } else { " --release" };
+            format!(
+                "\n`registry` is not on your PATH. Install a package, or run `cargo build{flag}` in the checkout.\n"
+            )
+        }
     }
 }
