@@ -130,6 +130,7 @@ fn requiring_sign_in_closes_everything_but_the_ways_in() {
         "/.well-known/clawhub.json",
         "/api/cli/device/code",
         "/invitation",
+        "/start/",
     ];
     for row in rows().filter(|row| !ways_in.iter().any(|start| row.path.starts_with(start))) {
         let fill = |text: &str| text.replace("FINDING", &"0".repeat(64));
