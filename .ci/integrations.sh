@@ -27,7 +27,7 @@ sha256() { sha256sum <"$scratch/site/$1" | cut -d' ' -f1; }
 download=("client-url=$site/$archive" "client-sha256=$(sha256 "$archive")")
 
 # Jobs get a PATH of their own: no `registry`, and a `tar` that leaves a mark.
-for tool in bash sh env python3 node git rsync curl gzip unzip sha256sum mktemp rm mkdir cat gitlab-ci-local; do
+for tool in bash sh env python3 node git rsync curl gzip unzip sha256sum mktemp rm mkdir cat tr gitlab-ci-local; do
     ln -s "$(command -v "$tool")" tools
 done
 ln -sf "$(python3 -c 'import sys; print(sys.executable)')" tools/python3
