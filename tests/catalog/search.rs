@@ -94,8 +94,9 @@ fn a_search_with_too_many_matches_to_score_goes_by_where_the_words_are_and_still
     assert_eq!((all("r"), all("re")), (all("repo"), all("repo")));
     upload("p", "Nothing.", "");
     server.reader().ok("install plain-200 --yes");
-    eventually(|| (all("p")[1] == "plain-200").then_some(()));
-    assert_eq!((&all("p")[..3], all("p").len()), (&["p", "plain-200", "plain-0"].map(String::from)[..], 252));
+    // Asked again, another replica may give a reply that it cached before the download was counted.
+    let by_use = eventually(|| Some(all("p")).filter(|names| names[1] == "plain-200"));
+    assert_eq!((&by_use[..3], by_use.len()), (&["p", "plain-200", "plain-0"].map(String::from)[..], 252));
     assert_eq!(all("report 天气")[..2], ["summary", "plain-0"]);
 
     // The oldest skills alone could fill this page, and yet it starts with the newest.

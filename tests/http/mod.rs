@@ -4,8 +4,8 @@ mod adapters;
 mod api;
 mod browser;
 mod forms;
-#[cfg(target_os = "linux")]
 mod get_started;
+#[cfg(target_os = "linux")]
 mod git_and_files;
 mod other_clients;
 mod pages;
