@@ -51,7 +51,6 @@ step 0 revoke meeting-minutes@1.0.0 --reason Harmful --yes
 step 0 revoke release-notes@1.1.0 --reason Harmful --yes
 step 4 audit
 echo '{"hook_event_name": "SessionStart", "session_id": "one", "cwd": "."}' | registry hook claude-code
-registry sync || true
 [ ! -e "$user/.claude/skills/meeting-minutes" ]
 [ ! -e skills/release-notes/scripts/announce.sh ]
 echo "The main path passes under $(wine --version)."

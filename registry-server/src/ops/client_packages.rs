@@ -28,6 +28,10 @@ fn is_package(name: &str) -> bool {
     name == CHECKSUMS || is_plain && NAMES.iter().any(fits)
 }
 
+fn unreadable(error: io::Error) -> Error {
+    Error::unavailable("folder of clients", error)
+}
+
 async fn list(folder: &Path) -> io::Result<Vec<String>> {
     let (mut entries, mut names) = (fs::read_dir(folder).await?, Vec::new());
     while let Some(entry) = entries.next_entry().await? {
@@ -44,7 +48,7 @@ async fn list(folder: &Path) -> io::Result<Vec<String>> {
 /// The files' names. The folder is read each time, so that a new release needs no restart.
 pub(crate) async fn names(registry: &Registry) -> Result<Vec<String>> {
     let Some(folder) = &registry.settings.client_folder else { return Ok(Vec::new()) };
-    list(folder).await.map_err(|error| Error::unavailable("folder of clients", error))
+    list(folder).await.map_err(unreadable)
 }
 
 /// The name of the newest archive for a target that starts so, as with `aarch64-apple-darwin`.
@@ -62,7 +66,6 @@ pub(crate) async fn open(registry: &Registry, name: &str) -> Result<(File, u64)>
     let Some(folder) = registry.settings.client_folder.as_ref().filter(|_| is_offered) else {
         return Err(Error::not_found("there is no such package").hint("/start lists those that this registry has"));
     };
-    let unreadable = |error| Error::unavailable("folder of clients", error);
     let file = File::open(folder.join(name)).await.map_err(unreadable)?;
     let size = file.metadata().await.map_err(unreadable)?.len();
     Ok((file, size))

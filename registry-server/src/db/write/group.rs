@@ -79,8 +79,7 @@ impl Group {
         if open.admit().await.is_err() {
             return Ok(None);
         }
-        let outcome = work(&open.write).await?;
-        open.write.next_generation().await?;
+        let outcome = open.write.change(work).await?;
         open.unfinished = None;
         Ok(Some(outcome))
     }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use sea_orm::{ConnAcquireErr, ConnectionTrait, DbErr, SqliteTransactionMode, TransactionOptions, TransactionTrait};
 use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::Instant;
 
 use self::group::Group;
 pub(crate) use self::transaction::Write;
@@ -20,7 +21,12 @@ const FLEET_LOCK: i64 = WRITE_LOCK - 1;
 
 /// Where writers wait. It holds the group whose transaction may still be open.
 pub(super) type Queue = Mutex<Weak<Group>>;
-type Turn<'a> = MutexGuard<'a, Weak<Group>>;
+
+struct Turn<'a> {
+    group: MutexGuard<'a, Weak<Group>>,
+    /// One limit covers the wait for this and for the turnstile.
+    deadline: Instant,
+}
 
 /// Runs `work` under the write lock. If it succeeds, its changes and its audit entries are committed together, and
 /// cached replies end. If it fails, none of them is stored.
@@ -30,11 +36,7 @@ pub(crate) async fn transact<T, E: From<DbErr>>(
     db: &Db,
     work: impl AsyncFnOnce(&Write) -> Result<T, E>,
 ) -> Result<T, E> {
-    let turn = db.take_turn(WRITE_LOCK).await?;
-    let write = db.begin(WRITE_LOCK, &turn).await?;
-    let outcome = work(&write).await?;
-    write.next_generation().await?;
-    write.commit().await?;
+    let outcome = db.under_lock(WRITE_LOCK, async |write| write.change(work).await).await?;
     db.epoch.advance();
     Ok(outcome)
 }
@@ -46,7 +48,7 @@ pub(crate) async fn transact_together<T, E: From<DbErr>>(
     mut work: impl AsyncFnMut(&Write) -> Result<T, E>,
 ) -> Result<T, E> {
     let mut turn = db.take_turn(WRITE_LOCK).await?;
-    let joined = match turn.upgrade() {
+    let joined = match turn.group.upgrade() {
         Some(group) => group.join(&mut work).await?.map(|outcome| (group, outcome)),
         None => None,
     };
@@ -54,10 +56,9 @@ pub(crate) async fn transact_together<T, E: From<DbErr>>(
         Some(joined) => joined,
         None => {
             let write = db.begin(WRITE_LOCK, &turn).await?;
-            let outcome = work(&write).await?;
-            write.next_generation().await?;
+            let outcome = write.change(work).await?;
             let group = Group::new(write);
-            *turn = Arc::downgrade(&group);
+            *turn.group = Arc::downgrade(&group);
             (group, outcome)
         }
     };
@@ -89,8 +90,8 @@ pub(crate) async fn transact_fleet<T, E: From<DbErr>>(
     db.under_lock(FLEET_LOCK, work).await
 }
 
-async fn in_time<T>(wait: impl Future<Output = T>) -> Result<T, DbErr> {
-    tokio::time::timeout(LONGEST_WAIT, wait).await.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))
+async fn in_time<T>(deadline: Instant, wait: impl Future<Output = T>) -> Result<T, DbErr> {
+    tokio::time::timeout_at(deadline, wait).await.map_err(|_| DbErr::ConnectionAcquire(ConnAcquireErr::Timeout))
 }
 
 impl Db {
@@ -108,17 +109,18 @@ impl Db {
 
     async fn take_turn(&self, lock: i64) -> Result<Turn<'_>, DbErr> {
         let queue = if lock == FLEET_LOCK && self.is_postgres() { &self.fleet_turn } else { &self.turn };
-        in_time(queue.lock()).await
+        let deadline = Instant::now() + LONGEST_WAIT;
+        Ok(Turn { group: in_time(deadline, queue.lock()).await?, deadline })
     }
 
     async fn begin(&self, lock: i64, turn: &Turn<'_>) -> Result<Write, DbErr> {
-        if let Some(group) = turn.upgrade() {
+        if let Some(group) = turn.group.upgrade() {
             // Its members get the outcome.
             _ = group.commit().await;
         }
         let open = |path| File::options().create(true).truncate(false).write(true).open(path).ok();
         let turnstile = self.turnstile.as_ref().and_then(open);
-        in_time(async {
+        in_time(turn.deadline, async {
             while turnstile.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }

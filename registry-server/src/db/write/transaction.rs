@@ -1,7 +1,7 @@
 //! An open transaction, with the audit entries that are to be committed with it.
 
 use std::fmt::Display;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sea_orm::prelude::async_trait;
 use sea_orm::{
@@ -29,16 +29,20 @@ impl Write {
         Self { transaction, entries: Mutex::default(), failover }
     }
 
-    /// Tells every replica's caches that the data has changed.
-    pub(super) async fn next_generation(&self) -> Result<(), DbErr> {
-        let statement =
-            Statement::from_string(self.get_database_backend(), "UPDATE clock SET generation = generation + 1");
-        self.execute_raw(statement).await.map(drop)
+    /// Runs `work`, and then tells every replica's caches that the data has changed.
+    pub(super) async fn change<T, E: From<DbErr>>(
+        &self,
+        work: impl AsyncFnOnce(&Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let outcome = work(self).await?;
+        let next_generation = "UPDATE clock SET generation = generation + 1";
+        self.execute_raw(Statement::from_string(self.get_database_backend(), next_generation)).await?;
+        Ok(outcome)
     }
 
     /// Adds an entry to the audit trail: who did what, to which user, team or skill.
     pub(crate) fn audit(&self, actor: impl Display, action: &str, target: impl Display, detail: impl Display) {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner).push(audit::ActiveModel {
+        self.entries().push(audit::ActiveModel {
             id: NotSet,
             at: Set(now()),
             actor: Set(actor.to_string()),
@@ -53,12 +57,16 @@ impl Write {
         &self.transaction
     }
 
+    fn entries(&self) -> MutexGuard<'_, Vec<audit::ActiveModel>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn entry_count(&self) -> usize {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner).len()
+        self.entries().len()
     }
 
     pub(super) fn keep_entries(&self, count: usize) {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner).truncate(count);
+        self.entries().truncate(count);
     }
 
     pub(super) async fn commit(self) -> Result<(), DbErr> {

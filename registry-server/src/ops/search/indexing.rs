@@ -32,10 +32,11 @@ async fn apply(registry: &Registry, skills: Vec<skill::Model>) -> Result<()> {
     let work = move || {
         let mut indexed = index.write();
         for skill in skills {
-            let is_counted = skill.offered && !skill.withdrawn && !skill.private;
+            let is_shown = skill.offered && !skill.withdrawn;
+            let is_counted = is_shown && !skill.private;
             indexed.categories.set(skill.id, skill.category.iter().filter(|_| is_counted));
             indexed.tags.set(skill.id, skill.tags.iter().filter(|_| is_counted));
-            if !skill.offered || skill.withdrawn {
+            if !is_shown {
                 indexed.words.remove(skill.id as u32);
                 continue;
             }

@@ -80,9 +80,12 @@ async fn is_common(
     words: &Words,
     within: Within,
 ) -> Result<bool> {
+    if !words.is_short() {
+        return Ok(false);
+    }
     let (fewest, oldest) = COMMON;
     let found = ids.clone().filter(Column::Id.lte(oldest)).filter(words.on_skill(within)).order_by_asc(Column::Id);
-    Ok(words.is_short() && found.limit(fewest as u64).into_tuple::<i64>().all(db).await?.len() == fewest)
+    Ok(found.limit(fewest as u64).into_tuple::<i64>().all(db).await?.len() == fewest)
 }
 
 /// Whether it is a short word that too many of `skills` have to score them.
